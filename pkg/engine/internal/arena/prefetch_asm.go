@@ -1,0 +1,8 @@
+//go:build amd64 || arm64
+
+package arena
+
+import "unsafe"
+
+//go:noescape
+func prefetch(p unsafe.Pointer)

@@ -1,0 +1,145 @@
+package table
+
+import (
+	"iter"
+	"math/rand/v2"
+
+	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
+)
+
+// A Cursor is a position at which a scan goes on. A scan starts at 0 and is over when it gets 0 back.
+type Cursor uint32
+
+// Scan appends the items of one chain to items and returns the next cursor. Every item that is in
+// the table throughout a scan is returned, whatever resizes happen; some may be returned twice.
+func (t Table) Scan(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
+	return t.scan(at, items, false)
+}
+
+// ScanMarked is Scan for the marked items alone. It reads no item.
+func (t Table) ScanMarked(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
+	return t.scan(at, items, true)
+}
+
+func (t Table) scan(at Cursor, items []arena.Ref, onlyMarked bool) ([]arena.Ref, Cursor) {
+	if t.count == 0 {
+		return items, 0
+	}
+	position := uint32(at)
+	for l := t.chain(position); l.block != 0; l = t.read(l).overflow() {
+		b := t.read(l)
+		for left := b.occupied(); left != 0; left = left.rest() {
+			if i := left.first(); !onlyMarked || b.marked(i) {
+				t.Heap.Prefetch(b.item(i), 0)
+				items = append(items, b.item(i))
+			}
+		}
+	}
+	switch {
+	case t.old == 0:
+		return items, Cursor(lastPosition(position, t.bits) + 1)
+	case position >= t.frontier:
+		return items, Cursor(lastPosition(position, t.oldBits) + 1)
+	}
+	return items, Cursor(min(lastPosition(position, t.bits), t.frontier-1) + 1)
+}
+
+func lastPosition(position uint32, bits uint8) uint32 { return position | ^uint32(0)>>bits }
+
+// Random returns an item of a table that is not empty. Chains are accepted in proportion to their
+// length, so each item is about as likely as another.
+func (t Table) Random() arena.Ref {
+	const longChain, fairTries = 2 * places, 200
+	position := rand.Uint32()
+	for try := 0; ; try++ {
+		head, length := t.chain(position), 0
+		for l := head; l.block != 0; l = t.read(l).overflow() {
+			length += t.read(l).occupied().len()
+		}
+		if n := rand.IntN(max(length, longChain)); n < length {
+			return t.nth(head, n)
+		} else if try > fairTries && length > 0 {
+			return t.nth(head, n%length)
+		}
+		position = rand.Uint32()
+	}
+}
+
+func (t Table) nth(l link, n int) arena.Ref {
+	for ; ; l = t.read(l).overflow() {
+		b := t.read(l)
+		for left := b.occupied(); left != 0; left, n = left.rest(), n-1 {
+			if n == 0 {
+				return b.item(left.first())
+			}
+		}
+	}
+}
+
+// walk yields a copy of each bucket in use, and where it lies.
+func (h Header) walk(view arena.View, yield func(link, bucket) bool) {
+	chains := func(array arena.Ref, from, to int) bool {
+		for offset := from; offset < to; offset += bucketSize {
+			for l := (link{array, offset}); l.block != 0; {
+				b := *arena.As[bucket](view.Read(l.block, l.offset, bucketSize))
+				prefetchItems(view, &b)
+				if !yield(l, b) {
+					return false
+				}
+				l = b.overflow()
+			}
+		}
+		return true
+	}
+	switch {
+	case h.count == 0:
+	case h.old == 0:
+		chains(h.buckets, 0, bucketSize<<h.bits)
+	case chains(h.buckets, 0, linkIn(h.buckets, h.bits, h.frontier).offset+bucketSize):
+		chains(h.old, linkIn(h.old, h.oldBits, h.frontier).offset, bucketSize<<h.oldBits)
+	}
+}
+
+// Items yields each item once. With a frozen view the loop's body may pause and the table change
+// meanwhile; with a view of the present it must not change.
+func (h Header) Items(view arena.View) iter.Seq[arena.Ref] {
+	return func(yield func(arena.Ref) bool) {
+		h.walk(view, func(_ link, b bucket) bool {
+			for left := b.occupied(); left != 0; left = left.rest() {
+				if !yield(b.item(left.first())) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+// Release frees a table that nothing refers to any more, handing each item to release, which may pause.
+func (h Header) Release(heap arena.Heap, release func(item arena.Ref)) {
+	h.walk(heap.View(), func(l link, b bucket) bool {
+		if l.block != h.buckets && l.block != h.old {
+			heap.Free(l.block)
+		}
+		for left := b.occupied(); left != 0; left = left.rest() {
+			release(b.item(left.first()))
+		}
+		return true
+	})
+	for _, array := range [...]arena.Ref{h.buckets, h.old} {
+		if array != 0 {
+			heap.Free(array)
+		}
+	}
+}
+
+// Overhead returns the bytes of the bucket arrays.
+func (h Header) Overhead() int {
+	switch {
+	case h.count == 0:
+		return 0
+	case h.old == 0:
+		return bucketSize << h.bits
+	}
+	return bucketSize<<h.bits + bucketSize<<h.oldBits
+}
