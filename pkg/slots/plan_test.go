@@ -1,0 +1,81 @@
+package slots
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func TestDivide(t *testing.T) {
+	if got, want := fmt.Sprint(Divide(3)), "[0-5460 5461-10922 10923-16383]"; got != want {
+		t.Errorf("three shards get %s, want %s", got, want)
+	}
+	if Divide(0) != nil || Rebalance(nil) != nil {
+		t.Error("a plan for no shards")
+	}
+	for _, shards := range []int{1, 2, 7, 100, 1000, Count} {
+		next := Slot(0)
+		for i, set := range Divide(shards) {
+			size := set.Len()
+			if set != Span(next, next+Slot(size)-1) || size < Count/shards || size > Count/shards+1 {
+				t.Fatalf("shard %d of %d gets %v", i, shards, set)
+			}
+			next += Slot(size)
+		}
+		if next != Count {
+			t.Errorf("%d shards get %d slots", shards, next)
+		}
+	}
+}
+
+func TestANewShardGetsNeighbouringSlots(t *testing.T) {
+	got := fmt.Sprint(Rebalance(append(Divide(3), Set{})))
+	if want := "[{0 3 4096-5460} {1 3 5461-6826} {2 3 15019-16383}]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestRebalanceIsEvenAndMinimal(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		owned := make([]Set, rapid.IntRange(1, 12).Draw(t, "shards"))
+		for first := 0; first < Count; {
+			end := min(first+rapid.IntRange(1, 6000).Draw(t, "size"), Count)
+			owned[rapid.IntRange(0, len(owned)-1).Draw(t, "owner")].addRange(Slot(first), Slot(end-1))
+			first = end
+		}
+		before, share := slices.Clone(owned), Count/len(owned)
+		plan := Rebalance(owned)
+		if !slices.Equal(owned, before) || !slices.Equal(plan, Rebalance(owned)) {
+			t.Fatal("planning changed its input, or gave two plans")
+		}
+
+		// Shards below the share must be filled, and those above it plus one must be drained.
+		missing, excess, moved := 0, 0, 0
+		for _, set := range owned {
+			missing += max(share-set.Len(), 0)
+			excess += max(set.Len()-share-1, 0)
+		}
+		for _, step := range plan {
+			if step.Slots.Len() == 0 || step.Slots.Intersect(before[step.From]).Intersect(owned[step.From]) != step.Slots {
+				t.Fatalf("%v moves nothing, or slots of another shard", step)
+			}
+			owned[step.From], owned[step.To] = owned[step.From].Without(step.Slots), owned[step.To].Union(step.Slots)
+			moved += step.Slots.Len()
+		}
+		if moved != max(missing, excess) {
+			t.Fatalf("moved %d slots, where %d are enough", moved, max(missing, excess))
+		}
+		added := 0
+		for i, set := range owned {
+			if set.Len() != share && set.Len() != share+1 {
+				t.Fatalf("shard %d ends with %d slots", i, set.Len())
+			}
+			added += len(set.Ranges()) - len(before[i].Ranges())
+		}
+		if added > len(plan) || len(Rebalance(owned)) > 0 {
+			t.Fatalf("%d transfers added %d ranges, and leave %v to do", len(plan), added, Rebalance(owned))
+		}
+	})
+}
