@@ -1,0 +1,46 @@
+package topology
+
+import "github.com/slotkv/slotkv/internal/history"
+
+// A Report is a node's heartbeat. It states what is so, and is repeated for as long as it is so:
+// a sentinel that has only the latest one knows all that the node wants.
+type Report struct {
+	Cluster string `json:"cluster"` // empty until the node has seen a map
+	Member
+	Addr    string `json:"addr"`
+	Outside string `json:"outside,omitempty"`
+
+	MapVersion uint64 `json:"map_version"`          // the newest map that the node has acted on
+	Loading    bool   `json:"loading,omitempty"`    // Position and Keys mean nothing yet
+	Stuck      bool   `json:"stuck,omitempty"`      // the loop has not turned for busy-down-after: down
+	DiskFault  string `json:"disk_fault,omitempty"` // why the AOF cannot be written
+
+	Position history.Position `json:"position"` // zero if the node has come back without its data
+	Keys     int64            `json:"keys"`
+	Memory   int64            `json:"memory"`
+
+	// Standing is the epoch of the fence that the node has seen. It has stopped following, or leading,
+	// no lease that it gave can still be running, and Position is final.
+	Standing history.Epoch `json:"standing,omitempty"`
+
+	Wish     Wish     `json:"wish,omitzero"`
+	Transfer Transfer `json:"transfer,omitzero"`
+}
+
+// A Wish is a primary's request for another in-sync set. It is granted only while the shard has this
+// version and the node is its primary. Granting bumps the version even if the set stays the same,
+// which is how a primary withdraws an earlier wish.
+type Wish struct {
+	Version uint64   `json:"version"`
+	InSync  []Member `json:"in_sync"`
+}
+
+// A Transfer is a primary's side of an attempt to move slots.
+type Transfer struct {
+	Attempt AttemptID `json:"attempt"`
+	Bytes   int64     `json:"bytes"` // sent or received; it stands still only if the attempt has stalled
+	// Ready, from the source, means that it has paused the slots and sent their last write; it stays
+	// paused until the attempt leaves the map. From the target, it means that its in-sync set has it all.
+	Ready  bool   `json:"ready,omitempty"`
+	Failed string `json:"failed,omitempty"` // why the node wants the attempt aborted
+}

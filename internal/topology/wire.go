@@ -1,0 +1,79 @@
+package topology
+
+import (
+	"time"
+
+	"github.com/slotkv/slotkv/internal/history"
+)
+
+// A node keeps one connection to each sentinel's RESP port. Every message, in both directions, is an
+// array of two bulk strings: one of these names, and JSON. None is answered.
+const (
+	// MsgReport carries a Report. The node sends it at once when it has news, and every ReportEvery.
+	MsgReport = "SLOTKV.REPORT"
+	// MsgMap carries the sentinel's newest Map: after the first report, and after each change.
+	// A node ignores one that is older than its own.
+	MsgMap = "SLOTKV.MAP"
+	// MsgOffsets carries Offsets, every OffsetsEvery. A node that hears nothing for several such
+	// periods dials again.
+	MsgOffsets = "SLOTKV.OFFSETS"
+	// MsgRefused carries a string that says why the sentinel is closing the connection.
+	MsgRefused = "SLOTKV.REFUSED"
+
+	ReportEvery  = 100 * time.Millisecond
+	OffsetsEvery = 500 * time.Millisecond
+
+	// MaxMessage is the most bytes in a message; a longer one closes the connection.
+	MaxMessage = 16 << 20
+)
+
+// Offsets are the log offsets that the nodes last reported.
+type Offsets map[NodeID]history.Offset
+
+// clusterctl sends ordinary commands to any sentinel, which passes them to the leader if need be.
+// The one argument, and the bulk string in reply, are JSON. An error that starts with TRYAGAIN means
+// that there is no leader at present, or that the outcome is unknown.
+const (
+	// CmdStatus takes no argument and returns a Status. Without a leader, the sentinel gives its own view.
+	CmdStatus = "SLOTKV.STATUS"
+	// CmdAddShards takes an AddShards and returns the new Map.
+	CmdAddShards = "SLOTKV.ADDSHARDS"
+	// CmdMove takes an AddMoves and returns the new Map.
+	CmdMove = "SLOTKV.MOVE"
+)
+
+// AddShards makes shards of nodes that are up, hold no keys and have no role. The first request
+// creates the cluster and divides all slots among its shards; later shards start with none.
+type AddShards struct {
+	LastShard ShardID    `json:"last_shard"` // refused unless the map has this value, so a retry adds nothing
+	Shards    [][]NodeID `json:"shards"`     // each with its primary first
+}
+
+// AddMoves records moves, whose slots must be owned by their source and be in no other move.
+type AddMoves struct {
+	Moves []Move `json:"moves"`
+}
+
+// A Status is one sentinel's view of the cluster.
+type Status struct {
+	Map       *Map               `json:"map"` // nil until the sentinels have formed their group
+	Expected  int                `json:"expected_sentinels"`
+	Sentinels []SentinelStatus   `json:"sentinels"`
+	Nodes     map[NodeID]Health  `json:"nodes"`
+	Waiting   map[ShardID]string `json:"waiting,omitempty"` // for a shard that cannot serve: whom it waits for
+}
+
+// A SentinelStatus describes one sentinel.
+type SentinelStatus struct {
+	ID     string `json:"id"`
+	Addr   string `json:"addr"`
+	Up     bool   `json:"up"`
+	Voter  bool   `json:"voter"`
+	Leader bool   `json:"leader"`
+}
+
+// Health is what is known of a node beyond the map.
+type Health struct {
+	Up     bool   `json:"up"`
+	Report Report `json:"report"` // the latest, which is zero if there has been none
+}
