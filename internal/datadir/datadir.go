@@ -1,0 +1,79 @@
+// Package datadir guards a process's folder and changes its files so that a crash leaves either the
+// old contents or the new.
+package datadir
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// tempPrefix is ours alone, because the folder may be one that holds other people's files too.
+const tempPrefix = "slotkv-temp-"
+
+// Lock creates dir if need be, claims it until the result is closed or the process ends, and removes
+// the temporary files that a crash left there. The caller must keep the result reachable.
+func Lock(dir string) (io.Closer, error) {
+	if err := Create(dir); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	switch err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
+	case errors.Is(err, unix.EWOULDBLOCK):
+		err = fmt.Errorf("the folder %s is in use by another process", dir)
+	case err != nil:
+		err = fmt.Errorf("lock the folder %s: %w", dir, err)
+	default:
+		err = removeTemps(dir)
+	}
+	if err != nil {
+		_ = folder.Close()
+		return nil, err
+	}
+	return folder, nil
+}
+
+func removeTemps(dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if err == nil && strings.HasPrefix(entry.Name(), tempPrefix) && entry.Type().IsRegular() {
+			err = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+	return err
+}
+
+// Create makes dir and its missing parents, durably.
+func Create(dir string) error {
+	dir = filepath.Clean(dir)
+	if info, err := os.Stat(dir); err == nil && info.IsDir() {
+		return nil
+	}
+	parent := filepath.Dir(dir)
+	if parent != dir {
+		if err := Create(parent); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(dir, 0o750); err != nil { // Mkdir would fail if a sibling process came first.
+		return err
+	}
+	return Sync(parent)
+}
+
+// Sync makes the creations, renames and removals in dir survive a loss of power.
+func Sync(dir string) error {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

@@ -1,0 +1,45 @@
+// Package rdb writes and reads Redis's snapshot format. It knows nothing of the keyspace: a writer
+// names each part of the file, and a reader gets the commands that rebuild the data.
+//
+//	file  = "REDIS0010" item* opEOF checksum
+//	item  = opAux string string | opSelectDB length | [opDeadlineMs int64] type string value
+//	value = string | length string* | length (string string)* | length (string float64)*
+package rdb
+
+// A Type says how the value after a key is laid out.
+type Type byte
+
+// The types that an Encoder writes.
+const (
+	String Type = 0 // String
+	List   Type = 1 // Length, then each element
+	Set    Type = 2 // Length, then each member
+	Hash   Type = 4 // Length, then each field and its value
+	ZSet   Type = 5 // Length, then each member and its Float
+)
+
+const (
+	opAux        = 250
+	opDeadlineMs = 252
+	opSelectDB   = 254
+	opEOF        = 255
+)
+
+// The first byte of a length says in its top two bits how the length goes on.
+const (
+	length6  = 0x00
+	length14 = 0x40
+	length32 = 0x80
+	length64 = 0x81
+)
+
+const (
+	magic = "REDIS0010"
+
+	// formatVersion covers what we add to Redis's format: the AUX fields below.
+	formatVersion = "1"
+
+	auxVersion = "slotkv-format"
+	auxStamp   = "slotkv-stamp"
+	auxCommand = "slotkv-command"
+)
