@@ -3,6 +3,7 @@ package resp
 
 import (
 	"bytes"
+	"errors"
 	"math"
 )
 
@@ -122,7 +123,7 @@ func shortHeader(b []byte) (size int64, next int) {
 
 func bulkHeader(buf []byte, at int) (size int64, next int, err error) {
 	size, next, err = header(buf, at, errLongBulk, errBulkLength)
-	if (next > 0 || err != nil && err != error(errLongBulk)) && buf[at] != '$' {
+	if (next > 0 || err != nil && !errors.Is(err, errLongBulk)) && buf[at] != '$' {
 		return 0, 0, ProtocolError("expected '$', got '" + string(buf[at:at+1]) + "'")
 	}
 	return size, next, err

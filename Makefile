@@ -1,0 +1,40 @@
+ALL_TAGS := invariants,valkey,docker
+PROGRAMS := $(notdir $(wildcard cmd/*))
+
+.DEFAULT_GOAL := build
+.PHONY: build run test test-valkey test-docker test-race lint clean help
+
+build: $(PROGRAMS:%=build-%) ## Build the static programs into bin/
+
+# A program called "node" would shadow Node.js.
+build-%:
+	CGO_ENABLED=0 go build -o bin/$(patsubst node,slotkv-node,$*) ./cmd/$*
+
+run: build ## Start a local cluster on port 7000, until Ctrl-C
+	bin/clusterctl local
+
+test: ## Run the tests that need only Go
+	go test -tags invariants ./...
+
+# Go's test cache cannot see Valkey or Docker, hence -count=1.
+test-valkey: ## Compare with Valkey 9, which is fetched if it is not on the PATH
+	valkey=$$(scripts/get-valkey) && PATH="$$valkey:$$PATH" go test -count=1 -tags invariants,valkey -run '^TestValkey' ./...
+
+test-docker: ## Test the cluster in containers
+	go test -count=1 -tags docker -run '^TestDocker' ./...
+
+test-race: ## Run the race detector on everything but the single-threaded engine
+	go test -race $$(go list ./... | grep -v -e /pkg/engine -e /pkg/slots)
+
+lint: ## Run golangci-lint, and go vet for this system and for macOS
+	golangci-lint run --allow-serial-runners --build-tags $(ALL_TAGS) ./...
+	go vet -tags $(ALL_TAGS) ./...
+	GOOS=darwin go vet -tags $(ALL_TAGS) ./...
+
+clean: ## Remove what was built
+	rm -rf bin dist
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+-include deploy/compose.mk
