@@ -185,3 +185,6 @@ func (v View) Prefetch(r Ref) { Prefetch(&v.a.mem[r]) }
 
 // Load returns a copy of the T at an offset of a block.
 func Load[T any](v View, r Ref, offset int) T { return *As[T](v.Read(r, offset, SizeOf[T]())) }
+
+// Block returns all of a block. It copies a large one that has been written since the freeze.
+func (v View) Block(r Ref) []byte { return v.Read(r, 0, v.a.size(r)) }

@@ -1,0 +1,65 @@
+package commands
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine/internal/core"
+)
+
+func parseInt(arg []byte) (int64, error) {
+	n, ok := resp.ParseInt(arg)
+	if !ok {
+		return 0, core.ErrNotInteger
+	}
+	return n, nil
+}
+
+// parseAtLeast returns an integer of at least low, and otherwise the given error.
+func parseAtLeast(arg []byte, low int64, wrong core.Error) (int64, error) {
+	n, ok := resp.ParseInt(arg)
+	if !ok || n < low {
+		return 0, wrong
+	}
+	return n, nil
+}
+
+// toFloat reads a double as C does, but for NaN and for numbers too large or too small to hold.
+func toFloat(arg []byte) (float64, bool) {
+	if n, ok := resp.ParseInt(arg); ok {
+		return float64(n), true
+	}
+	f, err := strconv.ParseFloat(string(arg), 64)
+	if f == 0 {
+		digits, _, _ := bytes.Cut(bytes.ToLower(arg), []byte("e"))
+		if bytes.ContainsAny(digits, "123456789") {
+			return 0, false
+		}
+	}
+	return f, err == nil && !math.IsNaN(f) && bytes.IndexByte(arg, '_') < 0
+}
+
+func parseFloat(arg []byte) (float64, error) {
+	f, ok := toFloat(arg)
+	if !ok {
+		return 0, core.ErrNotFloat
+	}
+	return f, nil
+}
+
+// parseTimeout turns the seconds that a blocking command is given into the milliseconds that Block takes.
+func parseTimeout(c *core.Call, arg []byte) (int64, error) {
+	seconds, ok := toFloat(arg)
+	switch ms := math.Ceil(seconds * 1000); {
+	case !ok:
+		return 0, core.Error("ERR timeout is not a float or out of range")
+	case ms < 0:
+		return 0, core.Error("ERR timeout is negative")
+	case ms >= float64(math.MaxInt64-c.Now()):
+		return 0, core.Error("ERR timeout is out of range")
+	default:
+		return int64(ms), nil
+	}
+}

@@ -1,0 +1,187 @@
+package core
+
+import (
+	"math"
+
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+	"github.com/slotkv/slotkv/pkg/engine/internal/table"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// maxReply bounds a reply that repeats data, and so is not bounded by what is stored.
+const maxReply = 1 << 30
+
+// A Call is what a handler gets. The engine reuses it, and Args are borrowed from the read buffer.
+type Call struct {
+	Args    [][]byte
+	Command *Command
+	DB      *keyspace.DB
+	Reply   *resp.Writer
+	Limits  *Limits
+
+	engine  *Engine
+	session *Session
+	start   resp.Mark
+	keyAt   int
+	hash    uint64
+	slot    slots.Slot
+
+	unlogged bool // the command has changed something
+	logged   bool // it has said itself what to log
+}
+
+// Peek locates the key in an argument, without counting that as a use of it.
+func (c *Call) Peek(i int) (e keyspace.Entry) {
+	c.locate(&e, i)
+	return e
+}
+
+func (c *Call) locate(e *keyspace.Entry, i int) {
+	if key := c.Args[i]; i == c.keyAt {
+		c.DB.LocateAt(e, key, c.slot, c.hash)
+	} else {
+		c.DB.LocateAt(e, key, slots.Of(key), table.Hash(key))
+	}
+}
+
+// Key locates the key in an argument, whatever its type.
+func (c *Call) Key(i int) (e keyspace.Entry) {
+	c.use(&e, i)
+	return e
+}
+
+// Find locates the key in an argument, which must have the given type if it exists.
+func (c *Call) Find(i int, t keyspace.Type) (e keyspace.Entry, err error) {
+	if c.use(&e, i); e.Exists() && e.Type() != t {
+		err = ErrWrongType
+	}
+	return e, err
+}
+
+func (c *Call) use(e *keyspace.Entry, i int) {
+	c.locate(e, i)
+	reading := c.Command.Flags&ReadOnly != 0
+	if e.Exists() {
+		e.Touch()
+		if reading {
+			c.engine.Stats.Hits++
+		}
+	} else if reading {
+		c.engine.Stats.Misses++
+		c.engine.notify(c.DB, e.Key, Event{"keymiss", MissEvents})
+	}
+}
+
+// PrefetchKeys starts to load every step-th argument from first on, as far as is useful at once.
+// A handler of many keys calls it for each key; it acts on every sixteenth.
+func (c *Call) PrefetchKeys(i, first, step int) {
+	const batch = 16
+	if (i-first)%(batch*step) != 0 || i+step >= len(c.Args) {
+		return
+	}
+	var hashes [batch]uint64
+	var slotsOf [batch]slots.Slot
+	n := 0
+	for ; n < batch && i < len(c.Args); n, i = n+1, i+step {
+		slotsOf[n], hashes[n] = slots.Of(c.Args[i]), table.Hash(c.Args[i])
+		c.DB.PrefetchTable(slotsOf[n])
+	}
+	for k := range n {
+		c.DB.PrefetchBucket(slotsOf[k], hashes[k])
+	}
+	for k := range n {
+		c.DB.PrefetchEntry(slotsOf[k], hashes[k])
+	}
+}
+
+// Changed is the one bookkeeping call, after each change to a key: WATCH, notifications, wake-ups, the log.
+func (c *Call) Changed(e *keyspace.Entry, event Event) {
+	c.unlogged = true
+	c.engine.changed(e, event)
+}
+
+func (e *Engine) changed(entry *keyspace.Entry, event Event) {
+	e.changes++
+	e.Log.touch(entry.Slot)
+	if len(e.watched) > 0 {
+		for _, s := range e.watched[dbKey{entry.DB.Index, string(entry.Key)}] {
+			s.tx.spoilt = true
+		}
+	}
+	if len(e.blocking.queues) > 0 {
+		e.blocking.signal(e.blocking.queues[dbKey{entry.DB.Index, string(entry.Key)}])
+	}
+	e.notify(entry.DB, entry.Key, event)
+}
+
+// Flushed is Changed for a database whose contents have been dropped or swapped.
+func (c *Call) Flushed(db *keyspace.DB) {
+	e := c.engine
+	if !c.logged { // now, before the look-ups below can log an expiry
+		c.logged = true
+		e.Log.command(c.DB.Index, nil, c.Args)
+	}
+	e.changes++
+	e.flushes++
+	e.Log.touchAll()
+	for name, watchers := range e.watched {
+		if name.db == db.Index {
+			entry := db.Locate([]byte(name.key))
+			for _, s := range watchers {
+				s.tx.spoilt = s.tx.spoilt || entry.Exists() || s.tx.watches[name]
+			}
+		}
+	}
+	for name, q := range e.blocking.queues {
+		if name.db == db.Index {
+			e.blocking.signal(q)
+		}
+	}
+}
+
+// LogAs logs a command in place of the request, which would not have the same effect again: because it
+// is random, blocks, or depends on the time or on Limits. Several calls make one atomic unit.
+func (c *Call) LogAs(name string, args ...[]byte) {
+	c.logged = true
+	c.engine.Log.named(c.DB.Index, name, args)
+}
+
+// Now returns the time in Unix milliseconds. It stands still during a command or transaction.
+func (c *Call) Now() int64 { return c.engine.space.Now }
+
+// Replaying reports whether the command comes from a log or a file. Such a command must not be refused
+// for a limit, which may have been higher where it first ran.
+func (c *Call) Replaying() bool { return c.session.replays }
+
+// Passed reports whether a key that is given this deadline must be deleted instead.
+func (c *Call) Passed(deadline int64) bool { return deadline <= c.Now() && !c.Replaying() }
+
+// Sharded reports whether the engine is part of a sharded cluster.
+func (c *Call) Sharded() bool { return c.engine.options.Sharded }
+
+// DBs returns all databases.
+func (c *Call) DBs() []*keyspace.DB { return c.engine.space.DBs }
+
+// ParseDB returns the database that an argument numbers.
+func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {
+	n, ok := resp.ParseInt(arg)
+	switch {
+	case !ok:
+		return nil, ErrNotInteger
+	case n < math.MinInt32 || n > math.MaxInt32:
+		return nil, Errorf("ERR value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
+	case n < 0 || n >= int64(len(c.DBs())):
+		return nil, ErrDBRange
+	}
+	return c.DBs()[n], nil
+}
+
+// ReplyTooLong reports whether the handler must give up with ErrLongReply.
+func (c *Call) ReplyTooLong() bool { return c.Reply.Mark()-c.start > maxReply }
+
+// Commands returns all commands, by name.
+func (c *Call) Commands() []*Command { return c.engine.commands.all }
+
+// Lookup returns the command that args name, or nil. Check says whether they suit it.
+func (c *Call) Lookup(args [][]byte) *Command { return c.engine.commands.find(args) }

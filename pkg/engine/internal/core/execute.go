@@ -1,0 +1,213 @@
+package core
+
+import (
+	"errors"
+
+	"github.com/slotkv/slotkv/pkg/engine/internal/table"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// A Request is one command of a session. The engine keeps none of its bytes.
+type Request struct {
+	Session *Session
+	Args    [][]byte // at least one
+	Frame   []byte   // the arguments as a RESP array, if the host has them so; it spares encoding them for the log
+
+	command *Command
+	hash    uint64 // of the first key
+	slot    slots.Slot
+	keyAt   uint16 // the first key's place, or 0
+}
+
+// Prepare looks up the commands of a batch and starts to load their keys, so that the cache misses
+// overlap. It changes nothing, and each request needs it before Execute.
+func (e *Engine) Prepare(batch []Request) {
+	for i := range batch {
+		if r := &batch[i]; e.resolve(r) {
+			r.Session.db.PrefetchTable(r.slot)
+		}
+	}
+	if len(batch) == 1 {
+		return
+	}
+	for i := range batch {
+		if r := &batch[i]; r.keyAt > 0 {
+			r.Session.db.PrefetchBucket(r.slot, r.hash)
+		}
+	}
+	for i := range batch {
+		if r := &batch[i]; r.keyAt > 0 {
+			r.Session.db.PrefetchEntry(r.slot, r.hash)
+		}
+	}
+}
+
+// resolve finds a request's command, and reports whether it has a key in a fixed place.
+func (e *Engine) resolve(r *Request) bool {
+	r.command, r.keyAt = e.commands.find(r.Args), 0
+	if r.command == nil || r.command.Keys.First == 0 || r.command.Keys.First >= len(r.Args) {
+		return false
+	}
+	key := r.Args[r.command.Keys.First]
+	r.keyAt, r.slot, r.hash = uint16(r.command.Keys.First), slots.Of(key), table.Hash(key)
+	return true
+}
+
+// Execute runs a request and writes its reply to the session, unless it leaves the session blocked.
+// It reports false, having done nothing, if the host holds the request.
+func (e *Engine) Execute(r *Request) bool {
+	s := r.Session
+	demand, err := e.vet(r)
+	if err == nil {
+		err = e.options.Host.Admit(s, demand)
+	}
+	switch {
+	case err == nil && s.tx.open && r.command.Flags&Immediate == 0:
+		e.enqueue(r, demand)
+	case err == nil:
+		e.answer(r)
+		e.finish(r, demand)
+	case errors.Is(err, ErrHold):
+		return false
+	default:
+		e.refuse(r, err)
+	}
+	s.last = r.command
+	return true
+}
+
+// vet returns what a request demands, or why it cannot run anywhere.
+func (e *Engine) vet(r *Request) (Demand, error) {
+	c, s := r.command, r.Session
+	if c == nil || c.Flags&LogOnly != 0 {
+		return Demand{}, Check(nil, r.Args)
+	}
+	if !c.accepts(len(r.Args)) || len(c.Subcommands) > 0 && len(r.Args) > 1 {
+		return Demand{}, Check(c, r.Args)
+	}
+	d := Demand{Flags: c.Flags, Slot: r.slot, Keyed: r.keyAt > 0}
+	if e.options.Sharded && !c.Keys.atMostOne() {
+		e.places = c.Keys.Places(r.Args, e.places[:0])
+		for _, i := range e.places {
+			if !d.add(Demand{Slot: slots.Of(r.Args[i]), Keyed: true}) {
+				return d, ErrCrossSlot
+			}
+		}
+	}
+	d.Flushes = c.Flags&Write != 0 && c.Keys.First == 0 && c.Keys.Counted == 0
+	if s.tx.open {
+		if err := e.vetInTransaction(r, &d); err != nil {
+			return d, err
+		}
+	}
+	if s.subscriptions > 0 && !s.Reply.RESP3 && c.Flags&Subscribed == 0 {
+		return d, Errorf("ERR Can't execute '%s': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in this context", c.FullName())
+	}
+	if d.Flags&DenyOOM != 0 && e.space.Arena.Exhausted() {
+		return d, errExhausted
+	}
+	return d, nil
+}
+
+// add makes d cover another demand too, and reports whether their keys share a slot.
+func (d *Demand) add(other Demand) bool {
+	d.Flags |= other.Flags & (Write | ReadOnly | DenyOOM | Publishes)
+	d.Flushes = d.Flushes || other.Flushes
+	if other.Keyed && !d.Keyed {
+		d.Slot, d.Keyed = other.Slot, true
+	}
+	return !other.Keyed || other.Slot == d.Slot
+}
+
+// answer runs a request, and replies with its error if it has one.
+func (e *Engine) answer(r *Request) {
+	reply, outer := &r.Session.Reply, e.running
+	mark := reply.Mark()
+	e.running = r.Session
+	if err := e.run(r); err != nil {
+		reply.Rewind(mark)
+		e.replyError(r.Session, err)
+	}
+	e.running = outer
+}
+
+func (e *Engine) replyError(s *Session, err error) {
+	e.Stats.Errors++
+	s.Reply.Error(err.Error())
+}
+
+// run calls a command's handler and logs what it did.
+func (e *Engine) run(r *Request) error {
+	c, s := &e.call, r.Session
+	c.Args, c.Command, c.DB, c.Reply, c.session = r.Args, r.command, s.db, &s.Reply, s
+	c.keyAt, c.slot, c.hash = int(r.keyAt), r.slot, r.hash
+	c.unlogged, c.logged, c.start = false, false, s.Reply.Mark()
+	e.Stats.Commands++
+	err := r.command.Run(c)
+	if c.unlogged && !c.logged {
+		e.Log.command(c.DB.Index, r.Frame, r.Args)
+	}
+	c.Args, c.session, c.unlogged = nil, nil, false
+	return err
+}
+
+// finish ends the unit of the log that a request wrote, and sees to those whom it concerns.
+func (e *Engine) finish(r *Request, d Demand) {
+	e.settle(r, d)
+	if len(e.blocking.ready) > 0 {
+		e.serveBlocked()
+	}
+	if len(e.woken) > 0 {
+		e.wakeAll()
+	}
+}
+
+// settle ends a unit of the log, and notes what the request's reply depends on.
+func (e *Engine) settle(r *Request, d Demand) {
+	s := r.Session
+	e.Log.endUnit()
+	e.pubsub.deliverDeferred()
+	if d.Flags&(Write|ReadOnly|Publishes) == 0 {
+		return
+	}
+	s.Served = true
+	switch end := e.Log.End(); {
+	case end <= e.Log.Safe:
+	case d.Keyed && r.command.Flags&Immediate == 0 && (e.options.Sharded || r.command.Keys.atMostOne()):
+		s.Needs = max(s.Needs, e.Log.floor, e.Log.lastWrite[d.Slot])
+	default:
+		s.Needs = end
+	}
+}
+
+// wake notes that a session has got output, which may tell of anything in the log so far.
+func (e *Engine) wake(s *Session) {
+	if !s.woken {
+		s.woken = true
+		e.woken = append(e.woken, s)
+	}
+}
+
+func (e *Engine) wakeAll() {
+	for i, s := range e.woken {
+		s.woken, s.Needs, e.woken[i] = false, e.Log.End(), nil
+		e.options.Host.Wake(s)
+	}
+	e.woken = e.woken[:0]
+}
+
+// clone returns a request that owns its bytes, and their number.
+func (r *Request) clone() (Request, int) {
+	const perArgument = 24
+	size := 0
+	for _, arg := range r.Args {
+		size += len(arg)
+	}
+	kept, all := *r, make([]byte, 0, size)
+	kept.Frame, kept.Args = nil, make([][]byte, len(r.Args))
+	for i, arg := range r.Args {
+		all = append(all, arg...)
+		kept.Args[i] = all[len(all)-len(arg) : len(all) : len(all)]
+	}
+	return kept, size + perArgument*len(r.Args)
+}

@@ -1,0 +1,123 @@
+package core
+
+import (
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+)
+
+// A Session is what the engine knows of one client.
+type Session struct {
+	// Reply collects the output. The host takes it from Reply.Buf.
+	Reply resp.Writer
+	// Needs is how much of the log must be safe before the output may leave. The host clears it.
+	Needs history.Offset
+	// Served is set when the output comes to tell of data. The host clears it.
+	Served bool
+	// Owner is the host's.
+	Owner any
+
+	db      *keyspace.DB
+	last    *Command
+	tx      transaction
+	blocked *waiter
+	replays bool
+	woken   bool
+
+	topics        [topicKinds]map[string]struct{}
+	subscriptions int
+}
+
+// NewSession returns a session on database 0. The host must end it with Reset.
+func (e *Engine) NewSession(owner any) *Session { return &Session{Owner: owner, db: e.space.DBs[0]} }
+
+// Reset makes the engine forget a session, which is then as new but for its output.
+func (e *Engine) Reset(s *Session) {
+	e.blocking.remove(s)
+	e.discard(s)
+	for kind, names := range s.topics {
+		for name := range names {
+			e.pubsub.remove(s, topicKind(kind), name)
+		}
+	}
+	s.db, s.Reply.RESP3 = e.space.DBs[0], false
+}
+
+// Blocked reports whether the session waits for a key. The host must not run its commands meanwhile.
+func (s *Session) Blocked() bool { return s.blocked != nil }
+
+// MayBlock reports whether the running command may make the session wait.
+func (s *Session) MayBlock() bool { return !s.tx.open && !s.replays }
+
+// Subscribed reports whether the session has subscriptions.
+func (s *Session) Subscribed() bool { return s.subscriptions > 0 }
+
+// A SessionState describes a session, for CLIENT LIST.
+type SessionState struct {
+	DB                                int
+	Channels, Patterns, ShardChannels int
+	Queued                            int // commands of the open transaction, or -1
+	QueuedBytes, Watched              int
+	LastCommand                       string
+}
+
+// State describes the session.
+func (s *Session) State() SessionState {
+	state := SessionState{
+		DB: s.db.Index, Channels: len(s.topics[channels]), Patterns: len(s.topics[patterns]),
+		ShardChannels: len(s.topics[shardChannels]), Queued: -1, QueuedBytes: s.tx.bytes, Watched: len(s.tx.watches),
+		LastCommand: "NULL",
+	}
+	if s.tx.open {
+		state.Queued = len(s.tx.queue)
+	}
+	if s.last != nil {
+		state.LastCommand = s.last.FullName()
+	}
+	return state
+}
+
+func sessionCommands() []Command {
+	return []Command{
+		{Name: "ping", Arity: -1, Flags: Fast | Subscribed | Replayable, ACL: Connection, Run: ping,
+			Doc: Doc{"[message]", "Answers PONG, or the message.", "O(1)"}},
+		{Name: "echo", Arity: 2, Flags: Loading | Stale | Fast, ACL: Connection, Run: echo,
+			Doc: Doc{"message", "Answers the message.", "O(1)"}},
+		{Name: "select", Arity: 2, Flags: Loading | Stale | Fast | Replayable, ACL: Connection, Run: selectDB,
+			Doc: Doc{"index", "Chooses the connection's database.", "O(1)"}},
+	}
+}
+
+func ping(c *Call) error {
+	switch {
+	case len(c.Args) > 2:
+		return c.Command.WrongArity()
+	case c.session.Subscribed() && !c.Reply.RESP3:
+		c.Reply.Array(2)
+		c.Reply.String("pong")
+		if len(c.Args) == 2 {
+			return echo(c)
+		}
+		c.Reply.String("")
+	case len(c.Args) == 2:
+		return echo(c)
+	default:
+		c.Reply.Status("PONG")
+	}
+	return nil
+}
+
+func echo(c *Call) error {
+	c.Reply.Bulk(c.Args[1])
+	return nil
+}
+
+func selectDB(c *Call) error {
+	db, err := c.ParseDB(c.Args[1])
+	if err != nil {
+		return err
+	}
+	c.session.db = db
+	c.Reply.OK()
+	return nil
+}

@@ -1,0 +1,68 @@
+package keyspace
+
+import "github.com/slotkv/slotkv/pkg/engine/internal/arena"
+
+// A Type is what TYPE reports. Its number is not stored outside memory.
+type Type uint8
+
+// The types of value.
+const (
+	String Type = iota
+	List
+	Set
+	ZSet
+	Hash
+	Bloom
+	Cuckoo
+	typeCount
+)
+
+// String returns the type's name on the wire.
+func (t Type) String() string {
+	return [typeCount]string{"string", "list", "set", "zset", "hash", "MBbloom--", "MBbloomCF"}[t]
+}
+
+// A Form is a type and one of up to four ways to lay it out.
+type Form uint8
+
+// The forms of each type. A value is a form and a payload, which is a run of bytes. In the flat forms
+// that is all of it; in the others the payload is a small header that refers to blocks.
+const (
+	PlainString = Form(String << 2)
+	PackedList  = Form(List << 2)
+	LinkedList  = PackedList + 1
+	PackedSet   = Form(Set << 2)
+	IntSet      = PackedSet + 1
+	TableSet    = PackedSet + 2
+	PackedZSet  = Form(ZSet << 2)
+	SkipZSet    = PackedZSet + 1
+	PackedHash  = Form(Hash << 2)
+	TableHash   = PackedHash + 1
+	BloomChain  = Form(Bloom << 2)
+	CuckooChain = Form(Cuckoo << 2)
+)
+
+// Type returns the type of which f is a form.
+func (f Form) Type() Type { return Type(f >> 2) }
+
+// A Kind tells the keyspace how to handle the values of one form.
+type Kind struct {
+	// Encoding is what OBJECT ENCODING reports.
+	Encoding string
+	// Save writes a value to a cut.
+	Save func(*Saver)
+
+	// The rest is nil for a flat form.
+
+	// Weight estimates the blocks that Release would free. A heavy value is freed in the background.
+	Weight func(payload []byte) int
+	// Release frees the blocks of a value that nothing refers to any more. It calls pace after each few.
+	Release func(heap arena.Heap, payload []byte, pace func())
+	// Clone copies the blocks that payload refers to into heap, and makes payload refer to the copies.
+	Clone func(heap arena.Heap, payload []byte)
+	// Bytes returns the memory in a value's blocks. With samples above 0 it may estimate from that many items.
+	Bytes func(heap arena.Heap, payload []byte, samples int) int
+}
+
+// Kinds has the Kind of each Form.
+type Kinds [typeCount << 2]Kind

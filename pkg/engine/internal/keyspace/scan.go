@@ -1,0 +1,147 @@
+package keyspace
+
+import (
+	"math/rand/v2"
+
+	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
+	"github.com/slotkv/slotkv/pkg/engine/internal/table"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// A Cursor is a slot and a position in its table. A scan starts at 0 and is over when it gets 0 back.
+type Cursor uint64
+
+const cursorEnd = Cursor(slots.Count) << 32
+
+// SlotCursor returns the cursor at the start of a slot.
+func SlotCursor(slot slots.Slot) Cursor { return Cursor(slot) << 32 }
+
+// Slot returns the slot that the cursor is in.
+func (c Cursor) Slot() slots.Slot { return slots.Slot(c >> 32) }
+
+// seek advances a cursor to the first slot that is wanted, or to cursorEnd.
+func (c Cursor) seek(counts *tally, wanted func(slots.Slot) bool) Cursor {
+	for c < cursorEnd {
+		switch slot := c.Slot(); {
+		case counts.groups[slot/groupSize] == 0:
+			c = SlotCursor((slot/groupSize + 1) * groupSize)
+		case wanted(slot):
+			return c
+		default:
+			c = SlotCursor(slot + 1)
+		}
+	}
+	return cursorEnd
+}
+
+func (c Cursor) then(position table.Cursor) Cursor {
+	if position == 0 {
+		return SlotCursor(c.Slot() + 1)
+	}
+	return SlotCursor(c.Slot()) | Cursor(position)
+}
+
+// Scan visits the live keys of one bucket, and returns the next cursor and how many keys it looked at.
+// A key that exists throughout a scan is visited at least once. The entries can only be read.
+func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
+	s := db.space
+	wanted := func(slot slots.Slot) bool { return db.headers[slot].Len() > 0 && !s.Hidden.Has(slot) }
+	if at = at.seek(&db.keys, wanted); at == cursorEnd {
+		return 0, 0
+	}
+	var position table.Cursor
+	t := db.table(at.Slot())
+	s.scratch, position = t.Scan(table.Cursor(at), s.scratch[:0])
+	e := Entry{DB: db, Slot: at.Slot()}
+	for _, e.ref = range s.scratch {
+		if e.Key = t.Key(e.ref); !s.isDead(e.Deadline()) {
+			visit(&e)
+		}
+	}
+	return at.then(position).seek(&db.keys, wanted) % cursorEnd, len(s.scratch)
+}
+
+// RandomKey returns a live key, or nil if there is none.
+func (db *DB) RandomKey() (key []byte) {
+	const tries = 100
+	for try := 0; try < tries && db.keys.total > 0; try++ {
+		slot := db.slotOfNth(rand.IntN(db.keys.total))
+		t := db.table(slot)
+		e := Entry{DB: db, Slot: slot, ref: t.Random()}
+		if !db.space.Hidden.Has(slot) && !db.space.isDead(e.Deadline()) {
+			return t.Key(e.ref)
+		}
+	}
+	for at, first := Cursor(0), true; key == nil && (first || at != 0); first = false { // nearly all are dead or hidden
+		at, _ = db.Scan(at, func(e *Entry) { key = e.Key })
+	}
+	return key
+}
+
+func (db *DB) slotOfNth(n int) (slot slots.Slot) {
+	for ; n >= db.keys.groups[slot/groupSize]; slot += groupSize {
+		n -= db.keys.groups[slot/groupSize]
+	}
+	for ; n >= db.headers[slot].Len(); slot++ {
+		n -= db.headers[slot].Len()
+	}
+	return slot
+}
+
+// Sweep looks at the next want or so keys that have a deadline, and deletes the dead ones.
+// It gives up early where such keys are rare.
+func (db *DB) Sweep(want int) (seen, dead int) {
+	const bucketsPerKey = 20
+	s := db.space
+	wanted := func(slot slots.Slot) bool { return db.volatile[slot] > 0 && s.Expirable.Has(slot) }
+	wrapped, ttlSum := false, 0.0
+	for buckets := 0; seen < min(want, db.deadlines.total+dead) && buckets < want*bucketsPerKey; buckets++ {
+		if db.sweep = db.sweep.seek(&db.deadlines, wanted); db.sweep == cursorEnd {
+			if db.sweep = 0; wrapped {
+				break
+			}
+			wrapped = true
+			continue
+		}
+		var position table.Cursor
+		e := Entry{DB: db, Slot: db.sweep.Slot()}
+		s.scratch, position = db.table(e.Slot).ScanMarked(table.Cursor(db.sweep), s.scratch[:0])
+		db.sweep = db.sweep.then(position)
+		for _, e.ref = range s.scratch {
+			if seen++; s.isDead(e.Deadline()) {
+				db.expire(e.Slot, e.ref)
+				dead++
+			} else {
+				ttlSum += float64(e.Deadline() - s.Now)
+			}
+		}
+	}
+	if seen > dead {
+		db.noteTTL(int64(min(ttlSum/float64(seen-dead), 1<<62)))
+	}
+	return seen, dead
+}
+
+func (db *DB) noteTTL(sample int64) {
+	const memory = 50 // samples
+	if db.averageTTL == 0 {
+		db.averageTTL = sample
+	}
+	db.averageTTL += (sample - db.averageTTL) / memory
+}
+
+// AverageTTL estimates the milliseconds that the keys with a deadline have left.
+func (db *DB) AverageTTL() int64 {
+	if db.deadlines.total == 0 {
+		return 0
+	}
+	return db.averageTTL
+}
+
+func (db *DB) expire(slot slots.Slot, ref arena.Ref) {
+	s := db.space
+	s.deadKey = append(s.deadKey[:0], db.table(slot).Key(ref)...)
+	s.dead = Entry{Key: s.deadKey, DB: db, Slot: slot, hash: table.Hash(s.deadKey), ref: ref}
+	s.dead.Delete()
+	s.Expired(&s.dead)
+}
