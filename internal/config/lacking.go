@@ -1,0 +1,103 @@
+package config
+
+import (
+	"fmt"
+	"strings"
+)
+
+// fixedOptions are Valkey's options for behaviour that slotkv has in one form only.
+func fixedOptions() table {
+	const (
+		noAuth     = "slotkv has no passwords or users"
+		noEviction = "slotkv never evicts keys"
+		foreground = "slotkv runs in the foreground"
+	)
+	// Whether a node is in a sharded cluster is the cluster map's to say, so CONFIG GET must not.
+	clusterEnabled := fixed("cluster-enabled", "no", "a node enters a cluster with `join`")
+	clusterEnabled.get = nil
+	return table{
+		fixed("requirepass", "", noAuth),
+		fixed("primaryauth masterauth", "", noAuth),
+		fixed("primaryuser masteruser", "", noAuth),
+		fixed("aclfile", "", noAuth),
+		fixed("tls-port", "0", "slotkv has no TLS"),
+		fixed("tls-replication", "no", "slotkv has no TLS"),
+		fixed("tls-cluster", "no", "slotkv has no TLS"),
+		fixed("enable-protected-configs", "no", "clients cannot choose where files are written"),
+		fixed("enable-module-command", "no", "slotkv has no modules"),
+		fixed("hide-user-data-from-log", "yes", "keys and values are not logged"),
+		fixed("unixsocket", "", "slotkv listens only on TCP"),
+		fixed("maxmemory", "0", noEviction),
+		fixed("maxmemory-policy", "noeviction", noEviction),
+		fixed("maxmemory-clients", "0", "clients are limited one by one"),
+		fixed("proto-max-bulk-len", "536870912", "an argument may have up to 512mb"),
+		fixed("io-threads", "1", "one thread serves all clients"),
+		fixed("daemonize", "no", foreground),
+		fixed("supervised", "no", foreground),
+		fixed("pidfile", "", foreground),
+		fixed("syslog-enabled", "no", "the log goes to `logfile`"),
+		fixed("oom-score-adj", "no", "slotkv leaves its OOM score alone"),
+		fixed("locale-collate", "", "strings compare as bytes"),
+		fixed("replica-read-only slave-read-only", "yes", "replicas take no writes"),
+		fixed("replica-serve-stale-data slave-serve-stale-data", "yes", "a replica serves reads while its link is down"),
+		fixed("replica-priority slave-priority", "100", "the replica with the most data is promoted"),
+		fixed("rdbchecksum", "yes", "snapshots always have a checksum"),
+		fixed("aof-load-truncated", "yes", "a torn end of the AOF is dropped at the start"),
+		fixed("aof-use-rdb-preamble", "yes", "the AOF starts from a snapshot"),
+		fixed("aof-timestamp-enabled", "no", "the AOF holds no timestamps"),
+		fixed("no-appendfsync-on-rewrite", "no", "`appendfsync` holds during a rewrite too"),
+		fixed("list-compress-depth", "0", "lists are not compressed"),
+		fixed("latency-monitor-threshold", "0", "slotkv has no latency monitor"),
+		fixed("activedefrag", "no", "slotkv does not move data to defragment it"),
+		fixed("cluster-require-full-coverage", "no", "a shard serves whether or not the others do"),
+		clusterEnabled,
+	}
+}
+
+// fixed is an option that has one value. Its error never repeats the text, which may be a password.
+func fixed(names, only, why string) option {
+	onlySize, isSize := parseSize(only)
+	return option{names, only, anyTime, value{
+		get: func() string { return only },
+		set: func(text string) error {
+			if size, ok := parseSize(text); strings.EqualFold(text, only) || isSize && ok && size == onlySize {
+				return nil
+			}
+			return fmt.Errorf("only %q is supported: %s", only, plain(why))
+		},
+	}, why}
+}
+
+// A noEffect is a warning at the start, and an error to CONFIG SET, which has no way to warn.
+type noEffect string
+
+func (e noEffect) Error() string { return "has no effect: " + string(e) }
+
+// idleOptions are in stock redis.conf files and tune machinery that slotkv does not have, so that no
+// value describes it. None of them bears on access or on which data is kept.
+func idleOptions() table {
+	return table{
+		idle("tcp-backlog", "the system's limit applies"),
+		idle("always-show-logo set-proc-title proc-title-template", "slotkv has no logo or process title"),
+		idle("oom-score-adj-values disable-thp jemalloc-bg-thread activerehashing dynamic-hz",
+			"slotkv manages memory and background work in its own way"),
+		idle("lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del "+
+			"lazyfree-lazy-user-flush replica-lazy-flush slave-lazy-flush", "big values are always freed in the background"),
+		idle("rdbcompression rdb-version-check rdb-del-sync-files rdb-save-incremental-fsync aof-rewrite-incremental-fsync "+
+			"stop-writes-on-bgsave-error", "slotkv writes and checks its files in one way"),
+		idle("repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-diskless-load "+
+			"repl-disable-tcp-nodelay dual-channel-replication-enabled", "slotkv has one way to sync a replica"),
+		idle("slowlog-log-slower-than slowlog-max-len commandlog-execution-slower-than commandlog-slow-execution-max-len "+
+			"commandlog-request-larger-than commandlog-large-request-max-len commandlog-reply-larger-than "+
+			"commandlog-large-reply-max-len acllog-max-len", "slotkv keeps no such log"),
+		idle("hll-sparse-max-bytes stream-node-max-bytes stream-node-max-entries lua-time-limit busy-reply-threshold",
+			"slotkv lacks what it tunes"),
+	}
+}
+
+func idle(names, why string) option {
+	return option{names, "", anyTime, value{list: true, set: func(string) error { return noEffect(why) }}, why}
+}
+
+// plain takes the manual's markup out of a text.
+func plain(doc string) string { return strings.ReplaceAll(doc, "`", "") }

@@ -1,0 +1,193 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slotkv/slotkv/internal/resp"
+)
+
+// Past these limits Load fails. They catch a file that includes itself, and one that is no redis.conf.
+const (
+	maxIncludeDepth = 16
+	maxFileSize     = 4 << 20
+)
+
+// Load reads a command line of the form [redis.conf] [--name value ...], in which a later setting
+// wins. It calls warn for each setting that has no effect. An error is one line.
+func Load(args []string, warn func(string)) (Config, error) {
+	c := Default()
+	l := loader{config: &c, options: c.options(), warn: warn}
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		if err := l.readFile(args[0]); err != nil {
+			return Config{}, err
+		}
+		args = args[1:]
+	}
+	if err := l.readFlags(args); err != nil {
+		return Config{}, err
+	}
+	if err := c.finish(); err != nil {
+		return Config{}, err
+	}
+	return c, nil
+}
+
+type loader struct {
+	config   *Config
+	options  table
+	warn     func(string)
+	depth    int  // of the files being read
+	saveSeen bool // the default rules are gone, so further ones add up
+}
+
+func isFlag(arg string) bool { return strings.HasPrefix(arg, "--") }
+
+func (l *loader) readFlags(args []string) error {
+	for len(args) > 0 {
+		if !isFlag(args[0]) {
+			return fmt.Errorf("unexpected argument %.80q: give one file first, then options as --name value", args[0])
+		}
+		end := 1 + slices.IndexFunc(args[1:], isFlag)
+		if end == 0 {
+			end = len(args)
+		}
+		words := append(strings.SplitN(args[0][len("--"):], "=", 2), args[1:end]...)
+		if err := l.apply("--", words); err != nil {
+			return err
+		}
+		args = args[end:]
+	}
+	return nil
+}
+
+func (l *loader) readFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return err
+	}
+	if len(content) > maxFileSize {
+		return fmt.Errorf("%s: a configuration file may have up to %s", path, formatSize(maxFileSize))
+	}
+	for i, line := range bytes.Split(bytes.TrimPrefix(content, []byte("\uFEFF")), []byte("\n")) {
+		if err := l.readLine(fmt.Sprintf("%s:%d: ", path, i+1), bytes.TrimSpace(line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) readLine(where string, line []byte) error {
+	if bytes.ContainsAny(line, "\x00\r") {
+		return fmt.Errorf("%sthis is not UTF-8 text with LF or CRLF line ends", where)
+	}
+	if len(line) == 0 || line[0] == '#' {
+		return nil
+	}
+	split, ok := resp.SplitWords(line, nil)
+	if !ok {
+		return fmt.Errorf("%s%.80s: unbalanced quotes", where, bytes.Fields(line)[0])
+	}
+	words := make([]string, len(split))
+	for i, word := range split {
+		words[i] = string(word)
+	}
+	return l.apply(where, words)
+}
+
+// apply takes an option's name and its values. In messages, where goes before the name.
+func (l *loader) apply(where string, words []string) error {
+	name := strings.ToLower(words[0])
+	var err error
+	switch o := l.options.find(name); {
+	case name == "include":
+		err = l.include(words[1:])
+	case o == nil:
+		name, err = strings.Trim(fmt.Sprintf("%.80q", words[0]), `"`), errors.New("slotkv has no such option")
+	default:
+		err = l.set(o, words[1:])
+	}
+	if err == nil {
+		return nil
+	}
+	err = fmt.Errorf("%s%s: %w", where, name, err)
+	if errors.As(err, new(noEffect)) {
+		l.warn(err.Error())
+		return nil
+	}
+	return err
+}
+
+func (l *loader) set(o *option, values []string) error {
+	switch {
+	case len(values) == 0:
+		return errors.New(`needs a value (an empty one is "")`)
+	case len(values) > 1 && !o.list:
+		return fmt.Errorf("takes one value, not %d (quote spaces, and put a comment on its own line)", len(values))
+	}
+	text := strings.Join(values, " ")
+	if o.name() == "save" {
+		if l.saveSeen && text != "" {
+			text = o.get() + " " + text
+		}
+		l.saveSeen = true
+	}
+	return o.set(text)
+}
+
+// include reads a file, or in alphabetical order the files that match a pattern, which may be none.
+func (l *loader) include(paths []string) (err error) {
+	if len(paths) != 1 {
+		return errors.New("takes one path")
+	}
+	if l.depth == maxIncludeDepth {
+		return errTooDeep
+	}
+	if strings.ContainsAny(paths[0], "*?[") {
+		if paths, err = filepath.Glob(paths[0]); err != nil {
+			return err
+		}
+	}
+	l.depth++
+	defer func() { l.depth-- }()
+	for _, path := range paths {
+		if err := l.readFile(path); errors.Is(err, errTooDeep) {
+			return errTooDeep // without the whole chain of files
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const errTooDeep = refusal("files are nested too deeply; does one include itself?")
+
+// finish checks the options against each other, and resolves the paths.
+func (c *Config) finish() (err error) {
+	switch {
+	case c.ReplicaOf != "" && len(c.Join) > 0:
+		return errors.New("replicaof cannot be used with join: in a cluster, the sentinels choose each node's primary")
+	case c.OutsideAddr != "" && c.OutsidePort == 0:
+		return errors.New("outside-announce needs outside-port")
+	case c.OutsidePort == c.Port:
+		return errors.New("outside-port must differ from port")
+	}
+	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
+		return fmt.Errorf("dir: %w", err)
+	}
+	if c.LogFile != "" && !filepath.IsAbs(c.LogFile) {
+		c.LogFile = filepath.Join(c.Dir, c.LogFile)
+	}
+	return nil
+}

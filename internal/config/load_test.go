@@ -1,0 +1,154 @@
+package config
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// inFolder moves the test to a new folder that holds files, given as names and contents.
+func inFolder(t *testing.T, files ...string) {
+	t.Chdir(t.TempDir())
+	for file := range slices.Chunk(files, 2) {
+		if err := os.WriteFile(file[0], []byte(file[1]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func mustLoad(t *testing.T, args ...string) Config {
+	t.Helper()
+	c, err := Load(args, func(warning string) { t.Errorf("warning: %s", warning) })
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestEveryOptionReachesItsField(t *testing.T) {
+	got := mustLoad(t, "testdata/every.conf")
+	want := Config{
+		Bind: []string{"0.0.0.0", "-::"}, Port: 7000, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
+		QueryBufferLimit: 2e9,
+		OutputLimits:     OutputLimits{Normal: OutputLimit{2 << 20, 1000, time.Second}, PubSub: OutputLimit{4096, 0, 0}},
+		Databases:        4, Hz: 20, LogLevel: slog.LevelWarn, LogFile: "/data/my node/node.log", NotifyKeyspaceEvents: "xE",
+		Dir: "/data/my node", DBFilename: "a.rdb", Save: []SaveRule{{15 * time.Minute, 1}, {time.Minute, 500}},
+		AppendOnly: true, AppendFsync: FsyncAlways, AppendDirname: "log", AppendFilename: "a.aof",
+		AOFRewritePercent: 50, AOFRewriteMinSize: 1 << 30,
+		BacklogSize: 1 << 20, ReplTimeout: 5 * time.Second, SpoolLimit: 3 << 30, MinReplicasToWrite: 1,
+		Join: []string{"s1:26379", "[::1]:26380"}, Durability: Async, BusyDownAfter: 3 * time.Second,
+		AnnounceHost: "node-1", AnnouncePort: 7001, OutsidePort: 7002, OutsideAddr: "localhost:7003",
+		HashPackedEntries: 1, HashPackedValue: 2048, SetIntsetEntries: 3, SetPackedEntries: 4, SetPackedValue: 5,
+		ZSetPackedEntries: 6, ZSetPackedValue: 7, ListPackedSize: 8, FilterMaxSize: 9e6,
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestLoad(t *testing.T) {
+	inFolder(t,
+		"main.conf", "port 1\nsave 10 1\ninclude part-*.conf\ninclude none-*.conf\nhz 3",
+		"part-a.conf", "port 2\nhz 2\nsave 20 2\n",
+		"part-b.conf", "port 3\n",
+		"windows.conf", "\uFEFFport 4\r\n\r\n  # it's a comment\r\n\tDBFILENAME 'a b'\r\n",
+		"cleared.conf", "save 1 1\nsave \"\"\nsave 2 2\n",
+	)
+	here, _ := filepath.Abs(".")
+	for _, test := range []struct {
+		args       []string
+		name, want string
+	}{
+		{nil, "dir", here},
+		{nil, "save", "3600 1 300 100 60 10000"},
+		{[]string{"main.conf"}, "port", "3"},
+		{[]string{"main.conf"}, "hz", "3"},
+		{[]string{"main.conf"}, "save", "10 1 20 2"},
+		{[]string{"main.conf", "--port", "9"}, "port", "9"},
+		{[]string{"main.conf", "--save", ""}, "save", ""},
+		{[]string{"--include", "part-b.conf"}, "port", "3"},
+		{[]string{"windows.conf"}, "port", "4"},
+		{[]string{"windows.conf"}, "dbfilename", "a b"},
+		{[]string{"cleared.conf"}, "save", "2 2"},
+		{[]string{"--port=5"}, "port", "5"},
+		{[]string{"--save", "5 6", "--save", "7", "8"}, "save", "5 6 7 8"},
+		{[]string{"--bind", "::1", "-127.0.0.2", "--port", "5"}, "bind", "::1 -127.0.0.2"},
+		{[]string{"--slaveof", "::1", "7000"}, "replicaof", "::1 7000"},
+		{[]string{"--replicaof", "a 7000", "--replicaof", "NO", "ONE"}, "replicaof", ""},
+		{[]string{"--join", "a:1, b:2"}, "join", "a:1,b:2"},
+		{[]string{"--list-max-ziplist-size", "-5"}, "list-max-listpack-size", "-5"},
+		{[]string{"--proto-max-bulk-len", "512MB", "--daemonize", "No"}, "proto-max-bulk-len", "536870912"},
+	} {
+		c := mustLoad(t, test.args...)
+		if got := c.Get([]string{test.name})[0][1]; got != test.want {
+			t.Errorf("%q: %s is %q, want %q", test.args, test.name, got, test.want)
+		}
+	}
+}
+
+func TestLoadErrors(t *testing.T) {
+	inFolder(t,
+		"bad.conf", "# a comment\n\nport 70000\n",
+		"outer.conf", "include bad.conf\n",
+		"loop.conf", "include loop.conf\n",
+		"quotes.conf", "requirepass \"secret\n",
+		"comment.conf", "port 1 # one\n",
+		"password.conf", "requirepass secret\n",
+		"user.conf", "user default on >secret\n",
+		"utf16.conf", "\xff\xfep\x00o\x00",
+		"mac.conf", "# a comment\rport 1\r",
+		"huge.conf", strings.Repeat("#", maxFileSize+1),
+	)
+	for args, want := range map[string]string{
+		"bad.conf":                    "bad.conf:3: port: argument must be between 1 and 65535 inclusive",
+		"outer.conf":                  "outer.conf:1: include: bad.conf:3: port: argument must be between 1 and 65535 inclusive",
+		"loop.conf":                   "loop.conf:1: include: files are nested too deeply; does one include itself?",
+		"quotes.conf":                 "quotes.conf:1: requirepass: unbalanced quotes",
+		"comment.conf":                "comment.conf:1: port: takes one value, not 3 (quote spaces, and put a comment on its own line)",
+		"password.conf":               `password.conf:1: requirepass: only "" is supported: slotkv has no passwords or users`,
+		"user.conf":                   "user.conf:1: user: slotkv has no such option",
+		"utf16.conf":                  "utf16.conf:1: this is not UTF-8 text with LF or CRLF line ends",
+		"mac.conf":                    "mac.conf:1: this is not UTF-8 text with LF or CRLF line ends",
+		"huge.conf":                   "huge.conf: a configuration file may have up to 4mb",
+		"missing.conf":                "open missing.conf: no such file or directory",
+		"-p 1":                        `unexpected argument "-p": give one file first, then options as --name value`,
+		"--prot 1":                    "--prot: slotkv has no such option",
+		"--a\nb 1":                    `--a\nb: slotkv has no such option`,
+		"--dir --port 1":              `--dir: needs a value (an empty one is "")`,
+		"--maxmemory 1gb":             `--maxmemory: only "0" is supported: slotkv never evicts keys`,
+		"--cluster-enabled yes":       `--cluster-enabled: only "no" is supported: a node enters a cluster with join`,
+		"--dbfilename ../a":           "--dbfilename: argument must be a file name, not a path",
+		"--bind 127.0.0.1:80":         `--bind: "127.0.0.1:80" is not an IP address or a host name`,
+		"--join a:1,b":                `--join: "b" is not host:port`,
+		"--join a:0":                  `--join: "0" is not a port between 1 and 65535`,
+		"--replicaof a:1":             "--replicaof: give a host and a port, with a space between them",
+		"--replicaof a 1 --join b:2":  "replicaof cannot be used with join: in a cluster, the sentinels choose each node's primary",
+		"--outside-announce a:1":      "outside-announce needs outside-port",
+		"--port 1 --outside-port 1":   "outside-port must differ from port",
+		"--repl-backlog-size 1000gb":  "--repl-backlog-size: argument must be between 1 and 17179869184 inclusive",
+		"--filter-max-size 1.5gb":     "--filter-max-size: argument must be a memory value",
+		"--rename-command FLUSHALL x": "--rename-command: slotkv has no such option",
+	} {
+		if _, err := Load(strings.Split(args, " "), nil); err == nil || err.Error() != want {
+			t.Errorf("%q:\ngot  %v\nwant %s", args, err, want)
+		}
+	}
+}
+
+func TestSettingsWithoutEffectAreNamed(t *testing.T) {
+	inFolder(t, "a.conf", "oom-score-adj-values 0 200 800\nclient-output-buffer-limit replica 256mb 64mb 60 normal 1 0 0\n")
+	var got []string
+	c, err := Load([]string{"a.conf"}, func(warning string) { got = append(got, warning) })
+	want := []string{
+		"a.conf:1: oom-score-adj-values: has no effect: slotkv manages memory and background work in its own way",
+		"a.conf:2: client-output-buffer-limit: has no effect: a replica's output waits on disk, up to repl-spool-limit",
+	}
+	if err != nil || !slices.Equal(got, want) || c.OutputLimits.Normal.Hard != 1 {
+		t.Errorf("got %q, %v, %+v", got, err, c.OutputLimits)
+	}
+}

@@ -1,0 +1,192 @@
+package config
+
+import (
+	"log/slog"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Limits of our own, where Valkey takes any number. A larger value is refused.
+const (
+	maxDatabases     = 4096
+	maxAllocation    = 16 << 30 // of an option that sizes one block of memory
+	maxBindAddresses = 16
+)
+
+// A change says when an option may be set.
+type change int
+
+const (
+	atStart   change = iota
+	anyTime          // by CONFIG SET too
+	protected        // at the start; with CONFIG SET, a client could overwrite any file
+)
+
+// An option is declared once. Parsing, CONFIG, the usage text and the manual all derive from it.
+type option struct {
+	names   string // the name, then any aliases
+	initial string
+	change  change
+	value
+	doc string
+}
+
+func (o *option) name() string { return strings.Fields(o.names)[0] }
+
+type table []option
+
+// find returns the option with a lower-case name or alias, or nil.
+func (t table) find(name string) *option {
+	for i := range t {
+		for known := range strings.FieldsSeq(t[i].names) {
+			if known == name {
+				return &t[i]
+			}
+		}
+	}
+	return nil
+}
+
+// options returns every name that a node knows, bound to the fields of c.
+func (c *Config) options() table {
+	var all table
+	for _, s := range c.sections() {
+		all = append(all, s.options...)
+	}
+	return slices.Concat(all, fixedOptions(), idleOptions())
+}
+
+type section struct {
+	title   string
+	options table
+}
+
+func (c *Config) sections() []section {
+	return []section{
+		{"Clients", c.clientOptions()},
+		{"General", c.generalOptions()},
+		{"Persistence", c.persistenceOptions()},
+		{"Replication", c.replicationOptions()},
+		{"Cluster", c.clusterOptions()},
+		{"Data types", c.dataOptions()},
+	}
+}
+
+func (c *Config) clientOptions() table {
+	return table{
+		{"bind", "127.0.0.1 -::1", atStart, bindAddresses(&c.Bind),
+			"Addresses to listen on. One that starts with `-` may be unavailable."},
+		{"port", "6379", atStart, integer(&c.Port, 1, math.MaxUint16),
+			"The port for clients and peers."},
+		{"protected-mode", "yes", anyTime, boolean(&c.ProtectedMode),
+			"Refuse connections from other hosts."},
+		{"maxclients", "10000", anyTime, integer(&c.MaxClients, 1, math.MaxUint32),
+			"Refuse connections beyond this many."},
+		{"timeout", "0", anyTime, seconds(&c.Timeout, 0),
+			"Close a client that is idle for this long; 0 never does."},
+		{"tcp-keepalive", "300", anyTime, seconds(&c.TCPKeepAlive, 0),
+			"Probe a connection that is silent for this long; 0 never does."},
+		{"client-query-buffer-limit", "1gb", anyTime, memory(&c.QueryBufferLimit, 1<<20, math.MaxInt64),
+			"Close a client whose unprocessed requests exceed this."},
+		{"client-output-buffer-limit", "normal 0 0 0 pubsub 32mb 8mb 60", anyTime, outputLimits(&c.OutputLimits),
+			"Close a client whose unsent replies exceed the hard size, or the soft size for that long; 0 is no limit."},
+	}
+}
+
+func (c *Config) generalOptions() table {
+	levels := []slog.Level{slog.LevelDebug, slog.LevelDebug + 2, slog.LevelInfo, slog.LevelWarn, math.MaxInt32}
+	return table{
+		{"databases", "16", atStart, integer(&c.Databases, 1, maxDatabases),
+			"The number of databases. A sharded cluster has only database 0."},
+		{"hz", "10", anyTime, clamped(integer(&c.Hz, 0, math.MaxInt32), &c.Hz, 1, 500),
+			"Rounds of background work, such as expiry, in a second."},
+		{"loglevel", "notice", anyTime, named(&c.LogLevel, levels, "debug", "verbose", "notice", "warning", "nothing"),
+			"How much to log."},
+		{"logfile", "", atStart, text(&c.LogFile, "a path", nil),
+			"The file to log to, relative to `dir`; empty for the terminal."},
+		{"notify-keyspace-events", "", anyTime, eventClasses(&c.NotifyKeyspaceEvents),
+			"The classes of keyspace events to publish."},
+	}
+}
+
+func (c *Config) persistenceOptions() table {
+	return table{
+		{"dir", ".", protected, text(&c.Dir, "a path", checkNotEmpty),
+			"The folder for the node's identity and data."},
+		{"dbfilename", "dump.rdb", protected, fileName(&c.DBFilename),
+			"The snapshot's name in `dir`."},
+		{"save", "3600 1 300 100 60 10000", anyTime, saveRules(&c.Save),
+			"Take a snapshot after so many seconds if there were so many changes; empty never does."},
+		{"appendonly", "no", anyTime, boolean(&c.AppendOnly),
+			"Log every write to the append-only file (AOF)."},
+		{"appendfsync", "everysec", anyTime, oneOf(&c.AppendFsync, FsyncEverysec, FsyncAlways, FsyncNo),
+			"When to sync the AOF to disk."},
+		{"appenddirname", "appendonlydir", atStart, fileName(&c.AppendDirname),
+			"The AOF's folder in `dir`."},
+		{"appendfilename", "appendonly.aof", atStart, fileName(&c.AppendFilename),
+			"What the names of the AOF's files start with."},
+		{"auto-aof-rewrite-percentage", "100", anyTime, integer(&c.AOFRewritePercent, 0, math.MaxInt32),
+			"Rewrite the AOF when it has grown by this much; 0 never does."},
+		{"auto-aof-rewrite-min-size", "64mb", anyTime, memory(&c.AOFRewriteMinSize, 0, math.MaxInt64),
+			"Do not rewrite an AOF that is smaller than this."},
+	}
+}
+
+func (c *Config) replicationOptions() table {
+	return table{
+		{"replicaof slaveof", "", atStart, primaryAddress(&c.ReplicaOf),
+			"The primary that a standalone node follows. Not with `join`."},
+		{"repl-backlog-size", "16mb", anyTime,
+			clamped(memory(&c.BacklogSize, 1, maxAllocation), &c.BacklogSize, 16<<10, maxAllocation),
+			"How much of the log is kept for replicas to resume from."},
+		{"repl-timeout", "60", anyTime, seconds(&c.ReplTimeout, 1),
+			"Drop a replication link that is silent for this long."},
+		{"repl-spool-limit", "64gb", anyTime, memory(&c.SpoolLimit, 1<<20, math.MaxInt64),
+			"How much may wait on disk for a slow peer."},
+		{"min-replicas-to-write min-slaves-to-write", "0", anyTime, integer(&c.MinReplicasToWrite, 0, math.MaxInt32),
+			"Refuse writes with fewer replicas in sync than this."},
+	}
+}
+
+func (c *Config) clusterOptions() table {
+	return table{
+		{"join", "", atStart, addressList(&c.Join),
+			"The sentinels of the cluster to join; empty for a standalone node."},
+		{"durability", "replicated", atStart, oneOf(&c.Durability, Replicated, Async),
+			"Whether a reply waits until every in-sync replica has the writes that it depends on."},
+		{"busy-down-after", "10", atStart, seconds(&c.BusyDownAfter, 1),
+			"A node that is stuck in one command for this long counts as down."},
+		{"announce-host", "", atStart, text(&c.AnnounceHost, "a host", optional(checkHost)),
+			"The host at which peers and clients reach this node; empty for the address that it listens on."},
+		{"announce-port", "0", atStart, integer(&c.AnnouncePort, 0, math.MaxUint16),
+			"The port at which they reach it; 0 for `port`."},
+		{"outside-port", "0", atStart, integer(&c.OutsidePort, 0, math.MaxUint16),
+			"A second port, for clients outside the cluster's network; 0 for none."},
+		{"outside-announce", "", atStart, text(&c.OutsideAddr, "host:port", optional(checkAddress)),
+			"The address at which those clients reach `outside-port`."},
+	}
+}
+
+func (c *Config) dataOptions() table {
+	return table{
+		{"hash-max-listpack-entries hash-max-ziplist-entries", "512", anyTime, integer(&c.HashPackedEntries, 0, math.MaxInt),
+			"The most fields in a packed hash."},
+		{"hash-max-listpack-value hash-max-ziplist-value", "64", anyTime, memory(&c.HashPackedValue, 0, math.MaxInt),
+			"The longest field or value in a packed hash."},
+		{"set-max-intset-entries", "512", anyTime, integer(&c.SetIntsetEntries, 0, math.MaxInt),
+			"The most members in a packed set of integers."},
+		{"set-max-listpack-entries", "128", anyTime, integer(&c.SetPackedEntries, 0, math.MaxInt),
+			"The most members in any other packed set."},
+		{"set-max-listpack-value", "64", anyTime, integer(&c.SetPackedValue, 0, math.MaxInt),
+			"The longest member of a packed set, in bytes."},
+		{"zset-max-listpack-entries zset-max-ziplist-entries", "128", anyTime, integer(&c.ZSetPackedEntries, 0, math.MaxInt),
+			"The most members in a packed sorted set."},
+		{"zset-max-listpack-value zset-max-ziplist-value", "64", anyTime, memory(&c.ZSetPackedValue, 0, math.MaxInt),
+			"The longest member of a packed sorted set."},
+		{"list-max-listpack-size list-max-ziplist-size", "-2", anyTime, integer(&c.ListPackedSize, math.MinInt32, math.MaxInt32),
+			"The most elements in a block of a list, or -1 to -5 for blocks of 4 to 64 KiB."},
+		{"filter-max-size", "1gb", anyTime, memory(&c.FilterMaxSize, 1, maxAllocation),
+			"The most memory that one filter may take."},
+	}
+}
