@@ -12,6 +12,7 @@ func New(options core.Options) (*core.Engine, error) {
 	var kinds keyspace.Kinds
 	return core.New(options, &kinds,
 		stringFamily(&kinds),
+		listFamily(&kinds),
 	)
 }
 

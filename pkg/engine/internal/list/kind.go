@@ -1,0 +1,81 @@
+package list
+
+import (
+	"encoding/binary"
+
+	"github.com/slotkv/slotkv/internal/rdb"
+	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+)
+
+// AddKinds describes both forms of a list to the keyspace.
+func AddKinds(kinds *keyspace.Kinds) {
+	kinds[keyspace.PackedList] = keyspace.Kind{Encoding: "listpack", Save: savePacked}
+	kinds[keyspace.LinkedList] = keyspace.Kind{
+		Encoding: "quicklist", Save: saveLinked, Release: release, Clone: clone, Bytes: memory,
+		Weight: func(payload []byte) int { return arena.As[header](payload).blocks },
+	}
+}
+
+func savePacked(s *keyspace.Saver) {
+	s.Begin(rdb.List)
+	items, count := unpack(s.Payload())
+	s.Out.Length(count)
+	items.save(&s.Out)
+}
+
+func (r run) save(out *rdb.Encoder) {
+	for len(r) > 0 {
+		var item []byte
+		item, r = r.first()
+		out.String(item)
+	}
+}
+
+func saveLinked(s *keyspace.Saver) {
+	h := *arena.As[header](s.Payload())
+	s.Begin(rdb.List)
+	s.Out.Length(h.count)
+	for ref := h.ends[Head]; ref != 0; s.Pace() {
+		b := arena.Load[block](s.View, ref, 0)
+		if b.count == 1 { // the item may be of any size
+			size, width := binary.Uvarint(s.View.Read(ref, b.start, min(b.size(), binary.MaxVarintLen64)))
+			s.BlockString(ref, b.start+width, int(size))
+		} else {
+			run(s.View.Read(ref, b.start, b.size())).save(&s.Out)
+		}
+		ref = b.links[Tail]
+	}
+}
+
+func release(heap arena.Heap, payload []byte, pace func()) {
+	for ref := arena.As[header](payload).ends[Head]; ref != 0; pace() {
+		next := blockAt(heap, ref).links[Tail]
+		heap.Free(ref)
+		ref = next
+	}
+}
+
+func clone(heap arena.Heap, payload []byte) {
+	c := chain{header: arena.As[header](payload), heap: heap}
+	ref := c.ends[Head]
+	for *c.header = (header{}); ref != 0; {
+		b := blockAt(heap, ref)
+		_, items := c.add([2]arena.Ref{c.ends[Tail], 0}, b.count, b.size(), 0, Tail)
+		copy(items, runAt(heap, ref))
+		ref = b.links[Tail]
+	}
+}
+
+func memory(heap arena.Heap, payload []byte, samples int) int {
+	h := arena.As[header](payload)
+	if samples <= 0 || samples > h.blocks {
+		samples = h.blocks
+	}
+	size, ref := 0, h.ends[Head]
+	for range samples {
+		b := blockAt(heap, ref)
+		size, ref = size+b.capacity, b.links[Tail]
+	}
+	return size + size/samples*(h.blocks-samples)
+}
