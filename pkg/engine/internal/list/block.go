@@ -1,6 +1,10 @@
 package list
 
-import "github.com/slotkv/slotkv/pkg/engine/internal/arena"
+import (
+	"unsafe"
+
+	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
+)
 
 // A block is part of a linked list. Its run floats, so that both of its ends can move without a copy:
 //
@@ -18,6 +22,8 @@ const (
 	blockHeader = 48
 	minGrowth   = 256 // room that a growing block gets at least, to spare it the first few copies
 )
+
+var _ [blockHeader]byte = [unsafe.Sizeof(block{})]byte{}
 
 func (b *block) size() int { return b.end - b.start }
 
