@@ -12,6 +12,8 @@ func New(options core.Options) (*core.Engine, error) {
 	var kinds keyspace.Kinds
 	return core.New(options, &kinds,
 		stringFamily(&kinds),
+		hashFamily(&kinds),
+		setFamily(&kinds),
 		listFamily(&kinds),
 	)
 }

@@ -1,0 +1,140 @@
+package commands
+
+import (
+	"math"
+
+	"github.com/slotkv/slotkv/pkg/engine/internal/core"
+	"github.com/slotkv/slotkv/pkg/engine/internal/dict"
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+)
+
+// This file has what the commands on hashes and on sets share.
+
+// maxPicks is the most strings that fit in the longest reply. A request for more is refused at once.
+const maxPicks = int64(1 << 30 / len("$0\r\n\r\n"))
+
+// A dictReader answers from the first argument's key. It takes the entry by value, which keeps that off the heap.
+type dictReader func(*core.Call, keyspace.Entry) error
+
+func withDict(t keyspace.Type, read dictReader) func(*core.Call) error {
+	return func(c *core.Call) error {
+		e, err := c.Find(1, t)
+		if err != nil {
+			return err
+		}
+		return read(c, e)
+	}
+}
+
+// HLEN key, SCARD key
+func dictLen(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Count(dict.Of(&e).Len())
+	return nil
+}
+
+// HEXISTS key field, SISMEMBER key member
+func dictContains(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Flag(dict.Of(&e).Contains(c.Args[2]))
+	return nil
+}
+
+func replyDictNames(c *core.Call, d dict.Dict) {
+	for name := range d.All() {
+		c.Reply.Bulk(name)
+	}
+}
+
+func removeFromDict(c *core.Call, t keyspace.Type, event core.Event) error {
+	e, err := c.Find(1, t)
+	if err != nil {
+		return err
+	}
+	removed := 0
+	for _, name := range c.Args[2:] {
+		if dict.Of(&e).Remove(name) {
+			removed++
+		}
+	}
+	if removed > 0 {
+		dictShrank(c, &e, event)
+	}
+	c.Reply.Count(removed)
+	return nil
+}
+
+// dictShrank is Changed after a removal. It deletes the key if nothing is left.
+func dictShrank(c *core.Call, e *keyspace.Entry, event core.Event) {
+	c.Changed(e, event)
+	if dict.Of(e).Len() == 0 {
+		e.Delete()
+		c.Changed(e, deleted)
+	}
+}
+
+// parsePickCount reads the "count [option]" that follows the key of a command for random picks.
+func parsePickCount(c *core.Call, option string) (count int64, given bool, err error) {
+	count, err = parseInt(c.Args[2])
+	switch given = len(c.Args) > 3; {
+	case err != nil:
+	case count == math.MinInt64:
+		err = core.Errorf("ERR value is out of range, value must between %d and %d", -math.MaxInt64, math.MaxInt64)
+	case len(c.Args) > 4 || given && !core.Is(c.Args[3], option):
+		err = core.ErrSyntax
+	case given && max(count, -count) > math.MaxInt64/2:
+		err = core.Error("ERR value is out of range")
+	}
+	return count, given, err
+}
+
+func replyRandomName(c *core.Call, t keyspace.Type) error {
+	e, err := c.Find(1, t)
+	switch {
+	case err != nil:
+		return err
+	case e.Exists():
+		c.Reply.Bulk(dict.Of(&e).AppendRandom(make([]byte, 0, 128)))
+	default:
+		c.Reply.Null()
+	}
+	return nil
+}
+
+// replyRandomNames picks up to count different names or, if count is negative, -count that may repeat.
+func replyRandomNames(c *core.Call, t keyspace.Type, count int64, withValues bool) error {
+	e, err := c.Find(1, t)
+	if err != nil {
+		return err
+	}
+	d := dict.Of(&e)
+	reply := func(name, value []byte) {
+		if withValues && c.Reply.RESP3 {
+			c.Reply.Array(2)
+		}
+		if c.Reply.Bulk(name); withValues {
+			c.Reply.Bulk(value)
+		}
+	}
+	width := 1
+	if withValues && !c.Reply.RESP3 {
+		width = 2
+	}
+	if count >= 0 || !e.Exists() {
+		n := int(min(max(count, 0), int64(d.Len())))
+		c.Reply.Array(n * width)
+		d.Sample(n, reply)
+		return nil
+	}
+	if -count > maxPicks {
+		return core.ErrLongReply
+	}
+	c.Reply.Array(int(-count) * width)
+	for name, value := range d.Draws() {
+		if reply(name, value); c.ReplyTooLong() {
+			return core.ErrLongReply
+		}
+		if count++; count == 0 {
+			break
+		}
+	}
+	return nil
+}

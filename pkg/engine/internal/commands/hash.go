@@ -1,0 +1,208 @@
+package commands
+
+import (
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine/internal/core"
+	"github.com/slotkv/slotkv/pkg/engine/internal/dict"
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+)
+
+func hashFamily(kinds *keyspace.Kinds) []core.Command {
+	dict.AddHashKinds(kinds)
+	const read, grow = core.ReadOnly | core.Fast, core.Write | core.DenyOOM | core.Fast
+	key := core.KeyAt(1)
+	return []core.Command{
+		{Name: "hset", Arity: -4, Flags: grow, Keys: key, ACL: core.Hash, Run: hset,
+			Doc: doc("key field value [field value ...]", "Sets fields, and counts the new ones.", "O(1) for each field")},
+		{Name: "hmset", Arity: -4, Flags: grow, Keys: key, ACL: core.Hash, Run: hmset,
+			Doc: doc("key field value [field value ...]", "Sets fields. An older spelling of HSET.", "O(1) for each field")},
+		{Name: "hsetnx", Arity: 4, Flags: grow, Keys: key, ACL: core.Hash, Run: hsetnx,
+			Doc: doc("key field value", "Sets a field that does not exist yet.", "O(1)")},
+		{Name: "hincrby", Arity: 4, Flags: grow, Keys: key, ACL: core.Hash, Run: hincrby,
+			Doc: doc("key field increment", "Adds an integer to a field.", "O(1)")},
+		{Name: "hdel", Arity: -3, Flags: core.Write | core.Fast, Keys: key, ACL: core.Hash, Run: hdel,
+			Doc: doc("key field [field ...]", "Removes fields.", "O(1) for each field")},
+		{Name: "hget", Arity: 3, Flags: read, Keys: key, ACL: core.Hash, Run: withHash(hget),
+			Doc: doc("key field", "Returns the value of a field.", "O(1)")},
+		{Name: "hmget", Arity: -3, Flags: read, Keys: key, ACL: core.Hash, Run: withHash(hmget),
+			Doc: doc("key field [field ...]", "Returns the values of some fields.", "O(1) for each field")},
+		{Name: "hexists", Arity: 3, Flags: read, Keys: key, ACL: core.Hash, Run: withHash(dictContains),
+			Doc: doc("key field", "Tells whether a field exists.", "O(1)")},
+		{Name: "hstrlen", Arity: 3, Flags: read, Keys: key, ACL: core.Hash, Run: withHash(hstrlen),
+			Doc: doc("key field", "Returns the length of a field's value.", "O(1)")},
+		{Name: "hlen", Arity: 2, Flags: read, Keys: key, ACL: core.Hash, Run: withHash(dictLen),
+			Doc: doc("key", "Returns the number of fields.", "O(1)")},
+		{Name: "hkeys", Arity: 2, Flags: core.ReadOnly, Keys: key, ACL: core.Hash, Run: withHash(hkeys),
+			Doc: doc("key", "Returns all fields.", "O(N) for N fields")},
+		{Name: "hvals", Arity: 2, Flags: core.ReadOnly, Keys: key, ACL: core.Hash, Run: withHash(hvals),
+			Doc: doc("key", "Returns all values.", "O(N) for N fields")},
+		{Name: "hgetall", Arity: 2, Flags: core.ReadOnly, Keys: key, ACL: core.Hash, Run: withHash(hgetall),
+			Doc: doc("key", "Returns all fields and their values.", "O(N) for N fields")},
+		{Name: "hrandfield", Arity: -2, Flags: core.ReadOnly, Keys: key, ACL: core.Hash, Run: hrandfield,
+			Doc: doc("key [count [WITHVALUES]]", "Returns random fields. A negative count allows repeats.", "O(N) for N fields returned")},
+	}
+}
+
+func hashLimits(c *core.Call) dict.Limits {
+	return dict.Limits{Names: c.Limits.HashPackedEntries, Length: c.Limits.HashPackedValue}
+}
+
+func hashEvent(name string) core.Event { return core.Event{Name: name, Class: core.HashEvents} }
+
+func withHash(read dictReader) func(*core.Call) error { return withDict(keyspace.Hash, read) }
+
+// HSET key field value [field value ...]
+func hset(c *core.Call) error {
+	added, err := setHashFields(c)
+	c.Reply.Count(added)
+	return err
+}
+
+// HMSET key field value [field value ...]
+func hmset(c *core.Call) error {
+	_, err := setHashFields(c)
+	c.Reply.OK()
+	return err
+}
+
+func setHashFields(c *core.Call) (added int, err error) {
+	pairs, limits := c.Args[2:], hashLimits(c)
+	if len(pairs)%2 != 0 {
+		return 0, c.Command.WrongArity()
+	}
+	e, err := c.Find(1, keyspace.Hash)
+	if err != nil {
+		return 0, err
+	}
+	hash := dict.OpenHash(&e, len(pairs)/2, limits)
+	for i := 0; i < len(pairs); i += 2 {
+		if hash.Put(pairs[i], pairs[i+1], limits) {
+			added++
+		}
+	}
+	c.Changed(&e, hashEvent("hset"))
+	return added, nil
+}
+
+// setHashField gives a value to the field that the second argument names.
+func setHashField(c *core.Call, e *keyspace.Entry, value []byte, event string) {
+	dict.OpenHash(e, 1, hashLimits(c)).Put(c.Args[2], value, hashLimits(c))
+	c.Changed(e, hashEvent(event))
+}
+
+// HSETNX key field value
+func hsetnx(c *core.Call) error {
+	e, err := c.Find(1, keyspace.Hash)
+	if err != nil {
+		return err
+	}
+	missing := !dict.Of(&e).Contains(c.Args[2])
+	if missing {
+		setHashField(c, &e, c.Args[3], "hset")
+	}
+	c.Reply.Flag(missing)
+	return nil
+}
+
+// HINCRBY key field increment
+//
+// A missing field counts as zero.
+func hincrby(c *core.Call) error {
+	increment, err := parseInt(c.Args[3])
+	if err != nil {
+		return err
+	}
+	e, err := c.Find(1, keyspace.Hash)
+	if err != nil {
+		return err
+	}
+	text, found := dict.Of(&e).Get(c.Args[2])
+	current, ok := resp.ParseInt(text)
+	if !found {
+		current = 0
+	} else if !ok {
+		return core.Error("ERR hash value is not an integer")
+	}
+	sum := current + increment
+	if (sum < current) != (increment < 0) {
+		return core.ErrOverflow
+	}
+	setHashField(c, &e, strconv.AppendInt(make([]byte, 0, 20), sum, 10), "hincrby")
+	c.Reply.Int(sum)
+	return nil
+}
+
+// HDEL key field [field ...]
+func hdel(c *core.Call) error { return removeFromDict(c, keyspace.Hash, hashEvent("hdel")) }
+
+// HGET key field
+func hget(c *core.Call, e keyspace.Entry) error {
+	replyHashField(c, dict.Of(&e), c.Args[2])
+	return nil
+}
+
+// HMGET key field [field ...]
+func hmget(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Array(len(c.Args) - 2)
+	for _, field := range c.Args[2:] {
+		if replyHashField(c, dict.Of(&e), field); c.ReplyTooLong() {
+			return core.ErrLongReply
+		}
+	}
+	return nil
+}
+
+func replyHashField(c *core.Call, hash dict.Dict, field []byte) {
+	if value, found := hash.Get(field); found {
+		c.Reply.Bulk(value)
+	} else {
+		c.Reply.Null()
+	}
+}
+
+// HSTRLEN key field
+func hstrlen(c *core.Call, e keyspace.Entry) error {
+	value, _ := dict.Of(&e).Get(c.Args[2])
+	c.Reply.Count(len(value))
+	return nil
+}
+
+// HKEYS key
+func hkeys(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Array(dict.Of(&e).Len())
+	replyDictNames(c, dict.Of(&e))
+	return nil
+}
+
+// HVALS key
+func hvals(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Array(dict.Of(&e).Len())
+	for _, value := range dict.Of(&e).All() {
+		c.Reply.Bulk(value)
+	}
+	return nil
+}
+
+// HGETALL key
+func hgetall(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Map(dict.Of(&e).Len())
+	for field, value := range dict.Of(&e).All() {
+		c.Reply.Bulk(field)
+		c.Reply.Bulk(value)
+	}
+	return nil
+}
+
+// HRANDFIELD key [count [WITHVALUES]]
+func hrandfield(c *core.Call) error {
+	if len(c.Args) == 2 {
+		return replyRandomName(c, keyspace.Hash)
+	}
+	count, withValues, err := parsePickCount(c, "withvalues")
+	if err != nil {
+		return err
+	}
+	return replyRandomNames(c, keyspace.Hash, count, withValues)
+}

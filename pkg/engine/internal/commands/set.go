@@ -1,0 +1,183 @@
+package commands
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/slotkv/slotkv/pkg/engine/internal/core"
+	"github.com/slotkv/slotkv/pkg/engine/internal/dict"
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+)
+
+// SPOP logs an SREM whenever it has gathered this many members, or bytes.
+const (
+	spopBatchMembers = 1024
+	spopBatchBytes   = 64 << 10
+)
+
+func setFamily(kinds *keyspace.Kinds) []core.Command {
+	dict.AddSetKinds(kinds)
+	const read, shrink = core.ReadOnly | core.Fast, core.Write | core.Fast
+	key := core.KeyAt(1)
+	return slices.Concat(setAlgebraCommands(), []core.Command{
+		{Name: "sadd", Arity: -3, Flags: core.Write | core.DenyOOM | core.Fast, Keys: key, ACL: core.Set, Run: sadd,
+			Doc: doc("key member [member ...]", "Adds members, and counts the new ones.", "O(1) for each member")},
+		{Name: "srem", Arity: -3, Flags: shrink, Keys: key, ACL: core.Set, Run: srem,
+			Doc: doc("key member [member ...]", "Removes members.", "O(1) for each member")},
+		{Name: "smove", Arity: 4, Flags: shrink, Keys: core.KeyRange(1, 2), ACL: core.Set, Run: smove,
+			Doc: doc("source destination member", "Moves a member from one set to another.", "O(1)")},
+		{Name: "spop", Arity: -2, Flags: shrink, Keys: key, ACL: core.Set, Run: spop,
+			Doc: doc("key [count]", "Removes random members and returns them.", "O(N) for N members returned")},
+		{Name: "scard", Arity: 2, Flags: read, Keys: key, ACL: core.Set, Run: withSet(dictLen),
+			Doc: doc("key", "Returns the number of members.", "O(1)")},
+		{Name: "sismember", Arity: 3, Flags: read, Keys: key, ACL: core.Set, Run: withSet(dictContains),
+			Doc: doc("key member", "Tells whether a string is a member.", "O(1)")},
+		{Name: "smismember", Arity: -3, Flags: read, Keys: key, ACL: core.Set, Run: withSet(smismember),
+			Doc: doc("key member [member ...]", "Tells which of some strings are members.", "O(1) for each member")},
+		{Name: "smembers", Arity: 2, Flags: core.ReadOnly, Keys: key, ACL: core.Set, Run: withSet(smembers),
+			Doc: doc("key", "Returns all members.", "O(N) for N members")},
+		{Name: "srandmember", Arity: -2, Flags: core.ReadOnly, Keys: key, ACL: core.Set, Run: srandmember,
+			Doc: doc("key [count]", "Returns random members. A negative count allows repeats.", "O(N) for N members returned")},
+	})
+}
+
+func setLimits(c *core.Call) dict.Limits {
+	return dict.Limits{Names: c.Limits.SetPackedEntries, Length: c.Limits.SetPackedValue, Ints: c.Limits.SetIntsetEntries}
+}
+
+func setEvent(name string) core.Event { return core.Event{Name: name, Class: core.SetEvents} }
+
+func withSet(read dictReader) func(*core.Call) error { return withDict(keyspace.Set, read) }
+
+// SADD key member [member ...]
+func sadd(c *core.Call) error {
+	e, err := c.Find(1, keyspace.Set)
+	if err != nil {
+		return err
+	}
+	c.Reply.Count(addSetMembers(c, &e, c.Args[2:]))
+	return nil
+}
+
+func addSetMembers(c *core.Call, e *keyspace.Entry, members [][]byte) (added int) {
+	limits := setLimits(c)
+	to := dict.OpenSet(e, members[0], len(members), limits)
+	for _, member := range members {
+		if to.Put(member, nil, limits) {
+			added++
+		}
+	}
+	if added > 0 {
+		c.Changed(e, setEvent("sadd"))
+	}
+	return added
+}
+
+// SREM key member [member ...]
+func srem(c *core.Call) error { return removeFromDict(c, keyspace.Set, setEvent("srem")) }
+
+// SMOVE source destination member
+func smove(c *core.Call) error {
+	from, fromErr := c.Find(1, keyspace.Set)
+	to, toErr := c.Find(2, keyspace.Set)
+	switch {
+	case !from.Exists():
+		c.Reply.Flag(false)
+	case fromErr != nil || toErr != nil:
+		return core.ErrWrongType
+	case bytes.Equal(from.Key, to.Key):
+		c.Reply.Flag(dict.Of(&from).Contains(c.Args[3]))
+	case dict.Of(&from).Remove(c.Args[3]):
+		dictShrank(c, &from, setEvent("srem"))
+		addSetMembers(c, &to, c.Args[3:])
+		c.Reply.Flag(true)
+	default:
+		c.Reply.Flag(false)
+	}
+	return nil
+}
+
+// SPOP key [count]
+//
+// It is logged as SREM, or as DEL if it takes the whole set.
+func spop(c *core.Call) (err error) {
+	count, counted := int64(1), len(c.Args) > 2
+	if len(c.Args) > 3 {
+		return core.ErrSyntax
+	}
+	if counted {
+		if count, err = parseAtLeast(c.Args[2], 0, "ERR value is out of range, must be positive"); err != nil {
+			return err
+		}
+	}
+	e, err := c.Find(1, keyspace.Set)
+	if err != nil {
+		return err
+	}
+	from := dict.Of(&e)
+	n := int(min(count, int64(from.Len())))
+	if counted {
+		c.Reply.Set(n)
+	} else if n == 0 {
+		c.Reply.Null()
+	}
+	switch {
+	case n == 0:
+	case n == from.Len():
+		replyDictNames(c, from)
+		c.Changed(&e, setEvent("spop"))
+		e.Delete()
+		c.Changed(&e, deleted)
+		c.LogAs("DEL", e.Key)
+	default:
+		popSetMembers(c, from, n)
+		c.Changed(&e, setEvent("spop"))
+	}
+	return nil
+}
+
+func popSetMembers(c *core.Call, from dict.Dict, n int) {
+	text, args := make([]byte, 0, 256), append(make([][]byte, 0, 8), c.Args[1])
+	for ; n > 0; n-- {
+		start := len(text)
+		text = from.AppendRandom(text)
+		member := text[start:]
+		from.Remove(member)
+		c.Reply.Bulk(member)
+		if args = append(args, member); n == 1 || len(args) > spopBatchMembers || len(text) >= spopBatchBytes {
+			c.LogAs("SREM", args...)
+			text, args = text[:0], args[:1]
+		}
+	}
+}
+
+// SMISMEMBER key member [member ...]
+func smismember(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Array(len(c.Args) - 2)
+	for _, member := range c.Args[2:] {
+		c.Reply.Flag(dict.Of(&e).Contains(member))
+	}
+	return nil
+}
+
+// SMEMBERS key
+func smembers(c *core.Call, e keyspace.Entry) error {
+	c.Reply.Set(dict.Of(&e).Len())
+	replyDictNames(c, dict.Of(&e))
+	return nil
+}
+
+// SRANDMEMBER key [count]
+func srandmember(c *core.Call) error {
+	if len(c.Args) == 2 {
+		return replyRandomName(c, keyspace.Set)
+	}
+	if len(c.Args) > 3 {
+		return core.ErrSyntax
+	}
+	count, _, err := parsePickCount(c, "")
+	if err != nil {
+		return err
+	}
+	return replyRandomNames(c, keyspace.Set, count, false)
+}
