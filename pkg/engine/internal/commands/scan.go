@@ -1,0 +1,93 @@
+package commands
+
+import (
+	"bytes"
+	"math"
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/glob"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine/internal/core"
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+)
+
+// scanOptions are what follows the cursor in SCAN, HSCAN, SSCAN and ZSCAN.
+type scanOptions struct {
+	count     int    // at least 1, and small enough to be multiplied by 10
+	pattern   []byte // only if filtered
+	filtered  bool
+	typeName  []byte // nil for any type
+	namesOnly bool   // NOVALUES or NOSCORES
+}
+
+func (o *scanOptions) matches(name []byte) bool { return !o.filtered || glob.Match(o.pattern, name) }
+
+func parseCursor(arg []byte) (uint64, error) {
+	digits := bytes.TrimPrefix(bytes.TrimLeft(arg, " \t\n\v\f\r"), []byte("+"))
+	cursor, err := strconv.ParseUint(string(digits), 10, 64)
+	if err != nil {
+		return 0, core.Error("ERR invalid cursor")
+	}
+	return cursor, nil
+}
+
+// parseScan reads the options of the running command. The scans of a value check the cursor and the key
+// first, and answer for a missing key without looking at the options.
+func parseScan(c *core.Call) (scanOptions, error) {
+	o, command, args := scanOptions{count: 10}, c.Command.Name, c.Args[c.Command.Keys.First+2:]
+	for len(args) > 0 {
+		used := 2
+		switch option, valued := args[0], len(args) > 1; {
+		case valued && core.Is(option, "count"):
+			n, err := parseInt(args[1])
+			if err != nil {
+				return o, err
+			}
+			if n < 1 {
+				return o, core.ErrSyntax
+			}
+			o.count = int(min(n, math.MaxInt/10))
+		case valued && core.Is(option, "match"):
+			o.pattern, o.filtered = args[1], string(args[1]) != "*"
+		case valued && core.Is(option, "type") && command == "scan":
+			if o.typeName = args[1]; !isTypeName(args[1]) {
+				return o, core.Errorf("ERR unknown type name '%.128s'", args[1])
+			}
+		case core.Is(option, "novalues"):
+			if o.namesOnly, used = true, 1; command != "hscan" {
+				return o, core.Error("ERR NOVALUES option can only be used in HSCAN")
+			}
+		case core.Is(option, "noscores"):
+			if o.namesOnly, used = true, 1; command != "zscan" {
+				return o, core.Error("ERR NOSCORES option can only be used in ZSCAN")
+			}
+		default:
+			return o, core.ErrSyntax
+		}
+		args = args[used:]
+	}
+	return o, nil
+}
+
+func isTypeName(name []byte) bool {
+	for t := keyspace.String; t <= keyspace.Cuckoo; t++ {
+		if bytes.EqualFold(name, []byte(t.String())) {
+			return true
+		}
+	}
+	return core.Is(name, "stream") // a client may ask for them, and there are none
+}
+
+// replyScan makes a scan's reply of the next cursor and the n values written since start.
+func replyScan(c *core.Call, start resp.Mark, n int, cursor uint64) {
+	var room [20]byte
+	c.Reply.ArrayAt(start, n)
+	end := c.Reply.Mark()
+	c.Reply.Array(2)
+	c.Reply.Bulk(strconv.AppendUint(room[:0], cursor, 10))
+
+	var head [40]byte
+	size := copy(head[:], c.Reply.Buf[end:])
+	copy(c.Reply.Buf[int(start)+size:], c.Reply.Buf[start:end])
+	copy(c.Reply.Buf[start:], head[:size])
+}
