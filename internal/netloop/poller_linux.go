@@ -1,0 +1,77 @@
+//go:build !portable
+
+package netloop
+
+import (
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These calls never block, so they skip the scheduler's bookkeeping.
+
+func read(s Socket, p []byte) (int, error) { return transfer(unix.SYS_RECVFROM, s, p, 0) }
+
+func write(s Socket, p []byte) (int, error) { return transfer(unix.SYS_SENDTO, s, p, unix.MSG_NOSIGNAL) }
+
+func transfer(call uintptr, s Socket, p []byte, flags uintptr) (int, error) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(s), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+// A Poller waits for sockets to become ready, for as long as they are.
+type Poller struct {
+	fd     int
+	raw    [256]unix.EpollEvent
+	events []Event
+}
+
+// NewPoller returns a Poller that watches nothing.
+func NewPoller() (*Poller, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	return &Poller{fd: fd}, err
+}
+
+// Close releases the Poller.
+func (p *Poller) Close() { _ = unix.Close(p.fd) }
+
+// Watch changes the interest in a socket from what it was.
+func (p *Poller) Watch(s Socket, was, now Interest) error {
+	op, event := unix.EPOLL_CTL_MOD, unix.EpollEvent{Fd: int32(s)}
+	switch {
+	case was == now:
+		return nil
+	case was == 0:
+		op = unix.EPOLL_CTL_ADD
+	case now == 0:
+		op = unix.EPOLL_CTL_DEL
+	}
+	if now&Readable != 0 {
+		event.Events |= unix.EPOLLIN
+	}
+	if now&Writable != 0 {
+		event.Events |= unix.EPOLLOUT
+	}
+	return unix.EpollCtl(p.fd, op, int(s), &event)
+}
+
+// Wait returns some of the ready sockets, valid until the next call. It may return early with none.
+func (p *Poller) Wait(timeout time.Duration) []Event {
+	n, _ := unix.EpollWait(p.fd, p.raw[:], milliseconds(timeout)) // fails only if interrupted
+	p.events = p.events[:0]
+	for _, raw := range p.raw[:max(n, 0)] {
+		event := Event{Socket: Socket(raw.Fd)}
+		if raw.Events&^unix.EPOLLOUT != 0 {
+			event.Ready |= Readable
+		}
+		if raw.Events&^unix.EPOLLIN != 0 {
+			event.Ready |= Writable
+		}
+		p.events = append(p.events, event)
+	}
+	return p.events
+}

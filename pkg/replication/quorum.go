@@ -1,0 +1,179 @@
+package replication
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/topology"
+)
+
+// A Member is one run of a node's process.
+type Member = topology.Member
+
+// joinLag is how far behind a replica may be when writes start to wait for it.
+const joinLag = 1 << 20
+
+// A Quorum is a primary's account of its replicas during one epoch. It counts a replica, for the commit
+// gate and for the lease, from before it asks for it to be in the in-sync set until no request that
+// named it can be granted any more. So whatever it has acknowledged, every member of the set holds.
+type Quorum struct {
+	self       Member
+	lease      time.Duration
+	stallAfter time.Duration
+	version    uint64 // of the shard's record
+	inSync     []Member
+	replicas   []*replica
+	wish       topology.Wish
+}
+
+type replica struct {
+	member   Member
+	linked   bool
+	acked    Offset
+	hasAcked bool // on this link
+	leaseEnd Instant
+
+	counted bool
+	leaving bool   // it is counted, and no longer wanted
+	needs   Offset // it may be asked for once it has acknowledged this
+	namedAt uint64 // the newest version that a wish with it has named
+
+	// These start when Step first sees the fault, so that a stall of the primary's own is not held against a replica.
+	lapsed, behind stopwatch
+}
+
+type stopwatch struct {
+	running bool
+	since   Instant
+}
+
+// exceeds reports whether a fault has been seen for longer than limit.
+func (w *stopwatch) exceeds(fault bool, now Instant, limit time.Duration) bool {
+	if fault && !w.running {
+		w.since = now
+	}
+	w.running = fault
+	return fault && now-w.since > limit
+}
+
+// NewQuorum returns the account of a primary that has just been promoted. A replica that answers
+// heartbeats, and acknowledges nothing for stallAfter, is dropped. Observe must follow.
+func NewQuorum(self Member, lease, stallAfter time.Duration) *Quorum {
+	return &Quorum{self: self, lease: lease, stallAfter: stallAfter}
+}
+
+func (q *Quorum) find(member Member) *replica {
+	for _, r := range q.replicas {
+		if r.member == member {
+			return r
+		}
+	}
+	q.replicas = append(q.replicas, &replica{member: member})
+	return q.replicas[len(q.replicas)-1]
+}
+
+// Observe takes in the shard's record.
+func (q *Quorum) Observe(version uint64, inSync []Member) {
+	q.version, q.inSync = version, inSync
+	for _, member := range inSync {
+		if member != q.self {
+			q.find(member).counted = true
+		}
+	}
+}
+
+// Linked says that a replica's stream has begun, after Unlinked for any earlier one.
+func (q *Quorum) Linked(member Member) { q.find(member).linked = true }
+
+// Unlinked says that a replica's stream has ended, or that it cannot resume.
+func (q *Quorum) Unlinked(member Member) {
+	r := q.find(member)
+	r.linked, r.hasAcked, r.leaving = false, false, r.counted
+}
+
+// Acked says how much of the log a replica holds.
+func (q *Quorum) Acked(member Member, offset Offset) {
+	r := q.find(member)
+	if offset > r.acked {
+		r.behind.running = false
+	}
+	r.acked, r.hasAcked = offset, true
+}
+
+// Answered says that a replica has answered the heartbeat that was sent at the given time.
+func (q *Quorum) Answered(member Member, sent Instant) {
+	r := q.find(member)
+	r.leaseEnd = max(r.leaseEnd, LeaseEnd(sent, q.lease))
+}
+
+// Counts reports whether writes wait for a replica. One that is counted must not discard its data.
+func (q *Quorum) Counts(member Member) bool { return q.find(member).counted }
+
+// Counted returns the number of counted replicas, and of those that are in the in-sync set and wanted there.
+func (q *Quorum) Counted() (counted, sound int) {
+	for _, r := range q.replicas {
+		if r.counted {
+			counted++
+			if !r.leaving && slices.Contains(q.inSync, r.member) {
+				sound++
+			}
+		}
+	}
+	return counted, sound
+}
+
+// Gate returns how much of a log that ends at end every counted replica holds, and until when they all
+// have promised not to stand for promotion.
+func (q *Quorum) Gate(end Offset) (committed Offset, leaseEnd Instant) {
+	committed, leaseEnd = end, math.MaxInt64
+	for _, r := range q.replicas {
+		if r.counted {
+			committed, leaseEnd = min(committed, r.acked), min(leaseEnd, r.leaseEnd)
+		}
+	}
+	return committed, leaseEnd
+}
+
+// Step decides whom to count, and returns the wish to report, which is zero if there is none.
+func (q *Quorum) Step(now Instant, end Offset) topology.Wish {
+	wanted, doubtful := []Member{q.self}, false
+	for _, r := range q.replicas {
+		q.review(r, now, end)
+		switch inSync := slices.Contains(q.inSync, r.member); {
+		case r.leaving && !inSync && r.namedAt < q.version:
+			r.counted, r.leaving = false, false
+		case r.leaving:
+			doubtful = true
+		case r.counted && (inSync || r.acked >= r.needs):
+			wanted = append(wanted, r.member)
+		}
+	}
+	q.replicas = slices.DeleteFunc(q.replicas, func(r *replica) bool { return !r.counted && !r.linked && r.leaseEnd <= now })
+	if !doubtful && len(wanted) == len(q.inSync) {
+		return topology.Wish{}
+	}
+	for _, member := range wanted[1:] {
+		q.find(member).namedAt = q.version
+	}
+	if q.wish.Version != q.version || !slices.Equal(q.wish.InSync, wanted) {
+		q.wish = topology.Wish{Version: q.version, InSync: wanted}
+	}
+	return q.wish
+}
+
+func (q *Quorum) review(r *replica, now Instant, end Offset) {
+	present := r.linked && r.hasAcked && r.leaseEnd > now
+	patience := q.lease / 2
+	if r.leaseEnd == 0 { // it was in the set at the promotion, and has yet to learn of that
+		patience = 2 * q.lease
+	}
+	silent := r.lapsed.exceeds(!present, now, patience)
+	stalled := r.behind.exceeds(r.acked < end, now, q.stallAfter)
+	switch {
+	case r.counted:
+		r.leaving = r.leaving || silent || stalled
+	case present && !stalled && end-r.acked <= joinLag:
+		r.counted, r.needs = true, end
+	}
+}
