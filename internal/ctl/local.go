@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/slotkv/slotkv/internal/datadir"
 )
@@ -111,11 +112,13 @@ func (c *Ctl) runLocal(ctx context.Context, cluster *localCluster) error {
 // supervise forms the cluster and reports the processes that exit, until ctx ends. Only a cluster
 // that is new and not yet formed cannot do without one of them.
 func (c *Ctl) supervise(ctx context.Context, cluster *localCluster, exits <-chan *process) error {
+	var creating sync.WaitGroup
+	defer creating.Wait()
 	forming, cancel := context.WithCancel(ctx)
 	defer cancel()
 	formed := make(chan error, 1)
-	go func() { formed <- c.create(forming, cluster.Shape, len(cluster.nodes), true) }()
-	for {
+	creating.Go(func() { formed <- c.create(forming, cluster.Shape, len(cluster.nodes), true) })
+	for ready := false; ; {
 		select {
 		case err := <-formed:
 			if ctx.Err() != nil {
@@ -124,19 +127,14 @@ func (c *Ctl) supervise(ctx context.Context, cluster *localCluster, exits <-chan
 			if err != nil {
 				return fmt.Errorf("%w; the logs are in %s", err, cluster.Dir)
 			}
-			formed = nil
+			ready = true
 			c.printf("%s", cluster.usage())
 		case p := <-exits:
-			if formed != nil && cluster.isNew {
-				cancel()
-				<-formed
+			if !ready && cluster.isNew {
 				return fmt.Errorf("%s; its log is %s", p.obituary(), p.log)
 			}
 			fmt.Fprintf(c.Err, "%s\nThe others carry on. To start it again:\n  %s\n", p.obituary(), p.commandLine())
 		case <-ctx.Done():
-			if formed != nil {
-				<-formed
-			}
 			return nil
 		}
 	}

@@ -1,0 +1,109 @@
+# Three sentinels and three shards of two; the grow profile adds two nodes. See docs/compose.md.
+# An entrypoint holds the options that services share, and a command those that differ.
+
+x-server: &server
+  image: &image ${SLOTKV_IMAGE:-slotkv:local}
+  restart: on-failure
+  stop_grace_period: 1m
+
+x-sentinel: &sentinel
+  <<: *server
+  entrypoint: >-
+    slotkv-node sentinel --bind 0.0.0.0 --port 26379 --dir /data --protected-mode no
+    --join sentinel1:26379,sentinel2:26379,sentinel3:26379 --sentinels 3
+  healthcheck:
+    test: [CMD, clusterctl, ping, --addr, "127.0.0.1:26379"]
+    interval: 5s
+
+x-node: &node
+  <<: *server
+  entrypoint: >-
+    slotkv-node --bind 0.0.0.0 --port 6379 --dir /data --protected-mode no --appendonly yes
+    --join sentinel1:26379,sentinel2:26379,sentinel3:26379
+  healthcheck:
+    test: [CMD, clusterctl, ping, --addr, "127.0.0.1:6379"]
+    interval: 5s
+  depends_on: [sentinel1, sentinel2, sentinel3] # so that nodes stop first
+
+services:
+  sentinel1:
+    <<: *sentinel
+    build: {context: ., dockerfile: deploy/Dockerfile} # the image of every service
+    command: --announce-host sentinel1
+    ports: ["127.0.0.1:2${SLOTKV_PORT_PREFIX:-70}00:26379"]
+    volumes: ["sentinel1:/data"]
+  sentinel2:
+    <<: *sentinel
+    depends_on: [sentinel1]
+    command: --announce-host sentinel2
+    ports: ["127.0.0.1:2${SLOTKV_PORT_PREFIX:-70}01:26379"]
+    volumes: ["sentinel2:/data"]
+  sentinel3:
+    <<: *sentinel
+    depends_on: [sentinel1]
+    command: --announce-host sentinel3
+    ports: ["127.0.0.1:2${SLOTKV_PORT_PREFIX:-70}02:26379"]
+    volumes: ["sentinel3:/data"]
+
+  node1:
+    <<: *node
+    command: --announce-host node1 --outside-port ${SLOTKV_PORT_PREFIX:-70}00 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}00
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}00:${SLOTKV_PORT_PREFIX:-70}00"]
+    volumes: ["node1:/data"]
+  node2:
+    <<: *node
+    command: --announce-host node2 --outside-port ${SLOTKV_PORT_PREFIX:-70}01 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}01
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}01:${SLOTKV_PORT_PREFIX:-70}01"]
+    volumes: ["node2:/data"]
+  node3:
+    <<: *node
+    command: --announce-host node3 --outside-port ${SLOTKV_PORT_PREFIX:-70}02 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}02
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}02:${SLOTKV_PORT_PREFIX:-70}02"]
+    volumes: ["node3:/data"]
+  node4:
+    <<: *node
+    command: --announce-host node4 --outside-port ${SLOTKV_PORT_PREFIX:-70}03 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}03
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}03:${SLOTKV_PORT_PREFIX:-70}03"]
+    volumes: ["node4:/data"]
+  node5:
+    <<: *node
+    command: --announce-host node5 --outside-port ${SLOTKV_PORT_PREFIX:-70}04 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}04
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}04:${SLOTKV_PORT_PREFIX:-70}04"]
+    volumes: ["node5:/data"]
+  node6:
+    <<: *node
+    command: --announce-host node6 --outside-port ${SLOTKV_PORT_PREFIX:-70}05 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}05
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}05:${SLOTKV_PORT_PREFIX:-70}05"]
+    volumes: ["node6:/data"]
+  node7:
+    <<: *node
+    profiles: [grow]
+    command: --announce-host node7 --outside-port ${SLOTKV_PORT_PREFIX:-70}06 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}06
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}06:${SLOTKV_PORT_PREFIX:-70}06"]
+    volumes: ["node7:/data"]
+  node8:
+    <<: *node
+    profiles: [grow]
+    command: --announce-host node8 --outside-port ${SLOTKV_PORT_PREFIX:-70}07 --outside-announce 127.0.0.1:${SLOTKV_PORT_PREFIX:-70}07
+    ports: ["127.0.0.1:${SLOTKV_PORT_PREFIX:-70}07:${SLOTKV_PORT_PREFIX:-70}07"]
+    volumes: ["node8:/data"]
+
+  # Forms the cluster and exits. Run it with other words for any other command.
+  clusterctl:
+    image: *image
+    entrypoint: clusterctl --addr sentinel1:26379,sentinel2:26379,sentinel3:26379
+    command: create --if-needed --shards 3 --replicas 1
+    depends_on: [sentinel1]
+
+volumes:
+  sentinel1:
+  sentinel2:
+  sentinel3:
+  node1:
+  node2:
+  node3:
+  node4:
+  node5:
+  node6:
+  node7:
+  node8:

@@ -1,0 +1,170 @@
+//go:build docker
+
+// Package compose tests docker-compose.yml through the make targets, with the real programs.
+package compose
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	firstKeys = 500
+	writers   = 4
+	// burst is enough keys in a row that some fall in every shard.
+	burst = 200
+	// readBatch is the number of keys in a pipeline.
+	readBatch = 1000
+)
+
+func TestDockerCompose(t *testing.T) {
+	p := newProject(t)
+	p.run("make", "up")
+	if code := p.run("docker", "wait", p.container("clusterctl")); code != "0" {
+		t.Fatalf("the service that forms the cluster exited with %s", code)
+	}
+	keys := p.writeFirstKeys()
+	p.followRedirectsInside()
+	keys = append(keys, p.killPrimary()...)
+	p.expectKeys("after the failover", keys)
+	keys = append(keys, p.grow()...)
+	p.expectKeys("after growing", keys)
+	p.run("make", "down")
+	p.run("make", "up")
+	p.expectKeys("after down and up", keys)
+}
+
+// newClient returns a client on the host, with default options.
+func (p *project) newClient() *redis.ClusterClient {
+	return redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{p.outside(1), p.outside(2), p.outside(3)}})
+}
+
+func (p *project) writeFirstKeys() (keys []string) {
+	client := p.newClient()
+	defer client.Close()
+	for i := range firstKeys {
+		key := fmt.Sprint("key:", i)
+		if err := client.Set(p.t.Context(), key, key, 0).Err(); err != nil {
+			p.t.Fatalf("SET %s: %v", key, err)
+		}
+		keys = append(keys, key)
+	}
+	return keys
+}
+
+func (p *project) followRedirectsInside() {
+	got := p.runInside("./test/compose/testdata/client", "node1:6379", fmt.Sprint(firstKeys))
+	if strings.Count(got, ":6379") < 2 || strings.Count(got, "node") != strings.Count(got, ":") {
+		p.t.Errorf("a client on the network was redirected to %s, not to the other shards' services", got)
+	}
+}
+
+// killPrimary returns the keys that were acknowledged meanwhile.
+func (p *project) killPrimary() []string {
+	m := p.clusterMap()
+	victim := m.Node(m.Shard(1).Primary.ID)
+	service, _, _ := strings.Cut(victim.Addr, ":")
+	container := p.container(service)
+	keys, _ := p.underWrites("kill", func() { p.run("docker", "kill", container) })
+	if p.clusterMap().Shard(1).Primary.ID == victim.ID {
+		p.t.Errorf("%s is still the primary", service)
+	}
+	p.run("docker", "start", container)
+	p.clusterctl("create", "--if-needed") // This waits until it is in sync again.
+	return keys
+}
+
+// grow returns the keys that were acknowledged meanwhile.
+func (p *project) grow() []string {
+	keys, failure := p.underWrites("grow", func() { p.run("make", "grow") })
+	if failure != nil {
+		p.t.Errorf("a client noticed the growth: %v", failure)
+	}
+	for _, shard := range p.clusterMap().Shards {
+		if n := shard.Slots.Len(); n != slots.Count/4 {
+			p.t.Errorf("shard %d has %d slots", shard.ID, n)
+		}
+	}
+	return keys
+}
+
+// underWrites runs disturb between two bursts of writes, with writes going on throughout. A writer
+// repeats a write until it is acknowledged, so the last burst shows that every shard serves again.
+// It returns the acknowledged keys, and the first error that a writer saw.
+func (p *project) underWrites(name string, disturb func()) (keys []string, failure error) {
+	client := p.newClient()
+	defer client.Close()
+	ctx, cancel := context.WithTimeout(p.t.Context(), patience)
+	var warm, done sync.WaitGroup
+	defer func() { cancel(); done.Wait() }()
+	var disturbed atomic.Bool
+	var mu sync.Mutex
+	write := func(key string) {
+		for ctx.Err() == nil {
+			err := client.Set(ctx, key, key, 0).Err()
+			mu.Lock()
+			if err == nil {
+				keys = append(keys, key)
+			} else if failure == nil {
+				failure = fmt.Errorf("SET %s: %w", key, err)
+			}
+			mu.Unlock()
+			if err == nil {
+				return
+			}
+		}
+	}
+	warm.Add(writers)
+	for writer := range writers {
+		done.Go(func() {
+			pace := time.NewTicker(time.Millisecond) // This leaves the cluster some of a small machine.
+			defer pace.Stop()
+			for i, after := 0, 0; i <= burst || after < burst && ctx.Err() == nil; i++ {
+				if i == burst {
+					warm.Done()
+				}
+				if disturbed.Load() {
+					after++
+				}
+				write(fmt.Sprintf("%s:%d:%d", name, writer, i))
+				<-pace.C
+			}
+		})
+	}
+	warm.Wait()
+	disturb()
+	disturbed.Store(true)
+	done.Wait()
+	if ctx.Err() != nil {
+		p.t.Fatalf("%s: the writes never went through; the first error was %v", name, failure)
+	}
+	return keys, failure
+}
+
+func (p *project) expectKeys(when string, keys []string) {
+	client := p.newClient()
+	defer client.Close()
+	for batch := range slices.Chunk(keys, readBatch) {
+		pipeline := client.Pipeline()
+		var replies []*redis.StringCmd
+		for _, key := range batch {
+			replies = append(replies, pipeline.Get(p.t.Context(), key))
+		}
+		_, _ = pipeline.Exec(p.t.Context()) // Each reply holds its own error.
+		for i, reply := range replies {
+			if value, err := reply.Result(); value != batch[i] {
+				p.t.Fatalf("%s, GET %s gives %q, %v", when, batch[i], value, err)
+			}
+		}
+	}
+}
