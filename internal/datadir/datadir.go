@@ -32,7 +32,7 @@ func Lock(dir string) (io.Closer, error) {
 	case err != nil:
 		err = fmt.Errorf("lock the folder %s: %w", dir, err)
 	default:
-		err = removeTemps(dir)
+		err = RemoveTemps(dir)
 	}
 	if err != nil {
 		_ = folder.Close()
@@ -41,7 +41,8 @@ func Lock(dir string) (io.Closer, error) {
 	return folder, nil
 }
 
-func removeTemps(dir string) error {
+// RemoveTemps removes every Temp in dir. Nothing may be writing one.
+func RemoveTemps(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if err == nil && strings.HasPrefix(entry.Name(), tempPrefix) && entry.Type().IsRegular() {

@@ -1,9 +1,14 @@
 package datadir
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 )
+
+// ErrNotDurable marks the one failure of Commit or WriteFile after which the new file is in place.
+var ErrNotDurable = errors.New("the file may not survive a loss of power")
 
 // A Temp is a file that gets its name only once it is complete. Only its owner may read it.
 type Temp struct{ *os.File }
@@ -17,7 +22,7 @@ func CreateTemp(dir string) (*Temp, error) {
 	return &Temp{file}, nil
 }
 
-// Commit closes the file and durably puts it at path. On failure the file is discarded.
+// Commit closes the file and durably puts it at path. If it cannot get there, it is discarded.
 func (t *Temp) Commit(path string) error {
 	err := t.Sync()
 	if err == nil {
@@ -30,7 +35,10 @@ func (t *Temp) Commit(path string) error {
 		t.Discard()
 		return err
 	}
-	return Sync(filepath.Dir(path))
+	if err := Sync(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("%s: %w: %w", path, ErrNotDurable, err)
+	}
+	return nil
 }
 
 // Discard closes and removes the file. After Commit it does nothing, so it can be deferred.

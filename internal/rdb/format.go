@@ -18,11 +18,35 @@ const (
 	ZSet   Type = 5 // Length, then each member and its Float
 )
 
+// The types that only other servers write. A packed value is one string with a layout of its own.
 const (
-	opAux        = 250
-	opDeadlineMs = 252
-	opSelectDB   = 254
-	opEOF        = 255
+	zsetText      Type = 3 // as ZSet, with the scores in decimal
+	moduleValue   Type = 7
+	hashZipmap    Type = 9
+	listZiplist   Type = 10
+	setIntset     Type = 11
+	zsetZiplist   Type = 12
+	hashZiplist   Type = 13
+	listZiplists  Type = 14 // a length, then each ziplist
+	hashListpack  Type = 16
+	zsetListpack  Type = 17
+	listListpacks Type = 18 // a length, then each node's kind and string
+	setListpack   Type = 20
+)
+
+const (
+	opSlotInfo    = 244
+	opFunction    = 245
+	opOldFunction = 246
+	opModuleAux   = 247
+	opIdle        = 248
+	opFrequency   = 249
+	opAux         = 250
+	opResizeDB    = 251
+	opDeadlineMs  = 252
+	opDeadline    = 253
+	opSelectDB    = 254
+	opEOF         = 255
 )
 
 // The first byte of a length says in its top two bits how the length goes on.
@@ -31,6 +55,14 @@ const (
 	length14 = 0x40
 	length32 = 0x80
 	length64 = 0x81
+)
+
+// In place of its length, a string may start with one of these.
+const (
+	stringInt8  = 0xC0
+	stringInt16 = 0xC1
+	stringInt32 = 0xC2
+	stringLZF   = 0xC3
 )
 
 const (
