@@ -1,0 +1,107 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	attemptSlots = 512                    // the most that one flip pauses and one abort wastes
+	stallAfter   = 30 * time.Second       // without progress, an attempt is aborted
+	pauseLimit   = 3                      // times down-after that a source stays paused before an abort frees it
+	retryPause   = 500 * time.Millisecond // between an abort and the next attempt on that route
+)
+
+type route struct{ from, to topology.ShardID }
+
+// progress is what the leader has seen of an attempt.
+type progress struct {
+	sent, received int64
+	movedAt        Instant
+	paused         bool
+	pausedAt       Instant
+}
+
+func (g *progress) observe(now Instant, source, target topology.Transfer) {
+	if source.Bytes > g.sent || target.Bytes > g.received {
+		g.sent, g.received, g.movedAt = max(g.sent, source.Bytes), max(g.received, target.Bytes), now
+	}
+	if source.Ready && !g.paused {
+		g.paused, g.pausedAt = true, now
+	}
+}
+
+// transfer returns what a shard's primary says of an attempt, which may be nothing.
+func (v View) transfer(shard topology.ShardID, attempt topology.AttemptID) topology.Transfer {
+	if report := v.report(v.Map.Shard(shard).Primary); report != nil && report.Transfer.Attempt == attempt {
+		return report.Transfer
+	}
+	return topology.Transfer{}
+}
+
+func (p *Planner) endAttempts(s *step) {
+	if p.retryAt == nil {
+		p.retryAt = make(map[route]Instant)
+	}
+	attempts, moves := make(map[topology.AttemptID]progress), s.Map.Moves
+	for i := range moves {
+		move, id := &moves[i], moves[i].Attempt.ID
+		if id == 0 {
+			continue
+		}
+		seen, known := p.attempts[id]
+		if !known {
+			seen.movedAt = s.now
+		}
+		source, target := s.transfer(move.From, id), s.transfer(move.To, id)
+		seen.observe(s.now, source, target)
+		attempts[id] = seen
+
+		abort := func(reason string) {
+			p.retryAt[route{move.From, move.To}] = s.now + retryPause
+			s.propose(Change{Abort: &Abort{Ending{id}, reason}})
+		}
+		switch failed := cmp.Or(source.Failed, target.Failed); {
+		case failed != "":
+			abort(fmt.Sprintf("%.200s", failed))
+		case source.Ready && target.Ready:
+			s.propose(Change{Flip: &Flip{Ending{id}}})
+		case seen.paused && s.now-seen.pausedAt >= pauseLimit*s.Map.DownAfter:
+			abort("the source has been paused for too long")
+		case s.now-seen.movedAt >= stallAfter:
+			abort("it has stalled")
+		}
+	}
+	p.attempts = attempts
+}
+
+func (p *Planner) startAttempts(s *step) {
+	maps.DeleteFunc(p.retryAt, func(_ route, at Instant) bool { return at <= s.now })
+	for i := range s.Map.Moves {
+		move := &s.Map.Moves[i]
+		if _, resting := p.retryAt[route{move.From, move.To}]; !resting && s.canMove(move.From) && s.canMove(move.To) {
+			attempt := topology.Attempt{ID: s.Map.LastAttempt + 1, Slots: firstSlots(move.Slots)}
+			s.propose(Change{Start: &Start{From: move.From, To: move.To, Attempt: attempt}})
+		}
+	}
+}
+
+func (v View) canMove(shard topology.ShardID) bool {
+	return v.Map.ActiveMove(shard) == nil && v.report(v.Map.Shard(shard).Primary) != nil
+}
+
+func firstSlots(set slots.Set) (first slots.Set) {
+	count := 0
+	for slot := range set.All() {
+		first.Add(slot)
+		if count++; count == attemptSlots {
+			break
+		}
+	}
+	return first
+}

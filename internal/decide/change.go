@@ -1,0 +1,113 @@
+// Package decide holds the control plane's rules as state machines. Time is passed in, and nothing
+// here has a goroutine, a clock or a socket, or depends on the order of a Go map.
+//
+// A Detector forms one sentinel's opinion of each node, and Tally joins the sentinels' opinions. On the
+// leader, a Planner turns the result and the nodes' reports into Changes. Every sentinel Applies them.
+package decide
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/slotkv/slotkv/internal/topology"
+)
+
+// changeFormat is the version of encoded changes. It must rise with any new field or kind, and with
+// any difference in what Apply does, because every sentinel has to compute the same map from the log.
+const changeFormat = 1
+
+// A Change is one step from a map to the next. Exactly one field is set.
+type Change struct {
+	Found     *Found     `json:"found,omitempty"`
+	Register  *Register  `json:"register,omitempty"`
+	Mark      *Mark      `json:"mark,omitempty"`
+	AddShards *AddShards `json:"add_shards,omitempty"`
+	Grant     *Grant     `json:"grant,omitempty"`
+	Fence     *Fence     `json:"fence,omitempty"`
+	Promote   *Promote   `json:"promote,omitempty"`
+	AddMoves  *AddMoves  `json:"add_moves,omitempty"`
+	Start     *Start     `json:"start,omitempty"`
+	Flip      *Flip      `json:"flip,omitempty"`
+	Abort     *Abort     `json:"abort,omitempty"`
+}
+
+// An action is one kind of change. It was decided on a map that may be old by the time that it is
+// committed, so check repeats all that its safety rests on.
+type action interface {
+	check(m *topology.Map) error
+	apply(m *topology.Map)
+	describe(m *topology.Map) string
+}
+
+var errOutdated = errors.New("the map has changed since this was decided")
+
+func (c Change) action() action {
+	switch {
+	case c.Found != nil:
+		return c.Found
+	case c.Register != nil:
+		return c.Register
+	case c.Mark != nil:
+		return c.Mark
+	case c.AddShards != nil:
+		return c.AddShards
+	case c.Grant != nil:
+		return c.Grant
+	case c.Fence != nil:
+		return c.Fence
+	case c.Promote != nil:
+		return c.Promote
+	case c.AddMoves != nil:
+		return c.AddMoves
+	case c.Start != nil:
+		return c.Start
+	case c.Flip != nil:
+		return c.Flip
+	case c.Abort != nil:
+		return c.Abort
+	}
+	return nil
+}
+
+// Apply returns the map after a change, or m itself and the precondition that does not hold. It never
+// alters m, which is nil before the cluster is founded.
+func Apply(m *topology.Map, c Change) (*topology.Map, error) {
+	act, base := c.action(), m
+	switch {
+	case act == nil:
+		return m, errors.New("the change is empty")
+	case m == nil && c.Found == nil:
+		return m, errors.New("the cluster has not been founded")
+	case m == nil:
+		base = new(topology.Map)
+	}
+	if err := act.check(base); err != nil {
+		return m, err
+	}
+	next := base.Clone()
+	act.apply(next)
+	next.Version++
+	return next, nil
+}
+
+// Describe says in one line what an applied change did, given the map that it led to.
+func (c Change) Describe(after *topology.Map) string { return c.action().describe(after) }
+
+type batch struct {
+	Format  int      `json:"format"`
+	Changes []Change `json:"changes"`
+}
+
+// Encode returns changes as one entry of the log. Each of them succeeds or fails on its own.
+func Encode(changes []Change) ([]byte, error) { return json.Marshal(batch{changeFormat, changes}) }
+
+// Decode reads what Encode wrote.
+func Decode(entry []byte) ([]Change, error) {
+	var b batch
+	err := json.Unmarshal(entry, &b)
+	if b.Format != changeFormat && (err == nil || b.Format != 0) {
+		return nil, fmt.Errorf("its format is %d, and this program reads %d", b.Format, changeFormat)
+	}
+	return b.Changes, err
+}

@@ -1,0 +1,142 @@
+package decide
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/topology"
+)
+
+// reasonToFence returns "" unless the primary has lost its role, or another member would do better.
+func (v View) reasonToFence(shard *topology.Shard) string {
+	if !isCurrent(v.Map, shard.Primary) {
+		return "has restarted"
+	}
+	var successor, soundSuccessor bool
+	for _, member := range shard.InSync {
+		if report := v.report(member); report != nil && member != shard.Primary {
+			successor, soundSuccessor = true, soundSuccessor || report.DiskFault == ""
+		}
+	}
+	if successor && v.Map.Node(shard.Primary.ID).Down {
+		return "is down"
+	}
+	if report := v.report(shard.Primary); soundSuccessor && report != nil && report.DiskFault != "" {
+		return "has a disk fault"
+	}
+	return ""
+}
+
+// elect returns a fenced shard's promotion, or the members that it has to wait for.
+func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
+	members := survivors(v.Map, shard)
+	if len(members) == 0 {
+		return v.electFromDisks(shard)
+	}
+	stood, missing := v.poll(shard, members)
+	if len(stood) == 0 {
+		return nil, missing
+	}
+	// Each survivor holds every acknowledged write, so there is no need for those that are down.
+	missing = slices.DeleteFunc(missing, func(member topology.Member) bool { return v.Map.Node(member.ID).Down })
+	if len(missing) > 0 {
+		return nil, missing
+	}
+	// A member that cannot log would hold up every write, and may be ahead of the winner.
+	if slices.ContainsFunc(stood, func(r *topology.Report) bool { return r.DiskFault == "" }) {
+		stood = slices.DeleteFunc(stood, func(r *topology.Report) bool { return r.DiskFault != "" })
+	}
+	promote := &Promote{Swap: swap(shard), Primary: best(shard, stood)}
+	for _, report := range stood {
+		promote.InSync = append(promote.InSync, report.Member)
+	}
+	return promote, nil
+}
+
+// electFromDisks is for a shard whose in-sync members have all restarted. Any of them may have lost
+// the tail of its log, so only all of them together tell where the log ended.
+func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member) {
+	var lastSet, others []topology.Member
+	for _, node := range v.Map.NodesOf(shard.ID) {
+		if slices.ContainsFunc(shard.InSync, func(member topology.Member) bool { return member.ID == node.ID }) {
+			lastSet = append(lastSet, node.Member)
+		} else {
+			others = append(others, node.Member)
+		}
+	}
+	stood, missing := v.poll(shard, lastSet)
+	othersStood, othersMissing := v.poll(shard, others)
+	if slices.ContainsFunc(stood, func(r *topology.Report) bool { return r.Position == history.Position{} }) {
+		missing = append(missing, othersMissing...)
+	}
+	if len(missing) > 0 || len(stood) == 0 {
+		return nil, missing
+	}
+	winner := best(shard, append(stood, othersStood...))
+	return &Promote{Swap: swap(shard), Primary: winner, InSync: []topology.Member{winner}}, nil
+}
+
+// poll divides members into those that stand for the shard's epoch and the rest.
+func (v View) poll(shard *topology.Shard, members []topology.Member) (stood []*topology.Report, missing []topology.Member) {
+	for _, member := range members {
+		if report := v.report(member); report != nil && !report.Loading && report.Standing == shard.Epoch {
+			stood = append(stood, report)
+		} else {
+			missing = append(missing, member)
+		}
+	}
+	return stood, missing
+}
+
+// best picks the highest position. A tie goes to a sound disk, then to the last primary, then to the first.
+func best(shard *topology.Shard, candidates []*topology.Report) topology.Member {
+	merit := func(r *topology.Report) int {
+		switch {
+		case r.DiskFault != "":
+			return 0
+		case r.ID != shard.LastPrimary:
+			return 1
+		}
+		return 2
+	}
+	return slices.MaxFunc(candidates, func(a, b *topology.Report) int {
+		return cmp.Or(a.Position.Compare(b.Position), cmp.Compare(merit(a), merit(b)))
+	}).Member
+}
+
+// Waiting says, for each shard that cannot serve, whom it waits for.
+func (v View) Waiting() map[topology.ShardID]string {
+	waiting := make(map[topology.ShardID]string)
+	for i := range v.Map.Shards {
+		shard := &v.Map.Shards[i]
+		var missing []topology.Member
+		if shard.Fenced() {
+			_, missing = v.elect(shard)
+		} else if v.Map.Node(shard.Primary.ID).Down {
+			missing = survivors(v.Map, shard)
+		}
+		var whom []string
+		for _, member := range missing {
+			whom = append(whom, fmt.Sprintf("%s (%s)", name(v.Map, member.ID), v.absence(member)))
+		}
+		if len(whom) > 0 {
+			waiting[shard.ID] = "waits for " + strings.Join(whom, ", ")
+		}
+	}
+	return waiting
+}
+
+func (v View) absence(member topology.Member) string {
+	switch report := v.report(member); {
+	case v.Map.Node(member.ID).Down:
+		return "down"
+	case report == nil:
+		return "silent"
+	case report.Loading:
+		return "loading"
+	}
+	return "yet to give its position"
+}

@@ -1,0 +1,199 @@
+package decide
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// AddShards makes shards of members that have no role.
+type AddShards struct {
+	LastShard topology.ShardID    `json:"last_shard"`
+	Shards    [][]topology.Member `json:"shards"` // each with its primary first
+}
+
+// NewShards turns a request into a change, once it has checked what only the nodes' reports can tell.
+func NewShards(v View, request topology.AddShards) (Change, error) {
+	add := &AddShards{LastShard: request.LastShard}
+	for _, ids := range request.Shards {
+		var members []topology.Member
+		for _, id := range ids {
+			node := v.Map.Node(id)
+			if node == nil {
+				return Change{}, fmt.Errorf("no node has the id %.64q", id)
+			}
+			members = append(members, node.Member)
+		}
+		add.Shards = append(add.Shards, members)
+	}
+	if err := add.check(v.Map); err != nil {
+		return Change{}, err
+	}
+	for _, member := range slices.Concat(add.Shards...) {
+		switch report, addr := v.report(member), name(v.Map, member.ID); {
+		case report == nil:
+			return Change{}, fmt.Errorf("%s is down", addr)
+		case report.Loading:
+			return Change{}, fmt.Errorf("%s is loading", addr)
+		case report.Keys > 0:
+			return Change{}, fmt.Errorf("%s holds keys; give it an empty --dir", addr)
+		}
+	}
+	return Change{AddShards: add}, nil
+}
+
+func (a *AddShards) check(m *topology.Map) error {
+	if a.LastShard != m.LastShard {
+		return fmt.Errorf("the last shard is %d, not %d; look at the status and ask again", m.LastShard, a.LastShard)
+	}
+	if len(a.Shards) == 0 || slices.ContainsFunc(a.Shards, func(members []topology.Member) bool { return len(members) == 0 }) {
+		return errors.New("give at least one shard, and at least one node for each")
+	}
+	return checkMembers(m, 0, slices.Concat(a.Shards...))
+}
+
+func (a *AddShards) apply(m *topology.Map) {
+	shares := make([]slots.Set, len(a.Shards))
+	if m.LastShard == 0 {
+		shares = slots.Divide(len(a.Shards))
+	}
+	for i, members := range a.Shards {
+		m.LastShard++
+		m.Epoch++
+		primary := members[0]
+		m.Shards = append(m.Shards, topology.Shard{
+			ID: m.LastShard, Version: 1, Epoch: m.Epoch, Slots: shares[i],
+			Primary: primary, LastPrimary: primary.ID, InSync: []topology.Member{primary},
+		})
+		for _, member := range members {
+			m.Node(member.ID).Shard = m.LastShard
+		}
+	}
+}
+
+func (a *AddShards) describe(m *topology.Map) string {
+	if len(a.Shards) == 1 {
+		return fmt.Sprintf("added shard %d", m.LastShard)
+	}
+	return fmt.Sprintf("added shards %d to %d", a.LastShard+1, m.LastShard)
+}
+
+// checkMembers requires distinct, current members of a shard, or with 0 of none.
+func checkMembers(m *topology.Map, shard topology.ShardID, members []topology.Member) error {
+	for i, member := range members {
+		switch {
+		case !isCurrent(m, member):
+			return fmt.Errorf("%s has restarted", name(m, member.ID))
+		case m.Node(member.ID).Shard != shard:
+			return fmt.Errorf("%s is in shard %d", name(m, member.ID), m.Node(member.ID).Shard)
+		case slices.Contains(members[:i], member):
+			return fmt.Errorf("%s is named twice", name(m, member.ID))
+		}
+	}
+	return nil
+}
+
+// A Swap names the version of a shard that a change replaces.
+type Swap struct {
+	Shard   topology.ShardID `json:"shard"`
+	Version uint64           `json:"version"`
+}
+
+func swap(shard *topology.Shard) Swap { return Swap{shard.ID, shard.Version} }
+
+func (s Swap) compare(m *topology.Map, fenced bool) error {
+	if shard := m.Shard(s.Shard); shard == nil || shard.Version != s.Version || shard.Fenced() != fenced {
+		return errOutdated
+	}
+	return nil
+}
+
+func (s Swap) bump(m *topology.Map) *topology.Shard {
+	shard := m.Shard(s.Shard)
+	shard.Version++
+	return shard
+}
+
+func (s Swap) checkSet(m *topology.Map, primary topology.Member, set []topology.Member) error {
+	if !slices.Contains(set, primary) {
+		return errors.New("the in-sync set lacks the primary")
+	}
+	return checkMembers(m, s.Shard, set)
+}
+
+// Grant gives a shard the in-sync set that its primary wished for.
+type Grant struct {
+	Swap
+	InSync []topology.Member `json:"in_sync"`
+}
+
+func (g *Grant) check(m *topology.Map) error {
+	if err := g.compare(m, false); err != nil {
+		return err
+	}
+	return g.checkSet(m, m.Shard(g.Shard).Primary, g.InSync)
+}
+
+func (g *Grant) apply(m *topology.Map) { g.bump(m).InSync = slices.Clone(g.InSync) }
+
+func (g *Grant) describe(m *topology.Map) string {
+	return fmt.Sprintf("shard %d: in sync: %s", g.Shard, names(m, g.InSync))
+}
+
+// Fence deposes a shard's primary and aborts its attempt.
+type Fence struct {
+	Swap
+	Reason string `json:"reason"`
+}
+
+func (f *Fence) check(m *topology.Map) error { return f.compare(m, false) }
+
+func (f *Fence) apply(m *topology.Map) {
+	m.Epoch++
+	shard := f.bump(m)
+	shard.Epoch, shard.Primary = m.Epoch, topology.Member{}
+	if move := m.ActiveMove(f.Shard); move != nil {
+		move.Attempt = topology.Attempt{}
+	}
+}
+
+func (f *Fence) describe(m *topology.Map) string {
+	shard := m.Shard(f.Shard)
+	return fmt.Sprintf("shard %d: fenced at epoch %d: %s %s", f.Shard, shard.Epoch, name(m, shard.LastPrimary), f.Reason)
+}
+
+// Promote gives a fenced shard a primary.
+type Promote struct {
+	Swap
+	Primary topology.Member   `json:"primary"`
+	InSync  []topology.Member `json:"in_sync"`
+}
+
+func (p *Promote) check(m *topology.Map) error {
+	if err := p.compare(m, true); err != nil {
+		return err
+	}
+	shard := m.Shard(p.Shard)
+	outsider := slices.ContainsFunc(p.InSync, func(member topology.Member) bool { return !shard.IsInSync(member) })
+	if outsider && (len(survivors(m, shard)) > 0 || len(p.InSync) > 1) {
+		return errors.New("a member that is not in sync can only be promoted alone, when no member that is has kept its run")
+	}
+	return p.checkSet(m, p.Primary, p.InSync)
+}
+
+func (p *Promote) apply(m *topology.Map) {
+	shard := p.bump(m)
+	shard.Primary, shard.LastPrimary, shard.InSync = p.Primary, p.Primary.ID, slices.Clone(p.InSync)
+}
+
+func (p *Promote) describe(m *topology.Map) string {
+	return fmt.Sprintf("shard %d: promoted %s; in sync: %s", p.Shard, name(m, p.Primary.ID), names(m, p.InSync))
+}
+
+// survivors returns the in-sync members that are not known to have restarted.
+func survivors(m *topology.Map, shard *topology.Shard) []topology.Member {
+	return slices.DeleteFunc(slices.Clone(shard.InSync), func(member topology.Member) bool { return !isCurrent(m, member) })
+}
