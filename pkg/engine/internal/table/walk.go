@@ -50,8 +50,11 @@ func lastPosition(position uint32, bits uint8) uint32 { return position | ^uint3
 // length, so each item is about as likely as another.
 func (t Table) Random() arena.Ref {
 	const longChain, fairTries = 2 * places, 200
-	position := rand.Uint32()
 	for try := 0; ; try++ {
+		position := rand.Uint32()
+		if !t.leadsChain(position) {
+			continue
+		}
 		head, length := t.chain(position), 0
 		for l := head; l.block != 0; l = t.read(l).overflow() {
 			length += t.read(l).occupied().len()
@@ -61,8 +64,20 @@ func (t Table) Random() arena.Ref {
 		} else if try > fairTries && length > 0 {
 			return t.nth(head, n%length)
 		}
-		position = rand.Uint32()
 	}
+}
+
+// leadsChain is true for equally many positions of each chain, though during a resize the chains of
+// the smaller array have more.
+func (h *Header) leadsChain(position uint32) bool {
+	if h.old == 0 {
+		return true
+	}
+	own := h.bits
+	if position >= h.frontier {
+		own = h.oldBits
+	}
+	return position<<own>>own>>(maxBits-max(h.bits, h.oldBits)) == 0
 }
 
 func (t Table) nth(l link, n int) arena.Ref {
