@@ -15,6 +15,7 @@ func New(options core.Options) (*core.Engine, error) {
 		hashFamily(&kinds),
 		setFamily(&kinds),
 		listFamily(&kinds),
+		filterFamily(&kinds),
 	)
 }
 
