@@ -44,6 +44,39 @@ func replyDictNames(c *core.Call, d dict.Dict) {
 	}
 }
 
+// HSCAN key cursor [MATCH pattern] [COUNT count] [NOVALUES], and SSCAN
+func scanDict(t keyspace.Type) func(*core.Call) error {
+	return func(c *core.Call) error {
+		cursor, err := parseCursor(c.Args[2])
+		if err != nil {
+			return err
+		}
+		e, err := c.Find(1, t)
+		if err != nil {
+			return err
+		}
+		var o scanOptions
+		if e.Exists() {
+			if o, err = parseScan(c); err != nil {
+				return err
+			}
+		}
+		start, n := c.Reply.Mark(), 0
+		cursor = dict.Of(&e).Scan(cursor, int64(o.count), func(name, value []byte) {
+			if !o.matches(name) {
+				return
+			}
+			c.Reply.Bulk(name)
+			if n++; t == keyspace.Hash && !o.namesOnly {
+				c.Reply.Bulk(value)
+				n++
+			}
+		})
+		replyScan(c, start, n, cursor)
+		return nil
+	}
+}
+
 func removeFromDict(c *core.Call, t keyspace.Type, event core.Event) error {
 	e, err := c.Find(1, t)
 	if err != nil {

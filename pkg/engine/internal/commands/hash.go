@@ -22,6 +22,8 @@ func hashFamily(kinds *keyspace.Kinds) []core.Command {
 			Doc: doc("key field value", "Sets a field that does not exist yet.", "O(1)")},
 		{Name: "hincrby", Arity: 4, Flags: grow, Keys: key, ACL: core.Hash, Run: hincrby,
 			Doc: doc("key field increment", "Adds an integer to a field.", "O(1)")},
+		{Name: "hincrbyfloat", Arity: 4, Flags: grow, Keys: key, ACL: core.Hash, Run: hincrbyfloat,
+			Doc: doc("key field increment", "Adds a number to a field.", "O(1)")},
 		{Name: "hdel", Arity: -3, Flags: core.Write | core.Fast, Keys: key, ACL: core.Hash, Run: hdel,
 			Doc: doc("key field [field ...]", "Removes fields.", "O(1) for each field")},
 		{Name: "hget", Arity: 3, Flags: read, Keys: key, ACL: core.Hash, Run: withHash(hget),
@@ -42,6 +44,8 @@ func hashFamily(kinds *keyspace.Kinds) []core.Command {
 			Doc: doc("key", "Returns all fields and their values.", "O(N) for N fields")},
 		{Name: "hrandfield", Arity: -2, Flags: core.ReadOnly, Keys: key, ACL: core.Hash, Run: hrandfield,
 			Doc: doc("key [count [WITHVALUES]]", "Returns random fields. A negative count allows repeats.", "O(N) for N fields returned")},
+		{Name: "hscan", Arity: -3, Flags: core.ReadOnly, Keys: key, ACL: core.Hash, Run: scanDict(keyspace.Hash),
+			Doc: doc("key cursor [MATCH pattern] [COUNT count] [NOVALUES]", "Returns some fields and their values, and the next cursor.", "O(count)")},
 	}
 }
 
@@ -131,6 +135,35 @@ func hincrby(c *core.Call) error {
 	}
 	setHashField(c, &e, strconv.AppendInt(make([]byte, 0, 20), sum, 10), "hincrby")
 	c.Reply.Int(sum)
+	return nil
+}
+
+// HINCRBYFLOAT key field increment
+//
+// It is logged as HSET, so that whoever replays it need not round as we do.
+func hincrbyfloat(c *core.Call) error {
+	increment, ok := parseLongDouble(c.Args[3])
+	if !ok {
+		return core.ErrNotFloat
+	}
+	if increment.IsInf() {
+		return core.Error("ERR value is NaN or Infinity")
+	}
+	e, err := c.Find(1, keyspace.Hash)
+	if err != nil {
+		return err
+	}
+	stored, found := dict.Of(&e).Get(c.Args[2])
+	if !found {
+		stored = []byte("0")
+	}
+	sum, err := addFloatText(stored, increment, "ERR hash value is not a float")
+	if err != nil {
+		return err
+	}
+	setHashField(c, &e, sum, "hincrbyfloat")
+	c.LogAs("HSET", e.Key, c.Args[2], sum)
+	c.Reply.Bulk(sum)
 	return nil
 }
 

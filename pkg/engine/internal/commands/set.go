@@ -38,6 +38,8 @@ func setFamily(kinds *keyspace.Kinds) []core.Command {
 			Doc: doc("key", "Returns all members.", "O(N) for N members")},
 		{Name: "srandmember", Arity: -2, Flags: core.ReadOnly, Keys: key, ACL: core.Set, Run: srandmember,
 			Doc: doc("key [count]", "Returns random members. A negative count allows repeats.", "O(N) for N members returned")},
+		{Name: "sscan", Arity: -3, Flags: core.ReadOnly, Keys: key, ACL: core.Set, Run: scanDict(keyspace.Set),
+			Doc: doc("key cursor [MATCH pattern] [COUNT count]", "Returns some members, and the next cursor.", "O(count)")},
 	})
 }
 
