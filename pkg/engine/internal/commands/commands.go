@@ -11,6 +11,9 @@ import (
 func New(options core.Options) (*core.Engine, error) {
 	var kinds keyspace.Kinds
 	return core.New(options, &kinds,
+		keyCommands(),
+		expireCommands(),
+		dbCommands(),
 		stringFamily(&kinds),
 		hashFamily(&kinds),
 		setFamily(&kinds),

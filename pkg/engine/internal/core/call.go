@@ -2,6 +2,7 @@ package core
 
 import (
 	"math"
+	"time"
 
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
@@ -61,13 +62,19 @@ func (c *Call) Find(i int, t keyspace.Type) (e keyspace.Entry, err error) {
 
 func (c *Call) use(e *keyspace.Entry, i int) {
 	c.locate(e, i)
-	reading := c.Command.Flags&ReadOnly != 0
 	if e.Exists() {
 		e.Touch()
-		if reading {
-			c.engine.Stats.Hits++
-		}
-	} else if reading {
+	}
+	if c.Command.Flags&ReadOnly != 0 {
+		c.CountRead(e)
+	}
+}
+
+// CountRead counts a hit or a miss. Key and Find do that themselves for a ReadOnly command.
+func (c *Call) CountRead(e *keyspace.Entry) {
+	if e.Exists() {
+		c.engine.Stats.Hits++
+	} else {
 		c.engine.Stats.Misses++
 		c.engine.notify(c.DB, e.Key, Event{"keymiss", MissEvents})
 	}
@@ -115,6 +122,20 @@ func (e *Engine) changed(entry *keyspace.Entry, event Event) {
 	e.notify(entry.DB, entry.Key, event)
 }
 
+// ExpireNow deletes a key that was given a deadline which has Passed, and logs that in place of the request.
+func (c *Call) ExpireNow(e *keyspace.Entry) {
+	e.Delete()
+	c.logged = true
+	c.engine.expired(e)
+}
+
+// FinishFrees frees at once all that waits to be freed in the background.
+func (c *Call) FinishFrees() {
+	for space := c.engine.space; space.PendingFrees() > 0; {
+		space.Reclaim()
+	}
+}
+
 // Flushed is Changed for a database whose contents have been dropped or swapped.
 func (c *Call) Flushed(db *keyspace.DB) {
 	e := c.engine
@@ -149,6 +170,9 @@ func (c *Call) LogAs(name string, args ...[]byte) {
 
 // Now returns the time in Unix milliseconds. It stands still during a command or transaction.
 func (c *Call) Now() int64 { return c.engine.space.Now }
+
+// Time is Now at the clock's full precision.
+func (c *Call) Time() time.Time { return c.engine.now }
 
 // Replaying reports whether the command comes from a log or a file. Such a command must not be refused
 // for a limit, which may have been higher where it first ran.

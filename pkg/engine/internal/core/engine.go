@@ -59,6 +59,7 @@ type Engine struct {
 
 	options  Options
 	space    *keyspace.Space
+	now      time.Time
 	commands index
 	call     Call
 	places   []int
@@ -108,7 +109,7 @@ func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine
 func (e *Engine) Close() error { return e.space.Close() }
 
 // SetTime sets the clock by which commands judge deadlines. The engine does not advance it.
-func (e *Engine) SetTime(now time.Time) { e.space.Now = now.UnixMilli() }
+func (e *Engine) SetTime(now time.Time) { e.now, e.space.Now = now, now.UnixMilli() }
 
 // SetSlots says in which slots dead keys may be deleted, and which are left out of counts and scans.
 // At first all are expirable and none is hidden.
