@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
 	"github.com/slotkv/slotkv/pkg/engine/internal/table"
 )
@@ -78,13 +79,6 @@ func (d Dict) Contains(name []byte) bool {
 // change meanwhile. A run keeps the order of arrival, and integers ascend.
 func (d Dict) All() iter.Seq2[[]byte, []byte] { return d.each }
 
-// Names is All without the values.
-func (d Dict) Names() iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		d.each(func(name, _ []byte) bool { return yield(name) })
-	}
-}
-
 func (d Dict) each(yield func(name, value []byte) bool) {
 	switch {
 	case !d.e.Exists():
@@ -101,7 +95,8 @@ func (d Dict) each(yield func(name, value []byte) bool) {
 // A scan starts at 0 and is over when it gets 0 back. It visits every name that was there throughout.
 func (d Dict) Scan(cursor uint64, count int64, visit func(name, value []byte)) uint64 {
 	if d.e.Exists() && d.isTable() {
-		return uint64(d.items().scan(table.Cursor(cursor), count, visit))
+		t := d.items()
+		return t.ScanValue(cursor, count, func(item arena.Ref) { visit(t.pair(item)) })
 	}
 	for name, value := range d.All() {
 		visit(name, value)

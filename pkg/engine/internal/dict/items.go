@@ -72,17 +72,3 @@ func (t items) each(yield func(name, value []byte) bool) {
 		}
 	}
 }
-
-func (t items) scan(at table.Cursor, count int64, visit func(name, value []byte)) table.Cursor {
-	var buf [32]arena.Ref
-	for {
-		var chain []arena.Ref
-		chain, at = t.Scan(at, buf[:0])
-		for _, item := range chain {
-			visit(t.pair(item))
-		}
-		if count -= int64(max(len(chain), 1)); at == 0 || count <= 0 {
-			return at
-		}
-	}
-}

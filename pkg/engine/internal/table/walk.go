@@ -2,6 +2,7 @@ package table
 
 import (
 	"iter"
+	"math"
 	"math/rand/v2"
 
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
@@ -19,6 +20,35 @@ func (t Table) Scan(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
 // ScanMarked is Scan for the marked items alone. It reads no item.
 func (t Table) ScanMarked(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
 	return t.scan(at, items, true)
+}
+
+// ScanValue visits about count items of a key's value, and returns the next cursor.
+//
+// The value may be replaced between two calls by a table that has the same items in another order. So
+// the cursor names the order, and the scan starts over if that has changed. The second time it visits
+// all items at once, or it might never end.
+func (t Table) ScanValue(cursor uint64, count int64, visit func(arena.Ref)) uint64 {
+	const saltShift, startedOver = 32, 1 << 48
+	if cursor != 0 && uint16(cursor>>saltShift) != t.salt {
+		if cursor&startedOver != 0 {
+			count = math.MaxInt64
+		}
+		cursor = startedOver
+	}
+	var buf [32]arena.Ref
+	for at := Cursor(cursor); ; {
+		var chain []arena.Ref
+		chain, at = t.Scan(at, buf[:0])
+		for _, item := range chain {
+			visit(item)
+		}
+		if at == 0 {
+			return 0
+		}
+		if count -= int64(max(len(chain), 1)); count <= 0 {
+			return cursor&startedOver | uint64(t.salt)<<saltShift | uint64(at)
+		}
+	}
 }
 
 func (t Table) scan(at Cursor, items []arena.Ref, onlyMarked bool) ([]arena.Ref, Cursor) {
