@@ -52,10 +52,11 @@ func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 	var position table.Cursor
 	t := db.table(at.Slot())
 	s.scratch, position = t.Scan(table.Cursor(at), s.scratch[:0])
-	e := Entry{DB: db, Slot: at.Slot()}
+	e := &s.visited
+	*e = Entry{DB: db, Slot: at.Slot()}
 	for _, e.ref = range s.scratch {
 		if e.Key = t.Key(e.ref); !s.isDead(e.Deadline()) {
-			visit(&e)
+			visit(e)
 		}
 	}
 	return at.then(position).seek(&db.keys, wanted) % cursorEnd, len(s.scratch)

@@ -34,6 +34,7 @@ type Space struct {
 	scratch []arena.Ref
 	deadKey []byte
 	dead    Entry
+	visited Entry // by Scan, which would otherwise allocate one for each bucket
 }
 
 // groupSize slots share a count, so that walks can skip empty stretches.
