@@ -1,0 +1,202 @@
+package aof
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/slotkv/slotkv/internal/datadir"
+	"github.com/slotkv/slotkv/internal/history"
+)
+
+// Progress says how far a Log has got.
+type Progress struct {
+	// Written survives the end of the process, and Synced a loss of power. While the AOF lacks its
+	// first rewrite neither holds, and Synced stands still.
+	Written, Synced history.Offset
+	Queued          int64 // bytes of records that wait to be written
+	Size, BaseSize  int64 // of all files: now, and after the last rewrite
+	Err             error // why the disk is not taking the log at present
+}
+
+// A Log appends to an AOF. Append, SetHistory, SetFsync, RequestSync, Progress and BeginRewrite never
+// wait for the disk. One goroutine writes and another syncs, so a slow sync holds back no write.
+type Log struct {
+	options               Options
+	wakeWriter, wakeSyncs chan struct{}
+	stop                  chan struct{}
+	running               sync.WaitGroup
+
+	// The locks are taken in this order. Changing the fields below needs both writing and syncing.
+	writing, syncing, mu sync.Mutex
+
+	parts       manifest
+	tail        *tail // the last of parts
+	complete    bool  // the manifest on disk lists parts
+	closed      bool
+	folderDirty bool // the manifest may not be durable; under syncing alone
+
+	// Under mu.
+	queue      []entry
+	taken      int // entries of queue that the writer has seen, and that must stay as they are
+	spare      [][]byte
+	end        history.Offset
+	policy     Policy
+	syncWanted bool
+	progress   Progress
+
+	writeErr, syncErr, baseErr error
+}
+
+// An entry is records, a stamp, or the start of a rewrite.
+type entry struct {
+	records []byte // after lineRoom
+	at      history.Stamp
+	rewrite *Rewrite
+}
+
+// Open goes on with an AOF for which Load has returned at.
+func Open(o Options, at history.Stamp) (*Log, error) {
+	m, err := o.readManifest()
+	if err != nil {
+		return nil, err
+	}
+	if len(m) == 0 {
+		return nil, fmt.Errorf("%s lists no files", o.manifestPath())
+	}
+	if err := o.tidy(m); err != nil {
+		return nil, err
+	}
+	l := newLog(o, at)
+	l.parts, l.complete = m, true
+	last := m[len(m)-1]
+	if l.tail, err = openTail(o.path(last.name)); err != nil {
+		return nil, err
+	}
+	if last.kind == incrementalKind {
+		l.SetHistory(at)
+	} else if err := l.rotate(at); err != nil {
+		return nil, errors.Join(err, l.tail.file.Close())
+	}
+	if l.progress.Size = o.size(l.parts); m[0].kind == baseKind {
+		l.progress.BaseSize = o.size(m[:1])
+	}
+	return l.start(), nil
+}
+
+// Create starts an AOF in place of any that is there. Unless the data at that position is empty, Load
+// finds no AOF until a rewrite or Install has succeeded.
+func Create(o Options, at history.Stamp, empty bool) (*Log, error) {
+	if err := datadir.Create(o.Dir); err != nil {
+		return nil, err
+	}
+	if err := o.writeManifest(nil); err != nil {
+		return nil, err
+	}
+	if err := o.tidy(nil); err != nil {
+		return nil, err
+	}
+	l := newLog(o, at)
+	l.complete = empty
+	if err := l.rotate(at); err != nil {
+		return nil, err
+	}
+	return l.start(), nil
+}
+
+func newLog(o Options, at history.Stamp) *Log {
+	return &Log{
+		options: o, policy: o.Fsync, end: at.Offset, progress: Progress{Written: at.Offset, Synced: at.Offset},
+		wakeWriter: make(chan struct{}, 1), wakeSyncs: make(chan struct{}, 1), stop: make(chan struct{}),
+	}
+}
+
+func (l *Log) start() *Log {
+	l.running.Go(l.keepWriting)
+	l.running.Go(l.keepSyncing)
+	return l
+}
+
+// Append copies whole commands and transactions, which follow the last ones and end at the given offset.
+func (l *Log) Append(records []byte, end history.Offset) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mustStandAt(end - history.Offset(len(records)))
+	if n := len(l.queue); n == l.taken || l.queue[n-1].records == nil || len(l.queue[n-1].records) >= batchSize {
+		l.queue = append(l.queue, entry{records: l.buffer()})
+	}
+	e := &l.queue[len(l.queue)-1]
+	e.records, e.at.Offset, l.end = append(e.records, records...), end, end
+	l.progress.Queued += int64(len(records))
+	wake(l.wakeWriter)
+}
+
+// mustStandAt keeps a caller's bug from making a file that would not load.
+func (l *Log) mustStandAt(offset history.Offset) {
+	if offset != l.end {
+		panic(fmt.Sprintf("aof: the log jumps from offset %d to %d", l.end, offset))
+	}
+}
+
+func (l *Log) buffer() []byte {
+	last := len(l.spare) - 1
+	if last < 0 {
+		return make([]byte, lineRoom)
+	}
+	buf := l.spare[last]
+	l.spare = l.spare[:last]
+	return buf[:lineRoom]
+}
+
+// SetHistory says that the log goes on from its end in another history.
+func (l *Log) SetHistory(at history.Stamp) { l.enqueue(entry{at: at}) }
+
+func (l *Log) enqueue(e entry) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.mustStandAt(e.at.Offset)
+	l.queue, l.syncWanted = append(l.queue, e), true
+	wake(l.wakeWriter)
+}
+
+// SetFsync changes the policy.
+func (l *Log) SetFsync(policy Policy) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.policy = policy
+	wake(l.wakeWriter)
+}
+
+// RequestSync has all that was appended synced now, whatever the policy.
+func (l *Log) RequestSync() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.syncWanted = true
+	wake(l.wakeWriter)
+}
+
+// Progress returns how far the Log has got.
+func (l *Log) Progress() Progress {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p := l.progress
+	p.Err = cmp.Or(l.writeErr, l.syncErr, l.baseErr)
+	return p
+}
+
+// Close writes and syncs what was appended, with one try. It must be called only once.
+func (l *Log) Close() error {
+	close(l.stop)
+	l.running.Wait()
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	err := l.write()
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	err = errors.Join(err, l.sync(), l.tail.file.Close())
+	if l.closed = true; !l.complete && !l.folderDirty {
+		l.options.remove(l.parts)
+	}
+	return err
+}
