@@ -20,6 +20,7 @@ func New(options core.Options) (*core.Engine, error) {
 		hashFamily(&kinds),
 		setFamily(&kinds),
 		listFamily(&kinds),
+		zsetFamily(&kinds),
 		filterFamily(&kinds),
 	)
 }

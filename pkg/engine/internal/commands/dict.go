@@ -47,19 +47,9 @@ func replyDictNames(c *core.Call, d dict.Dict) {
 // HSCAN key cursor [MATCH pattern] [COUNT count] [NOVALUES], and SSCAN
 func scanDict(t keyspace.Type) func(*core.Call) error {
 	return func(c *core.Call) error {
-		cursor, err := parseCursor(c.Args[2])
+		e, cursor, o, err := findScanned(c, t)
 		if err != nil {
 			return err
-		}
-		e, err := c.Find(1, t)
-		if err != nil {
-			return err
-		}
-		var o scanOptions
-		if e.Exists() {
-			if o, err = parseScan(c); err != nil {
-				return err
-			}
 		}
 		start, n := c.Reply.Mark(), 0
 		cursor = dict.Of(&e).Scan(cursor, int64(o.count), func(name, value []byte) {

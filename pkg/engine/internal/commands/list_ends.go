@@ -134,33 +134,9 @@ func (end *listEnd) popCommand(c *core.Call) (err error) {
 	return nil
 }
 
-// firstList returns the first list among n keys, and starts a reply of its name and one more value.
-// If there is none it waits, for the timeout in an argument other than 0, or else replies in full.
-func firstList(c *core.Call, first, n, timeoutAt int) (e keyspace.Entry, err error) {
-	var timeout int64
-	if timeoutAt > 0 {
-		if timeout, err = parseTimeout(c, c.Args[timeoutAt]); err != nil {
-			return e, err
-		}
-	}
-	for i := first; i < first+n; i++ {
-		if e, err = c.Find(i, keyspace.List); e.Exists() {
-			c.Reply.Array(2)
-			c.Reply.Bulk(e.Key)
-			return e, err
-		}
-	}
-	if timeoutAt > 0 && c.MayBlock() {
-		c.Block(c.Args[first:first+n], keyspace.List, timeout)
-	} else {
-		c.Reply.NullArray()
-	}
-	return e, nil
-}
-
 // BLPOP key [key ...] timeout, and BRPOP
 func (end *listEnd) blockingPopCommand(c *core.Call) error {
-	e, err := firstList(c, 1, len(c.Args)-2, len(c.Args)-1)
+	e, err := firstToPop(c, keyspace.List, 2, 1, len(c.Args)-2, len(c.Args)-1)
 	if err != nil || !e.Exists() {
 		return err
 	}
@@ -171,30 +147,7 @@ func (end *listEnd) blockingPopCommand(c *core.Call) error {
 
 // LMPOP numkeys key [key ...] LEFT|RIGHT [COUNT count], and BLMPOP, which has a timeout first
 func lmpop(c *core.Call) error {
-	at := c.Command.Keys.Counted
-	keys, err := parseAtLeast(c.Args[at], 1, "ERR numkeys should be greater than 0")
-	if err != nil {
-		return err
-	}
-	if keys >= int64(len(c.Args)-at-1) {
-		return core.ErrSyntax
-	}
-	options := c.Args[at+1+int(keys):]
-	end, err := parseListEnd(options[0])
-	if err != nil {
-		return err
-	}
-	count := int64(1)
-	if options = options[1:]; len(options) >= 2 && core.Is(options[0], "count") {
-		if count, err = parseAtLeast(options[1], 1, "ERR count should be greater than 0"); err != nil {
-			return err
-		}
-		options = options[2:]
-	}
-	if len(options) > 0 {
-		return core.ErrSyntax
-	}
-	e, err := firstList(c, at+1, int(keys), at-1)
+	e, end, count, err := findMultiPop(c, keyspace.List, parseListEnd)
 	if err != nil || !e.Exists() {
 		return err
 	}

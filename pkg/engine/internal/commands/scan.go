@@ -69,6 +69,17 @@ func parseScan(c *core.Call) (scanOptions, error) {
 	return o, nil
 }
 
+// findScanned reads the "key cursor [option ...]" of the scan of a value.
+func findScanned(c *core.Call, t keyspace.Type) (e keyspace.Entry, cursor uint64, o scanOptions, err error) {
+	if cursor, err = parseCursor(c.Args[2]); err == nil {
+		e, err = c.Find(1, t)
+	}
+	if err == nil && e.Exists() {
+		o, err = parseScan(c)
+	}
+	return e, cursor, o, err
+}
+
 func isTypeName(name []byte) bool {
 	for t := keyspace.String; t <= keyspace.Cuckoo; t++ {
 		if bytes.EqualFold(name, []byte(t.String())) {

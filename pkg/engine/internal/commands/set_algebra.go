@@ -99,19 +99,15 @@ func sintercard(c *core.Call) error {
 	if keys > int64(len(c.Args)-2) {
 		return core.Error("ERR Number of keys can't be greater than number of args")
 	}
-	var limit, n int64
-	for options := c.Args[2+keys:]; len(options) > 0; options = options[2:] {
-		if len(options) < 2 || !core.Is(options[0], "limit") {
-			return core.ErrSyntax
-		}
-		if limit, err = parseAtLeast(options[1], 0, "ERR LIMIT can't be negative"); err != nil {
-			return err
-		}
+	limit, err := parseCardLimit(c.Args[2+keys:])
+	if err != nil {
+		return err
 	}
 	sets, err := findSets(c, 2, 2+int(keys))
 	if err != nil {
 		return err
 	}
+	var n int64
 	for range setIntersection(sets) {
 		if n++; n == limit {
 			break
@@ -119,6 +115,17 @@ func sintercard(c *core.Call) error {
 	}
 	c.Reply.Int(n)
 	return nil
+}
+
+// parseCardLimit reads the options of SINTERCARD and ZINTERCARD. A limit of 0 is none.
+func parseCardLimit(options [][]byte) (limit int64, err error) {
+	for ; err == nil && len(options) > 0; options = options[2:] {
+		if len(options) < 2 || !core.Is(options[0], "limit") {
+			return 0, core.ErrSyntax
+		}
+		limit, err = parseAtLeast(options[1], 0, "ERR LIMIT can't be negative")
+	}
+	return limit, err
 }
 
 // setWhere yields the members of a set that pass a test.

@@ -1,0 +1,83 @@
+package commands
+
+import (
+	"github.com/slotkv/slotkv/pkg/engine/internal/core"
+	"github.com/slotkv/slotkv/pkg/engine/internal/zset"
+)
+
+// An itemShape is how a reply lists the items of a sorted set.
+type itemShape int
+
+const (
+	membersOnly itemShape = iota
+	flatScores            // member, score, member, score
+	pairedScores
+)
+
+// shapeOf returns the shape that WITHSCORES, or its absence, asks for.
+func shapeOf(c *core.Call, withScores bool) itemShape {
+	switch {
+	case !withScores:
+		return membersOnly
+	case c.Reply.RESP3:
+		return pairedScores
+	}
+	return flatScores
+}
+
+// begin starts a reply of n items.
+func (shape itemShape) begin(c *core.Call, n int) {
+	if shape == flatScores {
+		n *= 2
+	}
+	c.Reply.Array(n)
+}
+
+func (shape itemShape) reply(c *core.Call, item zset.Item) {
+	if shape == pairedScores {
+		c.Reply.Array(2)
+	}
+	if c.Reply.Bulk(item.Member); shape != membersOnly {
+		c.Reply.Float(item.Score)
+	}
+}
+
+func (shape itemShape) replyRange(c *core.Call, set zset.Set, from, to int, reverse bool) {
+	shape.begin(c, to-from)
+	for item := range set.Range(from, to, reverse) {
+		shape.reply(c, item)
+	}
+}
+
+// A zsetResult holds copies of items, so that it can replace a key that they came from.
+type zsetResult struct {
+	items []zset.Item
+	room  []byte // for the next members
+}
+
+func (r *zsetResult) add(item zset.Item) {
+	const minRoom, maxRoom = 512, 64 << 10
+	if len(item.Member) > cap(r.room)-len(r.room) {
+		r.room = make([]byte, 0, max(len(item.Member), min(2*cap(r.room), maxRoom), minRoom))
+	}
+	start := len(r.room)
+	r.room = append(r.room, item.Member...)
+	r.items = append(r.items, zset.Item{Member: r.room[start:], Score: item.Score})
+}
+
+// store gives the items, which must be in order, to the first argument's key, whatever its type.
+// With none it deletes the key. It reports whether anything has changed.
+func (r *zsetResult) store(c *core.Call) bool {
+	c.Reply.Count(len(r.items))
+	switch to := c.Key(1); {
+	case len(r.items) > 0:
+		zset.Of(&to).Store(r.items, zsetLimits(c))
+		zsetChanged(c, &to, c.Command.Name)
+	case to.Exists():
+		to.Delete()
+		c.Changed(&to, deleted)
+	default:
+		return false
+	}
+	return true
+}
