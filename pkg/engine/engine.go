@@ -75,3 +75,9 @@ const (
 
 // New returns an empty engine.
 func New(options Options) (*Engine, error) { return commands.New(options) }
+
+// Is reports whether an argument is a word, which must be in lower case, in any case.
+func Is(arg []byte, word string) bool { return core.Is(arg, word) }
+
+// Errorf returns an Error with a formatted text.
+func Errorf(format string, args ...any) error { return core.Errorf(format, args...) }

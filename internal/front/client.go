@@ -1,0 +1,208 @@
+// Package front serves connections on the loop: it reads and batches their requests for the engine,
+// and holds their replies, in order, until the commit gate lets them go.
+package front
+
+import (
+	"net"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+// A Client is one connection.
+//
+//	Session.Reply.Buf:  | sent | may be sent | held, in stretches | not yet looked at |
+//	                          sent        released              seen
+type Client struct {
+	Session *engine.Session
+	Profile
+
+	// Consume, if set, gets the input in place of the parser, and returns how much it has used.
+	Consume func(input []byte) int
+	// OnClose, if set, is called once the connection has ended.
+	OnClose func()
+	// Trusted spares the connection the limits on buffers and idleness: it is another node's.
+	Trusted bool
+	// Mute drops the replies to this many requests, or if negative to all.
+	Mute int
+	// Needed is how much of the log the replies so far have depended on.
+	Needed history.Offset
+
+	front    *Front
+	socket   netloop.Socket
+	interest netloop.Interest
+
+	parser resp.Parser
+	stash  []byte // input that has not been executed
+	input  []byte // during a read: all such input, here or in the shared buffer,
+	done   int    // of which this much has been executed
+
+	sent, released, seen int
+	holds                []hold
+	overSoftSince        time.Time
+
+	heldSince time.Time // when the next request was first held
+
+	halt    halt
+	wasHeld bool
+	touched bool // is in the Front's list of that name; likewise the next two
+	waiting bool
+	resumes bool
+	corked  bool // another goroutine is writing to the socket
+	ended   bool // the peer will send no more
+	closed  bool
+}
+
+// A Profile is what is known of a client, or what it has said of itself.
+type Profile struct {
+	ID                        int64
+	Addr, LocalAddr           string
+	Outside                   bool // it came in on the outside listener
+	Name, LibName, LibVersion string
+	ReadOnly                  bool // it accepts stale reads from a replica
+	Since, Active             time.Time
+	Peer                      *Peer // what another node has said of itself
+}
+
+// A Peer is a node at the other end of a connection.
+type Peer struct {
+	Member topology.Member // zero outside a cluster
+	Epoch  history.Epoch   // in which it takes this node for its primary
+	Host   string
+	Port   int
+	Native bool // it is slotkv
+	Marks  bool // it takes a cut that ends with a mark
+}
+
+// A halt is why a client's requests are not being executed.
+type halt uint8
+
+const (
+	running   halt = iota
+	held           // by the host, until Retry
+	blocked        // by the engine
+	suspended      // by a command of the host, until Resume
+	throttled      // until it has taken its output
+	yielding       // until the next turn
+	closing        // for good
+)
+
+// Of returns a session's client, or nil.
+func Of(s *engine.Session) *Client {
+	c, _ := s.Owner.(*Client)
+	return c
+}
+
+// Socket returns the number of the client's socket.
+func (c *Client) Socket() int { return int(c.socket) }
+
+// Buffered returns the bytes of input that wait to be executed, and of output that wait to be sent.
+func (c *Client) Buffered() (input, output int) { return len(c.stash), c.pending() }
+
+func (c *Client) pending() int { return len(c.Session.Reply.Buf) - c.sent }
+
+// Waiting reports whether the client waits in a command.
+func (c *Client) Waiting() bool { return c.halt == blocked || c.halt == suspended || c.halt == held }
+
+// HeldFor returns how long the request that is being offered has been held.
+func (c *Client) HeldFor() time.Duration {
+	if !c.wasHeld {
+		return 0
+	}
+	return c.front.Now.Sub(c.heldSince)
+}
+
+// Closed reports whether the connection has ended.
+func (c *Client) Closed() bool { return c.closed }
+
+// Suspend makes the running command's client wait. Its reply is written later, before Resume.
+func (c *Client) Suspend() { c.halt = suspended }
+
+// Resume sends what has been written to the session outside a command, and goes on with its requests.
+func (c *Client) Resume() {
+	if c.halt == suspended {
+		c.front.resume(c)
+	}
+	c.Touch()
+}
+
+// Touch says that the session has new output.
+func (c *Client) Touch() {
+	if !c.touched && !c.closed {
+		c.touched = true
+		c.front.touched = append(c.front.touched, c)
+	}
+}
+
+// Send adds bytes to the output.
+func (c *Client) Send(p []byte) {
+	c.Session.Reply.Buf = append(c.Session.Reply.Buf, p...)
+	c.Touch()
+}
+
+// Finish ends the connection once its output has been sent.
+func (c *Client) Finish() {
+	c.halt = closing
+	c.Touch()
+}
+
+// Close ends the connection now.
+func (c *Client) Close() {
+	if c.closed {
+		return
+	}
+	f := c.front
+	c.watch(0)
+	c.closed, c.halt = true, closing
+	c.socket.Close()
+	f.bySocket[c.socket] = nil
+	f.count--
+	f.dead = append(f.dead, c) // the engine may be in the middle of its command
+	if c.OnClose != nil {
+		c.OnClose()
+	}
+}
+
+// Cork stops the loop from writing to the connection, and returns the unsent output and a connection
+// through which another goroutine can write instead.
+func (c *Client) Cork() (unsent []byte, conn net.Conn, err error) {
+	unsent, c.Session.Reply.Buf = c.Session.Reply.Buf[c.sent:], nil
+	c.sent, c.released, c.seen, c.holds, c.corked = 0, 0, 0, nil, true
+	conn, err = c.socket.Share()
+	return unsent, conn, err
+}
+
+// Detach closes the client, and returns its connection for a goroutine to go on with.
+func (c *Client) Detach() (net.Conn, error) {
+	conn, err := c.socket.Share()
+	if err == nil {
+		c.Close()
+	}
+	return conn, err
+}
+
+// Uncork lets the loop write again.
+func (c *Client) Uncork() {
+	c.corked = false
+	c.Touch()
+}
+
+func (c *Client) watch(now netloop.Interest) bool {
+	was := c.interest
+	c.interest = now
+	return c.front.poller.Watch(c.socket, was, now) == nil
+}
+
+func (c *Client) want(what netloop.Interest, on bool) {
+	now := c.interest &^ what
+	if on {
+		now |= what
+	}
+	if now != c.interest && !c.watch(now) {
+		c.Close()
+	}
+}

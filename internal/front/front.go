@@ -1,0 +1,158 @@
+package front
+
+import (
+	"cmp"
+	"log/slog"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+// Stats count the traffic.
+type Stats struct {
+	Accepted, Rejected, BytesIn, BytesOut int64
+	OverInputLimit, OverOutputLimit       int64
+}
+
+// A Front is all connections of a node. Only the loop may use it.
+type Front struct {
+	Stats Stats
+	// Now is when the current turn began.
+	Now time.Time
+
+	engine *engine.Engine
+	poller *netloop.Poller
+	config *config.Config
+	log    *slog.Logger
+
+	bySocket []*Client
+	count    int
+	lastID   int64
+
+	shared  []byte // holds the input of the clients in reading, up to filled
+	filled  int
+	args    [][]byte
+	batch   []engine.Request
+	ends    []int // of each request of the batch, in its client's input
+	reading []*Client
+
+	touched []*Client // have new output, or room for more
+	waiting []*Client // have held output
+	held    []*Client
+	resumes []*Client // have stashed input to go on with
+	dead    []*Client
+	gate    Gate
+}
+
+// New returns a Front with no clients. It reads its limits from cfg whenever it needs them.
+func New(e *engine.Engine, poller *netloop.Poller, cfg *config.Config, log *slog.Logger) *Front {
+	return &Front{engine: e, poller: poller, config: cfg, log: log, shared: make([]byte, 2*readSize+smallInput), Now: time.Now()}
+}
+
+// An Arrival is a connection on its way to the loop.
+type Arrival struct {
+	socket          netloop.Socket
+	addr, localAddr string
+}
+
+// Arrive takes over a connection. Any goroutine may call it.
+func Arrive(conn net.Conn) (Arrival, error) {
+	a := Arrival{addr: conn.RemoteAddr().String(), localAddr: conn.LocalAddr().String()}
+	var err error
+	a.socket, err = netloop.Take(conn)
+	return a, err
+}
+
+// Refuse closes the connection.
+func (a Arrival) Refuse() { a.socket.Close() }
+
+// Adopt starts to serve a connection from which the given input has been read already.
+func (f *Front) Adopt(a Arrival, input []byte) *Client {
+	f.lastID++
+	c := &Client{front: f, socket: a.socket, stash: slices.Clone(input)}
+	c.Profile = Profile{ID: f.lastID, Addr: a.addr, LocalAddr: a.localAddr, Since: f.Now, Active: f.Now}
+	c.Session = f.engine.NewSession(c)
+	for int(c.socket) >= len(f.bySocket) {
+		f.bySocket = append(f.bySocket, nil)
+	}
+	f.bySocket[c.socket] = c
+	f.count++
+	if !c.watch(netloop.Readable) {
+		c.Finish()
+	} else if len(input) > 0 {
+		f.resume(c)
+	}
+	return c
+}
+
+// Len returns the number of connections.
+func (f *Front) Len() int { return f.count }
+
+// Clients returns all clients, oldest first.
+func (f *Front) Clients() []*Client {
+	clients := slices.DeleteFunc(slices.Clone(f.bySocket), func(c *Client) bool { return c == nil })
+	slices.SortFunc(clients, func(a, b *Client) int { return cmp.Compare(a.ID, b.ID) })
+	return clients
+}
+
+// Wake is for the engine's Host.Wake.
+func (f *Front) Wake(c *Client) {
+	if c.halt == blocked && !c.Session.Blocked() {
+		f.resume(c)
+	}
+	c.Touch()
+}
+
+// Retry offers the held requests again.
+func (f *Front) Retry() {
+	for _, c := range f.held {
+		if c.halt == held {
+			f.resume(c)
+		}
+	}
+	f.held = nil
+}
+
+func (f *Front) resume(c *Client) {
+	c.halt = yielding
+	if !c.resumes {
+		c.resumes = true
+		f.resumes = append(f.resumes, c)
+	}
+}
+
+// Busy reports whether the next turn has work that no socket will announce.
+func (f *Front) Busy() bool { return len(f.resumes)+len(f.touched)+len(f.dead) > 0 }
+
+// Sweep closes idle clients and those too long over their soft limit, and frees idle buffers.
+func (f *Front) Sweep() {
+	const rest = 2 * time.Second
+	for _, c := range f.bySocket {
+		if c == nil {
+			continue
+		}
+		idle := f.Now.Sub(c.Active)
+		if idle > rest && len(c.Session.Reply.Buf) == 0 {
+			c.Session.Reply.Buf = nil
+		}
+		if idle > rest && len(c.stash) == 0 {
+			c.stash = nil
+		}
+		if timeout := f.config.Timeout; timeout > 0 && idle > timeout && !c.Trusted && !c.Waiting() && !c.Session.Subscribed() {
+			c.Close()
+		} else {
+			f.limitOutput(c)
+		}
+	}
+}
+
+// Close closes all connections.
+func (f *Front) Close() {
+	for _, c := range f.Clients() {
+		c.Close()
+	}
+}

@@ -1,0 +1,145 @@
+package front
+
+import (
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/netloop"
+)
+
+// keptOutput is the largest buffer that a client keeps between replies.
+const keptOutput = 2 * maxPending
+
+// A Gate says which replies may leave.
+type Gate struct {
+	Safe   history.Offset // how much of the log is where it must be
+	Leased bool           // no other node can have become primary
+}
+
+// A hold is a stretch of output, up to end, and what it waits for.
+type hold struct {
+	end    int
+	needs  history.Offset
+	served bool // it tells of data
+}
+
+func (g Gate) passes(h hold) bool { return h.needs <= g.Safe && (g.Leased || !h.served) }
+
+// Flush sends the output that the gate lets through. The gate must have been read after the last
+// command was executed.
+func (f *Front) Flush(gate Gate) {
+	if gate != f.gate {
+		f.gate = gate
+		for _, c := range f.waiting {
+			if len(c.holds) > 0 && gate.passes(c.holds[0]) {
+				c.Touch()
+			}
+		}
+	}
+	for i := 0; i < len(f.touched); i++ { // closing one client may touch another
+		c := f.touched[i]
+		if c.touched = false; !c.closed {
+			f.release(c)
+			f.send(c)
+		}
+	}
+	clear(f.touched)
+	f.touched = f.touched[:0]
+	f.waiting = slices.DeleteFunc(f.waiting, func(c *Client) bool {
+		c.waiting = len(c.holds) > 0 && !c.closed
+		return !c.waiting
+	})
+	for _, c := range f.dead {
+		f.engine.Reset(c.Session)
+	}
+	f.dead = nil
+}
+
+func (f *Front) release(c *Client) {
+	s := c.Session
+	fresh := hold{len(s.Reply.Buf), s.Needs, s.Served}
+	c.Needed, s.Needs, s.Served = max(c.Needed, s.Needs), 0, false
+	if fresh.end > c.seen {
+		c.seen = fresh.end
+		if len(c.holds) == 0 && f.gate.passes(fresh) {
+			c.released = fresh.end
+			return
+		}
+		c.holds = append(c.holds, fresh)
+	}
+	passed := 0
+	for ; passed < len(c.holds) && f.gate.passes(c.holds[passed]); passed++ {
+		c.released = c.holds[passed].end
+	}
+	if c.holds = slices.Delete(c.holds, 0, passed); len(c.holds) > 0 && !c.waiting {
+		c.waiting = true
+		f.waiting = append(f.waiting, c)
+	}
+}
+
+func (f *Front) send(c *Client) {
+	if c.sent < c.released && !c.corked {
+		n, err := c.socket.Write(c.Session.Reply.Buf[c.sent:c.released])
+		if err != nil {
+			c.Close()
+			return
+		}
+		f.Stats.BytesOut += int64(n)
+		if c.sent += n; c.sent >= c.pending() {
+			c.compact()
+		}
+	}
+	c.want(netloop.Writable, c.sent < c.released && !c.corked)
+	pending := c.pending()
+	if c.halt == throttled && pending <= maxPending/2 {
+		f.resume(c)
+	}
+	switch {
+	case c.ended && (c.halt == blocked || c.halt == suspended):
+		c.Close()
+	case pending > 0:
+		f.limitOutput(c)
+	case c.halt == closing || c.ended && c.halt == running:
+		c.Close()
+	default:
+		c.overSoftSince = time.Time{}
+	}
+}
+
+// compact drops the output that has been sent.
+func (c *Client) compact() {
+	buf := &c.Session.Reply.Buf
+	if *buf = (*buf)[:copy(*buf, (*buf)[c.sent:])]; len(*buf) == 0 && cap(*buf) > keptOutput {
+		*buf = nil
+	}
+	for i := range c.holds {
+		c.holds[i].end -= c.sent
+	}
+	c.sent, c.released, c.seen = 0, c.released-c.sent, c.seen-c.sent
+}
+
+func (f *Front) limitOutput(c *Client) {
+	limit, pending := f.config.OutputLimits.Normal, int64(c.pending())
+	if c.Session.Subscribed() {
+		limit = f.config.OutputLimits.PubSub
+	}
+	overSoft := limit.Soft > 0 && pending >= limit.Soft
+	if !overSoft {
+		c.overSoftSince = time.Time{}
+	} else if c.overSoftSince.IsZero() {
+		c.overSoftSince = f.Now
+	}
+	if !c.Trusted && (limit.Hard > 0 && pending >= limit.Hard || overSoft && f.Now.Sub(c.overSoftSince) > limit.SoftFor) {
+		f.log.Warn("closed a client that is over client-output-buffer-limit", "client", c.Addr)
+		f.Stats.OverOutputLimit++
+		c.Close()
+	}
+}
+
+// CloseUnreleased closes the clients whose output the last Flush has held: the outcome of their commands is unknown.
+func (f *Front) CloseUnreleased() {
+	for _, c := range f.waiting {
+		c.Close()
+	}
+}
