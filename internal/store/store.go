@@ -1,0 +1,146 @@
+// Package store keeps a node's data on disk: it loads it at the start, feeds the AOF, and decides when
+// to save and to rewrite.
+package store
+
+import (
+	"math"
+	"path/filepath"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/aof"
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/cuts"
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/loop"
+)
+
+// A Store is a node's dump and AOF. Only the loop may use it, but for the methods that say otherwise.
+type Store struct {
+	Status
+	// Progress is the AOF's, as of the last Poll.
+	Progress aof.Progress
+
+	env  *loop.Env
+	cuts *cuts.Scheduler
+	aof  *aof.Log // nil while appendonly is off
+
+	task       *task
+	savedAt    int64 // the engine's count of changes at the last save
+	lastFailed time.Time
+	saveWanted []func(error)
+}
+
+// A Status is what INFO tells of a Store.
+type Status struct {
+	Loading                   bool
+	LastSave                  time.Time
+	Saves, Rewrites           int64
+	SaveErr, RewriteErr       error // of the last try
+	SaveTook, RewriteTook     time.Duration
+	SaveSince, RewriteSince   time.Time // zero unless one is running
+	RewriteWanted, Incomplete bool      // an incomplete AOF lacks its first rewrite
+}
+
+// New returns a Store that has loaded nothing.
+func New(env *loop.Env, scheduler *cuts.Scheduler) *Store {
+	return &Store{env: env, cuts: scheduler, Status: Status{Loading: true, LastSave: time.Now(), SaveTook: -time.Second, RewriteTook: -time.Second}}
+}
+
+func dumpPath(cfg *config.Config) string { return filepath.Join(cfg.Dir, cfg.DBFilename) }
+
+func (s *Store) options(cfg *config.Config) aof.Options {
+	return aof.Options{Dir: filepath.Join(cfg.Dir, cfg.AppendDirname), Name: cfg.AppendFilename, Fsync: policy(cfg), Notify: s.env.Mailbox.Wake}
+}
+
+func policy(cfg *config.Config) aof.Policy {
+	return map[config.AppendFsync]aof.Policy{config.FsyncEverysec: aof.Everysec, config.FsyncAlways: aof.Always, config.FsyncNo: aof.No}[cfg.AppendFsync]
+}
+
+// Logs reports whether the AOF is on.
+func (s *Store) Logs() bool { return s.aof != nil }
+
+// Append adds records, which end at the given offset, to the AOF.
+func (s *Store) Append(records []byte, end history.Offset) {
+	if s.aof != nil {
+		s.aof.Append(records, end)
+	}
+}
+
+// SetHistory says that the log goes on in another history.
+func (s *Store) SetHistory(at history.Stamp) {
+	if s.aof != nil {
+		s.aof.SetHistory(at)
+	}
+}
+
+// RequestSync has what was appended synced now, whatever appendfsync says.
+func (s *Store) RequestSync() {
+	if s.aof != nil {
+		s.aof.RequestSync()
+	}
+}
+
+// Poll refreshes Progress.
+func (s *Store) Poll() {
+	if s.aof == nil {
+		s.Progress = aof.Progress{Written: math.MaxInt64, Synced: math.MaxInt64}
+		return
+	}
+	was := s.Progress.Err
+	if s.Progress = s.aof.Progress(); s.Progress.Err != nil && was == nil {
+		s.env.Log.Error("the AOF cannot be written; writes are refused until it can", "error", s.Progress.Err)
+	} else if s.Progress.Err == nil && was != nil {
+		s.env.Log.Info("the AOF can be written again")
+	}
+}
+
+// Safe returns how much of the log is as far on its way to the disk as a reply requires.
+func (s *Store) Safe() history.Offset {
+	if s.env.Config.AppendFsync == config.FsyncAlways {
+		return s.Progress.Synced
+	}
+	return s.Progress.Written
+}
+
+// Unsaved returns the number of changes since the last save.
+func (s *Store) Unsaved() int64 { return s.env.Engine.Usage().Changes - s.savedAt }
+
+// Saving reports whether a save runs or waits for its turn.
+func (s *Store) Saving() bool { return !s.SaveSince.IsZero() || s.saveWanted != nil }
+
+// Configure passes on a change of appendfsync.
+func (s *Store) Configure() {
+	if s.aof != nil {
+		s.aof.SetFsync(policy(s.env.Config))
+	}
+}
+
+// StartAOF starts a new AOF. The log must have been passed on up to at.
+func (s *Store) StartAOF(at history.Stamp) (err error) {
+	defer s.Poll()
+	empty := s.env.Engine.Usage().Keys == 0
+	if s.aof, err = aof.Create(s.options(s.env.Config), at, empty); err == nil && !empty {
+		s.RewriteWanted, s.Incomplete = true, true
+	}
+	return err
+}
+
+// StopAOF flushes and closes the AOF, if it is on.
+func (s *Store) StopAOF() error {
+	defer s.Poll()
+	if s.aof == nil {
+		return nil
+	}
+	if !s.RewriteSince.IsZero() {
+		<-s.cancel()
+	}
+	log := s.aof
+	s.aof, s.RewriteWanted, s.Incomplete = nil, false, false
+	return log.Close()
+}
+
+// Close gives up a running save or rewrite, and flushes the AOF.
+func (s *Store) Close() error {
+	<-s.cancel()
+	return s.StopAOF()
+}
