@@ -44,6 +44,9 @@ func (b *Backlog) Append(records []byte) {
 	}
 }
 
+// Size returns how many bytes can be kept.
+func (b *Backlog) Size() int { return len(b.ring) }
+
 // Span returns the offsets from which a replica can resume, both included.
 func (b *Backlog) Span() (start, end Offset) { return b.start, b.end }
 

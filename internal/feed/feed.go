@@ -1,0 +1,247 @@
+package feed
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/cuts"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/spool"
+	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	spillAbove  = 4 << 20 // unsent bytes at which a feed turns to a spool
+	directBelow = 1 << 20 // spooled bytes at which it turns back
+	maxAck      = 4 << 10 // a longer message from the receiver ends the feed
+)
+
+// A Feed sends a log, perhaps after a cut, to one receiver. While that keeps up, the loop writes to its
+// socket directly. Otherwise the log goes through a spool and a goroutine, so a slow receiver costs disk
+// and not memory. Only the loop may use a Feed.
+type Feed struct {
+	Client *front.Client
+	// Online is set by the receiver's first acknowledgement. The log does not follow a cut until then.
+	Online bool
+	// Acked is how much of the log the receiver holds, and Synced how much on its disk, if it Persists.
+	Acked, Synced history.Offset
+	Persists      bool
+	AckedAt       time.Time
+	// OnAck, if set, is called after each acknowledgement.
+	OnAck func()
+
+	env   *loop.Env
+	cuts  *cuts.Scheduler
+	job   *cuts.Job // until the cut has been sent
+	begun bool      // records belong in the feed
+
+	tail      *spool.Spool   // takes the records, if the loop does not send them
+	spools    []*spool.Spool // that goroutines have yet to finish
+	writers   int
+	previous  chan struct{} // closed when the newest goroutine has finished
+	ctx       context.Context
+	written   atomic.Int64
+	keptAlive time.Time
+	args      [][]byte
+}
+
+// New makes a feed of the running command's client, and calls onClose when it has ended. Resume or Cut
+// must follow.
+func New(env *loop.Env, scheduler *cuts.Scheduler, client *front.Client, onClose func()) *Feed {
+	ctx, cancel := context.WithCancel(context.Background())
+	f := &Feed{Client: client, env: env, cuts: scheduler, ctx: ctx, AckedAt: env.Front.Now}
+	client.Trusted, client.Mute, client.Consume = true, 0, f.consume
+	client.OnClose = func() {
+		cancel()
+		if f.job != nil {
+			scheduler.Cancel(f.job)
+		}
+		for _, s := range f.spools {
+			s.Abort(io.ErrClosedPipe)
+		}
+		onClose()
+	}
+	client.Suspend() // so that what it has sent already goes to consume
+	client.Resume()
+	return f
+}
+
+// Resume starts with a status line. The log follows at once.
+func (f *Feed) Resume(status string) {
+	f.Client.Session.Reply.Status(status)
+	f.begun = true
+}
+
+// Cut starts with a cut of some slots, after the status line that begin returns at the cut's moment.
+func (f *Feed) Cut(set slots.Set, begin func(history.Stamp) string) {
+	f.job = &cuts.Job{Slots: set, ForPeer: true, Begin: func(at history.Stamp) {
+		job, mark := f.job, history.NewID()
+		f.Resume(begin(at))
+		f.Client.Send([]byte("$EOF:" + mark + "\r\n"))
+		f.newTail()
+		f.write(func(w io.Writer) error {
+			if err := job.Seal(w); err != nil {
+				return err
+			}
+			_, err := io.WriteString(w, mark)
+			return err
+		}, func() { f.job, f.Client.Active = nil, f.env.Front.Now })
+	}}
+	f.cuts.Add(f.job)
+}
+
+// Send adds records to the feed.
+func (f *Feed) Send(records []byte) {
+	switch _, unsent := f.Client.Buffered(); {
+	case !f.begun || f.Client.Closed() || len(records) == 0:
+	case f.tail != nil:
+		f.tail.Write(records)
+	case unsent+len(records) <= spillAbove:
+		f.Client.Send(records)
+	default:
+		f.newTail()
+		f.tail.Write(records)
+		f.drainTail()
+	}
+}
+
+func (f *Feed) newTail() {
+	f.tail = spool.New(f.env.Config.Dir, f.env.Config.SpoolLimit)
+	f.spools = append(f.spools, f.tail)
+}
+
+func (f *Feed) drainTail() {
+	tail := f.tail
+	f.write(func(w io.Writer) error { return cuts.Drain(w, tail) }, func() {
+		tail.Abort(io.EOF)
+		f.spools = slices.DeleteFunc(f.spools, func(s *spool.Spool) bool { return s == tail })
+	})
+}
+
+// write has a goroutine send what the loop has not sent yet and then what produce writes, once the
+// goroutine before it has finished. The loop calls done afterwards.
+func (f *Feed) write(produce func(io.Writer) error, done func()) {
+	unsent, raw, err := f.Client.Cork()
+	if err != nil {
+		f.fail(err)
+		return
+	}
+	conn := peer.Wrap(f.ctx, raw, f.env.Config.ReplTimeout)
+	previous, finished := f.previous, make(chan struct{})
+	f.previous = finished
+	f.writers++
+	go func() {
+		defer close(finished)
+		defer conn.Close()
+		if previous != nil {
+			<-previous
+		}
+		w := countingWriter{conn, &f.written}
+		_, err := w.Write(unsent)
+		if err == nil {
+			err = produce(w)
+		}
+		if err != nil {
+			_ = raw.(interface{ CloseWrite() error }).CloseWrite() // nothing may follow the gap
+		}
+		f.env.Mailbox.Post(func() {
+			if f.writers--; err != nil {
+				f.fail(err)
+				return
+			}
+			if done(); f.writers == 0 {
+				f.Client.Uncork()
+			}
+		})
+	}()
+}
+
+type countingWriter struct {
+	io.Writer
+	count *atomic.Int64
+}
+
+func (w countingWriter) Write(p []byte) (n int, err error) {
+	for piece := range slices.Chunk(p, spillAbove) { // each has its own deadline
+		sent, err := w.Writer.Write(piece)
+		w.count.Add(int64(sent))
+		if n += sent; err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}
+
+func (f *Feed) fail(err error) {
+	if !f.Client.Closed() {
+		f.env.Log.Warn("closing a feed", "receiver", f.Client.Addr, "error", err)
+		f.Client.Close()
+	}
+}
+
+// Progress returns a number that rises as long as the feed gets anywhere.
+func (f *Feed) Progress() int64 { return f.written.Load() + int64(f.Acked) }
+
+// Begun reports whether the feed has stopped waiting for its turn to cut.
+func (f *Feed) Begun() bool { return f.begun }
+
+// Tend must be called in each turn.
+func (f *Feed) Tend() {
+	now := f.env.Front.Now
+	switch {
+	case !f.begun && now.Sub(f.keptAlive) > time.Second:
+		f.keptAlive = now
+		f.Client.Send([]byte{'\n'})
+	case f.job == nil && now.Sub(f.Client.Active) > f.env.Config.ReplTimeout:
+		f.fail(errors.New("silent for repl-timeout"))
+	case f.tail != nil && f.writers > 0 && f.job == nil && f.tail.Len() < directBelow:
+		f.tail.CloseWrite()
+		f.tail = nil
+	case f.tail != nil && f.writers == 0 && f.Online:
+		f.drainTail()
+	}
+}
+
+// consume reads REPLCONF ACK offset [FACK offset], and ignores anything else.
+func (f *Feed) consume(input []byte) (used int) {
+	for {
+		var parser resp.Parser
+		args, size, err := parser.Next(input[used:], f.args[:0])
+		if err == nil && size == 0 && len(input)-used > maxAck {
+			err = errors.New("a message is too long")
+		}
+		if err != nil {
+			f.fail(err)
+		}
+		if size == 0 {
+			return used
+		}
+		if f.args, used = args, used+size; len(args) >= 3 && engine.Is(args[0], "replconf") && engine.Is(args[1], "ack") {
+			f.acknowledge(args[2:])
+		}
+	}
+}
+
+func (f *Feed) acknowledge(args [][]byte) {
+	acked, ok := resp.ParseInt(args[0])
+	if !ok || !f.begun {
+		return
+	}
+	f.Online, f.Acked, f.AckedAt = true, max(f.Acked, history.Offset(acked)), f.env.Front.Now
+	if f.Persists = len(args) == 3 && engine.Is(args[1], "fack"); f.Persists {
+		synced, _ := resp.ParseInt(args[2])
+		f.Synced = history.Offset(synced)
+	}
+	if f.OnAck != nil {
+		f.OnAck()
+	}
+}

@@ -1,0 +1,135 @@
+// Package feed passes the engine's log on: to the backlog, the AOF and the replicas.
+package feed
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/cuts"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/internal/store"
+	"github.com/slotkv/slotkv/pkg/replication"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// A Replica is the feed of one replica.
+type Replica struct {
+	*Feed
+	front.Peer
+}
+
+// Stats count the requests to sync.
+type Stats struct {
+	Full, PartialOK, PartialErr int64
+}
+
+// A Hub is the head of the log. Only the loop may use it.
+type Hub struct {
+	// History is zero while the log is not kept: a standalone node starts when the AOF or a replica needs it.
+	History  history.History
+	Backlog  replication.Backlog
+	Replicas []*Replica
+	Stats    Stats
+
+	Cuts  *cuts.Scheduler
+	Store *store.Store
+
+	env *loop.Env
+}
+
+// NewHub returns a Hub with no history, and with a Store that has loaded nothing.
+func NewHub(env *loop.Env) *Hub {
+	h := &Hub{env: env}
+	h.Cuts = cuts.NewScheduler(env, func() history.History { return h.Ship().History })
+	h.Store = store.New(env, h.Cuts)
+	return h
+}
+
+// Ship passes on what the engine has logged, and returns where the log then ends.
+func (h *Hub) Ship() history.Stamp {
+	log := &h.env.Engine.Log
+	if records := log.Take(); len(records) > 0 {
+		h.Backlog.Append(records)
+		h.Store.Append(records, log.End())
+		for _, r := range h.Replicas {
+			r.Send(records)
+		}
+	}
+	return log.Stamp(h.History)
+}
+
+// KeepBacklog gives the backlog its configured size. A node that never replicates spares itself that.
+func (h *Hub) KeepBacklog() { h.Backlog.Resize(int(h.env.Config.BacklogSize)) }
+
+// Restart says that the engine's data has been replaced by data that stands at the given position.
+func (h *Hub) Restart(at history.Stamp) {
+	h.History = at.History
+	h.env.Engine.Log.Restart(at.Offset, at.DB)
+	h.Backlog.Reset(at.Offset)
+}
+
+// Adopt makes the log go on in another history. The replicas learn of it when they connect again.
+func (h *Hub) Adopt(next history.History) {
+	if at := h.Ship(); next != at.History {
+		h.History, at.History = next, next
+		h.Store.SetHistory(at)
+		h.DropReplicas()
+	}
+}
+
+// Lead starts a history in which this node writes the log.
+func (h *Hub) Lead(epoch history.Epoch) {
+	h.Adopt(h.History.Branch(epoch, h.Ship().Offset))
+	h.env.Engine.Log.On = true
+	h.env.Engine.Log.DependOnAll()
+}
+
+// DropReplicas ends all feeds.
+func (h *Hub) DropReplicas() {
+	for _, r := range h.Replicas {
+		r.Client.Close()
+	}
+}
+
+// CanResume reports whether a replica whose log has this id and end can go on without a cut.
+func (h *Hub) CanResume(id string, end history.Offset) bool {
+	h.Ship()
+	_, _, kept := h.Backlog.Since(end)
+	return kept && h.History.Includes(id, end)
+}
+
+// Attach answers PSYNC for a replica whose log has this id and end. It calls onClose when the feed has ended.
+func (h *Hub) Attach(client *front.Client, id string, end history.Offset, onClose func()) *Replica {
+	h.KeepBacklog()
+	resumes := h.CanResume(id, end)
+	r := &Replica{Peer: *client.Peer}
+	r.Feed = New(h.env, h.Cuts, client, func() {
+		h.env.Log.Info("a replica has left", "replica", client.Addr)
+		h.Replicas = slices.DeleteFunc(slices.Clone(h.Replicas), func(other *Replica) bool { return other == r })
+		onClose()
+	})
+	h.Replicas = append(h.Replicas, r)
+	h.env.Log.Info("a replica has come", "replica", client.Addr, "resumes", resumes)
+	if resumes {
+		h.Stats.PartialOK++
+		r.Resume(r.status("CONTINUE "+h.History.ID, h.Ship()))
+		first, second, _ := h.Backlog.Since(end)
+		r.Send(first)
+		r.Send(second)
+		return r
+	}
+	if h.Stats.Full++; id != "?" {
+		h.Stats.PartialErr++
+	}
+	r.Cut(slots.Full(), func(at history.Stamp) string { return r.status(fmt.Sprintf("FULLRESYNC %s %d", at.ID, at.Offset), at) })
+	return r
+}
+
+func (r *Replica) status(redis string, at history.Stamp) string {
+	if r.Native {
+		return redis + " " + at.String()
+	}
+	return redis
+}

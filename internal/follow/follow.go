@@ -1,0 +1,255 @@
+// Package follow is a replica's link to its primary.
+package follow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/feed"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/store"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+const (
+	ackEvery = time.Second // if there is nothing new to acknowledge
+	// maxUnwritten is how far acknowledgements may run ahead of the AOF, so that a slow disk slows the primary.
+	maxUnwritten = 64 << 20
+)
+
+// A State is how far a Link has got, in the words of ROLE.
+type State string
+
+// The states.
+const (
+	Connecting State = "connect"
+	Syncing    State = "sync"
+	Connected  State = "connected"
+)
+
+// Options say whom a Link follows.
+type Options struct {
+	Primary peer.Target
+	Pause   time.Duration // between tries
+	Port    int           // that this node announces
+	Hooks   store.Hooks   // around a full resync
+	Fatal   func(error)   // called, off the loop, if the node has lost its data and cannot load it again
+}
+
+// A Link keeps a replica's data the same as its primary's. A goroutine connects and takes in a cut if
+// need be; the loop applies the log. Only the loop may use a Link.
+type Link struct {
+	Options
+	State     State
+	DownSince time.Time
+
+	env    *loop.Env
+	hub    *feed.Hub
+	cancel context.CancelFunc
+	client *front.Client // while connected
+
+	acked, synced history.Offset
+	ackedAt       time.Time
+	syncWanted    bool
+}
+
+// Start begins to follow. The engine's log must be off.
+func Start(ctx context.Context, env *loop.Env, hub *feed.Hub, options Options) *Link {
+	ctx, cancel := context.WithCancel(ctx)
+	l := &Link{Options: options, State: Connecting, DownSince: time.Now(), env: env, hub: hub, cancel: cancel}
+	hub.KeepBacklog()
+	timeout, dir := env.Config.ReplTimeout, env.Config.Dir
+	go peer.Retry(ctx, options.Pause, env.Log.With("primary", options.Primary.Addr), "cannot follow the primary", func() error {
+		defer env.Mailbox.Post(func() { l.State = Connecting })
+		return l.connect(ctx, dir, timeout)
+	})
+	return l
+}
+
+// Stop ends the link. The node must not be loading.
+func (l *Link) Stop() {
+	l.cancel()
+	l.Disconnect()
+}
+
+// Client returns the connection to the primary, or nil.
+func (l *Link) Client() *front.Client { return l.client }
+
+// connect returns when the connection has ended.
+func (l *Link) connect(ctx context.Context, dir string, timeout time.Duration) error {
+	conn, err := peer.Dial(ctx, l.Primary, timeout)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	next, full, err := l.negotiate(conn)
+	if err != nil {
+		return err
+	}
+	if full {
+		if err := l.resync(ctx, conn, dir, next); err != nil {
+			return err
+		}
+	}
+	ended := make(chan struct{})
+	err = conn.HandOver(ctx, l.env, func(client *front.Client) {
+		l.env.Log.Info("following the primary", "primary", l.Primary.Addr, "resumed", !full)
+		l.hub.Adopt(next.History)
+		l.stream(client, ended)
+	})
+	if err == nil {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+// negotiate returns the primary's history and, if a cut follows, its position.
+func (l *Link) negotiate(conn *peer.Conn) (next history.Stamp, full bool, err error) {
+	var own history.Stamp
+	err = l.env.Mailbox.Call(func() error {
+		own = l.hub.Ship()
+		return nil
+	})
+	if err != nil {
+		return next, false, err
+	}
+	if _, err := conn.Ask("REPLCONF", "listening-port", strconv.Itoa(l.Port), "capa", "eof", "capa", "psync2", "capa", "slotkv"); err != nil {
+		return next, false, err
+	}
+	request := []string{"PSYNC", "?", "-1"}
+	if id, _ := own.At(own.Offset); id != "" {
+		request[1], request[2] = id, strconv.FormatInt(int64(own.Offset+1), 10)
+	}
+	answer, err := conn.Ask(request...)
+	if err != nil {
+		return next, false, err
+	}
+	return parseAnswer(answer, own)
+}
+
+// parseAnswer reads "CONTINUE id" or "FULLRESYNC id offset", to which slotkv adds a whole stamp.
+func parseAnswer(answer string, own history.Stamp) (next history.Stamp, full bool, err error) {
+	redis, stamp, native := strings.Cut(answer, " id=")
+	words := strings.Fields(redis)
+	full = len(words) == 3 && words[0] == "FULLRESYNC"
+	resumes := len(words) == 2 && words[0] == "CONTINUE" && own.ID != ""
+	switch {
+	case !full && !resumes || !history.IsID(words[1]):
+		err = fmt.Errorf("the primary answered PSYNC with %.200q", answer)
+	case native:
+		next, err = history.ParseStamp("id=" + stamp)
+	case full:
+		next, err = history.ParseStamp(fmt.Sprintf("id=%s epoch=0 prev=- prev-epoch=0 fork=0 offset=%s db=0", words[1], words[2]))
+	case words[1] == own.ID:
+		next = own
+	default:
+		next.History = own.Branch(0, own.Offset)
+		next.ID = words[1]
+	}
+	return next, full, err
+}
+
+func (l *Link) resync(ctx context.Context, conn *peer.Conn, dir string, at history.Stamp) error {
+	defer conn.KeepAlive()()
+	l.env.Mailbox.Post(func() { l.State = Syncing })
+	cut, err := conn.Cut()
+	if err != nil {
+		return err
+	}
+	hooks := l.Hooks
+	hooks.Before = func() error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return l.Hooks.Before()
+	}
+	if err = l.hub.Store.Replace(dir, cut, at, hooks); errors.Is(err, store.ErrEmptied) {
+		if err := l.hub.Store.Load(l.Hooks); err != nil {
+			l.Fatal(err)
+		}
+	}
+	return err
+}
+
+func (l *Link) stream(client *front.Client, ended chan struct{}) {
+	l.client, l.State, l.ackedAt = client, Connected, time.Time{}
+	replayer := l.env.Engine.NewReplayer(engine.FromPrimary, nil)
+	client.Consume = func(input []byte) int {
+		used, err := replayer.Apply(input)
+		if err != nil { // part of a batch may have been applied, so the data has no position any more
+			l.env.Log.Error("the primary's log cannot be applied; asking for a full resync", "error", err)
+			l.hub.Adopt(history.History{})
+			client.Close()
+		}
+		return used
+	}
+	client.OnClose = func() {
+		l.client, l.State, l.DownSince = nil, Connecting, time.Now()
+		close(ended)
+	}
+}
+
+// AckNow makes the next Tend acknowledge, even if nothing is new, and perhaps have the AOF synced.
+func (l *Link) AckNow(sync bool) { l.ackedAt, l.syncWanted = time.Time{}, l.syncWanted || sync }
+
+// Tend acknowledges what has been applied and passed on. It must be called in each turn.
+func (l *Link) Tend(fsyncFirst bool) {
+	if l.client == nil {
+		return
+	}
+	now, files := l.env.Front.Now, l.hub.Store
+	if l.Primary.Hello == nil && now.Sub(l.client.Active) > l.env.Config.ReplTimeout { // in a cluster, the lease tells
+		l.env.Log.Warn("the primary has been silent for repl-timeout")
+		l.client.Close()
+		return
+	}
+	if l.syncWanted {
+		l.syncWanted = false
+		files.RequestSync()
+	}
+	acked, synced := l.env.Engine.Log.End(), files.Progress.Synced
+	if fsyncFirst {
+		acked = min(acked, synced)
+	} else if acked-files.Progress.Written > maxUnwritten {
+		acked = files.Progress.Written + maxUnwritten
+	}
+	if acked == l.acked && synced == l.synced && now.Sub(l.ackedAt) < ackEvery {
+		return
+	}
+	l.acked, l.synced, l.ackedAt = acked, synced, now
+	Acknowledge(&l.client.Session.Reply, acked, synced, files.Logs())
+	l.client.Touch()
+}
+
+// Acknowledge writes what a feed's receiver holds and, if it persists, what it has synced.
+func Acknowledge(w *resp.Writer, acked, synced history.Offset, persists bool) {
+	if persists {
+		w.Array(5)
+	} else {
+		w.Array(3)
+	}
+	w.String("REPLCONF")
+	w.String("ACK")
+	if w.BulkInt(int64(acked)); persists {
+		w.String("FACK")
+		w.BulkInt(int64(synced))
+	}
+}
+
+// Disconnect ends the present connection, if there is one. Another is made.
+func (l *Link) Disconnect() {
+	if l.client != nil {
+		l.client.Close()
+	}
+}
