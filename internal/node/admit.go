@@ -1,0 +1,173 @@
+package node
+
+import (
+	"time"
+
+	"github.com/slotkv/slotkv/internal/follow"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	errLoading     engine.Error = "LOADING slotkv is loading the dataset in memory"
+	errReadOnly    engine.Error = "READONLY You can't write against a read only replica."
+	errNoReplicas  engine.Error = "NOREPLICAS Not enough good replicas to write."
+	errClusterDown engine.Error = "CLUSTERDOWN The cluster is down"
+	errUnserved    engine.Error = "CLUSTERDOWN Hash slot not served"
+
+	// goodReplicaLag is how recently a standalone primary's replica must have acknowledged to count for
+	// min-replicas-to-write.
+	goodReplicaLag = 10 * time.Second
+)
+
+// A door is what decides which commands may run. refresh derives it from the node's state.
+type door struct {
+	open    bool      // any command may run in the slots being served
+	serving slots.Set // the slots that this node is the primary of, and has not paused
+
+	leased       bool
+	leaseChanged time.Time
+	diskFault    bool
+	tooFew       bool // replicas
+	closing      bool
+
+	pausedUntil time.Time // by CLIENT PAUSE; zero if not
+	pausesReads bool
+}
+
+// refresh must follow each change to what Admit looks at.
+func (n *node) refresh() {
+	d := &n.door
+	if n.Front.Now.After(d.pausedUntil) {
+		d.pausedUntil, d.pausesReads = time.Time{}, false
+	} else {
+		n.timers.tick = n.Front.Now.Add(min(n.timers.tick.Sub(n.Front.Now), d.pausedUntil.Sub(n.Front.Now)))
+	}
+	d.diskFault = n.hub.Store.Progress.Err != nil
+	d.tooFew = n.goodReplicas() < n.Config.MinReplicasToWrite
+
+	owned, paused := slots.Full(), slots.Set{}
+	if n.cluster != nil {
+		owned, paused = n.cluster.slots()
+	}
+	if d.serving = owned.Without(paused); !n.leading {
+		d.serving = slots.Set{}
+	}
+	// A write must be able to delete a dead key that is in its way, so none is admitted where keys do not expire.
+	expirable, frozen := d.serving, d.diskFault || d.closing || !d.pausedUntil.IsZero()
+	if frozen {
+		expirable = slots.Set{}
+	}
+	n.Engine.SetSlots(expirable, slots.Full().Without(owned))
+	d.open = n.leading && d.leased && !frozen && !d.tooFew
+	n.Front.Retry()
+}
+
+func (n *node) goodReplicas() (good int) {
+	if n.cluster != nil && n.leading {
+		_, good = n.cluster.quorum.Counted()
+		return good
+	}
+	for _, r := range n.hub.Replicas {
+		if r.Online && n.Front.Now.Sub(r.AckedAt) <= goodReplicaLag {
+			good++
+		}
+	}
+	return good
+}
+
+// Admit implements engine.Host.
+func (n *node) Admit(s *engine.Session, d engine.Demand) error {
+	if n.door.open && !d.Flushes && (!d.Keyed || n.door.serving.Has(d.Slot)) {
+		return nil
+	}
+	c, writes := front.Of(s), d.Flags&engine.Write != 0
+	data := writes || d.Flags&engine.ReadOnly != 0
+	if n.cluster != nil && (data || d.Keyed) {
+		if err := n.route(c, d); err != nil {
+			return err
+		}
+	}
+	door := &n.door
+	switch {
+	case n.hub.Store.Loading && (data || d.Flags&engine.Loading == 0):
+		return errLoading
+	case n.cluster == nil && !n.leading && n.link == nil && data: // it has loaded, and is about to take its role
+		return engine.ErrHold
+	case writes && !n.leading:
+		return errReadOnly
+	case writes && door.diskFault:
+		return engine.Errorf("MISCONF Errors writing to the AOF file: %v", n.hub.Store.Progress.Err)
+	case writes && door.tooFew:
+		return errNoReplicas
+	case door.closing && data,
+		!door.pausedUntil.IsZero() && c.Peer == nil && (door.pausesReads || writes || d.Flags&engine.Publishes != 0):
+		return engine.ErrHold
+	}
+	return nil
+}
+
+// route returns nil if this member of a cluster is the place for a command that has keys or touches data.
+func (n *node) route(c *front.Client, d engine.Demand) error {
+	cl := n.cluster
+	if cl.current == nil {
+		if n.hub.Store.Loading {
+			return errLoading
+		}
+		return errClusterDown
+	}
+	_, paused := cl.slots()
+	if d.Keyed && paused.Has(d.Slot) || d.Flushes && paused != (slots.Set{}) {
+		return cl.hold(c)
+	}
+	owner := cl.shard
+	if d.Keyed {
+		if owner = cl.current.Owner(d.Slot); owner == nil {
+			return errUnserved
+		}
+	}
+	reads := d.Flags&(engine.Write|engine.Publishes) == 0
+	switch {
+	case owner == nil: // a node without a role shows no keys
+		return nil
+	case owner != cl.shard:
+	case n.leading && n.door.leased:
+		return nil
+	case n.leading:
+		return cl.hold(c)
+	case !d.Keyed && n.link != nil, reads && (c.ReadOnly && n.holdsShard() || d.Flags&engine.PubSub != 0):
+		return nil
+	}
+	if owner.Fenced() || owner.Primary.ID == cl.self.ID {
+		return cl.hold(c)
+	}
+	return engine.Errorf("MOVED %d %s", d.Slot, addrFor(c, cl.current.Node(owner.Primary.ID)))
+}
+
+// holdsShard reports whether a replica has its shard's data, if perhaps not the latest.
+func (n *node) holdsShard() bool {
+	return n.cluster.shard.IsInSync(n.cluster.self) || n.link != nil && n.link.State == follow.Connected
+}
+
+// addrFor returns the address at which a client can reach a node.
+func addrFor(c *front.Client, node *topology.Node) string {
+	switch {
+	case node == nil:
+		return ":0"
+	case c.Outside && node.Outside != "":
+		return node.Outside
+	}
+	return node.Addr
+}
+
+// patience is how long a command waits for its shard to be able to serve.
+func (cl *cluster) patience() time.Duration { return 2 * cl.current.DownAfter }
+
+func (cl *cluster) hold(c *front.Client) error {
+	if c.HeldFor() > cl.patience() {
+		return errClusterDown
+	}
+	return engine.ErrHold
+}

@@ -1,0 +1,157 @@
+package node
+
+import (
+	"bytes"
+
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+const (
+	// anytime are the flags of a command that concerns only its connection.
+	anytime = engine.NoScript | engine.Loading | engine.Stale
+	// maxName bounds what a client says of itself.
+	maxName = 4 << 10
+
+	errWrongPass engine.Error = "WRONGPASS invalid username-password pair or user is disabled."
+)
+
+func (n *node) connectionCommands() []engine.HostCommand {
+	const greeting = anytime | engine.Fast | engine.NoAuth
+	return []engine.HostCommand{
+		{Name: "hello", Arity: -1, Flags: greeting, Run: n.hello,
+			Syntax: "[protover [AUTH username password] [SETNAME clientname]]", Summary: "Chooses the protocol version, and describes the node."},
+		{Name: "auth", Arity: -2, Flags: greeting, Run: auth,
+			Syntax: "[username] password", Summary: "Accepts the user default, which has no password."},
+		{Name: "quit", Arity: -1, Flags: greeting | engine.Immediate | engine.Subscribed, Run: quit,
+			Summary: "Closes the connection."},
+		{Name: "reset", Arity: 1, Flags: greeting | engine.Immediate | engine.Subscribed, Run: n.reset,
+			Summary: "Makes the connection as new."},
+		{Name: "readonly", Arity: 1, Flags: engine.Loading | engine.Stale | engine.Fast, Run: setReadOnly(true),
+			Summary: "Lets a replica in a cluster answer the connection's reads, which may then be stale."},
+		{Name: "readwrite", Arity: 1, Flags: engine.Loading | engine.Stale | engine.Fast, Run: setReadOnly(false),
+			Summary: "Undoes READONLY."},
+		{Name: "asking", Arity: 1, Flags: engine.Fast, Run: n.asking,
+			Summary: "Has no effect, since slots move without ASK redirects."},
+	}
+}
+
+// HELLO [protover [AUTH username password] [SETNAME clientname]]
+func (n *node) hello(s *engine.Session, args [][]byte) error {
+	c, w := front.Of(s), &s.Reply
+	resp3, name := w.RESP3, c.Name
+	if len(args) > 1 {
+		version, ok := resp.ParseInt(args[1])
+		if !ok {
+			return engine.Error("ERR Protocol version is not an integer or out of range")
+		}
+		if version != 2 && version != 3 {
+			return engine.Error("NOPROTO unsupported protocol version")
+		}
+		resp3 = version == 3
+	}
+	for options := args[min(2, len(args)):]; len(options) > 0; {
+		switch {
+		case engine.Is(options[0], "auth") && len(options) >= 3:
+			if string(options[1]) != "default" {
+				return errWrongPass
+			}
+			options = options[3:]
+		case engine.Is(options[0], "setname") && len(options) >= 2:
+			if err := checkName(options[1], "Client names"); err != nil {
+				return err
+			}
+			name, options = string(options[1]), options[2:]
+		default:
+			return engine.Errorf("ERR Syntax error in HELLO option '%.128s'", options[0])
+		}
+	}
+	w.RESP3, c.Name = resp3, name
+	n.describe(w, c)
+	return nil
+}
+
+func (n *node) describe(w *resp.Writer, c *front.Client) {
+	text := func(name, value string) {
+		w.String(name)
+		w.String(value)
+	}
+	w.Map(7)
+	text("server", "redis") // some clients accept no other
+	text("version", redisVersion)
+	w.String("proto")
+	w.Count(protocol(c))
+	w.String("id")
+	w.Int(c.ID)
+	text("mode", n.mode())
+	text("role", choose(n.isPrimary(), "master", "replica"))
+	w.String("modules")
+	w.Array(0)
+}
+
+func protocol(c *front.Client) int { return choose(c.Session.Reply.RESP3, 3, 2) }
+
+func (n *node) mode() string { return choose(n.cluster != nil, "cluster", "standalone") }
+
+func choose[T any](condition bool, yes, no T) T {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+// checkName refuses what would break a line of CLIENT LIST or INFO.
+func checkName(name []byte, what string) error {
+	if len(name) > maxName {
+		return engine.Errorf("ERR %s cannot be longer than %d bytes.", what, maxName)
+	}
+	if bytes.ContainsFunc(name, func(r rune) bool { return r < '!' || r > '~' }) {
+		return engine.Errorf("ERR %s cannot contain spaces, newlines or special characters.", what)
+	}
+	return nil
+}
+
+// AUTH [username] password
+func auth(s *engine.Session, args [][]byte) error {
+	switch {
+	case len(args) > 3:
+		return engine.ErrSyntax
+	case len(args) == 2:
+		return engine.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	case string(args[1]) != "default":
+		return errWrongPass
+	}
+	s.Reply.OK()
+	return nil
+}
+
+func quit(s *engine.Session, _ [][]byte) error {
+	s.Reply.OK()
+	front.Of(s).Finish()
+	return nil
+}
+
+func (n *node) reset(s *engine.Session, _ [][]byte) error {
+	c := front.Of(s)
+	n.Engine.Reset(s)
+	c.Name, c.ReadOnly, c.Mute = "", false, 0
+	s.Reply.Status("RESET")
+	return nil
+}
+
+func setReadOnly(on bool) func(*engine.Session, [][]byte) error {
+	return func(s *engine.Session, _ [][]byte) error {
+		front.Of(s).ReadOnly = on
+		s.Reply.OK()
+		return nil
+	}
+}
+
+func (n *node) asking(s *engine.Session, _ [][]byte) error {
+	if n.cluster == nil {
+		return errNoCluster
+	}
+	s.Reply.OK()
+	return nil
+}

@@ -1,0 +1,184 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/slotkv/slotkv/internal/follow"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+// A sheet is lines of "name:value".
+type sheet struct{ strings.Builder }
+
+// add takes names and values in turn.
+func (s *sheet) add(pairs ...any) {
+	for pair := range slices.Chunk(pairs, 2) {
+		if flag, ok := pair[1].(bool); ok {
+			pair[1] = choose(flag, 1, 0)
+		}
+		fmt.Fprintf(s, "%s:%v\r\n", pair[0], pair[1])
+	}
+}
+
+// A rate is the commands per second between its last two samples.
+type rate struct {
+	at               time.Time
+	count, perSecond int64
+}
+
+func (r *rate) sample(now time.Time, count int64) {
+	*r = rate{now, count, int64(float64(count-r.count) / now.Sub(r.at).Seconds())}
+}
+
+// INFO [section [section ...]]
+func (n *node) info(s *engine.Session, args [][]byte) error {
+	named := func(name string) bool {
+		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return engine.Is(arg, name) })
+	}
+	all := len(args) == 1 || named("all") || named("default") || named("everything")
+	var out sheet
+	for _, section := range []struct {
+		title string
+		write func(*sheet)
+	}{
+		{"Server", n.serverInfo}, {"Clients", n.clientsInfo}, {"Memory", n.memoryInfo}, {"Persistence", n.persistenceInfo},
+		{"Stats", n.statsInfo}, {"Replication", n.replicationInfo}, {"CPU", cpuInfo}, {"Modules", func(*sheet) {}},
+		{"Cluster", func(s *sheet) { s.add("cluster_enabled", n.cluster != nil) }}, {"Keyspace", n.keyspaceInfo},
+	} {
+		if all || named(strings.ToLower(section.title)) {
+			out.WriteString(choose(out.Len() > 0, "\r\n# ", "# ") + section.title + "\r\n")
+			section.write(&out)
+		}
+	}
+	s.Reply.Text(out.String())
+	return nil
+}
+
+func (n *node) secondsSince(t time.Time) int64 { return int64(n.Front.Now.Sub(t) / time.Second) }
+
+func (n *node) serverInfo(s *sheet) {
+	up := n.secondsSince(n.started)
+	s.add("redis_version", redisVersion, "server_name", "slotkv", "slotkv_version", Version, "redis_mode", n.mode(),
+		"server_mode", n.mode(), "os", runtime.GOOS+" "+runtime.GOARCH, "arch_bits", strconv.IntSize, "go_version", runtime.Version(),
+		"process_id", os.Getpid(), "run_id", n.runID, "tcp_port", n.Config.Port, "server_time_usec", n.Front.Now.UnixMicro(),
+		"uptime_in_seconds", up, "uptime_in_days", up/(24*60*60), "hz", n.Config.Hz, "configured_hz", n.Config.Hz)
+}
+
+func (n *node) clientsInfo(s *sheet) {
+	clients, usage := n.Front.Clients(), n.Engine.Usage()
+	count := func(match func(*front.Client) bool) int {
+		return len(clients) - len(slices.DeleteFunc(slices.Clone(clients), match))
+	}
+	s.add("connected_clients", len(clients)-len(n.hub.Replicas), "maxclients", n.Config.MaxClients,
+		"blocked_clients", count((*front.Client).Waiting), "pubsub_clients", count(func(c *front.Client) bool { return c.Session.Subscribed() }),
+		"total_watched_keys", usage.WatchedKeys)
+}
+
+// memoryInfo counts as used what the arena has handed out, and the Go heap, which holds buffers and the backlog.
+func (n *node) memoryInfo(s *sheet) {
+	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
+	metrics.Read(heap)
+	usage, overhead := n.Engine.Usage(), int64(heap[0].Value.Uint64())
+	used := usage.Memory + overhead
+	s.add("used_memory", used, "used_memory_human", human(used), "used_memory_dataset", usage.Memory-usage.CutMemory,
+		"used_memory_overhead", overhead+usage.CutMemory)
+	if statm, err := os.ReadFile("/proc/self/statm"); err == nil {
+		var size, resident int64
+		_, _ = fmt.Sscan(string(statm), &size, &resident)
+		resident *= int64(os.Getpagesize())
+		s.add("used_memory_rss", resident, "used_memory_rss_human", human(resident),
+			"mem_fragmentation_ratio", fmt.Sprintf("%.2f", float64(resident)/float64(used)))
+	}
+	s.add("maxmemory", 0, "maxmemory_human", human(0), "maxmemory_policy", "noeviction", "lazyfree_pending_objects", usage.PendingFrees)
+}
+
+func human(bytes int64) string {
+	for i, unit := range "TGMK" {
+		if size := int64(1) << (40 - 10*i); bytes >= size {
+			return fmt.Sprintf("%.2f%c", float64(bytes)/float64(size), unit)
+		}
+	}
+	return fmt.Sprintf("%dB", bytes)
+}
+
+func (n *node) persistenceInfo(s *sheet) {
+	files := n.hub.Store
+	status := func(err error) string { return choose(err == nil, "ok", "err") }
+	running := func(since time.Time) int64 { return choose(since.IsZero(), -1, n.secondsSince(since)) }
+	s.add("loading", files.Loading, "current_cow_size", n.Engine.Usage().CutMemory,
+		"rdb_changes_since_last_save", files.Unsaved(), "rdb_bgsave_in_progress", files.Saving(), "rdb_last_save_time", files.LastSave.Unix(),
+		"rdb_last_bgsave_status", status(files.SaveErr), "rdb_last_bgsave_time_sec", int64(files.SaveTook/time.Second),
+		"rdb_current_bgsave_time_sec", running(files.SaveSince), "rdb_saves", files.Saves,
+		"aof_enabled", files.Logs(), "aof_rewrite_in_progress", !files.RewriteSince.IsZero(), "aof_rewrite_scheduled", files.RewriteWanted,
+		"aof_last_rewrite_time_sec", int64(files.RewriteTook/time.Second), "aof_current_rewrite_time_sec", running(files.RewriteSince),
+		"aof_last_bgrewrite_status", status(files.RewriteErr), "aof_rewrites", files.Rewrites, "aof_last_write_status", status(files.Progress.Err))
+	if files.Logs() {
+		s.add("aof_current_size", files.Progress.Size, "aof_base_size", files.Progress.BaseSize, "aof_buffer_length", files.Progress.Queued)
+	}
+}
+
+func (n *node) statsInfo(s *sheet) {
+	data, traffic, syncs, usage := n.Engine.Stats, n.Front.Stats, n.hub.Stats, n.Engine.Usage()
+	s.add("total_connections_received", traffic.Accepted, "total_commands_processed", data.Commands,
+		"instantaneous_ops_per_sec", n.rate.perSecond, "total_net_input_bytes", traffic.BytesIn, "total_net_output_bytes", traffic.BytesOut,
+		"rejected_connections", traffic.Rejected, "sync_full", syncs.Full, "sync_partial_ok", syncs.PartialOK, "sync_partial_err", syncs.PartialErr,
+		"expired_keys", data.Expired, "keyspace_hits", data.Hits, "keyspace_misses", data.Misses,
+		"pubsub_channels", usage.Channels, "pubsub_patterns", usage.Patterns, "pubsubshard_channels", usage.ShardChannels,
+		"total_error_replies", data.Errors, "client_query_buffer_limit_disconnections", traffic.OverInputLimit,
+		"client_output_buffer_limit_disconnections", traffic.OverOutputLimit)
+}
+
+func (n *node) replicationInfo(s *sheet) {
+	end, h := n.Engine.Log.End(), n.hub.History
+	s.add("role", choose(n.isPrimary(), "master", "slave"))
+	if !n.isPrimary() {
+		host, port, state := n.primary()
+		idle := int64(-1)
+		if state == follow.Connected {
+			idle = n.secondsSince(n.link.Client().Active)
+		}
+		s.add("master_host", host, "master_port", port, "master_link_status", choose(state == follow.Connected, "up", "down"),
+			"master_last_io_seconds_ago", idle, "master_sync_in_progress", state == follow.Syncing, "slave_repl_offset", end, "slave_read_only", 1)
+		if n.link != nil && state != follow.Connected {
+			s.add("master_link_down_since_seconds", n.secondsSince(n.link.DownSince))
+		}
+	}
+	s.add("connected_slaves", len(n.hub.Replicas))
+	for i, r := range n.hub.Replicas {
+		state := choose(r.Online, "online", choose(r.Begun(), "send_bulk", "wait_bgsave"))
+		s.add(fmt.Sprint("slave", i), fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d", r.Host, r.Port, state, r.Acked, n.secondsSince(r.AckedAt)))
+	}
+	if n.cluster != nil && n.leading {
+		s.add("in_sync_replicas", n.goodReplicas())
+	}
+	none := strings.Repeat("0", len(n.runID))
+	start, shipped := n.hub.Backlog.Span()
+	s.add("master_replid", cmp.Or(h.ID, none), "master_replid2", cmp.Or(h.PrevID, none), "master_repl_offset", end,
+		"second_repl_offset", choose(h.PrevID == "", -1, h.Fork+1), "repl_backlog_active", n.hub.Backlog.Size() > 0,
+		"repl_backlog_size", n.Config.BacklogSize, "repl_backlog_first_byte_offset", start+1, "repl_backlog_histlen", shipped-start)
+}
+
+func cpuInfo(s *sheet) {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only for a wrong argument
+	s.add("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec), "used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec))
+}
+
+func (n *node) keyspaceInfo(s *sheet) {
+	for db := range n.Config.Databases {
+		if keys, volatile, ttl := n.Engine.DBSize(db); keys > 0 {
+			s.add(fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", keys, volatile, ttl))
+		}
+	}
+}

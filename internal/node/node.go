@@ -1,0 +1,201 @@
+// Package node joins the engine, the connections, the files and the cluster into a data node.
+// All of its state belongs to the one goroutine that runs the loop.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/datadir"
+	"github.com/slotkv/slotkv/internal/feed"
+	"github.com/slotkv/slotkv/internal/follow"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/store"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+// Version is slotkv's own.
+const Version = "0.1.0"
+
+// redisVersion is the level of the commands, which clients go by.
+const redisVersion = "7.2.4"
+
+type node struct {
+	loop.Env
+	ctx     context.Context // ends with the loop
+	level   *slog.LevelVar
+	poller  *netloop.Poller
+	hub     *feed.Hub
+	runID   string
+	started time.Time
+
+	leading bool         // it is a primary
+	link    *follow.Link // to its primary, if it has one
+	cluster *cluster     // nil if it stands alone
+
+	door    door
+	waiters []*waiter
+	timers  timers
+	rate    rate
+
+	stopped bool
+	failure error
+}
+
+// Run serves until ctx ends or a client asks for a shutdown. It keeps level as the configuration says.
+func Run(ctx context.Context, cfg config.Config, log *slog.Logger, level *slog.LevelVar) error {
+	lock, err := datadir.Lock(cfg.Dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	listeners, err := listen(&cfg)
+	if err != nil {
+		return err
+	}
+	defer listeners.close()
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	defer end()
+	n, err := newNode(life, &cfg, log, level)
+	if err != nil {
+		return err
+	}
+	if len(cfg.Join) > 0 {
+		n.failure = n.join(listeners.host())
+	}
+	if n.failure == nil {
+		listeners.serve(n)
+		go n.load()
+		defer context.AfterFunc(ctx, func() { n.Mailbox.Post(func() { n.shutDown(n.savesOnStop(), func() {}) }) })()
+		for !n.stopped {
+			n.turn()
+		}
+	}
+	listeners.close()
+	end()
+	return errors.Join(n.failure, n.close())
+}
+
+func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *slog.LevelVar) (n *node, err error) {
+	n = &node{Env: loop.Env{Config: cfg, Log: log}, ctx: ctx, level: level, runID: history.NewID(), started: time.Now()}
+	options := engine.Options{Databases: cfg.Databases, Sharded: len(cfg.Join) > 0, Host: n}
+	if options.Sharded {
+		options.Databases, cfg.Databases = 1, 1
+	}
+	if n.Engine, err = engine.New(options); err != nil {
+		return nil, err
+	}
+	if n.poller, err = netloop.NewPoller(); err != nil {
+		return nil, err
+	}
+	if n.Mailbox, err = netloop.NewMailbox(n.poller); err != nil {
+		return nil, err
+	}
+	n.Front = front.New(n.Engine, n.poller, cfg, log)
+	n.hub = feed.NewHub(&n.Env)
+	n.Engine.Extend(slices.Concat(n.connectionCommands(), n.clientCommands(), n.serverCommands(), n.replicationCommands(),
+		n.peerCommands(), n.waitCommands(), n.clusterCommands()))
+	n.configure()
+	return n, nil
+}
+
+// configure passes on the options that others keep a copy of.
+func (n *node) configure() {
+	cfg := n.Config
+	n.level.Set(cfg.LogLevel)
+	n.Engine.SetNotifications(cfg.NotifyKeyspaceEvents)
+	n.Engine.Limits = engine.Limits{
+		HashPackedEntries: cfg.HashPackedEntries, HashPackedValue: cfg.HashPackedValue, SetIntsetEntries: cfg.SetIntsetEntries,
+		SetPackedEntries: cfg.SetPackedEntries, SetPackedValue: cfg.SetPackedValue, ZSetPackedEntries: cfg.ZSetPackedEntries,
+		ZSetPackedValue: cfg.ZSetPackedValue, ListPackedSize: cfg.ListPackedSize, FilterMaxSize: cfg.FilterMaxSize,
+	}
+	n.hub.Store.Configure()
+	if n.hub.Backlog.Size() > 0 {
+		n.hub.KeepBacklog()
+	}
+}
+
+func (n *node) load() {
+	if err := n.hub.Store.Load(n.loadHooks()); err != nil {
+		n.fail(err)
+		return
+	}
+	n.Mailbox.Post(func() {
+		n.Log.Info("ready", "port", n.Config.Port, "version", Version)
+		if n.cluster == nil {
+			n.replicaOf(n.Config.ReplicaOf)
+		}
+	})
+}
+
+func (n *node) loadHooks() store.Hooks {
+	return store.Hooks{
+		Before: func() error {
+			n.settle()
+			n.Front.CloseUnreleased()
+			n.hub.DropReplicas()
+			n.hub.History, n.door.open = history.History{}, false
+			return nil
+		},
+		After: func(at history.Stamp) {
+			n.hub.Restart(at)
+			n.Mailbox.Post(n.followMap)
+		},
+	}
+}
+
+// fail stops the node with an error. Any goroutine may call it.
+func (n *node) fail(err error) {
+	n.Mailbox.Post(func() { n.stopped, n.failure = true, cmp.Or(n.failure, err) })
+}
+
+// savesOnStop reports whether a shutdown writes the dump. A cluster member with an AOF does not keep
+// its shard waiting for that.
+func (n *node) savesOnStop() bool {
+	files := n.hub.Store
+	return files.Incomplete || len(n.Config.Save) > 0 && (n.cluster == nil || !files.Logs())
+}
+
+// shutDown stops the node, after a save if that is wanted. If the save fails, it calls failed and goes on.
+func (n *node) shutDown(save bool, failed func()) {
+	n.Log.Info("shutting down")
+	if !save || n.hub.Store.Loading {
+		n.stopped = true
+		return
+	}
+	n.door.closing = true
+	n.refresh()
+	n.hub.Store.Save(func(err error) {
+		if n.stopped = n.stopped || err == nil; !n.stopped {
+			n.Log.Error("not shutting down, since the data could not be saved")
+			n.door.closing = false
+			n.refresh()
+			failed()
+		}
+	})
+}
+
+func (n *node) close() error {
+	n.settle()
+	n.Front.Close()
+	n.hub.Ship()
+	n.Mailbox.Stop()
+	err := n.hub.Store.Close()
+	n.hub.Cuts.Close()
+	n.poller.Close()
+	return errors.Join(err, n.Engine.Close())
+}
+
+// Wake implements engine.Host.
+func (n *node) Wake(s *engine.Session) { n.Front.Wake(front.Of(s)) }
+
+// Published implements engine.Host.
+func (n *node) Published(channel, message []byte) { n.cluster.bus.Publish(channel, message) }

@@ -1,0 +1,269 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// A view is the cluster as one client is told of it: in Redis Cluster's shapes, with the addresses that suit it.
+type view struct {
+	*topology.Map
+	node   *node
+	client *front.Client
+	w      *resp.Writer
+}
+
+func (n *node) clusterCommands() []engine.HostCommand {
+	sub := func(name string, arity int, syntax, summary string, run func(view, [][]byte) error) engine.HostCommand {
+		return engine.HostCommand{Name: name, Arity: arity, Flags: engine.Loading | engine.Stale, Syntax: syntax, Summary: summary,
+			Run: func(s *engine.Session, args [][]byte) error {
+				if n.cluster == nil {
+					return errNoCluster
+				}
+				return run(n.viewFor(front.Of(s)), args[2:])
+			}}
+	}
+	return []engine.HostCommand{{Name: "cluster", Arity: -2, Summary: "Describes the cluster. clusterctl changes it.", Subcommands: []engine.HostCommand{
+		sub("slots", 2, "", "Returns each range of slots with its primary and in-sync replicas.", view.slots),
+		sub("shards", 2, "", "Returns each shard with its slots and nodes.", view.shards),
+		sub("nodes", 2, "", "Describes each node in a line.", view.nodes),
+		sub("replicas", 3, "node-id", "Describes the replicas of a primary.", view.replicas),
+		sub("slaves", 3, "node-id", "The older name of CLUSTER REPLICAS.", view.replicas),
+		sub("info", 2, "", "Sums up the cluster's state.", view.info),
+		sub("myid", 2, "", "Returns this node's id.", view.myID),
+		sub("myshardid", 2, "", "Returns the id of this node's shard.", view.myShardID),
+		sub("keyslot", 3, "key", "Returns a key's slot.", view.keySlot),
+		sub("countkeysinslot", 3, "slot", "Returns the number of keys that this node has in a slot.", view.countKeys),
+		sub("getkeysinslot", 4, "slot count", "Returns some keys that this node has in a slot.", view.getKeys),
+	}}}
+}
+
+// viewFor shows a node that the map does not have yet as the only one.
+func (n *node) viewFor(c *front.Client) view {
+	m := n.cluster.current
+	if m == nil || m.Node(n.cluster.self.ID) == nil {
+		m = &topology.Map{Nodes: []topology.Node{{Member: n.cluster.self, Addr: c.LocalAddr, Outside: n.Config.OutsideAddr}}}
+	}
+	return view{m, n, c, &c.Session.Reply}
+}
+
+func (v view) address(node *topology.Node) (host string, port int) {
+	host, digits, _ := net.SplitHostPort(addrFor(v.client, node))
+	port, _ = strconv.Atoi(digits)
+	return host, port
+}
+
+// members returns a shard's nodes, with its primary first.
+func (v view) members(shard *topology.Shard) []topology.Node {
+	nodes := v.NodesOf(shard.ID)
+	if i := slices.IndexFunc(nodes, func(n topology.Node) bool { return n.ID == shard.LastPrimary }); i > 0 {
+		nodes[0], nodes[i] = nodes[i], nodes[0]
+	}
+	return nodes
+}
+
+func (v view) slots([][]byte) error {
+	type entry struct {
+		slots.Range
+		nodes []topology.Node
+	}
+	var entries []entry
+	for _, shard := range v.Shards {
+		nodes := slices.DeleteFunc(v.members(&shard), func(n topology.Node) bool {
+			return n.ID != shard.LastPrimary && (n.Down || !shard.IsInSync(n.Member))
+		})
+		for _, r := range shard.Slots.Ranges() {
+			entries = append(entries, entry{r, nodes})
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Compare(a.First, b.First) })
+	v.w.Array(len(entries))
+	for _, e := range entries {
+		v.w.Array(2 + len(e.nodes))
+		v.bounds(e.Range)
+		for _, node := range e.nodes {
+			host, port := v.address(&node)
+			v.w.Array(4)
+			v.w.String(host)
+			v.w.Count(port)
+			v.w.String(string(node.ID))
+			v.w.Map(0)
+		}
+	}
+	return nil
+}
+
+func (v view) bounds(r slots.Range) {
+	v.w.Int(int64(r.First))
+	v.w.Int(int64(r.Last))
+}
+
+func (v view) field(name, value string) {
+	v.w.String(name)
+	v.w.String(value)
+}
+
+// shardName gives a shard's number the form of Redis's shard ids.
+func shardName(id topology.ShardID) string { return fmt.Sprintf("%040x", int(id)) }
+
+func (v view) shards([][]byte) error {
+	v.w.Array(len(v.Shards))
+	for _, shard := range v.Shards {
+		ranges, nodes := shard.Slots.Ranges(), v.members(&shard)
+		v.w.Map(3)
+		v.w.String("slots")
+		v.w.Array(2 * len(ranges))
+		for _, r := range ranges {
+			v.bounds(r)
+		}
+		v.w.String("nodes")
+		v.w.Array(len(nodes))
+		for _, node := range nodes {
+			v.shardNode(&shard, &node)
+		}
+		v.field("id", shardName(shard.ID))
+	}
+	return nil
+}
+
+func (v view) shardNode(shard *topology.Shard, node *topology.Node) {
+	host, port := v.address(node)
+	offset := v.node.cluster.offsets[node.ID]
+	if node.ID == v.node.cluster.self.ID {
+		offset = v.node.Engine.Log.End()
+	}
+	v.w.Map(7)
+	v.field("id", string(node.ID))
+	v.w.String("port")
+	v.w.Count(port)
+	v.field("ip", host)
+	v.field("endpoint", host)
+	v.field("role", choose(node.ID == shard.LastPrimary, "master", "replica"))
+	v.w.String("replication-offset")
+	v.w.Int(int64(offset))
+	v.field("health", choose(node.Down, "fail", choose(shard.IsInSync(node.Member), "online", "loading")))
+}
+
+// line describes a node as CLUSTER NODES does. Peers use the clients' port, so that stands for the bus's too.
+func (v view) line(node *topology.Node) string {
+	host, port := v.address(node)
+	role, primary, owned := "slave", "-", ""
+	shard := cmp.Or(v.Shard(node.Shard), &topology.Shard{})
+	if shard.LastPrimary == node.ID {
+		role = "master"
+		for _, r := range shard.Slots.Ranges() {
+			owned += " " + r.String()
+		}
+	} else if shard.LastPrimary != "" {
+		primary = string(shard.LastPrimary)
+	}
+	self := node.ID == v.node.cluster.self.ID
+	down := node.Down && !self
+	return fmt.Sprintf("%s %s:%d@%d %s%s%s %s 0 0 %d %s%s", node.ID, host, port, port, choose(self, "myself,", ""), role,
+		choose(down, ",fail", ""), primary, shard.Epoch, choose(down, "disconnected", "connected"), owned)
+}
+
+func (v view) nodes([][]byte) error {
+	var lines strings.Builder
+	for _, node := range v.Nodes {
+		if node.Shard != 0 || node.ID == v.node.cluster.self.ID { // clients would take a spare for a broken replica
+			lines.WriteString(v.line(&node) + "\n")
+		}
+	}
+	v.w.Text(lines.String())
+	return nil
+}
+
+func (v view) replicas(args [][]byte) error {
+	node := v.Node(topology.NodeID(args[0]))
+	if node == nil {
+		return engine.Errorf("ERR Unknown node %.128s", args[0])
+	}
+	shard := v.Shard(node.Shard)
+	if shard == nil || shard.LastPrimary != node.ID {
+		return engine.Error("ERR The specified node is not a master")
+	}
+	replicas := v.members(shard)[1:]
+	v.w.Array(len(replicas))
+	for _, replica := range replicas {
+		v.w.String(v.line(&replica))
+	}
+	return nil
+}
+
+func (v view) info([][]byte) error {
+	var assigned, failed, size, down int
+	for _, shard := range v.Shards {
+		owned := shard.Slots.Len()
+		assigned, size = assigned+owned, size+min(owned, 1)
+		if primary := v.Node(shard.Primary.ID); primary == nil || primary.Down {
+			failed += owned
+		}
+	}
+	for _, node := range v.Nodes {
+		down += choose(node.Down, 1, 0)
+	}
+	var s sheet
+	s.add("cluster_state", choose(assigned-failed == slots.Count, "ok", "fail"), "cluster_slots_assigned", assigned,
+		"cluster_slots_ok", assigned-failed, "cluster_slots_pfail", 0, "cluster_slots_fail", failed, "cluster_nodes_pfail", 0,
+		"cluster_nodes_fail", down, "cluster_known_nodes", len(v.Nodes), "cluster_size", size, "cluster_current_epoch", v.Epoch,
+		"cluster_my_epoch", v.node.cluster.role.epoch)
+	v.w.Text(s.String())
+	return nil
+}
+
+func (v view) myID([][]byte) error {
+	v.w.String(string(v.node.cluster.self.ID))
+	return nil
+}
+
+func (v view) myShardID([][]byte) error {
+	v.w.String(shardName(v.Node(v.node.cluster.self.ID).Shard))
+	return nil
+}
+
+func (v view) keySlot(args [][]byte) error {
+	v.w.Int(int64(slots.Of(args[0])))
+	return nil
+}
+
+// shows reports whether the node lets clients see what it holds of a slot.
+func (v view) shows(slot slots.Slot) bool {
+	shard := v.node.cluster.shard
+	return shard != nil && shard.Slots.Has(slot) && !v.node.hub.Store.Loading
+}
+
+func (v view) countKeys(args [][]byte) error {
+	slot, ok := resp.ParseInt(args[0])
+	switch {
+	case !ok:
+		return engine.ErrNotInteger
+	case slot < 0 || slot >= slots.Count:
+		return engine.Error("ERR Invalid slot")
+	}
+	v.w.Count(choose(v.shows(slots.Slot(slot)), v.node.Engine.SlotSize(slots.Slot(slot)), 0))
+	return nil
+}
+
+func (v view) getKeys(args [][]byte) error {
+	slot, slotOK := resp.ParseInt(args[0])
+	count, countOK := resp.ParseInt(args[1])
+	switch {
+	case !slotOK || !countOK:
+		return engine.ErrNotInteger
+	case slot < 0 || slot >= slots.Count || count < 0:
+		return engine.Error("ERR Invalid slot or number of keys")
+	}
+	v.w.Bulks(v.node.Engine.SlotKeys(slots.Slot(slot), choose(v.shows(slots.Slot(slot)), int(count), 0))...)
+	return nil
+}
