@@ -39,6 +39,8 @@ type (
 	Cut = keyspace.Cut
 	// A Replayer applies commands that have run elsewhere or before.
 	Replayer = core.Replayer
+	// A Source is where replayed commands come from.
+	Source = core.Source
 )
 
 // The flags that concern a host.

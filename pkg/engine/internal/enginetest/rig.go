@@ -1,0 +1,158 @@
+package enginetest
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	commandsPerStep = 64        // of a running cut, and of freeing
+	skew            = time.Hour // of the clocks that replay, so that a relative time in the log shows
+)
+
+// A Rig runs commands on a primary, and checks that every way of copying its data gives the same.
+//
+//	Primary ── log ───────────────────────► replica
+//	        └─ a cut, then the log ───────► restarted
+//	source ─── a cut, then the export ────► target ── log ──► targetReplica
+//
+// The source is sharded. It gets the same commands as the primary, and refuses those that cross slots.
+// The copies keep the default limits, whatever the commands set.
+type Rig struct {
+	Primary *Server
+
+	t                             testing.TB
+	replica, restarted            *Server
+	source, target, targetReplica *Server
+	clients                       map[string][2]*Client
+	commands                      int
+
+	log       []byte // since the last check
+	cut, move *Cut
+	cutAt     int // in log
+	moving    slots.Set
+	flushes   int64 // of the source when the move began
+}
+
+// NewRig returns a rig of empty servers.
+func NewRig(t testing.TB) *Rig {
+	r := &Rig{
+		t: t, Primary: Standalone(t), replica: Standalone(t), restarted: Standalone(t),
+		source: Sharded(t), target: Sharded(t), targetReplica: Sharded(t), clients: map[string][2]*Client{},
+	}
+	for _, s := range []*Server{r.replica, r.restarted, r.target, r.targetReplica} {
+		s.SetTime(s.Now().Add(skew))
+	}
+	return r
+}
+
+// Client returns the primary's client of a name.
+func (r *Rig) Client(name string) *Client {
+	if _, known := r.clients[name]; !known {
+		r.clients[name] = [2]*Client{r.Primary.Client(), r.source.Client()}
+	}
+	return r.clients[name][0]
+}
+
+// Send runs a command for the client of a name.
+func (r *Rig) Send(name string, args ...string) {
+	r.Client(name).Send(args...)
+	twin := r.clients[name][1]
+	r.source.Unblock(twin.Session, nil)
+	twin.Send(args...)
+	twin.Reply.Rewind(0)
+	if r.commands++; r.commands%commandsPerStep != 0 {
+		return
+	}
+	r.Primary.Reclaim()
+	r.source.Reclaim()
+	if r.cut != nil {
+		r.cut.Step()
+		r.move.Step()
+	}
+}
+
+// Wait is Server.Wait.
+func (r *Rig) Wait(d time.Duration) {
+	r.Primary.Wait(d)
+	r.source.Wait(d)
+}
+
+// BeginCuts begins the cuts that the next Check loads, unless it already has.
+func (r *Rig) BeginCuts() {
+	if r.cut == nil {
+		r.log = append(r.log, r.Primary.Log.Take()...)
+		r.cut, r.cutAt = r.Primary.BeginCut(slots.Full()), len(r.log)
+		r.beginMove()
+	}
+}
+
+func (r *Rig) beginMove() {
+	const staying = slots.Count / 4
+	r.moving, r.flushes = slots.Span(staying, slots.Count-1), r.source.Usage().Flushes
+	r.source.Log.Export(r.moving)
+	r.move = r.source.BeginCut(r.moving)
+}
+
+// Check brings the copies up to date, compares them, and returns the primary's data.
+func (r *Rig) Check() Data {
+	r.t.Helper()
+	r.BeginCuts()
+	r.log = append(r.log, r.Primary.Log.Take()...)
+	file := r.cut.Finish()
+	want := r.Primary.Data(slots.Full())
+
+	r.replica.follow(r.log)
+	r.compare("a replica", r.replica, want)
+
+	r.restarted.Clear()
+	stamp := r.restarted.Load(engine.FromFile, file)
+	r.restarted.Log.Restart(stamp.Offset, stamp.DB)
+	if r.restarted.follow(r.log[r.cutAt:]); r.restarted.Log.End() != r.Primary.Log.End() {
+		r.t.Fatalf("the log after a cut ends at %d, not %d", r.restarted.Log.End(), r.Primary.Log.End())
+	}
+	r.compare("a cut and the log after it", r.restarted, want)
+
+	r.checkMove()
+	r.cut, r.log = nil, r.log[:0]
+	return want
+}
+
+func (r *Rig) checkMove() {
+	r.t.Helper()
+	file := r.move.Finish()
+	if r.source.Usage().Flushes != r.flushes { // which aborts a move
+		r.beginMove()
+		file = r.move.Finish()
+	}
+	r.source.Log.Take()
+	r.target.Drop(r.moving)
+	r.target.Load(engine.FromShard, file)
+	r.target.Replay(r.target.NewReplayer(engine.FromShard, nil), r.source.Log.TakeExport())
+	r.targetReplica.follow(r.target.Log.Take())
+
+	want := r.source.Data(r.moving)
+	r.compare("the target of a move", r.target, want)
+	r.compare("the replica of a move's target", r.targetReplica, want)
+}
+
+// follow applies a primary's log, which must become this server's own.
+func (s *Server) follow(log []byte) {
+	s.t.Helper()
+	s.Replay(s.NewReplayer(engine.FromPrimary, nil), log)
+	if own := s.Log.Take(); !bytes.Equal(own, log) {
+		s.t.Fatalf("a replica logged %.300q for %.300q", own, log)
+	}
+}
+
+func (r *Rig) compare(what string, s *Server, want Data) {
+	r.t.Helper()
+	s.ReclaimAll()
+	if diff := s.Data(slots.Full()).Diff(want, 0); diff != "" {
+		r.t.Fatalf("in %s %s", what, diff)
+	}
+}
