@@ -22,6 +22,7 @@ func New(options core.Options) (*core.Engine, error) {
 		listFamily(&kinds),
 		zsetFamily(&kinds),
 		filterFamily(&kinds),
+		sortFamily(),
 	)
 }
 
