@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slotkv/slotkv/pkg/sentinel"
+)
+
+const sentinelUsage = `Usage: slotkv-node sentinel [--name value ...]
+
+  --bind ADDRESS ...       addresses to listen on (default: loopback)
+  --port N                 for TCP and UDP (default: 26379)
+  --dir FOLDER             holds the sentinel's identity and the cluster map (default: .)
+  --join HOST:PORT,...     the sentinels; the list may include this one
+  --sentinels N            how many vote; a new cluster waits for them all (default: 3)
+  --down-after-ms N        how long a node may be silent; fixed when the cluster is founded (default: 1000)
+  --announce-host HOST     where the other sentinels reach this one
+  --protected-mode yes|no  refuse other hosts (default: yes)
+`
+
+// runSentinel runs `slotkv-node sentinel`, given the words after it.
+func runSentinel(ctx context.Context, args []string) error {
+	config, err := parseSentinel(args)
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(sentinelUsage)
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("%w; see `slotkv-node sentinel --help`", err)
+	}
+	return sentinel.Run(ctx, config)
+}
+
+// parseSentinel reads options as a node does: each takes all the words up to the next.
+func parseSentinel(args []string) (config sentinel.Config, err error) {
+	config.ProtectedMode = true
+	for len(args) > 0 {
+		name, value, joined := strings.Cut(args[0], "=")
+		var words []string
+		if joined {
+			words = append(words, value)
+		}
+		for args = args[1:]; len(args) > 0 && !strings.HasPrefix(args[0], "--"); args = args[1:] {
+			words = append(words, args[0])
+		}
+		if err := setSentinelOption(&config, name, words); err != nil {
+			return config, fmt.Errorf("%.80s: %w", name, err)
+		}
+	}
+	return config, nil
+}
+
+func setSentinelOption(config *sentinel.Config, name string, words []string) (err error) {
+	value := strings.Join(words, " ")
+	list := strings.Fields(strings.ReplaceAll(value, ",", " "))
+	switch strings.ToLower(name) {
+	case "--help", "-h":
+		return flag.ErrHelp
+	case "--bind":
+		config.Bind = list
+	case "--join":
+		config.Join = list
+	case "--dir":
+		config.Dir = value
+	case "--announce-host":
+		config.AnnounceHost = value
+	case "--port":
+		config.Port, err = parsePositive(value)
+	case "--sentinels":
+		config.Sentinels, err = parsePositive(value)
+	case "--down-after-ms":
+		var ms int
+		ms, err = parsePositive(value)
+		config.DownAfter = time.Duration(ms) * time.Millisecond
+	case "--protected-mode":
+		if config.ProtectedMode = !strings.EqualFold(value, "no"); config.ProtectedMode && !strings.EqualFold(value, "yes") {
+			err = errors.New("give yes or no")
+		}
+	default:
+		return errors.New("a sentinel has no such option")
+	}
+	if len(list) == 0 {
+		return errors.New("give it a value")
+	}
+	return err
+}
+
+func parsePositive(text string) (int, error) {
+	number, err := strconv.ParseInt(text, 10, 32)
+	if err != nil || number < 1 {
+		return 0, fmt.Errorf("%.80q is not a number between 1 and 2147483647", text)
+	}
+	return int(number), nil
+}

@@ -1,0 +1,99 @@
+package sentinel
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// What the zero fields of a Config stand for.
+const (
+	DefaultPort      = 26379
+	DefaultSentinels = 3
+	DefaultDownAfter = time.Second
+)
+
+// Limits on a Config. Run refuses a value past one of them.
+const (
+	maxSentinels = 15
+	maxJoin      = 64
+	maxHost      = 253
+	minDownAfter = 200 * time.Millisecond // two heartbeats
+	maxDownAfter = 10 * time.Minute
+)
+
+// A Config describes a sentinel.
+type Config struct {
+	// Bind lists the addresses to listen on, in Redis's syntax. The default is loopback.
+	Bind []string
+	// Port is used for both TCP and UDP.
+	Port int
+	// Dir holds the sentinel's identity and its copy of the map. The default is the working directory.
+	Dir string
+	// Join lists sentinels as host:port. It may include this one, and names that do not resolve yet.
+	Join []string
+	// Sentinels is the number of voters. A new cluster forms once that many have met.
+	Sentinels int
+	// DownAfter is how long a node may be silent. It counts only when the cluster is founded.
+	DownAfter time.Duration
+	// AnnounceHost is where other sentinels reach this one. The default is its address on the way to them.
+	AnnounceHost string
+	// ProtectedMode refuses everything that does not come from loopback.
+	ProtectedMode bool
+	// Logger defaults to slog.Default().
+	Logger *slog.Logger
+
+	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+}
+
+func (c Config) withDefaults() Config {
+	if len(c.Bind) == 0 {
+		c.Bind = []string{"127.0.0.1", "-::1"}
+	}
+	if c.lookup == nil {
+		c.lookup = net.DefaultResolver.LookupNetIP
+	}
+	c.Port, c.Dir, c.Logger = cmp.Or(c.Port, DefaultPort), cmp.Or(c.Dir, "."), cmp.Or(c.Logger, slog.Default())
+	c.Sentinels, c.DownAfter = cmp.Or(c.Sentinels, DefaultSentinels), cmp.Or(c.DownAfter, DefaultDownAfter)
+	return c
+}
+
+func (c Config) check() error {
+	switch {
+	case !isPort(strconv.Itoa(c.Port)):
+		return fmt.Errorf("--port must be between 1 and 65535, not %d", c.Port)
+	case c.Sentinels < 1 || c.Sentinels > maxSentinels:
+		return fmt.Errorf("--sentinels must be between 1 and %d, not %d", maxSentinels, c.Sentinels)
+	case c.DownAfter < minDownAfter || c.DownAfter > maxDownAfter:
+		return fmt.Errorf("--down-after-ms must be between %d and %d, not %d",
+			minDownAfter.Milliseconds(), maxDownAfter.Milliseconds(), c.DownAfter.Milliseconds())
+	case c.AnnounceHost != "" && !isHost(c.AnnounceHost):
+		return fmt.Errorf("--announce-host needs an IP address or a host name, not %.80q", c.AnnounceHost)
+	case len(c.Join) > maxJoin:
+		return fmt.Errorf("--join takes at most %d addresses", maxJoin)
+	}
+	for _, addr := range c.Join {
+		if host, port, _ := net.SplitHostPort(addr); !isHost(host) || !isPort(port) {
+			return fmt.Errorf("--join needs host:port, not %.80q", addr)
+		}
+	}
+	return nil
+}
+
+func isHost(host string) bool {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return !ip.IsUnspecified()
+	}
+	return host != "" && len(host) <= maxHost && !strings.ContainsAny(host, ":/,\"' \t\r\n")
+}
+
+func isPort(port string) bool {
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number > 0
+}

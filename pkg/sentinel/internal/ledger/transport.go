@@ -1,0 +1,93 @@
+package ledger
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/slotkv/slotkv/internal/decide"
+)
+
+const (
+	callTimeout = 2 * time.Second
+	retryEvery  = 100 * time.Millisecond
+	pooledConns = 2 // for each peer: entries and heartbeats
+)
+
+// streams carry Raft's calls. A sentinel's Raft address is its id.
+type streams struct {
+	ctx      context.Context
+	id       string
+	dial     func(ctx context.Context, id string, timeout time.Duration) (net.Conn, error)
+	accepted chan net.Conn
+}
+
+func (s *streams) Dial(id raft.ServerAddress, timeout time.Duration) (net.Conn, error) {
+	return s.dial(s.ctx, string(id), timeout)
+}
+
+func (s *streams) Accept() (net.Conn, error) {
+	select {
+	case conn := <-s.accepted:
+		return conn, nil
+	case <-s.ctx.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+func (s *streams) Close() error    { return nil }
+func (s *streams) Addr() net.Addr  { return s }
+func (s *streams) Network() string { return "sentinel" }
+func (s *streams) String() string  { return s.id }
+
+// A transport tries calls again. It embeds the concrete type so that Raft still finds pre-vote.
+type transport struct {
+	*raft.NetworkTransport
+	ledger *Ledger
+}
+
+// AppendEntries keeps trying for as long as the call is wanted. Raft's own back-off would leave a
+// follower that has come back without entries for up to 10 s.
+func (t transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, request *raft.AppendEntriesRequest, reply *raft.AppendEntriesResponse) error {
+	for {
+		err := t.NetworkTransport.AppendEntries(id, to, request, reply)
+		if err == nil {
+			return nil
+		}
+		select {
+		case <-t.ledger.streams.ctx.Done():
+			return err
+		case <-time.After(retryEvery):
+		}
+		if !t.ledger.replicatesTo(string(id), request.Term) {
+			return err
+		}
+	}
+}
+
+func (l *Ledger) replicatesTo(id string, term uint64) bool {
+	<-l.opened
+	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == term &&
+		slices.ContainsFunc(l.Seats(), func(seat decide.Seat) bool { return seat.ID == id })
+}
+
+func (t transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
+	return pastThePool(func() error { return t.NetworkTransport.RequestPreVote(id, to, request, reply) })
+}
+
+func (t transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {
+	return pastThePool(func() error { return t.NetworkTransport.RequestVote(id, to, request, reply) })
+}
+
+// pastThePool keeps idle connections to a peer that has since restarted from costing an election each.
+func pastThePool(call func() error) (err error) {
+	for range pooledConns + 1 {
+		if err = call(); err == nil {
+			break
+		}
+	}
+	return err
+}

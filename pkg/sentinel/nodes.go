@@ -1,0 +1,141 @@
+package sentinel
+
+import (
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/topology"
+)
+
+// nodes is what this sentinel hears from the data nodes, and what it has to tell them.
+type nodes struct {
+	onNews  func()
+	started time.Time
+
+	mu        sync.Mutex
+	clock     decide.Clock
+	detector  decide.Detector
+	links     map[*link]bool            // a node that knows this sentinel by two names has two
+	latest    map[topology.NodeID]*link // the one that brought its last report, while that is open
+	current   *topology.Map
+	mapFrame  []byte // current, as a message
+	offsetsAt time.Time
+}
+
+func newNodes(downAfter time.Duration, onNews func()) *nodes {
+	return &nodes{
+		onNews: onNews, started: time.Now(), detector: decide.Detector{DownAfter: downAfter},
+		links: make(map[*link]bool), latest: make(map[topology.NodeID]*link),
+	}
+}
+
+func (n *nodes) now() decide.Instant { return n.clock.Read(time.Since(n.started)) }
+
+func frame(name string, value any) []byte {
+	text, _ := json.Marshal(value) // The messages have no field that can fail.
+	var w resp.Writer
+	w.Bulks([]byte(name), text)
+	return w.Buf
+}
+
+// hear records a report, or says why its link must close.
+func (n *nodes) hear(l *link, report *topology.Report) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := n.now()
+	last, heard := n.detector.Latest(now, report.ID)
+	if heard && last.Run != report.Run {
+		// Either one of the runs is about to fall silent, or a folder has been copied.
+		return fmt.Errorf("the node at %s has the same id; a new node needs a --dir of its own", last.Addr)
+	}
+	if !n.links[l] {
+		n.links[l], l.member = true, report.Member
+		l.post(&l.mapFrame, n.mapFrame)
+	}
+	n.latest[report.ID] = l
+	n.detector.Hear(now, report)
+	if !heard || decide.IsNews(last, report) {
+		n.onNews()
+	}
+	return nil
+}
+
+func (n *nodes) closed(l *link) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	id := l.member.ID
+	if delete(n.links, l); n.latest[id] != l {
+		return
+	}
+	delete(n.latest, id)
+	if n.current != nil && n.current.Node(id) != nil {
+		n.detector.Closed(n.now(), id)
+	} else {
+		n.detector.Forget(id)
+	}
+}
+
+// refresh sends the nodes what is new or due, and returns this sentinel's opinion of them. m may be nil.
+func (n *nodes) refresh(m *topology.Map) decide.Opinion {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := n.now()
+	if m != nil && m != n.current {
+		n.current, n.mapFrame, n.detector.DownAfter = m, frame(topology.MsgMap, m), m.DownAfter
+		for l := range n.links {
+			l.post(&l.mapFrame, n.mapFrame)
+		}
+	}
+	if time.Since(n.offsetsAt) >= topology.OffsetsEvery {
+		n.offsetsAt = time.Now()
+		n.sendOffsets(now)
+	}
+	if m == nil {
+		return decide.Opinion{}
+	}
+	return n.detector.Opinion(now, m)
+}
+
+func (n *nodes) sendOffsets(now decide.Instant) {
+	offsets := make(topology.Offsets, len(n.latest))
+	for id := range n.latest {
+		report, _ := n.detector.Latest(now, id)
+		offsets[id] = report.Position.Offset
+	}
+	message := frame(topology.MsgOffsets, offsets)
+	for l := range n.links {
+		l.post(&l.offsetsFrame, message)
+	}
+}
+
+// observe returns the running time, the reports of the nodes that are heard, and an opinion of a map.
+func (n *nodes) observe(m *topology.Map) (decide.Instant, map[topology.NodeID]*topology.Report, decide.Opinion) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now, reports := n.now(), make(map[topology.NodeID]*topology.Report, len(n.latest))
+	for id := range n.latest {
+		if report, heard := n.detector.Latest(now, id); heard {
+			reports[id] = report
+		}
+	}
+	return now, reports, n.detector.Opinion(now, m)
+}
+
+// health returns this sentinel's own view of a map's nodes.
+func (n *nodes) health(m *topology.Map) map[topology.NodeID]topology.Health {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now, all := n.now(), make(map[topology.NodeID]topology.Health, len(m.Nodes))
+	for _, node := range m.Nodes {
+		var health topology.Health
+		if report, heard := n.detector.Latest(now, node.ID); report != nil {
+			health = topology.Health{Up: heard && !report.Stuck, Report: *report}
+		}
+		all[node.ID] = health
+	}
+	return all
+}

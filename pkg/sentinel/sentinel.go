@@ -1,0 +1,144 @@
+// Package sentinel runs one process of slotkv's control plane. Sentinels watch the data nodes, keep
+// the cluster map under Raft, and decide on failovers and moves. See docs/control-plane.md.
+package sentinel
+
+import (
+	"context"
+	"maps"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/bind"
+	"github.com/slotkv/slotkv/internal/datadir"
+	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/ledger"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
+)
+
+const keepAlive = 15 * time.Second
+
+// A sentinel joins the parts. Each has its own lock; watch, lead and tendGroup have a goroutine each.
+type sentinel struct {
+	Config
+	id      string
+	started time.Time
+	store   *ledger.Store
+	ledger  *ledger.Ledger
+	mesh    *mesh.Mesh
+	nodes   *nodes
+	founder founder
+	fail    func(error) // stops the sentinel
+
+	news, leaderNews signal // wake watch and lead
+}
+
+// A signal wakes one goroutine. Those that come while it is busy count as one.
+type signal chan struct{}
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+// Run serves until ctx ends, and then returns nil. An error means that the sentinel could not start,
+// or could not keep its state.
+func Run(ctx context.Context, config Config) error {
+	config = config.withDefaults()
+	if err := config.check(); err != nil {
+		return err
+	}
+	lock, err := datadir.Lock(config.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	listeners, err := bind.Listen(config.Bind, config.Port, keepAlive)
+	if err != nil {
+		return err
+	}
+	defer bind.Close(listeners)
+	store, err := ledger.OpenStore(config.Dir)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	s := &sentinel{
+		Config: config, id: store.Identity().ID, started: time.Now(), store: store,
+		news: make(signal, 1), leaderNews: make(signal, 1),
+	}
+	return s.run(ctx, listeners)
+}
+
+func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err error) {
+	var tasks sync.WaitGroup
+	defer tasks.Wait()
+	ctx, fail := context.WithCancelCause(parent)
+	defer fail(nil)
+	s.fail, s.nodes = fail, newNodes(s.DownAfter, s.news.raise)
+
+	if s.mesh, err = s.openMesh(listeners); err != nil {
+		return err
+	}
+	tasks.Go(func() { s.mesh.Run(ctx) })
+	s.ledger, err = ledger.Open(ctx, s.store, ledger.Options{
+		OnNews: s.news.raise, Fail: fail, Log: s.Logger,
+		Dial: func(ctx context.Context, id string, timeout time.Duration) (net.Conn, error) {
+			return s.mesh.Dial(ctx, id, mesh.ForRaft, timeout)
+		},
+	})
+	if err != nil {
+		return err
+	}
+	s.Logger.Info("sentinel started", "id", s.id, "addr", s.mesh.Addr(), "dir", s.Dir)
+	tasks.Go(s.ledger.Run)
+	tasks.Go(func() { s.watch(ctx) })
+	tasks.Go(func() { s.lead(ctx) })
+	tasks.Go(func() { s.tendGroup(ctx) })
+	room := make(chan struct{}, maxConnections)
+	for _, listener := range listeners {
+		tasks.Go(func() { s.accept(ctx, listener, room) })
+	}
+	if <-ctx.Done(); parent.Err() != nil {
+		return nil
+	}
+	return context.Cause(ctx)
+}
+
+func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
+	var bound []netip.AddrPort
+	for _, listener := range listeners {
+		bound = append(bound, mesh.AddrPort(listener.Addr()))
+	}
+	seeds := slices.AppendSeq(slices.Clone(s.Join), maps.Values(s.store.Identity().Addrs))
+	slices.Sort(seeds)
+	return mesh.Open(mesh.Options{
+		ID: s.id, Cluster: s.store.Cluster, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
+		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Lookup: s.lookup, OnNews: s.news.raise, Log: s.Logger,
+	})
+}
+
+// watch tells the nodes and the other sentinels what this one knows. It never waits for the disk or
+// for Raft, since it keeps the clock by which nodes are judged.
+func (s *sentinel) watch(ctx context.Context) {
+	for tick := time.Tick(decide.TickEvery); ctx.Err() == nil; {
+		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal()}
+		m := s.ledger.Map()
+		if card.Opinion = s.nodes.refresh(m); m != nil {
+			card.MapVersion = m.Version
+		}
+		s.mesh.Publish(card)
+		if s.ledger.Leading() {
+			s.leaderNews.raise()
+		}
+		select {
+		case <-tick:
+		case <-s.news:
+		case <-ctx.Done():
+		}
+	}
+}

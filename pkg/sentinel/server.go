@@ -1,0 +1,149 @@
+package sentinel
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
+)
+
+const (
+	maxConnections = 2 * decide.MaxNodes        // further ones get an error and are closed
+	idleTimeout    = maxDownAfter + time.Minute // a connection that neither sends nor reads for this long is closed
+	acceptPause    = 50 * time.Millisecond      // after a failure, such as a lack of descriptors
+
+	errProtected = "DENIED This sentinel is in protected mode, and takes connections only from its own host. " +
+		"On a network that you trust, start it with --protected-mode no."
+)
+
+// A client is a connection that speaks RESP.
+type client struct {
+	conn   net.Conn
+	stream *resp.Stream
+}
+
+func (c *client) next() ([][]byte, error) {
+	_ = c.conn.SetReadDeadline(time.Now().Add(idleTimeout)) // If it fails, so does the read.
+	args, _, err := c.stream.Next()
+	return args, err
+}
+
+func (c *client) send(message []byte) error {
+	_ = c.conn.SetWriteDeadline(time.Now().Add(idleTimeout)) // If it fails, so does the write.
+	_, err := c.conn.Write(message)
+	return err
+}
+
+// refuse sends an error before the connection is closed.
+func (c *client) refuse(text string) { _ = c.send(errorReply(text)) }
+
+func errorReply(text string) []byte {
+	var w resp.Writer
+	w.Error(text)
+	return w.Buf
+}
+
+func isCommand(args [][]byte, name string) bool { return strings.EqualFold(string(args[0]), name) }
+
+// accept serves a listener until ctx ends. Each connection holds a place in room.
+func (s *sentinel) accept(ctx context.Context, listener net.Listener, room chan struct{}) {
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	context.AfterFunc(ctx, func() { _ = listener.Close() })
+	for ctx.Err() == nil {
+		conn, err := listener.Accept()
+		if err != nil {
+			time.Sleep(acceptPause)
+			continue
+		}
+		c := &client{conn, resp.NewStream(conn, topology.MaxMessage)}
+		select {
+		case room <- struct{}{}:
+			clients.Go(func() {
+				defer func() { <-room }()
+				defer conn.Close()
+				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+				s.serve(ctx, c)
+			})
+		default:
+			c.refuse("ERR max number of clients reached")
+			_ = conn.Close()
+		}
+	}
+}
+
+func (s *sentinel) serve(ctx context.Context, c *client) {
+	if s.ProtectedMode && !mesh.AddrPort(c.conn.RemoteAddr()).Addr().IsLoopback() {
+		c.refuse(errProtected)
+		return
+	}
+	for {
+		args, err := c.next()
+		if bad, ok := errors.AsType[resp.ProtocolError](err); ok {
+			c.refuse("ERR " + bad.Error())
+		}
+		switch {
+		case err != nil:
+		case isCommand(args, "POST"), isCommand(args, "Host:"): // A web page must not reach a sentinel through a browser.
+		case isCommand(args, "QUIT"):
+			_ = c.send([]byte("+OK\r\n"))
+		case isCommand(args, topology.MsgReport):
+			s.serveNode(c, args)
+		case isCommand(args, mesh.CmdPeer) && len(args) == 2:
+			s.servePeer(ctx, c, args[1])
+		case c.send(s.execute(ctx, args, true)) == nil:
+			continue
+		}
+		return
+	}
+}
+
+func (s *sentinel) servePeer(ctx context.Context, c *client, greeting []byte) {
+	hello, err := s.mesh.Check(greeting)
+	if err == nil && hello.Purpose == mesh.ForRaft {
+		err = s.store.Enter(hello.Cluster, nil)
+	}
+	if err != nil {
+		c.refuse("ERR " + err.Error())
+		return
+	}
+	if c.send([]byte("+"+s.id+"\r\n")) != nil {
+		return
+	}
+	switch hello.Purpose {
+	case mesh.ForRaft:
+		lend(ctx, c.conn, s.ledger.Serve)
+	case mesh.ForGossip:
+		lend(ctx, c.conn, func(conn net.Conn) error { return s.mesh.Gossip(ctx, conn) })
+	case mesh.ForCommand:
+		if args, err := c.next(); err == nil {
+			_ = c.send(s.execute(ctx, args, false)) // The connection closes either way.
+		}
+	}
+}
+
+// lend hands a connection to a library and waits until that has closed it.
+func lend(ctx context.Context, conn net.Conn, borrow func(net.Conn) error) {
+	ctx, giveBack := context.WithCancel(ctx)
+	defer giveBack()
+	if conn.SetDeadline(time.Time{}) == nil && borrow(loan{conn, giveBack}) == nil {
+		<-ctx.Done()
+	}
+}
+
+type loan struct {
+	net.Conn
+	giveBack func()
+}
+
+func (l loan) Close() error {
+	l.giveBack()
+	return l.Conn.Close()
+}
