@@ -13,7 +13,9 @@ import (
 
 func read(s Socket, p []byte) (int, error) { return transfer(unix.SYS_RECVFROM, s, p, 0) }
 
-func write(s Socket, p []byte) (int, error) { return transfer(unix.SYS_SENDTO, s, p, unix.MSG_NOSIGNAL) }
+func write(s Socket, p []byte) (int, error) {
+	return transfer(unix.SYS_SENDTO, s, p, unix.MSG_NOSIGNAL)
+}
 
 func transfer(call uintptr, s Socket, p []byte, flags uintptr) (int, error) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(s), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)

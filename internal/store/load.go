@@ -94,8 +94,14 @@ func (s *Store) Load(hooks Hooks) error {
 		}
 	}
 	if !found {
-		if at, err = l.decodeFile(dumpPath(&l.cfg)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("loading %s: %w", dumpPath(&l.cfg), err)
+		path := dumpPath(&l.cfg)
+		if at, err = l.decodeFile(path); err == nil && l.cfg.AppendOnly {
+			found, err = true, l.seedAOF(path, at)
+		} else if errors.Is(err, fs.ErrNotExist) {
+			err = nil
+		}
+		if err != nil {
+			return fmt.Errorf("loading %s: %w", path, err)
 		}
 	}
 	return l.end(at, func() (err error) {
@@ -106,6 +112,25 @@ func (s *Store) Load(hooks Hooks) error {
 		}
 		return err
 	})
+}
+
+// seedAOF makes a copy of the dump the base of a new AOF, so that the first write already survives a crash.
+func (l *loading) seedAOF(path string, at history.Stamp) error {
+	dump, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer dump.Close()
+	log, err := aof.Create(l.options(&l.cfg), at, false)
+	if err != nil {
+		return err
+	}
+	base := log.BeginRewrite(at)
+	defer base.Abort()
+	if _, err = io.Copy(base, dump); err == nil {
+		err = base.Commit()
+	}
+	return errors.Join(err, log.Close())
 }
 
 func (l *loading) decodeFile(path string) (history.Stamp, error) {
