@@ -1,0 +1,170 @@
+package cluster_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+// The slot of this tag is the last, and so among those that a second shard gets.
+const lastTag = "{39296}"
+
+func grow(c *bed.Cluster) {
+	c.AddNodes(2)
+	c.Ctl("add-shard --replicas 1")
+}
+
+func TestGrowingIsInvisibleToClients(t *testing.T) {
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 3, Replicas: 1})
+	client := c.Client()
+	bed.Fill(t, client, "k", 2000)
+	want := c.Contents()
+	load := bed.StartLoad(t, client)
+	grow(c)
+	c.Ctl("rebalance --yes")
+	noErrors(t, load.Finish())
+	holdsAll(t, c, want)
+	for _, shard := range c.Status().Map.Shards {
+		if shard.Slots.Len() != slots.Count/4 {
+			t.Errorf("shard %d has %d slots", shard.ID, shard.Slots.Len())
+		}
+	}
+}
+
+func TestAMoveOutlivesAnyProcess(t *testing.T) {
+	t.Parallel()
+	c, _, _ := pair(t)
+	client := c.Client()
+	bed.Fill(t, client, "k", 2000)
+	want := c.Contents()
+	load := bed.StartLoad(t, client)
+	grow(c)
+	ctl := c.Command("rebalance --yes")
+	bed.Must(t, ctl.Start())
+	bed.Await(t, "the move has begun", func() bool { return c.Status().Map.LastAttempt > 0 })
+	bed.Must(t, ctl.Process.Kill())
+	_ = ctl.Wait() // it was killed
+
+	primaryOf := func(shard topology.ShardID) func(topology.Status) *bed.Process {
+		return func(s topology.Status) *bed.Process {
+			return bed.At(c.Nodes, s.Map.Node(s.Map.Shard(shard).LastPrimary).Addr)
+		}
+	}
+	leader := func(s topology.Status) *bed.Process {
+		i := slices.IndexFunc(s.Sentinels, func(s topology.SentinelStatus) bool { return s.Leader })
+		return bed.At(c.Sentinels, s.Sentinels[max(i, 0)].Addr)
+	}
+	for _, choose := range []func(topology.Status) *bed.Process{primaryOf(1), leader, primaryOf(2)} {
+		status := c.Status()
+		victim := choose(status)
+		victim.Kill()
+		victim.Start()
+		bed.Await(t, "the move goes on", func() bool {
+			m := c.Status().Map
+			return len(m.Moves) == 0 || m.LastAttempt > status.Map.LastAttempt+1
+		})
+	}
+	c.Settle()
+	load.Finish()
+	holdsAll(t, c, want)
+	if got := c.Status().Map.Shard(2).Slots.Len(); got != slots.Count/2 {
+		t.Errorf("the new shard has %d slots", got)
+	}
+}
+
+func TestAMovingSlotAnswersUntilOneRedirect(t *testing.T) {
+	t.Parallel()
+	c, source, _ := pair(t)
+	client, ctx := c.Client(), t.Context()
+	source.Expect("SET "+lastTag+"1 x", "OK")
+	for batch := range 100 {
+		var fields []any
+		for i := range 2000 {
+			fields = append(fields, fmt.Sprint(batch, ":", i), i)
+		}
+		bed.Must(t, client.HSet(ctx, lastTag+"big", fields...).Err())
+	}
+	blocked := later(source, "BLPOP "+lastTag+"q 0")
+	grow(c)
+	ctl := c.Command("rebalance --yes")
+	bed.Must(t, ctl.Start())
+
+	var got string
+	writes := 0
+	for ; !strings.HasPrefix(got, "MOVED"); writes++ {
+		if got = source.Do("MGET %s1 %[1]smissing", lastTag); got != "[x <nil>]" && !strings.HasPrefix(got, "MOVED") {
+			t.Fatalf("the source answered %q", got)
+		}
+		bed.Must(t, client.HIncrBy(ctx, lastTag+"big", fmt.Sprint("new", writes), 1).Err())
+	}
+	bed.Must(t, ctl.Wait())
+	target, _ := c.Shard(lastTag)
+	if want := "MOVED 16383 " + target.Addr(); got != want || <-blocked != want {
+		t.Errorf("got %q, and the blocked client must get the same; want %q", got, want)
+	}
+	target.Expect("HLEN "+lastTag+"big", fmt.Sprint(200_000+writes))
+	c.Contents()
+}
+
+func TestAKeyStaysDeletedWhenItsSlotComesBack(t *testing.T) {
+	t.Parallel()
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2})
+	move := func(from, to int) {
+		reply := c.Sentinels[0].Do(`%s {"moves":[{"from":%d,"to":%d,"slots":"16383"}]}`, topology.CmdMove, from, to)
+		if !strings.HasPrefix(reply, "{") {
+			t.Fatal(reply)
+		}
+		c.Settle()
+	}
+	a, _ := c.Shard(lastTag)
+	a.Expect("MSET "+lastTag+"kept 1 "+lastTag+"deleted 2", "OK")
+	move(2, 1)
+	a.Kill()
+	a.Start()
+	c.Settle()
+	b, _ := c.Shard(lastTag)
+	b.Expect("DEL "+lastTag+"deleted", "1")
+	move(1, 2)
+	a.Expect("MGET "+lastTag+"kept "+lastTag+"deleted", "[1 <nil>]")
+}
+
+func TestAFilterForgetsNothingOnItsTravels(t *testing.T) {
+	t.Parallel()
+	c, first, second := pair(t)
+	var items, strangers strings.Builder
+	for i := range 10_000 {
+		fmt.Fprint(&items, " item", i)
+		fmt.Fprint(&strangers, " stranger", i)
+	}
+	check := func(node *bed.Process) {
+		t.Helper()
+		missed := strings.Count(node.Do("BF.MEXISTS %s %s", lastTag, &items), "1") != 10_000
+		if mistaken := strings.Count(node.Do("BF.MEXISTS %s %s", lastTag, &strangers), "1"); missed || mistaken > 100 {
+			t.Fatalf("false negatives: %v; false positives: %d", missed, mistaken)
+		}
+	}
+	first.Expect("BF.RESERVE "+lastTag+" 0.01 100", "OK")
+	first.Do("BF.MADD %s %s", lastTag, &items)
+	first.Kill()
+	awaitPrimary(t, second)
+	check(second)
+	second.Do("BGREWRITEAOF")
+	second.AwaitInfo("aof_rewrites", "1")
+	first.Start()
+	c.Settle()
+	first.Kill()
+	second.Kill()
+	first.Start()
+	second.Start()
+	primaries, _ := c.Settle()
+	check(primaries[0])
+	grow(c)
+	c.Ctl("rebalance --yes")
+	target, _ := c.Shard(lastTag)
+	check(target)
+}
