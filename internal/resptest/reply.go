@@ -28,7 +28,7 @@ func Read(r *bufio.Reader) (Reply, error) {
 		return Reply{}, fmt.Errorf("malformed reply %q", line)
 	}
 	reply, text := Reply{Kind: line[0], Null: line[0] == '_'}, line[1:len(line)-2]
-	if !strings.Contains("$=*~>%", line[:1]) {
+	if strings.IndexByte("$=*~>%", reply.Kind) < 0 {
 		reply.Text = text
 		return reply, nil
 	}

@@ -20,6 +20,7 @@ type family struct {
 func families() []family {
 	return []family{
 		{name: "string", generate: generateString},
+		{name: "transaction", generate: generateTransaction},
 	}
 }
 

@@ -169,7 +169,7 @@ func (e *Engine) TimeOut() time.Duration {
 	for t := &e.blocking.timeouts; len(*t) > 0; {
 		first := (*t)[0]
 		if left := first.deadline - e.space.Now; left >= 0 {
-			return min(time.Duration(left)+1, time.Hour/time.Millisecond) * time.Millisecond
+			return time.Duration(min(left+1, time.Hour.Milliseconds())) * time.Millisecond
 		}
 		e.Unblock(first.request.Session, nil)
 	}

@@ -112,7 +112,7 @@ func (e *Engine) Close() error { return e.space.Close() }
 func (e *Engine) SetTime(now time.Time) { e.now, e.space.Now = now, now.UnixMilli() }
 
 // SetSlots says in which slots dead keys may be deleted, and which are left out of counts and scans.
-// At first all are expirable and none is hidden.
+// At first all are expirable and none is hidden. The host must admit writes only to expirable slots.
 func (e *Engine) SetSlots(expirable, hidden slots.Set) {
 	e.space.Expirable, e.space.Hidden = expirable, hidden
 }
