@@ -109,6 +109,11 @@ func (s *sentinel) addShards(argument []byte) (any, error) {
 }
 
 func (s *sentinel) addMoves(argument []byte) (any, error) {
+	// A move takes 4 KB once it is read, however short its text, so they are counted first.
+	var count struct{ Moves []struct{} }
+	if _ = json.Unmarshal(argument, &count); len(count.Moves) > decide.MaxMoves {
+		return nil, fmt.Errorf("at most %d moves can be under way", decide.MaxMoves)
+	}
 	var request decide.AddMoves
 	return s.change(argument, &request, func(v decide.View) (decide.Change, error) {
 		change := decide.Change{AddMoves: &request}
@@ -119,10 +124,6 @@ func (s *sentinel) addMoves(argument []byte) (any, error) {
 
 // change reads a request, and commits the change that plan makes of it.
 func (s *sentinel) change(argument []byte, request any, plan func(decide.View) (decide.Change, error)) (any, error) {
-	// A move takes 4 KB once it is read, however short its text.
-	if bytes.Count(argument, []byte("{")) > 2*decide.MaxMoves+1 {
-		return nil, fmt.Errorf("the request has too many parts; at most %d moves can be under way", decide.MaxMoves)
-	}
 	if err := json.Unmarshal(argument, request); err != nil {
 		return nil, fmt.Errorf("the request cannot be read: %.200w", err)
 	}

@@ -87,7 +87,7 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 	for {
 		args, err := c.next()
 		if bad, ok := errors.AsType[resp.ProtocolError](err); ok {
-			c.refuse("ERR " + bad.Error())
+			c.refuse(bad.Error())
 		}
 		switch {
 		case err != nil:

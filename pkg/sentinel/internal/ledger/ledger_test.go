@@ -1,0 +1,145 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+var newSample = flag.String("new-sample", "", "write a sample of today's format to this folder")
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// lead runs a sole voter in dir, and calls use once it leads. It returns what stopped the ledger early.
+func lead(dir string, use func(*Ledger)) error {
+	store, err := OpenStore(dir)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	ctx, fail := context.WithCancelCause(context.Background())
+	defer fail(nil)
+	l, err := Open(ctx, store, Options{OnNews: func() {}, Fail: fail, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		return err
+	}
+	stopped := make(chan struct{})
+	go func() { l.Run(); close(stopped) }()
+	defer func() { fail(nil); <-stopped }()
+	if store.Cluster() == "" {
+		if err := l.Found([]string{store.Identity().ID}); err != nil {
+			return err
+		}
+	}
+	for !l.Leading() && ctx.Err() == nil {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if ctx.Err() == nil {
+		use(l)
+	}
+	return context.Cause(ctx)
+}
+
+// writeSample leaves a snapshot, and after it an entry with every later kind of change.
+func writeSample(t *testing.T, dir string) {
+	a, b, c := topology.Member{ID: "a", Run: "1"}, topology.Member{ID: "b", Run: "2"}, topology.Member{ID: "c", Run: "3"}
+	start := func(id topology.AttemptID, slot slots.Slot) decide.Change {
+		return decide.Change{Start: &decide.Start{From: 1, To: 2, Attempt: topology.Attempt{ID: id, Slots: slots.Span(slot, slot)}}}
+	}
+	check(t, lead(dir, func(l *Ledger) {
+		commit := func(changes ...decide.Change) {
+			outcomes, err := l.Propose(changes...)
+			for _, outcome := range outcomes {
+				err = errors.Join(err, outcome.Err)
+			}
+			check(t, err)
+		}
+		commit(decide.Change{Found: &decide.Found{Cluster: "sample", DownAfter: time.Second}},
+			decide.Change{Register: &decide.Register{Member: a, Addr: "a:6379", Outside: "127.0.0.1:7000"}},
+			decide.Change{Register: &decide.Register{Member: b, Addr: "b:6379"}},
+			decide.Change{AddShards: &decide.AddShards{Shards: [][]topology.Member{{a, b}}}})
+		check(t, l.raft.Snapshot().Error())
+		commit(decide.Change{Register: &decide.Register{Member: c, Addr: "c:6379"}},
+			decide.Change{AddShards: &decide.AddShards{LastShard: 1, Shards: [][]topology.Member{{c}}}},
+			decide.Change{Grant: &decide.Grant{Swap: decide.Swap{Shard: 1, Version: 1}, InSync: []topology.Member{a, b}}},
+			decide.Change{Mark: &decide.Mark{Member: a, Down: true}},
+			decide.Change{Fence: &decide.Fence{Swap: decide.Swap{Shard: 1, Version: 2}, Reason: "is down"}},
+			decide.Change{Promote: &decide.Promote{Swap: decide.Swap{Shard: 1, Version: 3}, Primary: b, InSync: []topology.Member{b}}},
+			decide.Change{AddMoves: &decide.AddMoves{Moves: []topology.Move{{From: 1, To: 2, Slots: slots.Span(0, 9)}}}},
+			start(1, 0), decide.Change{Flip: &decide.Flip{Ending: decide.Ending{Attempt: 1}}},
+			start(2, 1), decide.Change{Abort: &decide.Abort{Ending: decide.Ending{Attempt: 2}, Reason: "it has stalled"}},
+			start(3, 1))
+	}))
+}
+
+func copyOfSample(t *testing.T) string {
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
+	return dir
+}
+
+func TestStoredStateOpens(t *testing.T) {
+	t.Parallel()
+	today := t.TempDir()
+	writeSample(t, today)
+	if *newSample != "" {
+		check(t, os.CopyFS(*newSample, os.DirFS(today)))
+	}
+	want, err := os.ReadFile("testdata/map.json")
+	check(t, err)
+	for _, dir := range []string{today, copyOfSample(t)} {
+		check(t, lead(dir, func(l *Ledger) {
+			if got, _ := json.MarshalIndent(l.Map(), "", "  "); !bytes.Equal(got, bytes.TrimSpace(want)) {
+				t.Errorf("the map is\n%s", got)
+			}
+		}))
+	}
+}
+
+func TestUnreadableStateStopsTheSentinel(t *testing.T) {
+	t.Parallel()
+	for want, spoil := range map[string]func(dir string){
+		"raft.db: its format is 2": func(dir string) {
+			store, err := OpenStore(dir)
+			check(t, err)
+			check(t, errors.Join(store.save(Identity{Format: 2}), store.Close()))
+		},
+		"log: its format is 2": func(dir string) {
+			_ = lead(dir, func(l *Ledger) { _ = l.await(l.raft.Apply([]byte(`{"format":2}`), 0)) }) // It fails at each start from now on.
+		},
+		"raft.db: it is damaged": func(dir string) {
+			path := filepath.Join(dir, storeFile)
+			data, err := os.ReadFile(path)
+			check(t, err)
+			clear(data[8192:]) // all but the two pages that have checksums
+			check(t, os.WriteFile(path, data, 0o600))
+		},
+		"snapshots": func(dir string) {
+			paths, _ := filepath.Glob(filepath.Join(dir, "snapshots/*/state.bin"))
+			check(t, os.WriteFile(paths[0], []byte("{}"), 0o600))
+		},
+	} {
+		dir := copyOfSample(t)
+		spoil(dir)
+		if err := lead(dir, func(*Ledger) {}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

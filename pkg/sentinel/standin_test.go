@@ -1,0 +1,140 @@
+package sentinel
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/topology"
+)
+
+// A standIn plays a data node whose replicas and transfers are always ready.
+type standIn struct {
+	kill func()
+
+	mu      sync.Mutex
+	report  topology.Report
+	offsets topology.Offsets
+	refusal string
+	heardBy map[string]bool // the sentinels that have answered on the present connection
+}
+
+func startNode(t *testing.T, id topology.NodeID, offset history.Offset, sentinels ...string) *standIn {
+	n := &standIn{heardBy: make(map[string]bool), report: topology.Report{
+		Member: topology.Member{ID: id, Run: topology.RunID(rand.Text())}, Addr: string(id) + ":6379",
+		Position: history.Position{Epoch: 1, Offset: offset},
+	}}
+	ctx, cancel := context.WithCancel(context.Background())
+	var links sync.WaitGroup
+	for _, addr := range sentinels {
+		links.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
+				n.converse(ctx, addr)
+			}
+		})
+	}
+	n.kill = func() { cancel(); links.Wait() }
+	t.Cleanup(n.kill)
+	return n
+}
+
+func (n *standIn) holds(condition func() bool) func() bool {
+	return func() bool {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return condition()
+	}
+}
+
+func (n *standIn) converse(ctx context.Context, addr string) {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	go func() {
+		for err := error(nil); err == nil; time.Sleep(topology.ReportEvery) {
+			n.mu.Lock()
+			message := frame(topology.MsgReport, n.report)
+			n.mu.Unlock()
+			_, err = conn.Write(message)
+		}
+	}()
+	for stream := resp.NewStream(conn, topology.MaxMessage); ; {
+		message, _, err := stream.Next()
+		n.mu.Lock()
+		n.heardBy[addr] = err == nil
+		n.mu.Unlock()
+		if err != nil {
+			return
+		}
+		n.receive(string(message[0]), message[1])
+	}
+}
+
+func (n *standIn) receive(name string, body []byte) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var m topology.Map
+	into := map[string]any{topology.MsgMap: &m, topology.MsgOffsets: &n.offsets, topology.MsgRefused: &n.refusal}
+	if err := json.Unmarshal(body, into[name]); err != nil {
+		panic(err)
+	}
+	if m.Version > n.report.MapVersion {
+		n.follow(&m)
+	}
+}
+
+func (n *standIn) follow(m *topology.Map) {
+	r := &n.report
+	r.Cluster, r.MapVersion, r.Wish = m.Cluster, m.Version, topology.Wish{}
+	node := m.Node(r.ID)
+	if node == nil || node.Shard == 0 {
+		return
+	}
+	shard := m.Shard(node.Shard)
+	if shard.Fenced() {
+		r.Standing = shard.Epoch
+	}
+	if move := m.ActiveMove(shard.ID); move != nil {
+		r.Transfer = topology.Transfer{Attempt: move.Attempt.ID, Ready: true}
+	}
+	wish := topology.Wish{Version: shard.Version}
+	for _, peer := range m.NodesOf(shard.ID) {
+		if !peer.Down {
+			wish.InSync = append(wish.InSync, peer.Member)
+		}
+	}
+	if shard.Primary == r.Member && len(wish.InSync) > len(shard.InSync) {
+		r.Wish = wish
+	}
+}
+
+// startShard makes shard 1 of the primary a, and the replicas b and c, of which c is further ahead.
+func startShard(t *testing.T, via *process, sentinels ...string) (a *standIn) {
+	t.Helper()
+	a = startNode(t, "a", 30, sentinels...)
+	startNode(t, "b", 10, sentinels...)
+	startNode(t, "c", 20, sentinels...)
+	request := topology.AddShards{Shards: [][]topology.NodeID{{"a", "b", "c"}}}
+	via.change(topology.CmdAddShards, request, func(m *topology.Map) bool { return m.LastShard == 1 })
+	via.awaitMap("the replicas to be in sync", func(m *topology.Map) bool { return len(m.Shard(1).InSync) == 3 })
+	return a
+}
+
+// failOver kills the primary of startShard once all of g hear it, so that they see its connections close.
+func (g group) failOver(a *standIn) {
+	g[0].t.Helper()
+	for _, p := range g {
+		await(p.t, "the primary to be heard", a.holds(func() bool { return a.heardBy[p.addr()] }))
+	}
+	a.kill()
+	g[0].awaitMap("c to be promoted", func(m *topology.Map) bool { return m.Shard(1).Primary.ID == "c" })
+}
