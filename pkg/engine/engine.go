@@ -39,6 +39,12 @@ type (
 	Cut = keyspace.Cut
 	// A Replayer applies commands that have run elsewhere or before.
 	Replayer = core.Replayer
+	// An Observer is told of the commands that run.
+	Observer = core.Observer
+	// CommandStats describe the calls of one command.
+	CommandStats = core.CommandStats
+	// TrackingOptions are those of CLIENT TRACKING.
+	TrackingOptions = core.TrackingOptions
 	// A Source is where replayed commands come from.
 	Source = core.Source
 )
@@ -51,6 +57,7 @@ const (
 	Admin      = core.Admin
 	PubSub     = core.PubSub
 	NoScript   = core.NoScript
+	Blocking   = core.Blocking
 	Loading    = core.Loading
 	Stale      = core.Stale
 	Fast       = core.Fast
@@ -59,6 +66,13 @@ const (
 	Immediate  = core.Immediate
 	Subscribed = core.Subscribed
 	Replayable = core.Replayable
+)
+
+// The ACL categories of a host's commands, besides those that follow from their flags.
+const (
+	Connection     = core.Connection
+	Dangerous      = core.Dangerous
+	Administrative = core.Administrative
 )
 
 // Where a Replayer's commands come from.

@@ -23,7 +23,7 @@ func commandCommand() core.Command {
 			"Returns the names of commands and subcommands.", "O(commands)")),
 		sub("getkeys", -3, commandGetKeys, doc("command [arg ...]", "Returns the keys in a request.", "O(arguments)")),
 		sub("getkeysandflags", -3, commandGetKeys, doc("command [arg ...]",
-			"Is GETKEYS, and says whether the command only reads or may write.", "O(arguments)")),
+			"Is GETKEYS, and says what the command does to each key.", "O(arguments)")),
 	}
 	return command
 }
@@ -137,23 +137,23 @@ func commandGetKeys(c *core.Call) error {
 	switch {
 	case command == nil || len(command.Subcommands) > 0 && len(args) > 1:
 		return core.Error("ERR Invalid command specified")
-	case command.Keys.Channels || command.Keys.First == 0 && !hasMovableKeys(command):
+	case command.Keys.Channels || !command.Keys.Any():
 		return core.Error("ERR The command has no key arguments")
 	case core.Check(command, args) != nil:
 		return core.Error("ERR Invalid number of arguments specified for command")
 	}
 	counted := core.Keys{Counted: command.Keys.Counted}
-	if counted.Counted > 0 && len(counted.Places(args, nil)) == 0 {
+	if counted.Counted > 0 && string(args[counted.Counted]) != "0" && len(counted.Places(args, nil)) == 0 {
 		return core.Error("ERR Invalid arguments specified for command")
 	}
 	places, withFlags := command.Keys.Places(args, nil), c.Command.Name == "getkeysandflags"
 	c.Reply.Array(len(places))
-	for _, i := range places {
+	for nth, i := range places {
 		if withFlags {
 			c.Reply.Array(2)
 		}
 		if c.Reply.Bulk(args[i]); withFlags {
-			writeStatusSet(c.Reply, keyFlagsOf(command))
+			writeStatusSet(c.Reply, command.KeyUse(args, nth).Flags)
 		}
 	}
 	return nil

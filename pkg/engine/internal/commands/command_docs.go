@@ -10,14 +10,15 @@ import (
 var groupNames = map[core.Category]string{
 	core.NoCategory: "server", core.Keyspace: "generic", core.String: "string", core.Bitmap: "bitmap", core.Hash: "hash",
 	core.List: "list", core.Set: "set", core.SortedSet: "sorted-set", core.Bloom: "bf", core.Cuckoo: "cf",
-	core.Connection: "connection", core.Transaction: "transactions",
+	core.Connection: "connection", core.Transaction: "transactions", core.HyperLogLog: "hyperloglog", core.Geo: "geo",
+	core.Stream: "stream", core.Scripting: "scripting",
 }
 
 func groupOf(command *core.Command) string {
 	if command.Flags&core.PubSub != 0 {
 		return "pubsub"
 	}
-	return groupNames[command.ACL&^core.Dangerous]
+	return groupNames[command.ACL.Family()]
 }
 
 // writeCommandDocs writes a command's name and its description.

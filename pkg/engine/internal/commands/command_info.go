@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"slices"
+
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine/internal/core"
 )
@@ -59,25 +61,10 @@ func flagsOf(command *core.Command) (names []string) {
 	return names
 }
 
-// categoriesOf returns a command's ACL categories, in Redis's order.
+// categoriesOf returns a command's ACL categories as COMMAND names them.
 func categoriesOf(command *core.Command) (names []string) {
-	family := command.ACL &^ core.Dangerous
-	has := func(flag core.Flags) bool { return command.Flags&flag != 0 }
-	for _, category := range []struct {
-		name    string
-		applies bool
-	}{
-		{"@keyspace", family == core.Keyspace}, {"@read", has(core.ReadOnly)}, {"@write", has(core.Write)},
-		{"@set", family == core.Set}, {"@sortedset", family == core.SortedSet}, {"@list", family == core.List},
-		{"@hash", family == core.Hash}, {"@string", family == core.String}, {"@bitmap", family == core.Bitmap},
-		{"@pubsub", has(core.PubSub)}, {"@admin", has(core.Admin)}, {"@fast", has(core.Fast)}, {"@slow", !has(core.Fast)},
-		{"@blocking", has(core.Blocking)}, {"@dangerous", has(core.Admin) || family != command.ACL},
-		{"@connection", family == core.Connection}, {"@transaction", family == core.Transaction},
-		{"@bloom", family == core.Bloom}, {"@cuckoo", family == core.Cuckoo},
-	} {
-		if category.applies {
-			names = append(names, category.name)
-		}
+	for _, name := range command.Categories() {
+		names = append(names, "@"+name)
 	}
 	return names
 }
@@ -112,17 +99,6 @@ func tipsOf(command *core.Command) []string {
 	return nil
 }
 
-// keyFlagsOf says the most that a command may do to any of its keys.
-func keyFlagsOf(command *core.Command) []string {
-	switch {
-	case command.Keys.Channels:
-		return []string{"not_key"}
-	case command.Flags&core.Write != 0:
-		return []string{"RW", "access", "update"}
-	}
-	return []string{"RO", "access"}
-}
-
 // A keySearch is one of the two steps of a key specification: where the keys begin, and how they go on.
 type keySearch struct {
 	kind    string
@@ -130,29 +106,43 @@ type keySearch struct {
 	numbers []int
 }
 
-func writeKeySpecs(w *resp.Writer, command *core.Command) {
-	var specs [][2]keySearch
+// A keySpec is a run of keys that a command uses in the same way.
+type keySpec struct{ begin, find keySearch }
+
+func keySpecsOf(command *core.Command) (specs []keySpec) {
 	keys := command.Keys
 	index := func(i int) keySearch { return keySearch{"index", []string{"index"}, []int{i}} }
-	if last := keys.Last; keys.First > 0 {
+	span := func(first, last int) keySpec {
 		if last > 0 {
-			last -= keys.First
+			last -= first
 		}
-		specs = append(specs, [2]keySearch{index(keys.First), {"range", []string{"lastkey", "keystep", "limit"}, []int{last, keys.Step, 0}}})
+		return keySpec{index(first), keySearch{"range", []string{"lastkey", "keystep", "limit"}, []int{last, keys.Step, 0}}}
+	}
+	switch {
+	case keys.First == 0:
+	case keys.Last == keys.First || slices.Equal(command.KeyUse(nil, 0).Flags, command.KeyUse(nil, 1).Flags):
+		specs = append(specs, span(keys.First, keys.Last))
+	default:
+		specs = append(specs, span(keys.First, keys.First), span(keys.First+keys.Step, keys.Last))
 	}
 	if keys.Counted > 0 {
-		specs = append(specs, [2]keySearch{index(keys.Counted), {"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, 1}}})
+		specs = append(specs, keySpec{index(keys.Counted), keySearch{"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, 1}}})
 	}
 	if keys.Extra != nil {
-		specs = append(specs, [2]keySearch{{kind: "unknown"}, {kind: "unknown"}})
+		specs = append(specs, keySpec{keySearch{kind: "unknown"}, keySearch{kind: "unknown"}})
 	}
+	return specs
+}
+
+func writeKeySpecs(w *resp.Writer, command *core.Command) {
+	specs := keySpecsOf(command)
 	w.Set(len(specs))
-	for _, spec := range specs {
+	for i, spec := range specs {
 		w.Map(3)
 		w.String("flags")
-		writeStatusSet(w, keyFlagsOf(command))
-		spec[0].write(w, "begin_search")
-		spec[1].write(w, "find_keys")
+		writeStatusSet(w, command.KeyUse(nil, i).Flags)
+		spec.begin.write(w, "begin_search")
+		spec.find.write(w, "find_keys")
 	}
 }
 

@@ -38,7 +38,7 @@ func parseSortOptions(c *core.Call) (o sortOptions, err error) {
 		case core.Is(option, "by"):
 			at++
 			if o.by = newSortPattern(rest[0]); o.by.varies {
-				err = checkSortSlot(c, "BY", rest[0])
+				err = checkSortPattern(c, "BY", rest[0])
 			} else {
 				o.unsorted = true
 			}
@@ -46,7 +46,7 @@ func parseSortOptions(c *core.Call) (o sortOptions, err error) {
 			at++
 			get := newSortPattern(rest[0])
 			if o.gets = append(o.gets, get); !get.itself {
-				err = checkSortSlot(c, "GET", rest[0])
+				err = checkSortPattern(c, "GET", rest[0])
 			}
 		default:
 			err = core.ErrSyntax
@@ -82,6 +82,14 @@ func sortDestination(args [][]byte, places []int) []int {
 		return places
 	}
 	return append(places, storeAt)
+}
+
+// checkSortPattern refuses a pattern unless the command may read every key that it could name.
+func checkSortPattern(c *core.Call, option string, pattern []byte) error {
+	if !c.MayReadAnyKey() {
+		return core.Errorf("ERR %s option of SORT denied due to insufficient ACL permissions.", option)
+	}
+	return checkSortSlot(c, option, pattern)
 }
 
 // checkSortSlot refuses, in a sharded cluster, a pattern that could name a key outside the slot of the

@@ -140,7 +140,7 @@ func (e *Engine) serveQueue(q *queue) {
 			continue
 		}
 		w.again = false
-		e.answer(&w.request)
+		e.answerLater(&w.request)
 		if e.settle(&w.request, w.demand); !w.again {
 			e.blocking.remove(w.request.Session)
 			e.wake(w.request.Session)

@@ -62,7 +62,7 @@ func (c *Call) Find(i int, t keyspace.Type) (e keyspace.Entry, err error) {
 
 func (c *Call) use(e *keyspace.Entry, i int) {
 	c.locate(e, i)
-	if e.Exists() {
+	if e.Exists() && (!c.session.NoTouch || c.Command.Name == "touch") {
 		e.Touch()
 	}
 	if c.Command.Flags&ReadOnly != 0 {
@@ -119,6 +119,9 @@ func (e *Engine) changed(entry *keyspace.Entry, event Event) {
 	if len(e.blocking.queues) > 0 {
 		e.blocking.signal(e.blocking.queues[dbKey{entry.DB.Index, string(entry.Key)}])
 	}
+	if e.tracked.sessions != nil {
+		e.invalidate(entry, event)
+	}
 	e.notify(entry.DB, entry.Key, event)
 }
 
@@ -146,6 +149,7 @@ func (c *Call) Flushed(db *keyspace.DB) {
 	e.changes++
 	e.flushes++
 	e.Log.touchAll()
+	e.invalidateAll()
 	for name, watchers := range e.watched {
 		if name.db == db.Index {
 			entry := db.Locate([]byte(name.key))

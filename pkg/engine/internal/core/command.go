@@ -1,6 +1,9 @@
 package core
 
-import "github.com/slotkv/slotkv/internal/resp"
+import (
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/resp"
+)
 
 // A Command is declared once. Arity checks, routing, refusals, COMMAND and the reference derive from it.
 type Command struct {
@@ -15,7 +18,10 @@ type Command struct {
 	// Subcommands are chosen by the second argument. Run, if there is one, serves a call without it.
 	Subcommands []Command
 
-	parent *Command
+	parent  *Command
+	meter   meter
+	rules   *acl.Command
+	keyUses [2]KeyUse
 }
 
 // Doc describes a command to people.
@@ -58,27 +64,7 @@ const (
 	Subscribed // runs on a RESP2 connection that has subscriptions
 	Replayable // may stand in a log, as every Write may
 	LogOnly    // may stand nowhere else
-)
-
-// A Category is an ACL category that names a family of commands.
-type Category uint8
-
-// The families.
-const (
-	NoCategory Category = iota
-	Keyspace
-	String
-	Bitmap
-	Hash
-	List
-	Set
-	SortedSet
-	Bloom
-	Cuckoo
-	Connection
-	Transaction
-
-	Dangerous Category = 1 << 7 // may be added to a family
+	Brief      // takes as little time as a Fast one, though Redis does not call it that
 )
 
 // Keys says which arguments are keys. The zero value says none.

@@ -5,6 +5,7 @@ package core
 import (
 	"time"
 
+	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -74,6 +75,12 @@ type Engine struct {
 	running  *Session // whose reply is being written
 	expiry   expiry
 	woken    []*Session
+
+	tracked  tracked
+	observer Observer
+	timing   timing
+	errors   map[string]int64
+	asked    acl.Request
 }
 
 // A dbKey names a key in a map.
@@ -96,6 +103,7 @@ func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine
 	e.call.engine, e.call.Limits = e, &e.Limits
 	e.blocking.queues = map[dbKey]*queue{}
 	e.pubsub.init()
+	e.errors, e.timing.born = map[string]int64{}, time.Now()
 	e.Log.Restart(0, 0)
 	space.Expired = e.expired
 	e.SetTime(time.Now())
@@ -179,6 +187,7 @@ type HostCommand struct {
 	Name            string
 	Arity           int
 	Flags           Flags
+	ACL             Category
 	Syntax, Summary string
 	Run             func(s *Session, args [][]byte) error
 	Subcommands     []HostCommand
@@ -190,7 +199,7 @@ func (e *Engine) Extend(commands []HostCommand) { e.commands.add(adapt(commands)
 func adapt(commands []HostCommand) (adapted []Command) {
 	for _, h := range commands {
 		adapted = append(adapted, Command{
-			Name: h.Name, Arity: h.Arity, Flags: h.Flags, Doc: Doc{Syntax: h.Syntax, Summary: h.Summary},
+			Name: h.Name, Arity: h.Arity, Flags: h.Flags, ACL: h.ACL, Doc: Doc{Syntax: h.Syntax, Summary: h.Summary},
 			Run:         func(c *Call) error { return h.Run(c.session, c.Args) },
 			Subcommands: adapt(h.Subcommands),
 		})

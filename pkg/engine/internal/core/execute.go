@@ -85,6 +85,11 @@ func (e *Engine) vet(r *Request) (Demand, error) {
 	if !c.accepts(len(r.Args)) || len(c.Subcommands) > 0 && len(r.Args) > 1 {
 		return Demand{}, Check(c, r.Args)
 	}
+	if s.Guard != nil {
+		if err := e.permit(r, false); err != nil {
+			return Demand{}, err
+		}
+	}
 	d := Demand{Flags: c.Flags, Slot: r.slot, Keyed: r.keyAt > 0}
 	if e.options.Sharded && !c.Keys.atMostOne() {
 		e.places = c.Keys.Places(r.Args, e.places[:0])
@@ -132,18 +137,32 @@ func (e *Engine) answer(r *Request) {
 }
 
 func (e *Engine) replyError(s *Session, err error) {
-	e.Stats.Errors++
+	e.countError(err.Error())
 	s.Reply.Error(err.Error())
 }
 
 // run calls a command's handler and logs what it did.
-func (e *Engine) run(r *Request) error {
+func (e *Engine) run(r *Request) (err error) {
 	c, s := &e.call, r.Session
 	c.Args, c.Command, c.DB, c.Reply, c.session = r.Args, r.command, s.db, &s.Reply, s
 	c.keyAt, c.slot, c.hash = int(r.keyAt), r.slot, r.hash
 	c.unlogged, c.logged, c.start = false, false, s.Reply.Mark()
 	e.Stats.Commands++
-	err := r.command.Run(c)
+	m := &r.command.meter
+	if m.untimed >= m.credit || len(r.Frame) > bigCall || e.quiet {
+		err = e.runTimed(r)
+	} else {
+		m.untimed++
+		if err = r.command.Run(c); s.Reply.Mark()-c.start > bigCall {
+			e.timeAfterwards(r)
+		}
+	}
+	if err != nil {
+		m.failed++
+	}
+	if s.tracking != nil {
+		e.track(r)
+	}
 	if c.unlogged && !c.logged {
 		e.Log.command(c.DB.Index, r.Frame, r.Args)
 	}
@@ -189,6 +208,7 @@ func (e *Engine) wake(s *Session) {
 }
 
 func (e *Engine) wakeAll() {
+	e.sendInvalidations(e.wake)
 	for i, s := range e.woken {
 		s.woken, s.Needs, e.woken[i] = false, e.Log.End(), nil
 		e.options.Host.Wake(s)

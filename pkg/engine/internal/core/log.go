@@ -176,14 +176,22 @@ func (e *Engine) Drop(set slots.Set) {
 	e.Log.named(e.Log.db, dropCommand, [][]byte{[]byte(set.String())})
 	e.Log.touchAll()
 	e.Log.endUnit()
+	e.wakeAll()
 }
 
 // Clear removes all keys without logging that, before other data is loaded.
-func (e *Engine) Clear() { e.drop(slots.Full()) }
+func (e *Engine) Clear() {
+	e.drop(slots.Full())
+	e.Invalidate(slots.Full())
+}
 
 func (e *Engine) drop(set slots.Set) {
+	before := e.changes
 	for _, db := range e.space.DBs {
 		e.changes += int64(db.Drop(set))
+	}
+	if e.changes != before {
+		e.invalidateSlots(set)
 	}
 	e.SpoilWatches(set)
 }

@@ -9,6 +9,7 @@ import (
 // An index finds commands by name in any case, without copying the name.
 type index struct {
 	all     []*Command // by name
+	flat    []*Command // those that clients can send, with the subcommands, by their ID in rules
 	buckets [1024][]*Command
 }
 
@@ -22,13 +23,14 @@ func (x *index) add(commands []Command) {
 		c.Subcommands = slices.Clone(c.Subcommands)
 		if len(c.Subcommands) > 0 {
 			c.Subcommands = append(c.Subcommands, Command{
-				Name: "help", Arity: 2, Flags: Loading | Stale, ACL: c.ACL, Run: help,
+				Name: "help", Arity: 2, Flags: Loading | Stale, ACL: c.ACL.Family(), Run: help,
 				Doc: Doc{Summary: "Lists the subcommands.", Complexity: "O(1)"},
 			})
 		}
 		for i := range c.Subcommands {
 			c.Subcommands[i].parent = &c
 		}
+		x.enrol(&c)
 		x.all = append(x.all, &c)
 		x.buckets[bucketOf(c.Name)] = append(x.buckets[bucketOf(c.Name)], &c)
 	}

@@ -101,24 +101,30 @@ func (e *Engine) publish(kind topicKind, channel, message []byte) (receivers int
 
 func (e *Engine) deliver(to subscribers, kind topicKind, words ...[]byte) int {
 	for s := range to {
-		out := &s.Reply
-		if s == e.running {
-			e.pubsub.deferredFor, e.pubsub.deferred.RESP3 = s, s.Reply.RESP3
-			out = &e.pubsub.deferred
-		}
+		out := e.Tell(s)
 		out.Push(1 + len(words))
 		out.String([topicKinds]string{"message", "pmessage", "smessage"}[kind])
 		for _, word := range words {
 			out.Bulk(word)
 		}
-		e.wake(s)
 	}
 	return len(to)
 }
 
+// Tell returns where to write, during a command, a message that a session has not asked for. It leaves
+// in order with the session's replies, once the command's effects are safe.
+func (e *Engine) Tell(s *Session) *resp.Writer {
+	if e.wake(s); s != e.running {
+		return &s.Reply
+	}
+	e.pubsub.deferredFor, e.pubsub.deferred.RESP3 = s, s.Reply.RESP3
+	return &e.pubsub.deferred
+}
+
 func (p *pubsub) deliverDeferred() {
 	if s := p.deferredFor; s != nil {
-		s.Reply.Buf = append(s.Reply.Buf, p.deferred.Buf...)
+		out := s.pushes()
+		out.Buf = append(out.Buf, p.deferred.Buf...)
 		p.deferredFor, p.deferred.Buf = nil, nil
 	}
 }

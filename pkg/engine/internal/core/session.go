@@ -16,6 +16,12 @@ type Session struct {
 	Served bool
 	// Owner is the host's.
 	Owner any
+	// Guard, if set, is asked before each command, also within transactions and scripts.
+	Guard Guard
+	// NoTouch keeps the session's commands, but for TOUCH, from counting as uses of their keys.
+	NoTouch bool
+	// Pushes, if the host sets it to -1 before a command, becomes where messages begin after its reply.
+	Pushes resp.Mark
 
 	db      *keyspace.DB
 	last    *Command
@@ -23,6 +29,8 @@ type Session struct {
 	blocked *waiter
 	replays bool
 	woken   bool
+
+	tracking *Tracking
 
 	topics        [topicKinds]map[string]struct{}
 	subscriptions int
@@ -35,12 +43,21 @@ func (e *Engine) NewSession(owner any) *Session { return &Session{Owner: owner, 
 func (e *Engine) Reset(s *Session) {
 	e.blocking.remove(s)
 	e.discard(s)
+	e.Untrack(s)
 	for kind, names := range s.topics {
 		for name := range names {
 			e.pubsub.remove(s, topicKind(kind), name)
 		}
 	}
-	s.db, s.Reply.RESP3 = e.space.DBs[0], false
+	s.db, s.Reply.RESP3, s.NoTouch = e.space.DBs[0], false, false
+}
+
+// pushes returns where to write a message that the session has not asked for, between two replies.
+func (s *Session) pushes() *resp.Writer {
+	if s.Pushes < 0 {
+		s.Pushes = s.Reply.Mark()
+	}
+	return &s.Reply
 }
 
 // Blocked reports whether the session waits for a key. The host must not run its commands meanwhile.
@@ -59,6 +76,7 @@ type SessionState struct {
 	Queued                            int // commands of the open transaction, or -1
 	QueuedBytes, Watched              int
 	LastCommand                       string
+	Spoilt                            bool // a watched key has changed
 }
 
 // State describes the session.
@@ -66,7 +84,7 @@ func (s *Session) State() SessionState {
 	state := SessionState{
 		DB: s.db.Index, Channels: len(s.topics[channels]), Patterns: len(s.topics[patterns]),
 		ShardChannels: len(s.topics[shardChannels]), Queued: -1, QueuedBytes: s.tx.bytes, Watched: len(s.tx.watches),
-		LastCommand: "NULL",
+		LastCommand: "NULL", Spoilt: s.tx.spoilt,
 	}
 	if s.tx.open {
 		state.Queued = len(s.tx.queue)

@@ -81,6 +81,12 @@ func (e *Engine) refuse(r *Request, err error) {
 		}
 	}
 	s.tx.failed = s.tx.open
+	if r.command != nil {
+		r.command.meter.rejected++
+	}
+	if s.tracking != nil && !s.tx.open {
+		s.tracking.Caching = false
+	}
 	e.replyError(s, err)
 }
 
@@ -147,7 +153,7 @@ func exec(c *Call) error {
 	queue := s.tx.queue
 	s.Reply.Array(len(queue))
 	for i := range queue {
-		e.answer(&queue[i])
+		e.answerLater(&queue[i])
 	}
 	return nil
 }
