@@ -43,6 +43,11 @@ type Arena struct {
 	large  largeBlocks
 	used   int64
 	frozen *frozen // while a cut runs
+
+	// Limit is how much data the owner means to keep, or 0. The arena only tells whether more would fit.
+	Limit      int64
+	compaction compaction
+	moves      int64
 }
 
 // New reserves the addresses of an arena.
@@ -51,6 +56,7 @@ func New() (*Arena, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reserving 1 TiB of addresses (is ulimit -v set?): %w", err)
 	}
+	preferHugePages(mem, false) // where the system gives them unasked, one would fill the gaps between blocks
 	a := &Arena{mem: mem}
 	a.small.init(mem[:smallLimit])
 	a.large.init(mem)
@@ -63,6 +69,22 @@ func (a *Arena) Close() error { return unix.Munmap(a.mem) }
 // Used returns the bytes in allocated blocks, a cut's copies included.
 func (a *Arena) Used() int64 { return a.used }
 
+// Data returns the bytes in allocated blocks, less those that only a cut keeps alive.
+func (a *Arena) Data() int64 {
+	if f := a.frozen; f != nil {
+		return a.used - f.held + noteCost*int64(len(f.copies))
+	}
+	return a.used
+}
+
+// Idle returns the bytes that are resident and in no block: the room in pages, and what Trim has yet to return.
+func (a *Arena) Idle() (bytes int64) {
+	for i, class := range a.small.classes {
+		bytes += int64(class.pages*pageSize - class.blocks*int(sizeClasses[i]))
+	}
+	return bytes + int64(len(a.small.spare)*pageSize+a.large.retiredBytes)
+}
+
 // Exhausted reports that the addresses are nearly used up. The caller must stop taking new data.
 func (a *Arena) Exhausted() bool {
 	return a.small.inUse() > smallLimit-headroom || a.large.spanned > (reserved-largeBase)/2
@@ -71,7 +93,8 @@ func (a *Arena) Exhausted() bool {
 // Trim returns a few MiB of free memory to the system, and reports whether there is more to return.
 // It keeps a little for reuse.
 func (a *Arena) Trim() bool {
-	return a.large.trim(retiredKept) || a.small.trim()
+	large, small := a.large.trim(retiredKept), a.small.trim(sparePages)
+	return large || small
 }
 
 func (a *Arena) alloc(size int, zeroed bool) Ref {
@@ -81,6 +104,9 @@ func (a *Arena) alloc(size int, zeroed bool) Ref {
 		r, size = a.small.alloc(size)
 	} else {
 		r, size, clean = a.large.alloc(size)
+		for left := size; clean && left > 0 && a.small.trim(sparePages); { // the new memory takes the place of idle pages
+			left -= trimPages * pageSize
+		}
 	}
 	a.used += int64(size)
 	if zeroed && !clean {

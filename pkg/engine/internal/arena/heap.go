@@ -101,8 +101,13 @@ func (h Heap) Prefetch(r Ref, offset int) { Prefetch(&h.a.mem[int(r)+offset]) }
 // PreferHugePages hints that a large block will be filled completely and read at random.
 func (h Heap) PreferHugePages(r Ref) {
 	if r.isLarge() && h.Size(r) >= hugePage {
-		preferHugePages(h.Read(r, 0, h.Size(r)), true)
+		h.a.large.makeHuge(r)
 	}
+}
+
+// Crowded reports whether a block of the given size would be a large one and take the data past the limit.
+func (h Heap) Crowded(size int) bool {
+	return size > maxSmall && h.a.Limit > 0 && h.a.Data()+int64(size) > h.a.Limit
 }
 
 // At returns the T at an offset of a block, which must not be written. T must hold no Go pointers.

@@ -11,7 +11,7 @@ const (
 	topOrder  = RefBits - 1
 
 	retiredKept   = 4 << 20  // freed bytes that stay resident, to spare the next block its page faults
-	retiredLimit  = 64 << 20 // past this, allocation itself returns memory
+	retiredLimit  = 16 << 20 // past this, allocation itself returns memory
 	retiredSearch = 8        // recently freed blocks that are considered for reuse
 	trimBytes     = 2 << 20  // returned by one call of trim
 )
@@ -21,6 +21,7 @@ type span struct {
 	ref   Ref
 	size  int
 	order int
+	huge  bool // huge pages were asked for, which must not outlast it
 }
 
 // largeBlocks is a buddy allocator of addresses. Addresses that are not in a live or a retired span
@@ -68,6 +69,13 @@ func (l *largeBlocks) alloc(size int) (Ref, int, bool) {
 	}
 	l.live[s.ref] = s
 	return s.ref, size, true
+}
+
+func (l *largeBlocks) makeHuge(r Ref) {
+	s := l.live[r]
+	s.huge = true
+	l.live[r] = s
+	preferHugePages(l.mem[r:][:s.size], true)
 }
 
 func (l *largeBlocks) claim(order int) Ref {
@@ -121,6 +129,10 @@ func (l *largeBlocks) free(r Ref) int {
 func (l *largeBlocks) trim(keep int) bool {
 	for budget := trimBytes; budget > 0 && l.retiredBytes > keep; {
 		s := &l.retired[0]
+		if s.huge {
+			s.huge = false
+			preferHugePages(l.mem[s.ref:][:1<<s.order], false)
+		}
 		rest := roundUp(max(0, s.size-trimBytes), trimBytes)
 		discard(l.mem[int(s.ref)+rest : int(s.ref)+roundUp(s.size, os.Getpagesize())])
 		budget -= s.size - rest

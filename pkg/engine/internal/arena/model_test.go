@@ -139,6 +139,17 @@ func (m *model) cut(t *rapid.T) {
 	}
 }
 
+// compact moves the blocks of sparse pages, or all, with other changes in between.
+func (m *model) compact(t *rapid.T) {
+	for all := rapid.Bool().Draw(t, "all"); m.a.Drain(all); {
+	}
+	m.change(t)
+	for _, b := range m.blocks[:rapid.IntRange(0, len(m.blocks)).Draw(t, "reached")] {
+		b.ref = m.a.Heap(b.slot).Relocate(b.ref)
+	}
+	m.a.EndDrain()
+}
+
 func (m *model) check(t *rapid.T) {
 	var used int64
 	for _, b := range m.blocks {
@@ -147,6 +158,9 @@ func (m *model) check(t *rapid.T) {
 			t.Fatalf("block %#x differs from what was written", b.ref)
 		}
 		used += int64(h.Size(b.ref))
+	}
+	if m.a.Data() != used {
+		t.Fatalf("Data is %d, but the blocks take %d", m.a.Data(), used)
 	}
 	if m.image != nil {
 		used += m.a.Held() - noteCost*int64(len(m.a.frozen.copies))
@@ -170,9 +184,10 @@ func TestBlocksAndTheirImageMatchAModel(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		m := &model{a: newArena(t), noise: rand.NewChaCha8([32]byte{})}
 		t.Repeat(map[string]func(*rapid.T){
-			"":     m.check,
-			"cut":  m.cut,
-			"trim": func(*rapid.T) { m.a.Trim() },
+			"":        m.check,
+			"cut":     m.cut,
+			"compact": m.compact,
+			"trim":    func(*rapid.T) { m.a.Trim() },
 			"change": func(t *rapid.T) {
 				for range rapid.IntRange(1, 12).Draw(t, "changes") {
 					m.change(t)

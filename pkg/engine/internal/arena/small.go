@@ -6,11 +6,6 @@ const (
 	pageShift = 16
 	pageSize  = 1 << pageShift
 	maxSmall  = 16 << 10 // larger blocks get addresses of their own
-
-	hugePage     = 2 << 20
-	hugePageFrom = 16 << 20 // a small dataset does without huge pages, to stay small
-	sparePages   = 32       // empty pages that stay resident for reuse
-	trimPages    = 16       // pages returned by one call of trim
 )
 
 // sizeClasses lists the block sizes: every 8 bytes to 128, every 16 to 512, then 8 to a doubling, so
@@ -43,33 +38,46 @@ type page struct {
 	size, used, capacity uint16
 	touched              uint16 // blocks that have been handed out at least once
 	freeList             uint16 // 1 + the offset of the first free block, or 0
+	draining             bool   // a compaction is emptying it, so it is not among the open pages
 	prev, next           uint32 // neighbours among the open pages of the class
 }
 
+// A class is the pages for one size of block.
+type class struct {
+	open          uint32 // the first page with room
+	capacity      int    // of a page
+	pages, blocks int
+}
+
 type smallPages struct {
-	mem      []byte
-	pages    []page   // page 0 stays unused, so that 0 can mean no page and no block
-	open     []uint32 // for each class, the first page with room
-	spare    []uint32 // empty and resident
-	returned []uint32 // empty and given back to the system
+	emptyPages
+	pages   []page // page 0 stays unused, so that 0 can mean no page and no block
+	classes []class
 }
 
 func (s *smallPages) init(mem []byte) {
-	*s = smallPages{mem: mem, pages: make([]page, 1), open: make([]uint32, len(sizeClasses))}
-	commit(mem[:hugePage])
+	*s = smallPages{emptyPages: emptyPages{mem: mem}, pages: make([]page, regionPages)}
+	for _, size := range sizeClasses {
+		s.classes = append(s.classes, class{capacity: pageSize / int(size)})
+	}
+	s.take()
 }
 
-func (s *smallPages) inUse() int { return (len(s.pages) - len(s.spare) - len(s.returned)) * pageSize }
+func (s *smallPages) inUse() int { return (len(s.pages) - len(s.spare) - s.returned) * pageSize }
 
 func (s *smallPages) size(r Ref) int { return int(s.pages[r>>pageShift].size) }
 
 func (s *smallPages) alloc(size int) (Ref, int) {
-	class := classOf[(size+7)/8]
-	id := s.open[class]
+	index := classOf[(size+7)/8]
+	class := &s.classes[index]
+	id := class.open
 	if id == 0 {
-		id = s.emptyPage()
-		s.pages[id] = page{size: sizeClasses[class], capacity: uint16(pageSize / int(sizeClasses[class]))}
+		if id = s.take(); int(id) >= len(s.pages) {
+			s.pages = append(s.pages, make([]page, regionPages)...)
+		}
+		s.pages[id] = page{size: sizeClasses[index], capacity: uint16(class.capacity)}
 		s.link(id, class)
+		class.pages++
 	}
 	p := &s.pages[id]
 	r := Ref(id) << pageShift
@@ -80,6 +88,7 @@ func (s *smallPages) alloc(size int) (Ref, int) {
 		r += Ref(p.touched) * Ref(p.size)
 		p.touched++
 	}
+	class.blocks++
 	if p.used++; p.used == p.capacity {
 		s.unlink(id, class)
 	}
@@ -89,67 +98,35 @@ func (s *smallPages) alloc(size int) (Ref, int) {
 func (s *smallPages) free(r Ref) int {
 	id := uint32(r >> pageShift)
 	p := &s.pages[id]
-	if p.used == p.capacity {
-		s.link(id, classOf[p.size/8])
+	class := &s.classes[classOf[p.size/8]]
+	if p.used == p.capacity && !p.draining {
+		s.link(id, class)
 	}
 	binary.LittleEndian.PutUint16(s.mem[r:], p.freeList)
 	p.freeList = uint16(r) + 1
+	class.blocks--
 	if p.used--; p.used == 0 {
-		s.unlink(id, classOf[p.size/8])
-		s.spare = append(s.spare, id)
+		if !p.draining {
+			s.unlink(id, class)
+		}
+		p.draining, s.spare = false, append(s.spare, id)
+		class.pages--
 	}
 	return int(p.size)
 }
 
-func (s *smallPages) link(id uint32, class uint8) {
-	first := s.open[class]
+func (s *smallPages) link(id uint32, class *class) {
+	first := class.open
 	s.pages[id].prev, s.pages[id].next = 0, first
-	s.pages[first].prev, s.open[class] = id, id
+	s.pages[first].prev, class.open = id, id
 }
 
-func (s *smallPages) unlink(id uint32, class uint8) {
+func (s *smallPages) unlink(id uint32, class *class) {
 	prev, next := s.pages[id].prev, s.pages[id].next
 	s.pages[next].prev = prev
 	if prev == 0 {
-		s.open[class] = next
+		class.open = next
 	} else {
 		s.pages[prev].next = next
 	}
-}
-
-func (s *smallPages) emptyPage() uint32 {
-	if len(s.spare) > 0 {
-		return pop(&s.spare)
-	}
-	if len(s.returned) > 0 {
-		return pop(&s.returned)
-	}
-	id := len(s.pages)
-	if start := id * pageSize; start%hugePage == 0 {
-		commit(s.mem[start : start+hugePage])
-		if start >= hugePageFrom {
-			preferHugePages(s.mem[start:start+hugePage], true)
-		}
-	}
-	s.pages = append(s.pages, page{})
-	return uint32(id)
-}
-
-func (s *smallPages) trim() bool {
-	for i := 0; i < trimPages && len(s.spare) > sparePages; i++ {
-		id := pop(&s.spare)
-		start := int(id) * pageSize
-		around := start &^ (hugePage - 1)
-		preferHugePages(s.mem[around:around+hugePage], false) // or the kernel would fill the hole again
-		discard(s.mem[start : start+pageSize])
-		s.returned = append(s.returned, id)
-	}
-	return len(s.spare) > sparePages
-}
-
-func pop[T any](stack *[]T) T {
-	last := len(*stack) - 1
-	top := (*stack)[last]
-	*stack = (*stack)[:last]
-	return top
 }

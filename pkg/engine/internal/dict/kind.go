@@ -57,6 +57,7 @@ func tableKind(t rdb.Type) keyspace.Kind {
 		Release:  releaseTable,
 		Clone:    cloneTable,
 		Bytes:    tableBytes,
+		Relocate: relocateTable,
 	}
 }
 
@@ -103,6 +104,10 @@ func cloneTable(heap arena.Heap, payload []byte) {
 	for item := range from.Items(heap.View()) {
 		t.Insert(heap.Clone(item), table.Hash(t.Key(item)), false)
 	}
+}
+
+func relocateTable(heap arena.Heap, payload []byte, cursor uint64) uint64 {
+	return uint64(itemsAt(heap, payload, false).RelocateSome(table.Cursor(cursor), true))
 }
 
 func tableBytes(heap arena.Heap, payload []byte, samples int) int {

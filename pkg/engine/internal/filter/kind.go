@@ -11,7 +11,7 @@ import (
 // AddKinds describes both filters to the keyspace.
 func AddKinds(kinds *keyspace.Kinds) {
 	kinds[keyspace.BloomChain] = keyspace.Kind{
-		Encoding: "raw", Save: save, Release: release, Clone: clone, Bytes: memory,
+		Encoding: "raw", Save: save, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
 		Weight: func(payload []byte) int { return infoOf(payload).Layers },
 	}
 	kinds[keyspace.CuckooChain] = kinds[keyspace.BloomChain]
@@ -22,6 +22,14 @@ func release(heap arena.Heap, payload []byte, pace func()) {
 		heap.Free(layerOf(payload, i).ref)
 		pace()
 	}
+}
+
+func relocate(heap arena.Heap, payload []byte, _ uint64) uint64 {
+	for i := range infoOf(payload).Layers {
+		l := layerOf(payload, i)
+		l.ref = heap.Relocate(l.ref)
+	}
+	return 0
 }
 
 func isZero(data []byte) bool { return bytes.Count(data, []byte{0}) == len(data) }

@@ -46,12 +46,13 @@ func (g *garbage) stop() {
 // PendingFrees returns how many values and flushed databases wait to be freed.
 func (s *Space) PendingFrees() int { return len(s.garbage.jobs) }
 
-// Reclaim takes a bounded step of freeing, or of returning memory to the system, and reports whether
-// there is more to do.
+// Reclaim takes a bounded step of freeing, or of compacting and returning memory to the system, and
+// reports whether there is more to do.
 func (s *Space) Reclaim() bool {
 	g := &s.garbage
 	if len(g.jobs) == 0 {
-		return s.Arena.Trim()
+		compacting := s.compact()
+		return s.Arena.Trim() || compacting
 	}
 	if g.resume == nil {
 		g.resume, g.cancel = iter.Pull(g.run)

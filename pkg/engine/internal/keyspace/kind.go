@@ -62,6 +62,11 @@ type Kind struct {
 	Clone func(heap arena.Heap, payload []byte)
 	// Bytes returns the memory in a value's blocks. With samples above 0 it may estimate from that many items.
 	Bytes func(heap arena.Heap, payload []byte, samples int) int
+	// Relocate does Heap.Relocate on a few hundred of a value's blocks, mends what refers to them, in the
+	// payload too, and returns the cursor to go on from, or 0 at the end. The first call gets 0. Commands
+	// run between calls, so a cursor must be a position and never a Ref: it may even be another value's.
+	// A block that is missed only keeps its page from being given back.
+	Relocate func(heap arena.Heap, payload []byte, cursor uint64) (next uint64)
 }
 
 // Kinds has the Kind of each Form.

@@ -27,14 +27,15 @@ type Space struct {
 	// Created, if set, is called after a key has been added.
 	Created func(db *DB, key []byte)
 
-	kinds   *Kinds
-	none    *tables // shared by the databases that were never written; it stays empty
-	garbage garbage
-	cutting bool
-	scratch []arena.Ref
-	deadKey []byte
-	dead    Entry
-	visited Entry // by Scan, which would otherwise allocate one for each bucket
+	kinds      *Kinds
+	none       *tables // shared by the databases that were never written; it stays empty
+	garbage    garbage
+	compaction compaction
+	cutting    bool
+	scratch    []arena.Ref
+	deadKey    []byte
+	dead       Entry
+	visited    Entry // by Scan, which would otherwise allocate one for each bucket
 }
 
 // groupSize slots share a count, so that walks can skip empty stretches.

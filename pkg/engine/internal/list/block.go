@@ -31,6 +31,7 @@ func (b *block) size() int { return b.end - b.start }
 type header struct {
 	ends          [2]arena.Ref
 	count, blocks int
+	bookmark      arena.Ref // the block that a compaction comes to next, if any
 }
 
 // A chain is a linked list that may be written.
@@ -86,6 +87,9 @@ func (c chain) add(links [2]arena.Ref, count, size, room int, side End) (arena.R
 func (c chain) forget(ref arena.Ref) {
 	c.count -= blockAt(c.heap, ref).count
 	c.blocks--
+	if c.bookmark == ref {
+		c.bookmark = blockAt(c.heap, ref).links[Tail]
+	}
 	c.heap.Free(ref)
 }
 

@@ -12,7 +12,7 @@ import (
 func AddKinds(kinds *keyspace.Kinds) {
 	kinds[keyspace.PackedList] = keyspace.Kind{Encoding: "listpack", Save: savePacked}
 	kinds[keyspace.LinkedList] = keyspace.Kind{
-		Encoding: "quicklist", Save: saveLinked, Release: release, Clone: clone, Bytes: memory,
+		Encoding: "quicklist", Save: saveLinked, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
 		Weight: func(payload []byte) int { return arena.As[header](payload).blocks },
 	}
 }
@@ -65,6 +65,24 @@ func clone(heap arena.Heap, payload []byte) {
 		copy(items, runAt(heap, ref))
 		ref = b.links[Tail]
 	}
+}
+
+// relocate keeps its place in the header, since finding an index again would take a walk.
+func relocate(heap arena.Heap, payload []byte, cursor uint64) uint64 {
+	const blocksPerStep = 128
+	c := chain{header: arena.As[header](payload), heap: heap}
+	if cursor == 0 {
+		c.bookmark = c.ends[Head]
+	}
+	for i := 0; i < blocksPerStep && c.bookmark != 0; i++ {
+		links := blockAt(heap, c.bookmark).links
+		if moved := heap.Relocate(c.bookmark); moved != c.bookmark {
+			c.join(links[Head], moved)
+			c.join(moved, links[Tail])
+		}
+		c.bookmark = links[Tail]
+	}
+	return min(uint64(c.bookmark), 1)
 }
 
 func memory(heap arena.Heap, payload []byte, samples int) int {

@@ -10,6 +10,9 @@ const (
 	// A table doubles past 9 items a bucket. Three buckets in ten have overflowed by then, and an
 	// item costs between 9 and 14 bytes over the cycle.
 	growLoad = 9
+	// Where a large array would cost keys under the memory limit, the chains grow to this instead. An
+	// overflow bucket is no dearer than one of the array, so the doubling then frees what it takes.
+	crowdedLoad = 3 * growLoad
 	// It shrinks below 1.5 items a bucket, to between 3 and 6.
 	shrinkLoadTwice, shrunkLoad = 3, 6
 	// Each change moves this many old buckets, so a rehash ends long before the next is due.
@@ -32,7 +35,9 @@ func (t Table) startResize() bool {
 	var target uint8
 	switch {
 	case t.count > growLoad<<t.bits && t.bits < maxBits:
-		target = t.bits + 1
+		if target = t.bits + 1; t.count <= crowdedLoad<<t.bits && t.Heap.Crowded(bucketSize<<target) {
+			return false
+		}
 	case t.bits > 0 && 2*t.count < shrinkLoadTwice<<t.bits:
 		target = uint8(bits.Len(uint((t.count - 1) / shrunkLoad)))
 	default:

@@ -167,6 +167,13 @@ func (t Table) place(l link, item arena.Ref, tag byte, marked bool) {
 
 // locate returns the bucket and place of an item that is in the table, and the bucket before it.
 func (t Table) locate(item arena.Ref, hash uint64) (before, l link, place int) {
+	if before, l, place = t.search(item, hash); l.block == 0 {
+		panic("table: the item is not in the table")
+	}
+	return before, l, place
+}
+
+func (t Table) search(item arena.Ref, hash uint64) (before, l link, place int) {
 	for l = t.chain(t.position(hash)); l.block != 0; before, l = l, t.read(l).overflow() {
 		b := t.read(l)
 		for found := b.match(tagOf(hash)); found != 0; found = found.rest() {
@@ -175,7 +182,7 @@ func (t Table) locate(item arena.Ref, hash uint64) (before, l link, place int) {
 			}
 		}
 	}
-	panic("table: the item is not in the table")
+	return link{}, link{}, 0
 }
 
 // Replace puts an item in the place of one with the same key. It does not write to the Header.

@@ -55,8 +55,7 @@ func (t Table) scan(at Cursor, items []arena.Ref, onlyMarked bool) ([]arena.Ref,
 	if t.count == 0 {
 		return items, 0
 	}
-	position := uint32(at)
-	for l := t.chain(position); l.block != 0; l = t.read(l).overflow() {
+	for l := t.chain(uint32(at)); l.block != 0; l = t.read(l).overflow() {
 		b := t.read(l)
 		for left := b.occupied(); left != 0; left = left.rest() {
 			if i := left.first(); !onlyMarked || b.marked(i) {
@@ -65,13 +64,19 @@ func (t Table) scan(at Cursor, items []arena.Ref, onlyMarked bool) ([]arena.Ref,
 			}
 		}
 	}
+	return items, t.after(at)
+}
+
+// after returns the cursor at the start of the next chain.
+func (t Table) after(at Cursor) Cursor {
+	position := uint32(at)
 	switch {
 	case t.old == 0:
-		return items, Cursor(lastPosition(position, t.bits) + 1)
+		return Cursor(lastPosition(position, t.bits) + 1)
 	case position >= t.frontier:
-		return items, Cursor(lastPosition(position, t.oldBits) + 1)
+		return Cursor(lastPosition(position, t.oldBits) + 1)
 	}
-	return items, Cursor(min(lastPosition(position, t.bits), t.frontier-1) + 1)
+	return Cursor(min(lastPosition(position, t.bits), t.frontier-1) + 1)
 }
 
 func lastPosition(position uint32, bits uint8) uint32 { return position | ^uint32(0)>>bits }

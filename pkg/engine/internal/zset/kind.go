@@ -17,6 +17,7 @@ func AddKinds(kinds *keyspace.Kinds) {
 		Release:  releaseSkip,
 		Clone:    cloneSkip,
 		Bytes:    skipBytes,
+		Relocate: relocateSkip,
 	}
 }
 
