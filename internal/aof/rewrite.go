@@ -122,6 +122,9 @@ func (l *Log) Install(path string, at history.Stamp) error {
 		l.update(func() {
 			l.queue, l.taken, l.writeErr = nil, 0, nil
 			l.end, l.progress.Written, l.progress.Synced, l.progress.Queued = at.Offset, at.Offset, at.Offset, 0
+			if l.folderDirty {
+				l.progress.Synced = 0
+			}
 		})
 		return nil
 	})
