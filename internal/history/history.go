@@ -105,7 +105,7 @@ func ParseStamp(text string) (Stamp, error) {
 			valid = false
 		}
 	}
-	if !valid {
+	if !valid || s.String() != text {
 		return Stamp{}, fmt.Errorf("%.200q is not a position in the log", text)
 	}
 	return s, nil

@@ -26,6 +26,7 @@ const (
 	errLongInline  ProtocolError = "too big inline request"
 	errLongArray   ProtocolError = "too big mbulk count string"
 	errLongBulk    ProtocolError = "too big bulk count string"
+	errLongRequest ProtocolError = "too big request"
 	errQuotes      ProtocolError = "unbalanced quotes in request"
 )
 

@@ -30,6 +30,9 @@ func (s *Stream) Next() (args [][]byte, frame []byte, err error) {
 		if s.args, size, err = s.parser.Next(s.buf[s.start:], s.args[:0]); err != nil {
 			return nil, nil, err
 		}
+		if size > s.maxRequest {
+			return nil, nil, errLongRequest
+		}
 		frame = s.buf[s.start : s.start+size]
 		s.start += size
 		if len(s.args) > 0 {
@@ -48,7 +51,7 @@ func (s *Stream) Buffered() []byte { return s.buf[s.start:] }
 
 func (s *Stream) fill() error {
 	if len(s.buf)-s.start > s.maxRequest {
-		return ProtocolError("too big request")
+		return errLongRequest
 	}
 	if s.start > 0 {
 		s.buf, s.start = s.buf[:copy(s.buf, s.buf[s.start:])], 0
