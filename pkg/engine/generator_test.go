@@ -21,6 +21,8 @@ func families() []family {
 	return []family{
 		{name: "string", generate: generateString},
 		{name: "transaction", generate: generateTransaction},
+		{name: "bitmap", generate: generateBitmap},
+		{name: "key", generate: generateKey},
 	}
 }
 
