@@ -27,7 +27,7 @@ func StartValkey(t testing.TB, options ...string) *Valkey {
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	v := &Valkey{Dir: dir}
-	server := exec.Command("valkey-server", append([]string{"--port", "0", "--unixsocket", v.socket(), "--dir", dir, "--save", ""}, options...)...)
+	server := exec.Command("valkey-server", append([]string{"--port", "0", "--unixsocket", v.socket(), "--dir", dir, "--save", "", "--locale-collate", "C"}, options...)...)
 	if err := server.Start(); err != nil {
 		t.Fatalf("%v; `make test-valkey` fetches one", err)
 	}

@@ -23,6 +23,12 @@ func families() []family {
 		{name: "transaction", generate: generateTransaction},
 		{name: "bitmap", generate: generateBitmap},
 		{name: "key", generate: generateKey},
+		{name: "list", generate: generateList},
+		{name: "hash", generate: generateHash},
+		{name: "set", generate: generateSet},
+		{name: "sort", generate: generateSort},
+		{name: "bloom", generate: generateBloom, own: true},
+		{name: "cuckoo", generate: generateCuckoo, own: true},
 	}
 }
 

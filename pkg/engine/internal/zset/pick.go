@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
-	"github.com/slotkv/slotkv/pkg/engine/internal/table"
 )
 
 // At returns the item with a rank that the set has.
@@ -65,15 +64,6 @@ func (s Set) Scan(cursor uint64, count int, visit func(Item)) uint64 {
 		}
 		return 0
 	}
-	big, at, chain := s.skip(), table.Cursor(cursor), make([]arena.Ref, 0, 32)
-	for ; count > 0; count -= max(len(chain), 1) {
-		chain, at = big.table().Scan(at, chain[:0])
-		for _, ref := range chain {
-			visit(big.item(ref))
-		}
-		if at == 0 {
-			break
-		}
-	}
-	return uint64(at)
+	big := s.skip()
+	return big.table().ScanValue(cursor, int64(count), func(ref arena.Ref) { visit(big.item(ref)) })
 }
