@@ -139,18 +139,28 @@ func spop(c *core.Call) (err error) {
 }
 
 func popSetMembers(c *core.Call, from dict.Dict, n int) {
-	text, args := make([]byte, 0, 256), append(make([][]byte, 0, 8), c.Args[1])
-	for ; n > 0; n-- {
+	if n == 1 { // with nothing on the heap
+		c.LogAs("SREM", c.Args[1], popSetMember(c, from, make([]byte, 0, 128)))
+		return
+	}
+	var text []byte
+	for args := [][]byte{c.Args[1]}; n > 0; n-- {
 		start := len(text)
-		text = from.AppendRandom(text)
-		member := text[start:]
-		from.Remove(member)
-		c.Reply.Bulk(member)
-		if args = append(args, member); n == 1 || len(args) > spopBatchMembers || len(text) >= spopBatchBytes {
+		text = popSetMember(c, from, text)
+		if args = append(args, text[start:]); n == 1 || len(args) > spopBatchMembers || len(text) >= spopBatchBytes {
 			c.LogAs("SREM", args...)
 			text, args = text[:0], args[:1]
 		}
 	}
+}
+
+// popSetMember removes a random member, replies with it, and appends it to text.
+func popSetMember(c *core.Call, from dict.Dict, text []byte) []byte {
+	start := len(text)
+	text = from.AppendRandom(text)
+	from.Remove(text[start:])
+	c.Reply.Bulk(text[start:])
+	return text
 }
 
 // SMISMEMBER key member [member ...]

@@ -77,7 +77,9 @@ func (d Dict) Contains(name []byte) bool {
 
 // All yields each name and its value. A name is valid only until the next one, and the Dict must not
 // change meanwhile. A run keeps the order of arrival, and integers ascend.
-func (d Dict) All() iter.Seq2[[]byte, []byte] { return d.each }
+func (d Dict) All() iter.Seq2[[]byte, []byte] {
+	return func(yield func(name, value []byte) bool) { d.each(yield) } // unlike d.each, this is inlined
+}
 
 func (d Dict) each(yield func(name, value []byte) bool) {
 	switch {

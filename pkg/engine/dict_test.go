@@ -1,0 +1,104 @@
+package engine_test
+
+import (
+	"strconv"
+	"testing"
+
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/pkg/engine/internal/enginetest"
+)
+
+// withNumbers returns a command with the numbers from first up to end as its last arguments.
+func withNumbers(first, end int, command ...string) []string {
+	for i := first; i < end; i++ {
+		command = append(command, strconv.Itoa(i))
+	}
+	return command
+}
+
+func TestLargeSpopReachesTheCopies(t *testing.T) {
+	r := enginetest.NewRig(t)
+	r.Send("", withNumbers(0, 5000, "SADD", "s")...)
+	r.BeginCuts()
+	r.Send("", "SPOP", "s", "3000")
+	members := map[string]bool{}
+	for _, popped := range r.Client("").Replies()[1].Items {
+		members[popped.Text] = true
+	}
+	left := r.Check()["0/s"].Items
+	for _, member := range left {
+		members[member] = true
+	}
+	if len(left) != 2000 || len(members) != 5000 {
+		t.Errorf("%d members are left, and %d are left or popped", len(left), len(members))
+	}
+}
+
+func TestFloatSumOfAFieldIsLoggedAsItsResult(t *testing.T) {
+	s := enginetest.Standalone(t)
+	s.Client().Want("HINCRBYFLOAT h f 1e1", `"10"`)
+	wantEffects(t, s, "HSET h f 10")
+}
+
+func TestEndlessPicksAreRefused(t *testing.T) {
+	c := enginetest.Standalone(t).Client()
+	c.Want("SADD s a", "(integer) 1")
+	c.Want("HSET h f v", "(integer) 1")
+	for _, command := range []string{"SRANDMEMBER s -9223372036854775807", "HRANDFIELD h -1000000000 WITHVALUES"} {
+		c.Want(command, "(error) ERR the reply would be longer than 1 GiB")
+	}
+}
+
+func TestSscanFindsWhatStaysWhileTheSetGrowsAndShrinks(t *testing.T) {
+	const staying = 1000
+	c := enginetest.Standalone(t).Client()
+	c.Do(withNumbers(0, staying, "SADD", "s")...)
+	seen := map[string]bool{}
+	for step, cursor := 0, "0"; step == 0 || cursor != "0"; step++ {
+		reply := c.Do("SSCAN", "s", cursor, "COUNT", "100")
+		cursor = reply.Items[0].Text
+		for _, member := range reply.Items[1].Items {
+			seen[member.Text] = true
+		}
+		c.Do(withNumbers(staying, 12*staying, []string{"SADD", "SREM"}[step%2], "s")...)
+	}
+	for _, member := range withNumbers(0, staying) {
+		if !seen[member] {
+			t.Fatalf("%s was missed", member)
+		}
+	}
+}
+
+func TestCommonCommandsOnCollectionsAllocateNothing(t *testing.T) {
+	for _, size := range []int{10, 5000} {
+		s := enginetest.Standalone(t)
+		c := s.Client()
+		for _, command := range []string{"RPUSH", "HSET", "SADD", "BF.MADD"} {
+			c.Do(withNumbers(0, size, command, command)...)
+		}
+		for _, commands := range [][]string{
+			{"LPUSH RPUSH x", "RPOP RPUSH"}, {"LRANGE RPUSH 0 9"}, {"LINDEX RPUSH 3"}, {"LMOVE RPUSH RPUSH LEFT RIGHT"},
+			{"HSET HSET f v", "HDEL HSET f"}, {"HGET HSET 2"}, {"HMGET HSET 2 4"}, {"HINCRBY HSET 2 1"}, {"HGETALL HSET"},
+			{"SADD SADD -1", "SREM SADD -1"}, {"SISMEMBER SADD 3"}, {"SRANDMEMBER SADD"}, {"SMEMBERS SADD"},
+			{"SADD SADD -1 -2", "SPOP SADD"}, {"BF.ADD BF.MADD x"}, {"BF.EXISTS BF.MADD x"}, {"CF.ADD c x", "CF.DEL c x"},
+		} {
+			var batch []engine.Request
+			for _, command := range commands {
+				args, _ := resp.SplitWords([]byte(command), nil)
+				batch = append(batch, engine.Request{Session: c.Session, Args: args})
+			}
+			allocations := testing.AllocsPerRun(20, func() {
+				s.Prepare(batch)
+				for i := range batch {
+					s.Execute(&batch[i])
+				}
+				c.Reply.Rewind(0)
+				s.Log.Take()
+			})
+			if allocations > 0 || s.Stats.Errors > 0 {
+				t.Errorf("%q at size %d: %v allocations, %d errors", commands, size, allocations, s.Stats.Errors)
+			}
+		}
+	}
+}
