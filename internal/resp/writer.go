@@ -86,11 +86,17 @@ func (w *Writer) BulkFloat(f float64) {
 
 // Float writes a double.
 func (w *Writer) Float(f float64) {
+	var room [32]byte
+	w.FloatText(AppendFloat(room[:0], f))
+}
+
+// FloatText writes a double that is already spelt out.
+func (w *Writer) FloatText(text []byte) {
 	if !w.RESP3 {
-		w.BulkFloat(f)
+		w.Bulk(text)
 		return
 	}
-	w.Buf = append(AppendFloat(append(w.Buf, ','), f), '\r', '\n')
+	w.Buf = append(append(append(w.Buf, ','), text...), '\r', '\n')
 }
 
 // Text writes prose that a terminal should show as it is.

@@ -147,7 +147,7 @@ func (o zaddOptions) run(c *core.Call) error {
 	}
 	switch {
 	case o.incr:
-		replyScore(c, last, allowed)
+		replyScoreIf(c, allowed, last)
 	case o.ch:
 		c.Reply.Count(changed)
 	default:
@@ -156,9 +156,14 @@ func (o zaddOptions) run(c *core.Call) error {
 	return nil
 }
 
-func replyScore(c *core.Call, score float64, exists bool) {
+func replyScore(c *core.Call, score float64) {
+	var room [32]byte
+	c.Reply.FloatText(zset.AppendScore(room[:0], score))
+}
+
+func replyScoreIf(c *core.Call, exists bool, score float64) {
 	if exists {
-		c.Reply.Float(score)
+		replyScore(c, score)
 	} else {
 		c.Reply.Null()
 	}
@@ -204,7 +209,7 @@ func zscore(several bool) func(*core.Call) error {
 		}
 		for _, member := range c.Args[2:] {
 			p := zset.Of(&e).Find(member)
-			replyScore(c, p.Score, p.Exists)
+			replyScoreIf(c, p.Exists, p.Score)
 		}
 		return nil
 	}
@@ -241,7 +246,7 @@ func zrank(reverse bool) func(*core.Call) error {
 			c.Reply.Array(2)
 		}
 		if c.Reply.Count(rank); withScore {
-			c.Reply.Float(p.Score)
+			replyScore(c, p.Score)
 		}
 		return nil
 	}

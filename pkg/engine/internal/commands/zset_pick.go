@@ -77,10 +77,10 @@ func zscan(c *core.Call) error {
 		if n++; o.namesOnly {
 			return
 		}
+		var room [32]byte
 		if n++; set.Packed() || math.IsInf(item.Score, 0) {
-			c.Reply.BulkFloat(item.Score)
+			c.Reply.Bulk(zset.AppendScore(room[:0], item.Score))
 		} else { // here alone, Valkey prints 17 digits
-			var room [32]byte
 			c.Reply.Bulk(strconv.AppendFloat(room[:0], item.Score, 'g', 17, 64))
 		}
 	})

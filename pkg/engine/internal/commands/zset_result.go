@@ -38,7 +38,7 @@ func (shape itemShape) reply(c *core.Call, item zset.Item) {
 		c.Reply.Array(2)
 	}
 	if c.Reply.Bulk(item.Member); shape != membersOnly {
-		c.Reply.Float(item.Score)
+		replyScore(c, item.Score)
 	}
 }
 
