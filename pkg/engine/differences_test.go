@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,8 @@ var (
 	cursorAt = map[string]int{"scan": 1, "hscan": 2, "sscan": 2, "zscan": 2}
 	// The two clocks may be clockSlack apart. The reply counts in this unit.
 	clocked = map[string]time.Duration{"ttl": time.Second, "expiretime": time.Second, "pttl": time.Millisecond, "pexpiretime": time.Millisecond}
+	// A score of -0 is stored as 0. Valkey does that only in a small sorted set, so its replicas can disagree.
+	scored = regexp.MustCompile(`^b?z`)
 )
 
 const clockSlack = time.Minute
@@ -65,6 +68,10 @@ func putInOrder(args []string, reply *resptest.Reply) {
 func excuse(args []string, got, want *resptest.Reply) {
 	putInOrder(args, got)
 	putInOrder(args, want)
+	if scored.MatchString(commandName(args)) {
+		unsignZeros(got)
+		unsignZeros(want)
+	}
 	switch name := commandName(args); {
 	case got.Kind != want.Kind || got.Kind == '-':
 	case slices.Contains(picked, name):
@@ -80,6 +87,15 @@ func excuse(args []string, got, want *resptest.Reply) {
 		if a > 0 && b > 0 && max(a-b, b-a) <= int64(clockSlack/clocked[name]) {
 			*got = *want
 		}
+	}
+}
+
+func unsignZeros(reply *resptest.Reply) {
+	if reply.Text == "-0" {
+		reply.Text = "0"
+	}
+	for i := range reply.Items {
+		unsignZeros(&reply.Items[i])
 	}
 }
 

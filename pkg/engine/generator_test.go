@@ -29,6 +29,7 @@ func families() []family {
 		{name: "sort", generate: generateSort},
 		{name: "bloom", generate: generateBloom, own: true},
 		{name: "cuckoo", generate: generateCuckoo, own: true},
+		{name: "zset", generate: generateZSet},
 	}
 }
 

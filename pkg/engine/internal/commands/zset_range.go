@@ -102,13 +102,18 @@ func (q *zrangeQuery) find(c *core.Call, at int) (e keyspace.Entry, from, to int
 		return e, 0, 0, err
 	}
 	if from, to = r.ranks(zset.Of(&e), q.reverse); q.kind != byRank {
-		from, to = q.limit(from, to)
+		from, to = q.limit(zset.Of(&e), from, to)
 	}
 	return e, from, to, nil
 }
 
-func (q *zrangeQuery) limit(from, to int) (int, int) {
+// limit applies LIMIT. As in Valkey, a negative offset selects nothing of a packed set, and in a big one
+// counts from the end of the range.
+func (q *zrangeQuery) limit(set zset.Set, from, to int) (int, int) {
 	skip := int(q.offset)
+	if skip < 0 && !set.Packed() {
+		skip += to - from
+	}
 	if skip < 0 || skip >= to-from {
 		return 0, 0
 	}
@@ -133,7 +138,8 @@ func (q zrangeQuery) reply(c *core.Call) error {
 
 // ZRANGESTORE destination source start stop [BYSCORE|BYLEX] [REV] [LIMIT offset count]
 //
-// Where scores differ, a range of names depends on how the set is laid out. So the log gets its ranks.
+// The log gets ranks, because a negative offset, or a range of names where scores differ, depends on
+// how the set is laid out.
 func zrangestore(c *core.Call) error {
 	q := zrangeQuery{open: true, stores: true}
 	e, from, to, err := q.find(c, 2)
@@ -144,7 +150,7 @@ func zrangestore(c *core.Call) error {
 	for item := range zset.Of(&e).Range(from, to, false) {
 		result.add(item)
 	}
-	if result.store(c) && q.kind == byLex {
+	if result.store(c) && q.kind != byRank {
 		start, stop := rankArgs(from, to)
 		c.LogAs("zrangestore", c.Args[1], c.Args[2], start, stop)
 	}

@@ -66,6 +66,9 @@ func (d Data) add(name, command string, args []string) {
 		}
 	case command == "HSET" || command == "ZADD":
 		for pair := range slices.Chunk(args, 2) {
+			if command == "ZADD" && pair[0] == "-0" { // which only Valkey stores
+				pair[0] = "0"
+			}
 			v.Items = append(v.Items, strconv.Quote(pair[0])+" "+pair[1])
 		}
 	default:
