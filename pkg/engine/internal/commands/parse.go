@@ -41,17 +41,15 @@ func toFloat(arg []byte) (float64, bool) {
 	return f, err == nil && !math.IsNaN(f) && bytes.IndexByte(arg, '_') < 0
 }
 
-func parseFloat(arg []byte) (float64, error) {
-	f, ok := toFloat(arg)
-	if !ok {
-		return 0, core.ErrNotFloat
-	}
-	return f, nil
-}
-
 // parseTimeout turns the seconds that a blocking command is given into the milliseconds that Block takes.
 func parseTimeout(c *core.Call, arg []byte) (int64, error) {
 	seconds, ok := toFloat(arg)
+	if !ok { // Valkey reads a long double, which has more range
+		if long, isLong := parseLongDouble(arg); isLong {
+			seconds, _ = long.Float64()
+			seconds, ok = seconds+float64(long.Sign())*math.SmallestNonzeroFloat64, true // only 0 means for ever
+		}
+	}
 	switch ms := math.Ceil(seconds * 1000); {
 	case !ok:
 		return 0, core.Error("ERR timeout is not a float or out of range")
