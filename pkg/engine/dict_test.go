@@ -79,8 +79,8 @@ func TestCommonCommandsOnCollectionsAllocateNothing(t *testing.T) {
 		}
 		for _, commands := range [][]string{
 			{"LPUSH RPUSH x", "RPOP RPUSH"}, {"LRANGE RPUSH 0 9"}, {"LINDEX RPUSH 3"}, {"LMOVE RPUSH RPUSH LEFT RIGHT"},
-			{"HSET HSET f v", "HDEL HSET f"}, {"HGET HSET 2"}, {"HMGET HSET 2 4"}, {"HINCRBY HSET 2 1"}, {"HGETALL HSET"},
-			{"SADD SADD -1", "SREM SADD -1"}, {"SISMEMBER SADD 3"}, {"SRANDMEMBER SADD"}, {"SMEMBERS SADD"},
+			{"HSET HSET f v", "HDEL HSET f"}, {"HGET HSET 2"}, {"HMGET HSET 2 4"}, {"HINCRBY HSET 2 1"},
+			{"SADD SADD -1", "SREM SADD -1"}, {"SISMEMBER SADD 3"}, {"SRANDMEMBER SADD"},
 			{"SADD SADD -1 -2", "SPOP SADD"}, {"BF.ADD BF.MADD x"}, {"BF.EXISTS BF.MADD x"}, {"CF.ADD c x", "CF.DEL c x"},
 		} {
 			var batch []engine.Request

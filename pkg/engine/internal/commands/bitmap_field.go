@@ -156,6 +156,8 @@ func (op *fieldOperation) result(old int64) (int64, bool) {
 		return op.fromTop(uint64(sum) << (64 - op.width)), op.overflow == overflowWraps
 	case upwards || op.sets && !op.signed: // an unsigned SET takes a negative number for a huge one
 		return high, true
+	case op.sets && high-op.operand < 0: // Valkey's own check overflows, and a replica of it must get the same
+		return high, true
 	}
 	return low, true
 }

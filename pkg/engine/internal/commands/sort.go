@@ -219,10 +219,12 @@ func (o *sortOptions) store(c *core.Call, elements [][]byte) error {
 	}
 	to := c.Key(o.storeAt)
 	existed := to.Exists()
-	if existed {
+	l := listOf(c, &to)
+	if len(copies) > 0 {
+		l.Replace()
+	} else if existed {
 		to.Delete()
 	}
-	l := listOf(c, &to)
 	for at := 0; at < len(copies); {
 		var value []byte
 		value, at = packed.Next(copies, at)

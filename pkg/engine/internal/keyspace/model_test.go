@@ -172,12 +172,13 @@ func (m *model) Upkeep(t *rapid.T) {
 }
 
 func (m *model) AdvanceCut(t *rapid.T) {
-	if m.cut == nil {
+	switch {
+	case m.cut == nil:
 		m.beginCut(sets.Draw(t, "slots"))
-	} else if rapid.IntRange(0, 15).Draw(t, "fate") == 15 {
+	case rapid.IntRange(0, 15).Draw(t, "fate") == 15:
 		m.cut.Close()
 		m.cut = nil
-	} else {
+	default:
 		m.stepCut(t)
 	}
 }

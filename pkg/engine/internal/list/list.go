@@ -81,6 +81,10 @@ func (l List) pack(count, size int) run {
 	return payload[countSize:]
 }
 
+// Replace gives the key an empty list, to which the caller must add an item, in place of its value
+// and its deadline.
+func (l List) Replace() { clear(l.entry.Create(keyspace.PackedList, countSize, keyspace.NoDeadline)) }
+
 // link turns a packed list into a linked one.
 func (l List) link() {
 	var h header
