@@ -56,13 +56,16 @@ func bitfield(c *core.Call) error {
 	if err != nil {
 		return err
 	}
-	changed := end > 0 && growString(&e, int((end+7)/8))
+	grown, changed := end > 0 && growString(&e, int((end+7)/8)), false
 	c.Reply.Array(len(operations))
 	for _, op := range operations {
-		changed = op.run(c, &e) || changed
+		wrote, differs := op.run(c, &e)
+		changed = changed || differs || wrote && grown
 	}
 	if changed {
 		c.Changed(&e, stringEvent("setbit"))
+	} else if grown { // for writes that all failed
+		c.Changed(&e, core.Event{})
 	}
 	return nil
 }
@@ -117,25 +120,25 @@ func parseBitField(kind, offset []byte) (f bitField, err error) {
 	return f, err
 }
 
-// run replies, and reports whether it has changed the string.
-func (op *fieldOperation) run(c *core.Call, e *keyspace.Entry) bool {
+// run replies, and reports whether it has written the field, and whether with another value.
+func (op *fieldOperation) run(c *core.Call, e *keyspace.Entry) (wrote, differs bool) {
 	old := op.load(stringOf(e))
 	if !op.sets && !op.adds {
 		c.Reply.Int(old)
-		return false
+		return false, false
 	}
 	result, ok := op.result(old)
 	switch {
 	case !ok:
 		c.Reply.Null()
-		return false
+		return false, false
 	case op.adds:
 		c.Reply.Int(result)
 	default:
 		c.Reply.Int(old)
 	}
 	op.flip(e, uint64(old^result))
-	return result != old
+	return true, result != old
 }
 
 // result returns the field's next value, or false if the operation fails.
