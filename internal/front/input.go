@@ -54,7 +54,8 @@ func (f *Front) read(c *Client) {
 	var input []byte
 	shared := len(c.stash) <= smallInput
 	if shared {
-		input = append(f.shared[f.filled:f.filled:f.filled+len(c.stash)+readSize], c.stash...)
+		input = f.shared[f.filled : f.filled : f.filled+len(c.stash)+readSize]
+		input = append(input, c.stash...)
 	} else {
 		if cap(c.stash)-len(c.stash) < readSize {
 			c.stash = slices.Grow(c.stash, max(readSize, len(c.stash)))

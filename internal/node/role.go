@@ -197,9 +197,9 @@ func (n *node) followMoves() {
 		cl.side.End()
 	}
 	cl.attempt, cl.side = active.Attempt, nil
-	switch source := cl.current.Shard(active.From); {
-	case source == nil:
-	case source == cl.shard:
+	switch source := cl.current.Shard(active.From); source {
+	case nil:
+	case cl.shard:
 		cl.side = move.NewSource(&n.Env, n.hub, cl.attempt, n.refresh)
 	default:
 		cl.side = move.NewTarget(n.ctx, &n.Env, n.hub, cl.attempt, peer.TargetOf(cl.current, cl.self, source.Primary.ID, 0), n.durable)

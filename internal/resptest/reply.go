@@ -24,7 +24,7 @@ func Read(r *bufio.Reader) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	if len(line) < 3 || !strings.HasSuffix(line, "\r\n") || !strings.Contains("+-:,#(_$=*~>%", line[:1]) {
+	if len(line) < 3 || !strings.HasSuffix(line, "\r\n") || !strings.ContainsAny(line[:1], "+-:,#(_$=*~>%") {
 		return Reply{}, fmt.Errorf("malformed reply %q", line)
 	}
 	reply, text := Reply{Kind: line[0], Null: line[0] == '_'}, line[1:len(line)-2]

@@ -174,7 +174,7 @@ func (s *Spool) fail(err error) {
 		s.err = err
 	}
 	if s.file != nil {
-		go s.file.Close() //nolint:errcheck // freeing a large file takes time, and nothing in it is wanted
+		go s.file.Close() // freeing a large file takes time, and nothing in it is wanted
 	}
 	s.file, s.queue, s.spare, s.spilt, s.size, s.unspilled = nil, nil, nil, 0, 0, 0
 	s.news.Signal()

@@ -167,7 +167,7 @@ func (m *Mesh) hear(message []byte) {
 		m.peers[peer.ID] = peer
 	}
 	m.mu.Unlock()
-	if fresh && !(last.Live() && peer.equal(last.Card)) {
+	if fresh && (!last.Live() || !peer.equal(last.Card)) {
 		m.options.OnNews()
 	}
 }
