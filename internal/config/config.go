@@ -18,6 +18,7 @@ type Config struct {
 	Bind             []string // a "-" before an address means that it may be unavailable
 	Port             int
 	ProtectedMode    bool
+	IOThreads        int
 	MaxClients       int
 	Timeout          time.Duration
 	TCPKeepAlive     time.Duration

@@ -31,7 +31,6 @@ func fixedOptions() table {
 		fixed("maxmemory-policy", "noeviction", noEviction),
 		fixed("maxmemory-clients", "0", "clients are limited one by one"),
 		fixed("proto-max-bulk-len", "536870912", "an argument may have up to 512mb"),
-		fixed("io-threads", "1", "one thread serves all clients"),
 		fixed("daemonize", "no", foreground),
 		fixed("supervised", "no", foreground),
 		fixed("pidfile", "", foreground),
@@ -78,6 +77,7 @@ func (e noEffect) Error() string { return "has no effect: " + string(e) }
 func idleOptions() table {
 	return table{
 		idle("tcp-backlog", "the system's limit applies"),
+		idle("io-threads-do-reads", "I/O threads always read too"),
 		idle("always-show-logo set-proc-title proc-title-template", "slotkv has no logo or process title"),
 		idle("oom-score-adj-values disable-thp jemalloc-bg-thread activerehashing dynamic-hz",
 			"slotkv manages memory and background work in its own way"),

@@ -33,7 +33,7 @@ func mustLoad(t *testing.T, args ...string) Config {
 func TestEveryOptionReachesItsField(t *testing.T) {
 	got := mustLoad(t, "testdata/every.conf")
 	want := Config{
-		Bind: []string{"0.0.0.0", "-::"}, Port: 7000, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
+		Bind: []string{"0.0.0.0", "-::"}, Port: 7000, IOThreads: 3, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
 		QueryBufferLimit: 2e9,
 		OutputLimits:     OutputLimits{Normal: OutputLimit{2 << 20, 1000, time.Second}, PubSub: OutputLimit{4096, 0, 0}},
 		Databases:        4, Hz: 20, LogLevel: slog.LevelWarn, LogFile: "/data/my node/node.log", NotifyKeyspaceEvents: "xE",

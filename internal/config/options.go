@@ -12,6 +12,7 @@ const (
 	maxDatabases     = 4096
 	maxAllocation    = 16 << 30 // of an option that sizes one block of memory
 	maxBindAddresses = 16
+	maxIOThreads     = 128
 )
 
 // A change says when an option may be set.
@@ -83,6 +84,8 @@ func (c *Config) clientOptions() table {
 			"Refuse connections from other hosts."},
 		{"maxclients", "10000", anyTime, integer(&c.MaxClients, 1, math.MaxUint32),
 			"Refuse connections beyond this many."},
+		{"io-threads", "1", atStart, integer(&c.IOThreads, 1, maxIOThreads),
+			"Threads that serve clients. One runs all commands; any others read, parse and write for it."},
 		{"timeout", "0", anyTime, seconds(&c.Timeout, 0),
 			"Close a client that is idle for this long; 0 never does."},
 		{"tcp-keepalive", "300", anyTime, seconds(&c.TCPKeepAlive, 0),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/relay"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/engine"
@@ -35,6 +36,7 @@ type Client struct {
 	front    *Front
 	socket   netloop.Socket
 	interest netloop.Interest
+	line     *relay.Line // if another thread reads and writes the socket
 
 	parser resp.Parser
 	stash  []byte // input that has not been executed
@@ -158,7 +160,11 @@ func (c *Client) Close() {
 	f := c.front
 	c.watch(0)
 	c.closed, c.halt = true, closing
-	c.socket.Close()
+	if c.line != nil {
+		c.line.Close()
+	} else {
+		c.socket.Close()
+	}
 	f.bySocket[c.socket] = nil
 	f.count--
 	f.dead = append(f.dead, c) // the engine may be in the middle of its command
@@ -171,6 +177,9 @@ func (c *Client) Close() {
 // through which another goroutine can write instead.
 func (c *Client) Cork() (unsent []byte, conn net.Conn, err error) {
 	unsent, c.Session.Reply.Buf = c.Session.Reply.Buf[c.sent:], nil
+	if c.line != nil {
+		unsent = append(c.line.TakeBack(), unsent...)
+	}
 	c.sent, c.released, c.seen, c.holds, c.corked = 0, 0, 0, nil, true
 	conn, err = c.socket.Share()
 	return unsent, conn, err
@@ -191,6 +200,13 @@ func (c *Client) Uncork() {
 	c.Touch()
 }
 
+func (c *Client) write(p []byte) (int, error) {
+	if c.line != nil {
+		return c.line.Write(p), nil
+	}
+	return c.socket.Write(p)
+}
+
 func (c *Client) watch(now netloop.Interest) bool {
 	was := c.interest
 	c.interest = now
@@ -202,7 +218,7 @@ func (c *Client) want(what netloop.Interest, on bool) {
 	if on {
 		now |= what
 	}
-	if now != c.interest && !c.watch(now) {
+	if now != c.interest && c.line == nil && !c.watch(now) {
 		c.Close()
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/relay"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -46,6 +47,10 @@ type Front struct {
 	resumes []*Client // have stashed input to go on with
 	dead    []*Client
 	gate    Gate
+
+	relays    []*relay.Relay
+	lastRelay int
+	delivered []relay.Delivery // the rest of the parcel that is being served
 }
 
 // New returns a Front with no clients. It reads its limits from cfg whenever it needs them.
@@ -126,7 +131,9 @@ func (f *Front) resume(c *Client) {
 }
 
 // Busy reports whether the next turn has work that no socket will announce.
-func (f *Front) Busy() bool { return len(f.resumes)+len(f.touched)+len(f.dead) > 0 }
+func (f *Front) Busy() bool {
+	return len(f.resumes)+len(f.touched)+len(f.dead) > 0 || slices.ContainsFunc(f.relays, (*relay.Relay).Pending)
+}
 
 // Sweep closes idle clients and those too long over their soft limit, and frees idle buffers.
 func (f *Front) Sweep() {
@@ -154,5 +161,8 @@ func (f *Front) Sweep() {
 func (f *Front) Close() {
 	for _, c := range f.Clients() {
 		c.Close()
+	}
+	for _, r := range f.relays {
+		r.Stop()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/relay"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -38,13 +39,14 @@ func (f *Front) Serve(events []netloop.Event) {
 		}
 	}
 	f.drain()
+	f.serveRelays()
 
 	resumes := f.resumes
 	f.resumes = nil
 	for _, c := range resumes {
 		if c.resumes = false; c.halt == yielding {
 			c.halt = running
-			f.parse(c, c.stash)
+			f.parse(c, c.stash, nil)
 			f.drain()
 		}
 	}
@@ -75,7 +77,7 @@ func (f *Front) read(c *Client) {
 	}
 	f.Stats.BytesIn += int64(n)
 	c.Active = f.Now
-	f.parse(c, input)
+	f.parse(c, input, nil)
 }
 
 // noInput lets a client that has merely stopped sending have its requests answered.
@@ -91,8 +93,8 @@ func (f *Front) noInput(c *Client, err error) {
 	}
 }
 
-// parse adds the requests of a client's input to the batch.
-func (f *Front) parse(c *Client, input []byte) {
+// parse adds the requests of a client's input to the batch. A relay may have parsed the first.
+func (f *Front) parse(c *Client, input []byte, parsed []relay.Request) {
 	c.input, c.done = input, 0
 	f.reading = append(f.reading, c)
 	if c.Consume != nil {
@@ -102,7 +104,7 @@ func (f *Front) parse(c *Client, input []byte) {
 		}
 		return
 	}
-	for at := 0; c.halt == running && at < len(input); {
+	for at := f.batchParsed(c, parsed); c.halt == running && at < len(input); {
 		args, size, err := c.parser.Next(input[at:], f.args)
 		if size == 0 && err == nil {
 			return

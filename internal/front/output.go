@@ -54,10 +54,16 @@ func (f *Front) Flush(gate Gate) {
 		f.engine.Reset(c.Session)
 	}
 	f.dead = nil
+	for _, r := range f.relays {
+		r.Flush()
+	}
 }
 
 func (f *Front) release(c *Client) {
 	s := c.Session
+	if len(f.relays) > 0 && s.Served && c.line == nil {
+		f.delegate(c)
+	}
 	fresh := hold{len(s.Reply.Buf), s.Needs, s.Served}
 	c.Needed, s.Needs, s.Served = max(c.Needed, s.Needs), 0, false
 	if fresh.end > c.seen {
@@ -80,7 +86,7 @@ func (f *Front) release(c *Client) {
 
 func (f *Front) send(c *Client) {
 	if c.sent < c.released && !c.corked {
-		n, err := c.socket.Write(c.Session.Reply.Buf[c.sent:c.released])
+		n, err := c.write(c.Session.Reply.Buf[c.sent:c.released])
 		if err != nil {
 			c.Close()
 			return

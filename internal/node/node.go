@@ -100,6 +100,9 @@ func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *s
 		return nil, err
 	}
 	n.Front = front.New(n.Engine, n.poller, cfg, log)
+	if err := n.Front.StartRelays(cfg.IOThreads-1, n.Mailbox.Wake); err != nil {
+		return nil, err
+	}
 	n.hub = feed.NewHub(&n.Env)
 	n.Engine.Extend(slices.Concat(n.connectionCommands(), n.clientCommands(), n.serverCommands(), n.replicationCommands(),
 		n.peerCommands(), n.waitCommands(), n.clusterCommands()))

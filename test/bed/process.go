@@ -44,7 +44,9 @@ func NewProcess(t testing.TB, command ...string) *Process {
 }
 
 // Node starts a node that saves only when told to, and waits until it has loaded its data.
+// SLOTKV_TEST_OPTIONS, such as "--io-threads 2", adds options to every node of a test run.
 func Node(t testing.TB, options ...string) *Process {
+	options = append(strings.Fields(os.Getenv("SLOTKV_TEST_OPTIONS")), options...)
 	return NewProcess(t, append([]string{Program("slotkv-node"), "--bind", "127.0.0.1", "--save", ""}, options...)...).Start().Ready()
 }
 
