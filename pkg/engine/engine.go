@@ -3,7 +3,7 @@
 //
 // A host makes a Session for each client, and for each batch of requests calls SetTime, Prepare, and
 // Execute on each. It then takes the effects from Engine.Log and the replies from the sessions.
-// Between batches it gives time to Tick, Expire, TimeOut, Reclaim and a running Cut.
+// Between batches it gives time to Tick, Expire, Evict, TimeOut, Reclaim and a running Cut.
 package engine
 
 import (
@@ -19,6 +19,8 @@ type (
 	Options = core.Options
 	// Limits say when small collections change their form. They may change between commands.
 	Limits = core.Limits
+	// A MemoryLimit bounds the data, and says which keys are evicted.
+	MemoryLimit = core.MemoryLimit
 	// Stats count what has happened.
 	Stats = core.Stats
 	// A Host is the program around an engine.

@@ -25,7 +25,7 @@ func objectCommand() core.Command {
 		sub("encoding", "Returns Redis's name for the form of a value.", objectEncoding),
 		sub("idletime", "Returns the seconds since a key was last used.", objectIdleTime),
 		sub("refcount", "Returns 1, as keys never share a value.", objectRefCount),
-		sub("freq", "Gives an error, as uses of a key are not counted.", objectFreq),
+		sub("freq", "Returns a key's logarithmic count of uses, under an LFU policy.", objectFreq),
 	}}
 }
 
@@ -44,7 +44,12 @@ func objectEncoding(c *core.Call, e keyspace.Entry) error {
 	return nil
 }
 
+const policyNote = "Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust."
+
 func objectIdleTime(c *core.Call, e keyspace.Entry) error {
+	if e.Counted() {
+		return core.Error("ERR An LFU maxmemory policy is selected, idle time not tracked. " + policyNote)
+	}
 	c.Reply.Int(e.IdleSeconds())
 	return nil
 }
@@ -54,9 +59,12 @@ func objectRefCount(c *core.Call, _ keyspace.Entry) error {
 	return nil
 }
 
-func objectFreq(*core.Call, keyspace.Entry) error {
-	return core.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked. " +
-		"Please note that when switching between policies at runtime LRU and LFU data will take some time to adjust.")
+func objectFreq(c *core.Call, e keyspace.Entry) error {
+	if !e.Counted() {
+		return core.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked. " + policyNote)
+	}
+	c.Reply.Count(e.Frequency())
+	return nil
 }
 
 func memoryCommand() core.Command {

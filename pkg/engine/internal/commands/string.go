@@ -155,7 +155,7 @@ func msetnx(c *core.Call) error {
 func setPairs(c *core.Call) {
 	for i := 1; i < len(c.Args); i += 2 {
 		c.PrefetchKeys(i, 1, 2)
-		e := c.Peek(i)
+		e := c.Key(i)
 		e.Set(keyspace.PlainString, c.Args[i+1], keyspace.NoDeadline)
 		c.Changed(&e, stringEvent("set"))
 	}

@@ -59,7 +59,7 @@ func set(c *core.Call) error {
 		}
 		return o.apply(c, c.Args[2])
 	}
-	e := c.Peek(1)
+	e := c.Key(1)
 	e.Set(keyspace.PlainString, c.Args[2], keyspace.NoDeadline)
 	c.Changed(&e, stringEvent("set"))
 	c.Reply.OK()

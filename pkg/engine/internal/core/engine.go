@@ -49,7 +49,7 @@ type Limits struct {
 
 // Stats count what has happened.
 type Stats struct {
-	Commands, Errors, Hits, Misses, Expired int64
+	Commands, Errors, Hits, Misses, Expired, Evicted int64
 }
 
 // An Engine holds data and runs commands on it. Only one goroutine at a time may use it.
@@ -74,6 +74,7 @@ type Engine struct {
 	quiet    bool     // no events are published
 	running  *Session // whose reply is being written
 	expiry   expiry
+	eviction eviction
 	woken    []*Session
 
 	tracked  tracked

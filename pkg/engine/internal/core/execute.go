@@ -61,6 +61,9 @@ func (e *Engine) Execute(r *Request) bool {
 	if err == nil {
 		err = e.options.Host.Admit(s, demand)
 	}
+	if e.space.Arena.Limit > 0 && demand.Flags&DenyOOM != 0 && err == nil {
+		err = e.makeRoom()
+	}
 	switch {
 	case err == nil && s.tx.open && r.command.Flags&Immediate == 0:
 		e.enqueue(r, demand)

@@ -25,7 +25,7 @@ const (
 	HashEvents
 	ZSetEvents
 	expiredEvents
-	_ // eviction
+	evictedEvents
 	_ // streams
 	ModuleEvents
 	MissEvents

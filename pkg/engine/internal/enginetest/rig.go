@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	commandsPerStep = 64        // of a running cut, and of freeing
+	commandsPerStep = 64        // of a running cut, of freeing and of compaction
 	skew            = time.Hour // of the clocks that replay, so that a relative time in the log shows
 )
 
@@ -68,6 +68,7 @@ func (r *Rig) Send(name string, args ...string) {
 	if r.commands++; r.commands%commandsPerStep != 0 {
 		return
 	}
+	r.Primary.Compact()
 	r.Primary.Reclaim()
 	r.source.Reclaim()
 	if r.cut != nil {

@@ -21,8 +21,9 @@ type Server struct {
 	// Forwarded has the channel and message of each call of Published.
 	Forwarded []string
 
-	t   testing.TB
-	now time.Time
+	t      testing.TB
+	now    time.Time
+	memory engine.MemoryLimit
 }
 
 // Standalone returns a server with 16 databases.
@@ -32,7 +33,7 @@ func Standalone(t testing.TB) *Server { return newServer(t, engine.Options{Datab
 func Sharded(t testing.TB) *Server { return newServer(t, engine.Options{Databases: 1, Sharded: true}) }
 
 func newServer(t testing.TB, options engine.Options) *Server {
-	s := &Server{t: t}
+	s := &Server{t: t, memory: engine.MemoryLimit{Samples: 5, LogFactor: 10, DecayMinutes: 1}}
 	options.Host = s
 	var err error
 	if s.Engine, err = engine.New(options); err != nil {
@@ -89,6 +90,12 @@ func (s *Server) configSet(session *engine.Session, args [][]byte) error {
 	switch n, err := strconv.Atoi(value); {
 	case name == "notify-keyspace-events":
 		s.SetNotifications(value)
+	case name == "maxmemory-policy":
+		s.memory.Policy = value
+		s.SetMemoryLimit(s.memory)
+	case name == "maxmemory" && err == nil:
+		s.memory.Bytes = int64(n)
+		s.SetMemoryLimit(s.memory)
 	case limit != nil && err == nil:
 		*limit = n
 	default:

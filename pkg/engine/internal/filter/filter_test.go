@@ -215,6 +215,9 @@ func TestFilterAgainstMultiset(t *testing.T) {
 		if !bytes.Equal(append(start, finish(cut)...), want) {
 			t.Fatal("the cut is not the filter of its moment")
 		}
+		for space.Compact(); space.Reclaim(); {
+		}
+		*e = space.DBs[0].Locate(e.Key)
 		copied := space.DBs[0].Locate([]byte("copy"))
 		copied.Copy(e)
 		e.Take(&copied)

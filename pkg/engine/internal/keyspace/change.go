@@ -30,7 +30,7 @@ func (e *Entry) Create(form Form, size int, deadline int64) []byte {
 	var block []byte
 	if e.ref != 0 && (had.flags^l.flags)&hasDeadline == 0 && (had.start+had.size == l.start+l.size || heap.Refit(e.ref, l.start+l.size)) {
 		block = heap.Edit(e.ref, 0, l.start+l.size)
-		l.frame(block, deadline, e.DB.space.Now)
+		l.frame(block, deadline, e.nextUse())
 	} else {
 		var ref arena.Ref
 		ref, block = e.build(l, deadline)
@@ -44,7 +44,7 @@ func (e *Entry) build(l layout, deadline int64) (arena.Ref, []byte) {
 	ref := e.Heap().Alloc(l.start + l.size)
 	block := e.Heap().Read(ref, 0, l.start+l.size) // no cut needs what a new block held
 	table.PutKey(block[prefixSize:], e.Key)
-	l.frame(block, deadline, e.DB.space.Now)
+	l.frame(block, deadline, e.nextUse())
 	return ref, block
 }
 
@@ -115,6 +115,7 @@ func (e *Entry) rebuild(from *Entry, deadline int64) arena.Ref {
 	had := layoutOf(from.block())
 	l := plan(e.Key, had.form(), deadline, len(from.Payload()))
 	ref, block := e.build(l, deadline)
+	l.frame(block, deadline, from.nextUse())
 	copy(block[l.start:], from.block()[had.start:had.start+had.size])
 	return ref
 }
@@ -162,7 +163,7 @@ func (e *Entry) Splice(offset, remove, insert int) []byte {
 		}
 	case heap.Refit(e.ref, l.start+size):
 		block := heap.Edit(e.ref, 0, l.start+size)
-		l.frame(block, deadline, e.DB.space.Now)
+		l.frame(block, deadline, e.nextUse())
 		tail = block[l.start+offset:]
 	}
 	if tail != nil {

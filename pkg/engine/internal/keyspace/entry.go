@@ -1,8 +1,6 @@
 package keyspace
 
 import (
-	"encoding/binary"
-
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
 	"github.com/slotkv/slotkv/pkg/engine/internal/table"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -88,20 +86,6 @@ func (e *Entry) Edit(offset, size int) []byte {
 		return e.Heap().Edit(l.outside(block).ref, offset, size)
 	}
 	return e.Heap().Edit(e.ref, l.start+offset, size)
-}
-
-// Touch notes that the key was used now. A cut does not store that, so it need not keep a copy.
-func (e *Entry) Touch() {
-	block := e.block()
-	had := binary.LittleEndian.Uint32(block)
-	if touched := had&0xff | uint32(e.DB.space.Now/1000)<<8; touched != had {
-		binary.LittleEndian.PutUint32(block, touched)
-	}
-}
-
-// IdleSeconds returns the time since the key was last used.
-func (e *Entry) IdleSeconds() int64 {
-	return (e.DB.space.Now/1000 - int64(binary.LittleEndian.Uint32(e.block())>>8)) & clockMask
 }
 
 // Bytes returns the memory that the key and its value take. See Kind.Bytes for samples.

@@ -9,7 +9,7 @@ import (
 
 // A key and its value are one block, which is an item of its slot's table:
 //
-//	| flags: 1 | last use: 3 | key length: uvarint | key | deadline: 8, if any | payload length: uvarint | payload |
+//	| flags: 1 | use: 3 | key length: uvarint | key | deadline: 8, if any | payload length: uvarint | payload |
 //
 // A 16-byte key with a 32-byte value takes 54 bytes. A payload above maxInline has a block of its
 // own, so that EXPIRE and RENAME never copy it, and an outside takes the place of the last two parts.
@@ -22,8 +22,6 @@ const (
 	hasDeadline = 1 << 0
 	isOutside   = 1 << 1
 	formShift   = 2
-
-	clockMask = 1<<24 - 1 // the last use is in seconds, and wraps after 194 days
 )
 
 type outside struct {
@@ -90,8 +88,8 @@ func plan(key []byte, form Form, deadline int64, size int) layout {
 }
 
 // frame writes all of a block but its key and its payload.
-func (l layout) frame(block []byte, deadline, now int64) {
-	binary.LittleEndian.PutUint32(block, uint32(l.flags)|uint32(now/1000)<<8)
+func (l layout) frame(block []byte, deadline int64, u use) {
+	binary.LittleEndian.PutUint32(block, uint32(l.flags)|uint32(u)<<8)
 	if l.flags&hasDeadline != 0 {
 		binary.LittleEndian.PutUint64(block[l.keyEnd:], uint64(deadline))
 	}

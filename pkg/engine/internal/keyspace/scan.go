@@ -66,7 +66,7 @@ func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 func (db *DB) RandomKey() (key []byte) {
 	const tries = 100
 	for try := 0; try < tries && db.keys.total > 0; try++ {
-		slot := db.slotOfNth(rand.IntN(db.keys.total))
+		slot := db.slotOfNth(rand.IntN(db.keys.total), false)
 		t := db.table(slot)
 		e := Entry{DB: db, Slot: slot, ref: t.Random()}
 		if !db.space.Hidden.Has(slot) && !db.space.isDead(e.Deadline()) {
@@ -79,12 +79,13 @@ func (db *DB) RandomKey() (key []byte) {
 	return key
 }
 
-func (db *DB) slotOfNth(n int) (slot slots.Slot) {
-	for ; n >= db.keys.groups[slot/groupSize]; slot += groupSize {
-		n -= db.keys.groups[slot/groupSize]
+// slotOfNth returns the slot of the nth key, or of the nth that has a deadline.
+func (db *DB) slotOfNth(n int, volatile bool) (slot slots.Slot) {
+	for counts := db.population(volatile); n >= counts.groups[slot/groupSize]; slot += groupSize {
+		n -= counts.groups[slot/groupSize]
 	}
-	for ; n >= db.headers[slot].Len(); slot++ {
-		n -= db.headers[slot].Len()
+	for ; n >= db.slotPopulation(slot, volatile); slot++ {
+		n -= db.slotPopulation(slot, volatile)
 	}
 	return slot
 }
@@ -140,9 +141,14 @@ func (db *DB) AverageTTL() int64 {
 }
 
 func (db *DB) expire(slot slots.Slot, ref arena.Ref) {
+	db.space.Expired(db.remove(slot, ref))
+}
+
+// remove deletes a key, and returns an entry for it that is valid until the next call.
+func (db *DB) remove(slot slots.Slot, ref arena.Ref) *Entry {
 	s := db.space
 	s.deadKey = append(s.deadKey[:0], db.table(slot).Key(ref)...)
 	s.dead = Entry{Key: s.deadKey, DB: db, Slot: slot, hash: table.Hash(s.deadKey), ref: ref}
 	s.dead.Delete()
-	s.Expired(&s.dead)
+	return &s.dead
 }

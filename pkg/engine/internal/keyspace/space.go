@@ -21,6 +21,8 @@ type Space struct {
 	Expirable slots.Set
 	// Hidden are the slots that counts, scans and random picks leave out.
 	Hidden slots.Set
+	// Counting, if on, makes entries count their uses instead of dating the last.
+	Counting Counting
 
 	// Expired is called after a dead key has been deleted.
 	Expired func(*Entry)
@@ -31,6 +33,7 @@ type Space struct {
 	none       *tables // shared by the databases that were never written; it stays empty
 	garbage    garbage
 	compaction compaction
+	pool       pool
 	cutting    bool
 	scratch    []arena.Ref
 	deadKey    []byte
@@ -68,6 +71,7 @@ type contents struct {
 	*tables
 	keys, deadlines tally
 	sweep           Cursor // of active expiry
+	aging           Cursor
 	tidied          slots.Slot
 	averageTTL      int64
 }

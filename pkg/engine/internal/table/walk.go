@@ -84,7 +84,13 @@ func lastPosition(position uint32, bits uint8) uint32 { return position | ^uint3
 // Random returns an item of a table that is not empty. Chains are accepted in proportion to their
 // length, so each item is about as likely as another.
 func (t Table) Random() arena.Ref {
-	const longChain, fairTries = 2 * places, 200
+	b, i := t.randomPlace()
+	return b.item(i)
+}
+
+func (t Table) randomPlace() (*bucket, int) {
+	const fairTries = 200
+	longChain := min(t.count, max(2*places, 2*t.count>>t.bits))
 	for try := 0; ; try++ {
 		position := rand.Uint32()
 		if !t.leadsChain(position) {
@@ -115,12 +121,12 @@ func (h *Header) leadsChain(position uint32) bool {
 	return position<<own>>own>>(maxBits-max(h.bits, h.oldBits)) == 0
 }
 
-func (t Table) nth(l link, n int) arena.Ref {
+func (t Table) nth(l link, n int) (*bucket, int) {
 	for ; ; l = t.read(l).overflow() {
 		b := t.read(l)
 		for left := b.occupied(); left != 0; left, n = left.rest(), n-1 {
 			if n == 0 {
-				return b.item(left.first())
+				return b, left.first()
 			}
 		}
 	}

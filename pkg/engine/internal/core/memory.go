@@ -1,0 +1,154 @@
+package core
+
+import (
+	"time"
+
+	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+)
+
+// ErrOOM refuses a command that may need memory, while the data is over the limit and no key can be evicted.
+const ErrOOM Error = "OOM command not allowed when used memory > 'maxmemory'."
+
+const (
+	evictionSlice = 250 * time.Microsecond // of the background, between which clients are served
+	// A write first makes room for what the writes before it have added, so that writers cannot outrun
+	// eviction. What takes longer than this is left to the background.
+	longestEviction = 10 * time.Millisecond
+
+	evictionsPerClock = 8
+	// With a step of compaction to this many evictions, a walk over all keys ends before a thirtieth are gone.
+	evictionsPerStep = 32
+)
+
+// A MemoryLimit bounds the data: keys, values and their tables, but no buffer and no copy that a cut keeps.
+type MemoryLimit struct {
+	Bytes  int64  // 0 for no limit
+	Policy string // as maxmemory-policy names it; any other name evicts nothing
+	// Samples is how many keys an eviction looks at.
+	Samples int
+	// LogFactor and DecayMinutes are lfu-log-factor and lfu-decay-time.
+	LogFactor, DecayMinutes int
+}
+
+type eviction struct {
+	evicts bool
+	choice keyspace.Choice
+	// allowed is the data that a write finds no fault with: the limit, and what the background has yet to evict.
+	allowed int64
+	count   int
+}
+
+// SetMemoryLimit sets the limit. Evict and the next writes get under it.
+func (e *Engine) SetMemoryLimit(limit MemoryLimit) {
+	choice, evicts := map[string]keyspace.Choice{
+		"allkeys-lru":     {Order: keyspace.LeastRecent},
+		"allkeys-lfu":     {Order: keyspace.LeastFrequent},
+		"allkeys-random":  {Order: keyspace.AtRandom},
+		"volatile-lru":    {Order: keyspace.LeastRecent, Volatile: true},
+		"volatile-lfu":    {Order: keyspace.LeastFrequent, Volatile: true},
+		"volatile-random": {Order: keyspace.AtRandom, Volatile: true},
+		"volatile-ttl":    {Order: keyspace.NearestDeadline, Volatile: true},
+	}[limit.Policy]
+	choice.Samples = max(limit.Samples, 1)
+	e.eviction = eviction{evicts: evicts, choice: choice, allowed: max(limit.Bytes, e.space.Arena.Data())}
+	e.space.Arena.Limit = limit.Bytes
+	e.space.Counting = keyspace.Counting{On: choice.Order == keyspace.LeastFrequent, LogFactor: limit.LogFactor, DecayMinutes: limit.DecayMinutes}
+}
+
+func (e *Engine) overLimit() bool {
+	a := e.space.Arena
+	return a.Limit > 0 && a.Data() > a.Limit
+}
+
+// outOfMemory reports whether commands that may need memory must be refused. It changes nothing.
+func (e *Engine) outOfMemory() bool {
+	x := &e.eviction
+	return e.overLimit() && e.space.PendingFrees() == 0 && (!x.evicts || !e.space.CanEvict(x.choice))
+}
+
+// OutOfMemory reports whether a DenyOOM command would get ErrOOM now. A script, in the middle of which
+// nothing may be evicted, asks this.
+func (c *Call) OutOfMemory() bool { return !c.Replaying() && c.engine.outOfMemory() }
+
+// makeRoom comes before a command that may need memory, while there is a limit.
+func (e *Engine) makeRoom() error {
+	x := &e.eviction
+	if !e.overLimit() {
+		x.allowed = e.space.Arena.Limit
+		return nil
+	}
+	e.evictTo(x.allowed, longestEviction)
+	if e.outOfMemory() {
+		return ErrOOM
+	}
+	return nil
+}
+
+// Evict spends a slice of time on getting under the limit, and reports whether it wants another at once.
+func (e *Engine) Evict() bool {
+	return e.overLimit() && e.evictTo(e.space.Arena.Limit, evictionSlice)
+}
+
+// evictTo reports whether its time ran out. What waits to be freed goes first, as it may be enough.
+func (e *Engine) evictTo(target int64, slice time.Duration) (unfinished bool) {
+	x, space := &e.eviction, e.space
+	var start time.Time
+	for work := 0; space.Arena.Data() > target && !unfinished; {
+		if space.PendingFrees() > 0 {
+			space.Reclaim()
+			work += evictionsPerClock
+		} else if work++; !x.evicts || !e.evictKey() {
+			break
+		}
+		if work < evictionsPerClock { // the usual write evicts a key or two, and reads no clock
+			continue
+		}
+		if work = 0; start.IsZero() {
+			start = time.Now()
+		}
+		unfinished = time.Since(start) > slice
+	}
+	x.allowed = max(space.Arena.Limit, space.Arena.Data())
+	e.blocking.forgetSignals()
+	e.wakeAll()
+	return unfinished
+}
+
+func (e *Engine) evictKey() bool {
+	entry := e.space.Evict(e.eviction.choice)
+	if entry == nil {
+		return false
+	}
+	e.Stats.Evicted++
+	e.Log.named(entry.DB.Index, "DEL", [][]byte{entry.Key})
+	e.changed(entry, Event{"evicted", evictedEvents})
+	e.Log.endUnit()
+	if e.eviction.count++; e.eviction.count%evictionsPerStep == 0 {
+		e.space.CompactIfSparse()
+		e.space.Reclaim()
+	}
+	return true
+}
+
+// Memory says where an engine's bytes are.
+type Memory struct {
+	Data       int64 // what counts against the limit
+	Copies     int64 // that a running cut keeps alive
+	Idle       int64 // resident, and in no block
+	Surplus    int64 // of Idle, what a compaction could give back
+	Stuck      int64 // of the pages that the last compaction could not empty
+	Moves      int64 // blocks that compactions have moved
+	Compacting bool
+}
+
+// Memory returns where the engine's bytes are now.
+func (e *Engine) Memory() Memory {
+	a := e.space.Arena
+	return Memory{
+		Data: a.Data(), Copies: a.Used() - a.Data(), Idle: a.Idle(), Surplus: a.Surplus(),
+		Stuck: e.space.Stuck(), Moves: a.Moves(), Compacting: e.space.Compacting(),
+	}
+}
+
+// Compact begins to move blocks out of sparse pages, however few those are. Reclaim carries it out.
+func (e *Engine) Compact() { e.space.Compact() }
