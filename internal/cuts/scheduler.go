@@ -20,8 +20,8 @@ const (
 	aheadOfPeer = 32 << 20 // one for a peer waits only if this much has been neither sent nor spilt
 
 	// A cut whose copies exceed both of these gets hurriedSteps of each turn.
-	hurryBytes   = 32 << 20
-	hurryShare   = 16 // of the node's memory
+	hurryBytes   = 1 << 20
+	hurryShare   = 32 // of the node's memory
 	hurriedSteps = 8
 )
 

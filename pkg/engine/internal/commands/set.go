@@ -20,9 +20,9 @@ func setFamily(kinds *keyspace.Kinds) []core.Command {
 	const read, shrink = core.ReadOnly | core.Fast, core.Write | core.Fast
 	key := core.KeyAt(1)
 	return slices.Concat(setAlgebraCommands(), []core.Command{
-		{Name: "sadd", Arity: -3, Flags: core.Write | core.DenyOOM | core.Fast, Keys: key, ACL: core.Set, Run: sadd,
+		{Name: "sadd", Arity: -3, Flags: core.Write | core.DenyOOM | core.Fast, Keys: key, Member: 2, ACL: core.Set, Run: sadd,
 			Doc: doc("key member [member ...]", "Adds members, and counts the new ones.", "O(1) for each member")},
-		{Name: "srem", Arity: -3, Flags: shrink, Keys: key, ACL: core.Set, Run: srem,
+		{Name: "srem", Arity: -3, Flags: shrink, Keys: key, Member: 2, ACL: core.Set, Run: srem,
 			Doc: doc("key member [member ...]", "Removes members.", "O(1) for each member")},
 		{Name: "smove", Arity: 4, Flags: shrink, Keys: core.KeyRange(1, 2), ACL: core.Set, Run: smove,
 			Doc: doc("source destination member", "Moves a member from one set to another.", "O(1)")},
@@ -30,9 +30,9 @@ func setFamily(kinds *keyspace.Kinds) []core.Command {
 			Doc: doc("key [count]", "Removes random members and returns them.", "O(N) for N members returned")},
 		{Name: "scard", Arity: 2, Flags: read, Keys: key, ACL: core.Set, Run: withSet(dictLen),
 			Doc: doc("key", "Returns the number of members.", "O(1)")},
-		{Name: "sismember", Arity: 3, Flags: read, Keys: key, ACL: core.Set, Run: withSet(dictContains),
+		{Name: "sismember", Arity: 3, Flags: read, Keys: key, Member: 2, ACL: core.Set, Run: withSet(dictContains),
 			Doc: doc("key member", "Tells whether a string is a member.", "O(1)")},
-		{Name: "smismember", Arity: -3, Flags: read, Keys: key, ACL: core.Set, Run: withSet(smismember),
+		{Name: "smismember", Arity: -3, Flags: read, Keys: key, Member: 2, ACL: core.Set, Run: withSet(smismember),
 			Doc: doc("key member [member ...]", "Tells which of some strings are members.", "O(1) for each member")},
 		{Name: "smembers", Arity: 2, Flags: core.ReadOnly, Keys: key, ACL: core.Set, Run: withSet(smembers),
 			Doc: doc("key", "Returns all members.", "O(N) for N members")},

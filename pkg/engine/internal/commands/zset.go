@@ -19,21 +19,21 @@ func zsetFamily(kinds *keyspace.Kinds) []core.Command {
 	)
 	key := core.KeyAt(1)
 	return slices.Concat(zsetRangeCommands(), zsetPopCommands(), zsetPickCommands(), zsetAlgebraCommands(), []core.Command{
-		{Name: "zadd", Arity: -4, Flags: adds, Keys: key, ACL: core.SortedSet, Run: zaddOptions{}.run,
+		{Name: "zadd", Arity: -4, Flags: adds, Keys: key, Member: 3, ACL: core.SortedSet, Run: zaddOptions{}.run,
 			Doc: doc("key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", "Adds members to a sorted set, or changes their scores.", each)},
-		{Name: "zincrby", Arity: 4, Flags: adds, Keys: key, ACL: core.SortedSet, Run: zaddOptions{incr: true}.run,
+		{Name: "zincrby", Arity: 4, Flags: adds, Keys: key, Member: 3, ACL: core.SortedSet, Run: zaddOptions{incr: true}.run,
 			Doc: doc("key increment member", "Adds to the score of a member.", "O(log N)")},
-		{Name: "zrem", Arity: -3, Flags: core.Write | core.Fast, Keys: key, ACL: core.SortedSet, Run: zrem,
+		{Name: "zrem", Arity: -3, Flags: core.Write | core.Fast, Keys: key, Member: 2, ACL: core.SortedSet, Run: zrem,
 			Doc: doc("key member [member ...]", "Removes members from a sorted set.", each)},
 		{Name: "zcard", Arity: 2, Flags: reads, Keys: key, ACL: core.SortedSet, Run: zcard,
 			Doc: doc("key", "Counts the members of a sorted set.", "O(1)")},
-		{Name: "zscore", Arity: 3, Flags: reads, Keys: key, ACL: core.SortedSet, Run: zscore(false),
+		{Name: "zscore", Arity: 3, Flags: reads, Keys: key, Member: 2, ACL: core.SortedSet, Run: zscore(false),
 			Doc: doc("key member", "Returns the score of a member.", "O(1)")},
-		{Name: "zmscore", Arity: -3, Flags: reads, Keys: key, ACL: core.SortedSet, Run: zscore(true),
+		{Name: "zmscore", Arity: -3, Flags: reads, Keys: key, Member: 2, ACL: core.SortedSet, Run: zscore(true),
 			Doc: doc("key member [member ...]", "Returns the scores of members.", "O(1) for each member")},
-		{Name: "zrank", Arity: -3, Flags: reads, Keys: key, ACL: core.SortedSet, Run: zrank(false),
+		{Name: "zrank", Arity: -3, Flags: reads, Keys: key, Member: 2, ACL: core.SortedSet, Run: zrank(false),
 			Doc: doc("key member [WITHSCORE]", "Returns the rank of a member, counting from the lowest score.", "O(log N)")},
-		{Name: "zrevrank", Arity: -3, Flags: reads, Keys: key, ACL: core.SortedSet, Run: zrank(true),
+		{Name: "zrevrank", Arity: -3, Flags: reads, Keys: key, Member: 2, ACL: core.SortedSet, Run: zrank(true),
 			Doc: doc("key member [WITHSCORE]", "Returns the rank of a member, counting from the highest score.", "O(log N)")},
 	})
 }

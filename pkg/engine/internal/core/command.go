@@ -13,6 +13,8 @@ type Command struct {
 	Keys  Keys
 	ACL   Category // the family; the categories that follow from Flags are implied
 	Doc   Doc
+	// Member, if not 0, is the argument that is usually looked up in the first key's value. It is a hint for Prepare.
+	Member int
 	// Run returns an error only before it has changed anything. The error replaces what it has replied.
 	Run func(*Call) error
 	// Subcommands are chosen by the second argument. Run, if there is one, serves a call without it.

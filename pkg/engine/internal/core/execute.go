@@ -3,7 +3,6 @@ package core
 import (
 	"errors"
 
-	"github.com/slotkv/slotkv/pkg/engine/internal/table"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -17,40 +16,6 @@ type Request struct {
 	hash    uint64 // of the first key
 	slot    slots.Slot
 	keyAt   uint16 // the first key's place, or 0
-}
-
-// Prepare looks up the commands of a batch and starts to load their keys, so that the cache misses
-// overlap. It changes nothing, and each request needs it before Execute.
-func (e *Engine) Prepare(batch []Request) {
-	for i := range batch {
-		if r := &batch[i]; e.resolve(r) {
-			r.Session.db.PrefetchTable(r.slot)
-		}
-	}
-	if len(batch) == 1 {
-		return
-	}
-	for i := range batch {
-		if r := &batch[i]; r.keyAt > 0 {
-			r.Session.db.PrefetchBucket(r.slot, r.hash)
-		}
-	}
-	for i := range batch {
-		if r := &batch[i]; r.keyAt > 0 {
-			r.Session.db.PrefetchEntry(r.slot, r.hash)
-		}
-	}
-}
-
-// resolve finds a request's command, and reports whether it has a key in a fixed place.
-func (e *Engine) resolve(r *Request) bool {
-	r.command, r.keyAt = e.commands.find(r.Args), 0
-	if r.command == nil || r.command.Keys.First == 0 || r.command.Keys.First >= len(r.Args) {
-		return false
-	}
-	key := r.Args[r.command.Keys.First]
-	r.keyAt, r.slot, r.hash = uint16(r.command.Keys.First), slots.Of(key), table.Hash(key)
-	return true
 }
 
 // Execute runs a request and writes its reply to the session, unless it leaves the session blocked.

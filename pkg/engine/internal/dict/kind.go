@@ -52,6 +52,7 @@ func headerOf(payload []byte) table.Header { return *arena.As[table.Header](payl
 func tableKind(t rdb.Type) keyspace.Kind {
 	return keyspace.Kind{
 		Encoding: "hashtable",
+		HasTable: true,
 		Save:     func(s *keyspace.Saver) { saveTable(s, t) },
 		Weight:   func(payload []byte) int { return arena.As[table.Header](payload).Len() },
 		Release:  releaseTable,

@@ -54,6 +54,8 @@ type Kind struct {
 
 	// The rest is nil for a flat form.
 
+	// HasTable says that the payload starts with the table.Header of the value's members.
+	HasTable bool
 	// Weight estimates the blocks that Release would free. A heavy value is freed in the background.
 	Weight func(payload []byte) int
 	// Release frees the blocks of a value that nothing refers to any more. It calls pace after each few.

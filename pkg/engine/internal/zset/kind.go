@@ -13,6 +13,7 @@ func AddKinds(kinds *keyspace.Kinds) {
 	kinds[keyspace.SkipZSet] = keyspace.Kind{
 		Encoding: "skiplist",
 		Save:     saveSkip,
+		HasTable: true,
 		Weight:   func(payload []byte) int { return arena.As[header](payload).members.Len() },
 		Release:  releaseSkip,
 		Clone:    cloneSkip,
