@@ -37,4 +37,4 @@ clean: ## Remove what was built
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
--include deploy/compose.mk
+-include deploy/compose.mk test/chaos/chaos.mk
