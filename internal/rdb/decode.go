@@ -27,7 +27,7 @@ const firstChecksummed = 5
 // The checksum comes last, so after an error whatever was emitted must be discarded. If r is a
 // bufio.Reader of at least ReadSize bytes, it is left at the first byte after the file.
 func Decode(r io.Reader, emit func(batch []byte) error) (history.Stamp, error) {
-	d := decoder{source: source{r: bufio.NewReaderSize(r, ReadSize)}, emit: emit}
+	d := decoder{source: source{r: bufio.NewReaderSize(r, ReadSize), limit: maxString}, emit: emit}
 	version := d.header()
 	d.out.Strings("SELECT", "0")
 	for d.err == nil && d.item() {
@@ -151,13 +151,15 @@ func (d *decoder) aux() {
 			d.failAt(d.start, err)
 		}
 	case auxCommand:
-		d.carried(value)
+		if d.carried(value) != nil {
+			d.out.Buf = append(d.out.Buf, value...)
+		}
 	}
 }
 
-// carried passes on a command from Encoder.Command. Only a few may come, so that loading a file can
-// do nothing but fill keys.
-func (d *decoder) carried(frame []byte) {
+// carried returns the arguments of a command from Encoder.Command, or nil. Only a few may come, so that
+// loading a file can do nothing but fill keys.
+func (d *decoder) carried(frame []byte) [][]byte {
 	parser := resp.Parser{MaxBulk: len(frame)}
 	args, size, err := parser.Next(frame, nil)
 	switch {
@@ -165,9 +167,12 @@ func (d *decoder) carried(frame []byte) {
 		d.fail("damaged command")
 	case !slices.Contains([]string{"BF.LOADCHUNK", "CF.LOADCHUNK", "PEXPIREAT"}, string(bytes.ToUpper(args[0]))):
 		d.fail("a file may not carry the command %.40q", args[0])
+	case len(args) == 1:
+		d.fail("a command names no key")
 	default:
-		d.out.Buf = append(d.out.Buf, frame...)
+		return args
 	}
+	return nil
 }
 
 // skipModuleAux passes over a module's own state, which holds no keys. Redis 8 comes with modules that

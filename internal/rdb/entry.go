@@ -27,6 +27,10 @@ const (
 
 func (d *decoder) entry(t Type) {
 	d.key = append(d.key[:0], d.string()...)
+	d.value(t)
+}
+
+func (d *decoder) value(t Type) {
 	switch t {
 	case String:
 		d.set(d.string())
@@ -59,7 +63,7 @@ func (d *decoder) entry(t Type) {
 	case zsetListpack:
 		d.collect(zsetCommand, 1, d.listpack)
 	default:
-		d.fail("the key %.100q is %s, which slotkv cannot hold", d.key, d.describe(t))
+		d.fail("the key %.100q is %s, %w", d.key, d.describe(t), ErrCannotHold)
 	}
 }
 

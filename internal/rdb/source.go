@@ -20,11 +20,12 @@ const (
 // A source reads the lengths and strings of a file. It keeps the first fault, and gives zeros and
 // empty strings from then on, so only loops need to look at err.
 type source struct {
-	r      *bufio.Reader
-	window []byte // r's buffer, not yet discarded
-	at     int    // the next byte of window
-	passed int64  // the bytes before window
-	crc    uint64 // of those bytes
+	r      *bufio.Reader // nil if window is all there is
+	limit  uint64        // of a string
+	window []byte        // r's buffer, not yet discarded
+	at     int           // the next byte of window
+	passed int64         // the bytes before window
+	crc    uint64        // of those bytes
 	err    error
 
 	long, compressed []byte // room for strings that do not lie in window as they are
@@ -52,6 +53,10 @@ func (s *source) take(n int) []byte {
 		return nil
 	}
 	if n > len(s.window)-s.at {
+		if s.r == nil {
+			s.failAt(int64(len(s.window)), io.ErrUnexpectedEOF)
+			return nil
+		}
 		s.release()
 		if rest, err := s.r.Peek(n); err != nil {
 			if errors.Is(err, io.EOF) {
@@ -117,8 +122,8 @@ func (s *source) string() []byte {
 func (s *source) stringSize(first byte) int {
 	start := s.offset() - 1
 	size := s.lengthFrom(first)
-	if size > maxString {
-		s.failAt(start, fmt.Errorf("a string of %d bytes is over the limit of %d", size, maxString))
+	if size > s.limit {
+		s.failAt(start, fmt.Errorf("a string of %d bytes is over the limit of %d", size, s.limit))
 		return 0
 	}
 	return int(size)
@@ -126,7 +131,7 @@ func (s *source) stringSize(first byte) int {
 
 // bytes reads size bytes. If they need room, it grows only as they really arrive.
 func (s *source) bytes(size int, room *[]byte) []byte {
-	if size <= ReadSize {
+	if size <= ReadSize || s.r == nil {
 		return s.take(size)
 	}
 	*room = (*room)[:0]

@@ -32,6 +32,10 @@ func keyCommands() []core.Command {
 			Doc: doc("key db", "Moves a key to another database, if its name is free there.", "O(1)")},
 		{Name: "copy", Arity: -3, Flags: core.Write | core.DenyOOM, Keys: two, ACL: core.Keyspace, Run: copyKey,
 			Doc: doc("source destination [DB db] [REPLACE]", "Copies a value and its deadline to another key.", "O(size of the value)")},
+		{Name: "dump", Arity: 2, Flags: core.ReadOnly, Keys: one, ACL: core.Keyspace, Run: dumpKey,
+			Doc: doc("key", "Returns a value in the form that RESTORE takes, here or in Redis.", "O(size of the value)")},
+		{Name: "restore", Arity: -4, Flags: core.Write | core.DenyOOM, Keys: one, ACL: core.Keyspace | core.Dangerous, Run: restoreKey,
+			Doc: doc("key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]", "Creates a key from what DUMP returned.", "O(size of the value)")},
 		objectCommand(),
 		memoryCommand(),
 	}

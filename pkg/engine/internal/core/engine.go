@@ -76,6 +76,7 @@ type Engine struct {
 	expiry   expiry
 	eviction eviction
 	woken    []*Session
+	drafter  *drafter // nil until the first RESTORE
 
 	tracked  tracked
 	observer Observer

@@ -138,6 +138,9 @@ func (r *Replayer) run(request *Request) error {
 	if request.command.Flags&(Write|Replayable) == 0 {
 		return errors.New("it has no place in a log")
 	}
+	if request.command.Flags&DenyOOM != 0 && r.engine.space.Arena.Exhausted() {
+		return errExhausted
+	}
 	err := r.engine.run(request)
 	r.session.Reply.Rewind(0)
 	return err

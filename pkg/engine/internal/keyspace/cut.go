@@ -108,10 +108,14 @@ type Saver struct {
 	paces     int
 	yield     func(struct{}) bool
 	abandoned bool
+	valueOnly bool // the key and its deadline are left out
 }
 
 // Key returns the key that is being saved.
 func (s *Saver) Key() []byte {
+	if s.valueOnly {
+		return nil
+	}
 	start, end := table.KeyBounds(s.entry(), prefixSize)
 	return s.entry()[start:end]
 }
@@ -124,10 +128,19 @@ func (s *Saver) entry() []byte {
 }
 
 // Deadline returns the key's deadline, or NoDeadline.
-func (s *Saver) Deadline() int64 { return s.layout.deadline(s.entry()) }
+func (s *Saver) Deadline() int64 {
+	if s.valueOnly {
+		return NoDeadline
+	}
+	return s.layout.deadline(s.entry())
+}
 
 // Begin writes the key and its deadline. The value must follow.
 func (s *Saver) Begin(t rdb.Type) {
+	if s.valueOnly {
+		s.Out.Buf = append(s.Out.Buf, byte(t))
+		return
+	}
 	if deadline := s.Deadline(); deadline != NoDeadline {
 		s.Out.Deadline(deadline)
 	}

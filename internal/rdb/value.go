@@ -1,0 +1,66 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"errors"
+)
+
+// A payload is one value, as DUMP gives it and RESTORE takes it:
+//
+//	payload = (type value | (opAux string string)+) version:uint16 checksum
+//
+// The second form holds the commands of Encoder.Command, with empty keys. Other servers refuse it.
+const (
+	payloadVersion = 10 // that of magic
+	// newestVersion is Valkey 9's. Redis's are all below it.
+	newestVersion = 80
+	footerSize    = 2 + 8
+
+	// maxPayloadString is the longest string that a client could have stored by other means.
+	maxPayloadString = 512 << 20
+)
+
+// ErrFooter says that a payload was damaged, or comes from a later version.
+var ErrFooter = errors.New("the payload's version or checksum is wrong")
+
+// ErrCannotHold ends the error for a value of a type that slotkv lacks.
+var ErrCannotHold = errors.New("which slotkv cannot hold")
+
+// EndPayload makes a payload of the value in Buf.
+func (e *Encoder) EndPayload() {
+	e.Buf = binary.LittleEndian.AppendUint16(e.Buf, payloadVersion)
+	e.Buf = binary.LittleEndian.AppendUint64(e.Buf, checksum(0, e.Buf))
+}
+
+// DecodePayload is Decode for a payload. Every command that it emits has key as its first argument.
+func DecodePayload(payload, key []byte, emit func(batch []byte) error) error {
+	end := len(payload) - footerSize
+	if end < 0 || littleEndian(payload[end:end+2]) > newestVersion || littleEndian(payload[end+2:]) != checksum(0, payload[:end+2]) {
+		return ErrFooter
+	}
+	d := decoder{source: source{window: payload[:end], limit: maxPayloadString}, emit: emit, key: key}
+	if first := d.byte(); first != opAux {
+		d.value(Type(first))
+	} else {
+		for d.carriedForKey(); d.err == nil && d.at < end && payload[d.at] == opAux; {
+			d.byte()
+			d.carriedForKey()
+		}
+	}
+	if d.at < end {
+		d.fail("bytes follow the value")
+	}
+	d.emitPast(0)
+	return d.err
+}
+
+func (d *decoder) carriedForKey() {
+	if string(d.string()) != auxCommand {
+		d.fail("a payload has no such field")
+	}
+	if args := d.carried(d.string()); args != nil {
+		args[1] = d.key
+		d.out.Bulks(args...)
+		d.emitPast(batchSize)
+	}
+}
