@@ -12,7 +12,7 @@ type Command struct {
 	NoAuth     bool // anyone may run it
 }
 
-// A Catalog is all commands, by ID.
+// A Catalog is all commands, by ID. Subcommands follow their parent.
 type Catalog []*Command
 
 // A Use is what a command does with a key. The zero Use learns only of the key's existence, type or size.

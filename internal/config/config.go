@@ -15,6 +15,9 @@ import (
 // A Config is a plain value. Copies share their slices, which nothing changes in place.
 // The table in options.go says what each field means.
 type Config struct {
+	Access
+	Observation
+
 	Bind             []string // a "-" before an address means that it may be unavailable
 	Port             int
 	ProtectedMode    bool

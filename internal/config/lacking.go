@@ -8,7 +8,6 @@ import (
 // fixedOptions are Valkey's options for behaviour that slotkv has in one form only.
 func fixedOptions() table {
 	const (
-		noAuth     = "slotkv has no passwords or users"
 		noEviction = "slotkv never evicts keys"
 		foreground = "slotkv runs in the foreground"
 	)
@@ -16,10 +15,6 @@ func fixedOptions() table {
 	clusterEnabled := fixed("cluster-enabled", "no", "a node enters a cluster with `join`")
 	clusterEnabled.get = nil
 	return table{
-		fixed("requirepass", "", noAuth),
-		fixed("primaryauth masterauth", "", noAuth),
-		fixed("primaryuser masteruser", "", noAuth),
-		fixed("aclfile", "", noAuth),
 		fixed("tls-port", "0", "slotkv has no TLS"),
 		fixed("tls-replication", "no", "slotkv has no TLS"),
 		fixed("tls-cluster", "no", "slotkv has no TLS"),
@@ -46,7 +41,8 @@ func fixedOptions() table {
 		fixed("aof-timestamp-enabled", "no", "the AOF holds no timestamps"),
 		fixed("no-appendfsync-on-rewrite", "no", "`appendfsync` holds during a rewrite too"),
 		fixed("list-compress-depth", "0", "lists are not compressed"),
-		fixed("latency-monitor-threshold", "0", "slotkv has no latency monitor"),
+		fixed("latency-tracking", "yes", "latencies are always sampled"),
+		fixed("enable-debug-command", "no", "slotkv has no debugging commands"),
 		fixed("activedefrag", "no", "slotkv does not move data to defragment it"),
 		fixed("cluster-require-full-coverage", "no", "a shard serves whether or not the others do"),
 		clusterEnabled,
@@ -87,9 +83,8 @@ func idleOptions() table {
 			"stop-writes-on-bgsave-error", "slotkv writes and checks its files in one way"),
 		idle("repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-diskless-load "+
 			"repl-disable-tcp-nodelay dual-channel-replication-enabled", "slotkv has one way to sync a replica"),
-		idle("slowlog-log-slower-than slowlog-max-len commandlog-execution-slower-than commandlog-slow-execution-max-len "+
-			"commandlog-request-larger-than commandlog-large-request-max-len commandlog-reply-larger-than "+
-			"commandlog-large-reply-max-len acllog-max-len", "slotkv keeps no such log"),
+		idle("commandlog-request-larger-than commandlog-large-request-max-len commandlog-reply-larger-than "+
+			"commandlog-large-reply-max-len", "slotkv keeps no such log"),
 		idle("hll-sparse-max-bytes stream-node-max-bytes stream-node-max-entries lua-time-limit busy-reply-threshold",
 			"slotkv lacks what it tunes"),
 	}

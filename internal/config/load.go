@@ -24,6 +24,9 @@ const (
 func Load(args []string, warn func(string)) (Config, error) {
 	c := Default()
 	l := loader{config: &c, options: c.options(), warn: warn}
+	if err := l.readEnvironment(); err != nil {
+		return Config{}, err
+	}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		if err := l.readFile(args[0]); err != nil {
 			return Config{}, err
@@ -52,7 +55,7 @@ func isFlag(arg string) bool { return strings.HasPrefix(arg, "--") }
 func (l *loader) readFlags(args []string) error {
 	for len(args) > 0 {
 		if !isFlag(args[0]) {
-			return fmt.Errorf("unexpected argument %.80q: give one file first, then options as --name value", args[0])
+			return fmt.Errorf(`unexpected argument "%s": give one file first, then options as --name value`, shownName(args[0]))
 		}
 		end := 1 + slices.IndexFunc(args[1:], isFlag)
 		if end == 0 {
@@ -97,7 +100,7 @@ func (l *loader) readLine(where string, line []byte) error {
 	}
 	split, ok := resp.SplitWords(line, nil)
 	if !ok {
-		return fmt.Errorf("%s%.80s: unbalanced quotes", where, bytes.Fields(line)[0])
+		return fmt.Errorf("%s%s: unbalanced quotes", where, shownName(string(line)))
 	}
 	words := make([]string, len(split))
 	for i, word := range split {
@@ -113,8 +116,10 @@ func (l *loader) apply(where string, words []string) error {
 	switch o := l.options.find(name); {
 	case name == "include":
 		err = l.include(words[1:])
+	case name == "user":
+		l.addUser(where, words[1:])
 	case o == nil:
-		name, err = strings.Trim(fmt.Sprintf("%.80q", words[0]), `"`), errors.New("slotkv has no such option")
+		name, err = shownName(words[0]), errors.New("slotkv has no such option")
 	default:
 		err = l.set(o, words[1:])
 	}
@@ -127,6 +132,14 @@ func (l *loader) apply(where string, words []string) error {
 		return nil
 	}
 	return err
+}
+
+// shownName returns the start of a text that should be an option's name. What follows may be a password.
+func shownName(text string) string {
+	if end := strings.IndexAny(text, "=:\"' \t\u00a0"); end > 0 {
+		text = text[:end]
+	}
+	return strings.Trim(fmt.Sprintf("%.80q", text), `"`)
 }
 
 func (l *loader) set(o *option, values []string) error {
@@ -189,5 +202,5 @@ func (c *Config) finish() (err error) {
 	if c.LogFile != "" && !filepath.IsAbs(c.LogFile) {
 		c.LogFile = filepath.Join(c.Dir, c.LogFile)
 	}
-	return nil
+	return c.finishAccess(c.Dir)
 }

@@ -33,7 +33,11 @@ func mustLoad(t *testing.T, args ...string) Config {
 func TestEveryOptionReachesItsField(t *testing.T) {
 	got := mustLoad(t, "testdata/every.conf")
 	want := Config{
-		Bind: []string{"0.0.0.0", "-::"}, Port: 7000, IOThreads: 3, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
+		Access: Access{
+			RequirePass: "two words", PrimaryUser: "node", PrimaryAuth: "other", ACLFile: "/data/my node/users.acl", ACLAllChannels: true, ACLLogLength: 9,
+		},
+		Observation: Observation{SlowlogSlowerThan: -1, SlowlogLength: 2, LatencyThreshold: 3, LatencyPercentiles: []float64{4, 5.5}, TrackedKeys: 6},
+		Bind:        []string{"0.0.0.0", "-::"}, Port: 7000, IOThreads: 3, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
 		QueryBufferLimit: 2e9,
 		OutputLimits:     OutputLimits{Normal: OutputLimit{2 << 20, 1000, time.Second}, PubSub: OutputLimit{4096, 0, 0}},
 		Databases:        4, Hz: 20, LogLevel: slog.LevelWarn, LogFile: "/data/my node/node.log", NotifyKeyspaceEvents: "xE",
@@ -98,8 +102,8 @@ func TestLoadErrors(t *testing.T) {
 		"loop.conf", "include loop.conf\n",
 		"quotes.conf", "requirepass \"secret\n",
 		"comment.conf", "port 1 # one\n",
-		"password.conf", "requirepass secret\n",
-		"user.conf", "user default on >secret\n",
+		"password.conf", "requirepass=secret\n",
+		"user.conf", "user default on >secret\naclfile users.acl\n",
 		"utf16.conf", "\xff\xfep\x00o\x00",
 		"mac.conf", "# a comment\rport 1\r",
 		"huge.conf", strings.Repeat("#", maxFileSize+1),
@@ -110,8 +114,8 @@ func TestLoadErrors(t *testing.T) {
 		"loop.conf":                   "loop.conf:1: include: files are nested too deeply; does one include itself?",
 		"quotes.conf":                 "quotes.conf:1: requirepass: unbalanced quotes",
 		"comment.conf":                "comment.conf:1: port: takes one value, not 3 (quote spaces, and put a comment on its own line)",
-		"password.conf":               `password.conf:1: requirepass: only "" is supported: slotkv has no passwords or users`,
-		"user.conf":                   "user.conf:1: user: slotkv has no such option",
+		"password.conf":               "password.conf:1: requirepass: slotkv has no such option",
+		"user.conf":                   "user cannot be used with aclfile: define all users in one of the two",
 		"utf16.conf":                  "utf16.conf:1: this is not UTF-8 text with LF or CRLF line ends",
 		"mac.conf":                    "mac.conf:1: this is not UTF-8 text with LF or CRLF line ends",
 		"huge.conf":                   "huge.conf: a configuration file may have up to 4mb",

@@ -66,6 +66,8 @@ type section struct {
 func (c *Config) sections() []section {
 	return []section{
 		{"Clients", c.clientOptions()},
+		{"Access", c.accessOptions()},
+		{"Observation", c.observationOptions()},
 		{"General", c.generalOptions()},
 		{"Persistence", c.persistenceOptions()},
 		{"Replication", c.replicationOptions()},
@@ -81,7 +83,7 @@ func (c *Config) clientOptions() table {
 		{"port", "6379", atStart, integer(&c.Port, 1, math.MaxUint16),
 			"The port for clients and peers."},
 		{"protected-mode", "yes", anyTime, boolean(&c.ProtectedMode),
-			"Refuse connections from other hosts."},
+			"Refuse connections from other hosts while the user `default` needs no password."},
 		{"maxclients", "10000", anyTime, integer(&c.MaxClients, 1, math.MaxUint32),
 			"Refuse connections beyond this many."},
 		{"io-threads", "1", atStart, integer(&c.IOThreads, 1, maxIOThreads),

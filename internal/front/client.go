@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/netloop"
 	"github.com/slotkv/slotkv/internal/relay"
@@ -67,7 +68,14 @@ type Profile struct {
 	Name, LibName, LibVersion string
 	ReadOnly                  bool // it accepts stale reads from a replica
 	Since, Active             time.Time
-	Peer                      *Peer // what another node has said of itself
+	Peer                      *Peer  // what another node has said of itself
+	Capabilities              string // the letters of CLIENT CAPA
+
+	User          *acl.User // nil if it is exempt from all rules
+	Authenticated bool
+	Monitor       bool
+
+	BytesIn, BytesOut, Commands int64
 }
 
 // A Peer is a node at the other end of a connection.
@@ -116,6 +124,18 @@ func (c *Client) HeldFor() time.Duration {
 		return 0
 	}
 	return c.front.Now.Sub(c.heldSince)
+}
+
+// Stranger reports whether the client must authenticate before it does anything else.
+func (c *Client) Stranger() bool { return c.parser.Stranger }
+
+// SetStranger says whether that is so. A stranger has tiny limits on its requests and buffers.
+func (c *Client) SetStranger(is bool) { c.parser.Stranger = is }
+
+// listens reports whether the client gets any amount of output that it has not asked for.
+func (c *Client) listens() bool {
+	tracking := c.Session.Tracking()
+	return c.Session.Subscribed() || c.Monitor || tracking != nil && tracking.Broadcast
 }
 
 // Closed reports whether the connection has ended.

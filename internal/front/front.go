@@ -10,6 +10,7 @@ import (
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/netloop"
 	"github.com/slotkv/slotkv/internal/relay"
+	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -40,6 +41,7 @@ type Front struct {
 	batch   []engine.Request
 	ends    []int // of each request of the batch, in its client's input
 	reading []*Client
+	pushes  resp.Writer // of a muted client, during its command
 
 	touched []*Client // have new output, or room for more
 	waiting []*Client // have held output
@@ -149,7 +151,7 @@ func (f *Front) Sweep() {
 		if idle > rest && len(c.stash) == 0 {
 			c.stash = nil
 		}
-		if timeout := f.config.Timeout; timeout > 0 && idle > timeout && !c.Trusted && !c.Waiting() && !c.Session.Subscribed() {
+		if timeout := f.config.Timeout; timeout > 0 && idle > timeout && !c.Trusted && !c.Waiting() && !c.listens() {
 			c.Close()
 		} else {
 			f.limitOutput(c)

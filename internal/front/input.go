@@ -19,6 +19,9 @@ const (
 	turnInput  = 1 << 20  // a client that has had this much executed lets the others take a turn
 	maxPending = 4 << 20  // a client with more unsent output has no further requests executed
 	keptArgs   = 4096
+
+	// strangerBuffer is the input, and the output, at which a client that has yet to authenticate is closed.
+	strangerBuffer = 256 << 10
 )
 
 // Serve reads the ready sockets and executes their requests.
@@ -76,7 +79,7 @@ func (f *Front) read(c *Client) {
 		c.stash = input
 	}
 	f.Stats.BytesIn += int64(n)
-	c.Active = f.Now
+	c.Active, c.BytesIn = f.Now, c.BytesIn+int64(n)
 	f.parse(c, input, nil)
 }
 
@@ -112,7 +115,7 @@ func (f *Front) parse(c *Client, input []byte, parsed []relay.Request) {
 		if at += size; len(args) > len(f.args) {
 			f.batch = append(f.batch, engine.Request{Session: c.Session, Args: args[len(f.args):], Frame: input[at-size : at]})
 			f.args, f.ends = args, append(f.ends, at)
-			if len(f.batch) < batchSize {
+			if len(f.batch) < batchSize && !c.parser.Stranger { // AUTH lifts the limits for the very next request
 				continue
 			}
 		}
@@ -156,9 +159,7 @@ func (f *Front) run(c *Client, request *engine.Request) bool {
 		c.Close()
 		return false
 	}
-	reply := &c.Session.Reply
-	mark, muted := reply.Mark(), c.Mute != 0
-	if !f.engine.Execute(request) {
+	if muted := c.Mute != 0; muted && !f.executeMuted(c, request) || !muted && !f.engine.Execute(request) {
 		c.halt, f.held = held, append(f.held, c)
 		if !c.wasHeld {
 			c.wasHeld, c.heldSince = true, f.Now
@@ -166,12 +167,7 @@ func (f *Front) run(c *Client, request *engine.Request) bool {
 		return false
 	}
 	c.wasHeld = false
-	if muted && c.Mute != 0 {
-		reply.Rewind(mark)
-		if c.Mute > 0 {
-			c.Mute--
-		}
-	}
+	c.Commands++
 	if c.halt == running {
 		if c.Session.Blocked() {
 			c.halt = blocked
@@ -180,6 +176,21 @@ func (f *Front) run(c *Client, request *engine.Request) bool {
 		}
 	}
 	return true
+}
+
+// executeMuted drops a request's reply, but not the messages and invalidations that come with it.
+func (f *Front) executeMuted(c *Client, request *engine.Request) bool {
+	s := c.Session
+	mark := s.Reply.Mark()
+	s.Pushes = &f.pushes
+	executed := f.engine.Execute(request)
+	if executed && c.Mute != 0 {
+		if s.Reply.Rewind(mark); c.Mute > 0 {
+			c.Mute--
+		}
+	}
+	s.Reply.Buf, s.Pushes, f.pushes.Buf = append(s.Reply.Buf, f.pushes.Buf...), nil, nil
+	return executed
 }
 
 func isHTTP(name []byte) bool {
@@ -212,7 +223,7 @@ func (f *Front) stash(c *Client) {
 	if c.input = nil; c.halt != running {
 		c.parser.Reset() // it may have run ahead
 	}
-	if int64(len(c.stash)) > f.config.QueryBufferLimit && !c.Trusted {
+	if int64(len(c.stash)) > f.config.QueryBufferLimit && !c.Trusted || len(c.stash) > strangerBuffer && c.Stranger() {
 		f.log.Warn("closed a client that is over client-query-buffer-limit", "client", c.Addr)
 		f.Stats.OverInputLimit++
 		c.Close()

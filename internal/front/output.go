@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/netloop"
 )
@@ -92,6 +93,7 @@ func (f *Front) send(c *Client) {
 			return
 		}
 		f.Stats.BytesOut += int64(n)
+		c.BytesOut += int64(n)
 		if c.sent += n; c.sent >= c.pending() {
 			c.compact()
 		}
@@ -127,7 +129,9 @@ func (c *Client) compact() {
 
 func (f *Front) limitOutput(c *Client) {
 	limit, pending := f.config.OutputLimits.Normal, int64(c.pending())
-	if c.Session.Subscribed() {
+	if c.Stranger() {
+		limit = config.OutputLimit{Hard: strangerBuffer}
+	} else if c.listens() {
 		limit = f.config.OutputLimits.PubSub
 	}
 	overSoft := limit.Soft > 0 && pending >= limit.Soft

@@ -1,12 +1,10 @@
 package node
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/feed"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine"
@@ -14,7 +12,7 @@ import (
 
 func (n *node) clientCommands() []engine.HostCommand {
 	const admin = anytime | engine.Admin
-	return []engine.HostCommand{{Name: "client", Arity: -2, Summary: "Describes and controls connections.", Subcommands: []engine.HostCommand{
+	return ofConnection([]engine.HostCommand{{Name: "client", Arity: -2, Summary: "Describes and controls connections.", Subcommands: []engine.HostCommand{
 		{Name: "id", Arity: 2, Flags: anytime, Run: clientID, Summary: "Returns the connection's number."},
 		{Name: "getname", Arity: 2, Flags: anytime, Run: clientGetName, Summary: "Returns the connection's name."},
 		{Name: "setname", Arity: 3, Flags: anytime, Run: clientSetName, Syntax: "name", Summary: "Names the connection."},
@@ -23,14 +21,25 @@ func (n *node) clientCommands() []engine.HostCommand {
 		{Name: "info", Arity: 2, Flags: anytime, Run: n.clientInfo, Summary: "Describes the connection."},
 		{Name: "reply", Arity: 3, Flags: anytime | engine.NoMulti, Run: clientReply, Syntax: "ON | OFF | SKIP",
 			Summary: "Turns the connection's replies on or off, or drops the next."},
-		{Name: "list", Arity: -2, Flags: admin, Run: n.clientList, Syntax: "[TYPE type | ID id [id ...]]", Summary: "Describes connections."},
+		{Name: "list", Arity: -2, Flags: admin, Run: n.clientList, Syntax: "[filter value ...]", Summary: "Describes connections."},
 		{Name: "kill", Arity: -3, Flags: admin, Run: n.clientKill,
-			Syntax:  "addr | [ID id] [TYPE type] [USER name] [ADDR addr] [LADDR addr] [MAXAGE seconds] [SKIPME yes|no]",
+			Syntax:  "addr | filter value [filter value ...]",
 			Summary: "Closes connections."},
 		{Name: "unblock", Arity: -3, Flags: admin, Run: n.clientUnblock, Syntax: "id [TIMEOUT | ERROR]", Summary: "Ends a connection's wait for a key."},
 		{Name: "pause", Arity: -3, Flags: admin, Run: n.clientPause, Syntax: "timeout [WRITE | ALL]", Summary: "Holds commands for a time."},
 		{Name: "unpause", Arity: 2, Flags: admin, Run: n.clientUnpause, Summary: "Ends a pause."},
-	}}}
+		{Name: "tracking", Arity: -3, Flags: anytime, Run: n.clientTracking,
+			Syntax:  "ON|OFF [REDIRECT id] [PREFIX prefix ...] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]",
+			Summary: "Has the connection told when keys that it may have cached change."},
+		{Name: "caching", Arity: 3, Flags: anytime, Run: clientCaching, Syntax: "YES | NO",
+			Summary: "Says whether the keys of the next command are tracked."},
+		{Name: "getredir", Arity: 2, Flags: anytime, Run: clientGetRedir, Summary: "Returns the connection that gets the invalidations."},
+		{Name: "trackinginfo", Arity: 2, Flags: anytime, Run: clientTrackingInfo, Summary: "Describes the connection's tracking."},
+		{Name: "no-touch", Arity: 3, Flags: anytime, Run: clientNoTouch, Syntax: "ON | OFF",
+			Summary: "Keeps the connection's commands from counting as uses of their keys."},
+		{Name: "capa", Arity: -3, Flags: anytime, Run: clientCapa, Syntax: "capability [capability ...]",
+			Summary: "Notes what the client understands, for CLIENT LIST."},
+	}}})
 }
 
 func clientID(s *engine.Session, _ [][]byte) error {
@@ -85,87 +94,33 @@ func clientReply(s *engine.Session, args [][]byte) error {
 	return nil
 }
 
-// kindOf returns a client's type, in the words of CLIENT LIST TYPE.
-func (n *node) kindOf(c *front.Client) string {
-	switch {
-	case n.link != nil && n.link.Client() == c:
-		return "master"
-	case slices.ContainsFunc(n.hub.Replicas, func(r *feed.Replica) bool { return r.Client == c }):
-		return "replica"
-	case c.Session.Subscribed():
-		return "pubsub"
+func clientNoTouch(s *engine.Session, args [][]byte) error {
+	if !engine.Is(args[2], "on") && !engine.Is(args[2], "off") {
+		return engine.ErrSyntax
 	}
-	return "normal"
-}
-
-func (n *node) clientLine(c *front.Client) string {
-	state, now := c.Session.State(), n.Front.Now
-	flags := map[string]string{"master": "M", "replica": "S", "pubsub": "P"}[n.kindOf(c)] +
-		choose(state.Queued >= 0, "x", "") + choose(c.Waiting(), "b", "") + choose(c.ReadOnly, "r", "")
-	input, output := c.Buffered()
-	return fmt.Sprintf("id=%d addr=%s laddr=%s fd=%d name=%s age=%d idle=%d flags=%s db=%d sub=%d psub=%d ssub=%d multi=%d watch=%d "+
-		"qbuf=%d multi-mem=%d omem=%d tot-mem=%d cmd=%s user=default redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
-		c.ID, c.Addr, c.LocalAddr, c.Socket(), c.Name, now.Sub(c.Since)/time.Second, now.Sub(c.Active)/time.Second,
-		choose(flags == "", "N", flags), state.DB, state.Channels, state.Patterns, state.ShardChannels, state.Queued, state.Watched,
-		input, state.QueuedBytes, output, input+state.QueuedBytes+output, state.LastCommand, protocol(c), c.LibName, c.LibVersion)
-}
-
-func (n *node) clientInfo(s *engine.Session, _ [][]byte) error {
-	s.Reply.Text(n.clientLine(front.Of(s)))
+	s.NoTouch = engine.Is(args[2], "on")
+	s.Reply.OK()
 	return nil
 }
 
-// matching returns the clients that pass the filters of CLIENT LIST or CLIENT KILL.
-func (n *node) matching(self *front.Client, filters [][]byte, skipSelf bool) ([]*front.Client, error) {
-	clients := n.Front.Clients()
-	keep := func(match func(*front.Client) bool) {
-		clients = slices.DeleteFunc(clients, func(c *front.Client) bool { return !match(c) })
+func clientCapa(s *engine.Session, args [][]byte) error {
+	if slices.ContainsFunc(args[2:], func(arg []byte) bool { return engine.Is(arg, "redirect") }) {
+		front.Of(s).Capabilities = "r"
 	}
-	for ; len(filters) > 1; filters = filters[2:] {
-		value := string(filters[1])
-		number, isNumber := resp.ParseInt(filters[1])
-		switch name, lower := strings.ToLower(string(filters[0])), strings.ToLower(value); {
-		case name == "id" && number > 0 && isNumber:
-			ids := []int64{number}
-			for ; len(filters) > 2; filters = filters[1:] {
-				if number, isNumber = resp.ParseInt(filters[2]); !isNumber {
-					break
-				}
-				ids = append(ids, number)
-			}
-			keep(func(c *front.Client) bool { return slices.Contains(ids, c.ID) })
-		case name == "id":
-			return nil, engine.Error("ERR client-id should be greater than 0")
-		case name == "type":
-			kind := strings.NewReplacer("slave", "replica", "primary", "master").Replace(lower)
-			if !slices.Contains([]string{"normal", "master", "replica", "pubsub"}, kind) {
-				return nil, engine.Errorf("ERR Unknown client type '%.128s'", value)
-			}
-			keep(func(c *front.Client) bool { return n.kindOf(c) == kind })
-		case name == "addr" || name == "laddr":
-			keep(func(c *front.Client) bool { return choose(name == "addr", c.Addr, c.LocalAddr) == value })
-		case name == "maxage" && number > 0 && isNumber:
-			keep(func(c *front.Client) bool { return int64(n.Front.Now.Sub(c.Since)/time.Second) >= number })
-		case name == "skipme" && (lower == "yes" || lower == "no"):
-			skipSelf = lower == "yes"
-		case name != "user":
-			return nil, engine.ErrSyntax
-		case value != "default":
-			return nil, engine.Errorf("ERR No such user '%.128s'", value)
-		}
-	}
-	if len(filters) > 0 {
-		return nil, engine.ErrSyntax
-	}
-	keep(func(c *front.Client) bool { return c != self || !skipSelf })
-	return clients, nil
+	s.Reply.OK()
+	return nil
+}
+
+func (n *node) clientInfo(s *engine.Session, _ [][]byte) error {
+	s.Reply.Text(n.clientLine(front.Of(s)) + "\n")
+	return nil
 }
 
 func (n *node) clientList(s *engine.Session, args [][]byte) error {
 	clients, err := n.matching(front.Of(s), args[2:], false)
 	var lines strings.Builder
 	for _, c := range clients {
-		lines.WriteString(n.clientLine(c))
+		lines.WriteString(n.clientLine(c) + "\n")
 	}
 	s.Reply.Text(lines.String())
 	return err
@@ -207,7 +162,8 @@ func (n *node) clientUnblock(s *engine.Session, args [][]byte) error {
 	if !ok {
 		return engine.ErrNotInteger
 	}
-	s.Reply.Flag(slices.ContainsFunc(n.Front.Clients(), func(c *front.Client) bool { return c.ID == id && n.Engine.Unblock(c.Session, reason) }))
+	c := n.clientWithID(id)
+	s.Reply.Flag(c != nil && n.Engine.Unblock(c.Session, reason))
 	return nil
 }
 

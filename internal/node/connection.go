@@ -13,17 +13,15 @@ const (
 	anytime = engine.NoScript | engine.Loading | engine.Stale
 	// maxName bounds what a client says of itself.
 	maxName = 4 << 10
-
-	errWrongPass engine.Error = "WRONGPASS invalid username-password pair or user is disabled."
 )
 
 func (n *node) connectionCommands() []engine.HostCommand {
 	const greeting = anytime | engine.Fast | engine.NoAuth
-	return []engine.HostCommand{
+	return ofConnection([]engine.HostCommand{
 		{Name: "hello", Arity: -1, Flags: greeting, Run: n.hello,
 			Syntax: "[protover [AUTH username password] [SETNAME clientname]]", Summary: "Chooses the protocol version, and describes the node."},
-		{Name: "auth", Arity: -2, Flags: greeting, Run: auth,
-			Syntax: "[username] password", Summary: "Accepts the user default, which has no password."},
+		{Name: "auth", Arity: -2, Flags: greeting, Run: n.auth,
+			Syntax: "[username] password", Summary: "Makes the connection a user's."},
 		{Name: "quit", Arity: -1, Flags: greeting | engine.Immediate | engine.Subscribed, Run: quit,
 			Summary: "Closes the connection."},
 		{Name: "reset", Arity: 1, Flags: greeting | engine.Immediate | engine.Subscribed, Run: n.reset,
@@ -34,7 +32,16 @@ func (n *node) connectionCommands() []engine.HostCommand {
 			Summary: "Undoes READONLY."},
 		{Name: "asking", Arity: 1, Flags: engine.Fast, Run: n.asking,
 			Summary: "Has no effect, since slots move without ASK redirects."},
+	})
+}
+
+// ofConnection puts commands into the ACL category of that name.
+func ofConnection(commands []engine.HostCommand) []engine.HostCommand {
+	for i := range commands {
+		commands[i].ACL = engine.Connection
+		ofConnection(commands[i].Subcommands)
 	}
+	return commands
 }
 
 // HELLO [protover [AUTH username password] [SETNAME clientname]]
@@ -51,13 +58,11 @@ func (n *node) hello(s *engine.Session, args [][]byte) error {
 		}
 		resp3 = version == 3
 	}
+	var login [][]byte
 	for options := args[min(2, len(args)):]; len(options) > 0; {
 		switch {
 		case engine.Is(options[0], "auth") && len(options) >= 3:
-			if string(options[1]) != "default" {
-				return errWrongPass
-			}
-			options = options[3:]
+			login, options = options[1:3], options[3:]
 		case engine.Is(options[0], "setname") && len(options) >= 2:
 			if err := checkName(options[1], "Client names"); err != nil {
 				return err
@@ -66,6 +71,15 @@ func (n *node) hello(s *engine.Session, args [][]byte) error {
 		default:
 			return engine.Errorf("ERR Syntax error in HELLO option '%.128s'", options[0])
 		}
+	}
+	if login != nil {
+		if err := n.logIn(c, login[0], login[1]); err != nil {
+			return err
+		}
+	}
+	if c.Stranger() {
+		return engine.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> " +
+			"option can be used to authenticate the client and select the RESP protocol version at the same time")
 	}
 	w.RESP3, c.Name = resp3, name
 	n.describe(w, c)
@@ -112,20 +126,6 @@ func checkName(name []byte, what string) error {
 	return nil
 }
 
-// AUTH [username] password
-func auth(s *engine.Session, args [][]byte) error {
-	switch {
-	case len(args) > 3:
-		return engine.ErrSyntax
-	case len(args) == 2:
-		return engine.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
-	case string(args[1]) != "default":
-		return errWrongPass
-	}
-	s.Reply.OK()
-	return nil
-}
-
 func quit(s *engine.Session, _ [][]byte) error {
 	s.Reply.OK()
 	front.Of(s).Finish()
@@ -135,7 +135,8 @@ func quit(s *engine.Session, _ [][]byte) error {
 func (n *node) reset(s *engine.Session, _ [][]byte) error {
 	c := front.Of(s)
 	n.Engine.Reset(s)
-	c.Name, c.ReadOnly, c.Mute = "", false, 0
+	n.logOut(c)
+	c.Name, c.ReadOnly, c.Mute, c.Monitor = "", false, 0, false
 	s.Reply.Status("RESET")
 	return nil
 }

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -30,22 +30,29 @@ func (s *sheet) add(pairs ...any) {
 	}
 }
 
-// A rate is the commands per second between its last two samples.
+// A rate is how fast some counters have risen between its last two samples.
 type rate struct {
-	at               time.Time
-	count, perSecond int64
+	at                          time.Time
+	commands, bytesIn, bytesOut counter
 }
 
-func (r *rate) sample(now time.Time, count int64) {
-	*r = rate{now, count, int64(float64(count-r.count) / now.Sub(r.at).Seconds())}
+type counter struct{ count, perSecond int64 }
+
+func (r *rate) sample(now time.Time, commands, bytesIn, bytesOut int64) {
+	next := func(was counter, count int64) counter {
+		return counter{count, int64(float64(count-was.count) / now.Sub(r.at).Seconds())}
+	}
+	*r = rate{now, next(r.commands, commands), next(r.bytesIn, bytesIn), next(r.bytesOut, bytesOut)}
 }
+
+func (c counter) kibPerSecond() string { return fmt.Sprintf("%.2f", float64(c.perSecond)/1024) }
 
 // INFO [section [section ...]]
 func (n *node) info(s *engine.Session, args [][]byte) error {
 	named := func(name string) bool {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return engine.Is(arg, name) })
 	}
-	all := len(args) == 1 || named("all") || named("default") || named("everything")
+	all, usual := named("all") || named("everything"), len(args) == 1 || named("default")
 	var out sheet
 	for _, section := range []struct {
 		title string
@@ -53,9 +60,10 @@ func (n *node) info(s *engine.Session, args [][]byte) error {
 	}{
 		{"Server", n.serverInfo}, {"Clients", n.clientsInfo}, {"Memory", n.memoryInfo}, {"Persistence", n.persistenceInfo},
 		{"Stats", n.statsInfo}, {"Replication", n.replicationInfo}, {"CPU", cpuInfo}, {"Modules", func(*sheet) {}},
+		{"Commandstats", n.commandsInfo}, {"Errorstats", n.errorsInfo}, {"Latencystats", n.latencyInfo},
 		{"Cluster", func(s *sheet) { s.add("cluster_enabled", n.cluster != nil) }}, {"Keyspace", n.keyspaceInfo},
 	} {
-		if all || named(strings.ToLower(section.title)) {
+		if long := section.title == "Commandstats" || section.title == "Latencystats"; all || usual && !long || named(strings.ToLower(section.title)) {
 			out.WriteString(choose(out.Len() > 0, "\r\n# ", "# ") + section.title + "\r\n")
 			section.write(&out)
 		}
@@ -68,27 +76,36 @@ func (n *node) secondsSince(t time.Time) int64 { return int64(n.Front.Now.Sub(t)
 
 func (n *node) serverInfo(s *sheet) {
 	up := n.secondsSince(n.started)
+	executable, _ := os.Executable()
 	s.add("redis_version", redisVersion, "server_name", "slotkv", "slotkv_version", Version, "redis_mode", n.mode(),
 		"server_mode", n.mode(), "os", runtime.GOOS+" "+runtime.GOARCH, "arch_bits", strconv.IntSize, "go_version", runtime.Version(),
 		"process_id", os.Getpid(), "run_id", n.runID, "tcp_port", n.Config.Port, "server_time_usec", n.Front.Now.UnixMicro(),
-		"uptime_in_seconds", up, "uptime_in_days", up/(24*60*60), "hz", n.Config.Hz, "configured_hz", n.Config.Hz)
+		"uptime_in_seconds", up, "uptime_in_days", up/(24*60*60), "hz", n.Config.Hz, "configured_hz", n.Config.Hz,
+		"executable", executable, "process_supervised", "no", "io_threads_active", n.Config.IOThreads > 1)
 }
 
 func (n *node) clientsInfo(s *sheet) {
-	clients, usage := n.Front.Clients(), n.Engine.Usage()
-	count := func(match func(*front.Client) bool) int {
-		return len(clients) - len(slices.DeleteFunc(slices.Clone(clients), match))
+	var blocked, subscribed, watching, maxInput, maxOutput int
+	for _, c := range n.Front.Clients() {
+		input, output := c.Buffered()
+		maxInput, maxOutput = max(maxInput, input), max(maxOutput, output)
+		blocked += choose(c.Waiting(), 1, 0)
+		subscribed += choose(c.Session.Subscribed(), 1, 0)
+		watching += min(c.Session.State().Watched, 1)
 	}
-	s.add("connected_clients", len(clients)-len(n.hub.Replicas), "maxclients", n.Config.MaxClients,
-		"blocked_clients", count((*front.Client).Waiting), "pubsub_clients", count(func(c *front.Client) bool { return c.Session.Subscribed() }),
-		"total_watched_keys", usage.WatchedKeys)
+	pause := max(n.door.pausedUntil.Sub(n.Front.Now), 0)
+	s.add("connected_clients", n.Front.Len()-len(n.hub.Replicas), "maxclients", n.Config.MaxClients,
+		"client_recent_max_input_buffer", maxInput, "client_recent_max_output_buffer", maxOutput, "blocked_clients", blocked,
+		"tracking_clients", n.Engine.TrackingUsage().Sessions, "pubsub_clients", subscribed, "watching_clients", watching,
+		"total_watched_keys", n.Engine.Usage().WatchedKeys,
+		"paused_actions", choose(pause == 0, "none", choose(n.door.pausesReads, "all", "write")), "paused_timeout_milliseconds", pause.Milliseconds())
 }
 
 func (n *node) persistenceInfo(s *sheet) {
 	files := n.hub.Store
 	status := func(err error) string { return choose(err == nil, "ok", "err") }
 	running := func(since time.Time) int64 { return choose(since.IsZero(), -1, n.secondsSince(since)) }
-	s.add("loading", files.Loading, "current_cow_size", n.Engine.Usage().CutMemory,
+	s.add("loading", files.Loading, "async_loading", 0, "current_cow_size", n.Engine.Usage().CutMemory,
 		"rdb_changes_since_last_save", files.Unsaved(), "rdb_bgsave_in_progress", files.Saving(), "rdb_last_save_time", files.LastSave.Unix(),
 		"rdb_last_bgsave_status", status(files.SaveErr), "rdb_last_bgsave_time_sec", int64(files.SaveTook/time.Second),
 		"rdb_current_bgsave_time_sec", running(files.SaveSince), "rdb_saves", files.Saves,
@@ -103,12 +120,19 @@ func (n *node) persistenceInfo(s *sheet) {
 func (n *node) statsInfo(s *sheet) {
 	data, traffic, syncs, usage := n.Engine.Stats, n.Front.Stats, n.hub.Stats, n.Engine.Usage()
 	s.add("total_connections_received", traffic.Accepted, "total_commands_processed", data.Commands,
-		"instantaneous_ops_per_sec", n.rate.perSecond, "total_net_input_bytes", traffic.BytesIn, "total_net_output_bytes", traffic.BytesOut,
+		"instantaneous_ops_per_sec", n.rate.commands.perSecond, "total_net_input_bytes", traffic.BytesIn, "total_net_output_bytes", traffic.BytesOut,
 		"rejected_connections", traffic.Rejected, "sync_full", syncs.Full, "sync_partial_ok", syncs.PartialOK, "sync_partial_err", syncs.PartialErr,
 		"expired_keys", data.Expired, "keyspace_hits", data.Hits, "keyspace_misses", data.Misses,
 		"pubsub_channels", usage.Channels, "pubsub_patterns", usage.Patterns, "pubsubshard_channels", usage.ShardChannels,
 		"total_error_replies", data.Errors, "client_query_buffer_limit_disconnections", traffic.OverInputLimit,
 		"client_output_buffer_limit_disconnections", traffic.OverOutputLimit)
+	tracked := n.Engine.TrackingUsage()
+	s.add("instantaneous_input_kbps", n.rate.bytesIn.kibPerSecond(), "instantaneous_output_kbps", n.rate.bytesOut.kibPerSecond(),
+		"latest_fork_usec", 0, "total_forks", 0,
+		"tracking_total_keys", tracked.Keys, "tracking_total_items", tracked.Items, "tracking_total_prefixes", tracked.Prefixes)
+	for _, reason := range []acl.Reason{acl.DeniedAuth, acl.DeniedCommand, acl.DeniedKey, acl.DeniedChannel} {
+		s.add("acl_access_denied_"+choose(reason == acl.DeniedCommand, "cmd", reason.String()), n.access.log.Denied[reason])
+	}
 }
 
 func (n *node) replicationInfo(s *sheet) {
@@ -121,7 +145,8 @@ func (n *node) replicationInfo(s *sheet) {
 			idle = n.secondsSince(n.link.Client().Active)
 		}
 		s.add("master_host", host, "master_port", port, "master_link_status", choose(state == follow.Connected, "up", "down"),
-			"master_last_io_seconds_ago", idle, "master_sync_in_progress", state == follow.Syncing, "slave_repl_offset", end, "slave_read_only", 1)
+			"master_last_io_seconds_ago", idle, "master_sync_in_progress", state == follow.Syncing, "slave_repl_offset", end, "slave_read_only", 1,
+			"slave_read_repl_offset", end, "slave_priority", 100, "replica_announced", 1)
 		if n.link != nil && state != follow.Connected {
 			s.add("master_link_down_since_seconds", n.secondsSince(n.link.DownSince))
 		}
@@ -144,7 +169,8 @@ func (n *node) replicationInfo(s *sheet) {
 func cpuInfo(s *sheet) {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only for a wrong argument
-	s.add("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec), "used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec))
+	s.add("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec), "used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec),
+		"used_cpu_sys_children", "0.000000", "used_cpu_user_children", "0.000000")
 }
 
 func (n *node) keyspaceInfo(s *sheet) {

@@ -13,7 +13,7 @@ import (
 
 const (
 	errProtected = "DENIED This node is in protected mode, and takes connections only from its own host. " +
-		"If its port cannot be reached by strangers, start it with --protected-mode no."
+		"Give it a password with --requirepass or, if strangers cannot reach its port, start it with --protected-mode no."
 	errTooMany = "ERR max number of clients reached"
 
 	acceptPause = 50 * time.Millisecond // after a failure, such as running out of file descriptors
@@ -78,9 +78,10 @@ func (n *node) accept(listener net.Listener, outside bool) {
 func (n *node) greet(arrival front.Arrival, outside bool) {
 	c := n.Front.Adopt(arrival, nil)
 	c.Outside = outside
+	n.logOut(c)
 	addr, _ := netip.ParseAddrPort(c.Addr)
 	switch {
-	case n.Config.ProtectedMode && !addr.Addr().IsLoopback():
+	case n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback():
 		c.Session.Reply.Error(errProtected)
 	case n.Front.Len() > n.Config.MaxClients:
 		c.Session.Reply.Error(errTooMany)

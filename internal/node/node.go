@@ -18,6 +18,7 @@ import (
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/loop"
 	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/internal/store"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
@@ -45,6 +46,8 @@ type node struct {
 	waiters []*waiter
 	timers  timers
 	rate    rate
+	access  access
+	seen    observations
 
 	stopped bool
 	failure error
@@ -85,7 +88,8 @@ func Run(ctx context.Context, cfg config.Config, log *slog.Logger, level *slog.L
 }
 
 func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *slog.LevelVar) (n *node, err error) {
-	n = &node{Env: loop.Env{Config: cfg, Log: log}, ctx: ctx, level: level, runID: history.NewID(), started: time.Now()}
+	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now()}
+	n.ctx = peer.WithLogin(ctx, &n.access.login)
 	options := engine.Options{Databases: cfg.Databases, Sharded: len(cfg.Join) > 0, Host: n}
 	if options.Sharded {
 		options.Databases, cfg.Databases = 1, 1
@@ -105,7 +109,10 @@ func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *s
 	}
 	n.hub = feed.NewHub(&n.Env)
 	n.Engine.Extend(slices.Concat(n.connectionCommands(), n.clientCommands(), n.serverCommands(), n.replicationCommands(),
-		n.peerCommands(), n.waitCommands(), n.clusterCommands()))
+		n.peerCommands(), n.waitCommands(), n.clusterCommands(), n.aclCommands(), n.toolCommands()))
+	if err := n.loadUsers(); err != nil {
+		return nil, err
+	}
 	n.configure()
 	return n, nil
 }
@@ -120,6 +127,9 @@ func (n *node) configure() {
 		SetPackedEntries: cfg.SetPackedEntries, SetPackedValue: cfg.SetPackedValue, ZSetPackedEntries: cfg.ZSetPackedEntries,
 		ZSetPackedValue: cfg.ZSetPackedValue, ListPackedSize: cfg.ListPackedSize, FilterMaxSize: cfg.FilterMaxSize,
 	}
+	n.Engine.LimitTracking(cfg.TrackedKeys)
+	n.observe()
+	n.configureAccess()
 	n.hub.Store.Configure()
 	if n.hub.Backlog.Size() > 0 {
 		n.hub.KeepBacklog()

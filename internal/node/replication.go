@@ -28,7 +28,7 @@ func (n *node) replicationCommands() []engine.HostCommand {
 			Syntax: "host port | NO ONE", Summary: "Makes a standalone node a replica of another, or a primary."},
 		{Name: "slaveof", Arity: 3, Flags: admin | engine.Stale | engine.NoMulti, Run: n.replicaOfCommand,
 			Syntax: "host port | NO ONE", Summary: "The older name of REPLICAOF."},
-		{Name: "role", Arity: 1, Flags: engine.NoScript | engine.Loading | engine.Stale | engine.Fast, Run: n.roleCommand,
+		{Name: "role", Arity: 1, Flags: engine.NoScript | engine.Loading | engine.Stale | engine.Fast, ACL: engine.Administrative, Run: n.roleCommand,
 			Summary: "Says whether the node is a primary or a replica, and how far its log has got."},
 		{Name: "replconf", Arity: -1, Flags: admin | engine.Loading | engine.Stale | engine.Replayable, Run: n.replconf,
 			Syntax: "option value [option value ...]", Summary: "Sets up a replica's connection."},

@@ -101,6 +101,7 @@ func (n *node) followMap() {
 	n.refresh()
 	owned, _ := cl.slots()
 	n.Engine.SpoilWatches(before.Without(owned))
+	n.Engine.Invalidate(before.Without(owned))
 	n.Engine.Recheck()
 	cl.bus.Follow(n.ctx, m, cl.self, n.Log)
 	n.answerGreetings()
@@ -126,6 +127,7 @@ func (n *node) leaveRole() {
 	if n.leading {
 		n.settle()
 		n.Front.CloseUnreleased()
+		n.Engine.Invalidate(slots.Full())
 		n.Log.Info("no longer the primary")
 	}
 	n.stopReplicating()

@@ -11,7 +11,7 @@ const errSaving engine.Error = "ERR Background save already in progress"
 func (n *node) serverCommands() []engine.HostCommand {
 	const admin, always = engine.Admin | engine.NoScript, anytime | engine.Admin
 	return []engine.HostCommand{
-		{Name: "info", Arity: -1, Flags: engine.Loading | engine.Stale, Run: n.info,
+		{Name: "info", Arity: -1, Flags: engine.Loading | engine.Stale, ACL: engine.Dangerous, Run: n.info,
 			Syntax: "[section [section ...]]", Summary: "Describes the node."},
 		{Name: "config", Arity: -2, Summary: "Shows and changes options.", Subcommands: []engine.HostCommand{
 			{Name: "get", Arity: -3, Flags: always, Run: n.configGet, Syntax: "pattern [pattern ...]", Summary: "Returns options."},
@@ -23,7 +23,7 @@ func (n *node) serverCommands() []engine.HostCommand {
 			Summary: "Writes a snapshot, and answers when it is on disk. Other clients go on meanwhile."},
 		{Name: "bgsave", Arity: -1, Flags: admin, Run: n.bgsave, Syntax: "[SCHEDULE]", Summary: "Starts to write a snapshot."},
 		{Name: "bgrewriteaof", Arity: 1, Flags: admin, Run: n.bgrewriteaof, Summary: "Starts to rewrite the AOF."},
-		{Name: "lastsave", Arity: 1, Flags: engine.Loading | engine.Stale | engine.Fast, Run: n.lastSave,
+		{Name: "lastsave", Arity: 1, Flags: engine.Loading | engine.Stale | engine.Fast, ACL: engine.Administrative, Run: n.lastSave,
 			Summary: "Returns when the last snapshot was finished."},
 		{Name: "shutdown", Arity: -1, Flags: always | engine.NoMulti, Run: n.shutdownCommand,
 			Syntax: "[NOSAVE | SAVE] [NOW] [FORCE]", Summary: "Flushes the AOF, saves if that is configured or asked for, and stops the node."},
@@ -32,11 +32,7 @@ func (n *node) serverCommands() []engine.HostCommand {
 
 // CONFIG GET pattern [pattern ...]
 func (n *node) configGet(s *engine.Session, args [][]byte) error {
-	var patterns []string
-	for _, arg := range args[2:] {
-		patterns = append(patterns, string(arg))
-	}
-	pairs := n.Config.Get(patterns)
+	pairs := n.Config.Get(texts(args[2:]))
 	s.Reply.Map(len(pairs))
 	for _, pair := range pairs {
 		s.Reply.String(pair[0])
@@ -90,7 +86,9 @@ func (n *node) switchAOF(s *engine.Session) error {
 }
 
 func (n *node) resetStats(s *engine.Session, _ [][]byte) error {
-	n.Engine.Stats, n.Front.Stats, n.hub.Stats, n.rate = engine.Stats{}, front.Stats{}, feed.Stats{}, rate{}
+	n.Engine.ResetStats()
+	clear(n.access.log.Denied[:])
+	n.Front.Stats, n.hub.Stats, n.rate = front.Stats{}, feed.Stats{}, rate{}
 	s.Reply.OK()
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // pingEvery is how often a standalone primary shows its replicas that it is alive.
@@ -60,7 +61,7 @@ func (n *node) periodic(now time.Time) {
 		return
 	}
 	n.Front.Sweep()
-	n.rate.sample(now, n.Engine.Stats.Commands)
+	n.rate.sample(now, n.Engine.Stats.Commands, n.Front.Stats.BytesIn, n.Front.Stats.BytesOut)
 	if n.cluster != nil {
 		n.dropStrays()
 	} else if len(n.hub.Replicas) > 0 && due(&n.timers.ping, now, min(pingEvery, n.Config.ReplTimeout/3)) {
@@ -87,6 +88,9 @@ func (n *node) settle() {
 		n.tendWaiters()
 	}
 	if gate.Leased != n.door.leased || (n.hub.Store.Progress.Err != nil) != n.door.diskFault {
+		if n.door.leased && !gate.Leased { // another node may take over, whose writes this one would not see
+			n.Engine.Invalidate(slots.Full())
+		}
 		n.door.leased, n.door.leaseChanged = gate.Leased, n.Front.Now
 		n.refresh()
 	}

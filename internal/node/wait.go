@@ -25,9 +25,9 @@ type waiter struct {
 
 func (n *node) waitCommands() []engine.HostCommand {
 	return []engine.HostCommand{
-		{Name: "wait", Arity: 3, Flags: engine.NoScript, Run: n.wait, Syntax: "numreplicas timeout",
+		{Name: "wait", Arity: 3, Flags: engine.NoScript | engine.Blocking, ACL: engine.Connection, Run: n.wait, Syntax: "numreplicas timeout",
 			Summary: "Waits until replicas have the connection's writes."},
-		{Name: "waitaof", Arity: 4, Flags: engine.NoScript, Run: n.waitAOF, Syntax: "numlocal numreplicas timeout",
+		{Name: "waitaof", Arity: 4, Flags: engine.NoScript | engine.Blocking, ACL: engine.Connection, Run: n.waitAOF, Syntax: "numlocal numreplicas timeout",
 			Summary: "Waits until the connection's writes are synced to disk, here and on replicas."},
 	}
 }

@@ -65,18 +65,19 @@ type Conn struct {
 	detach  func() bool
 }
 
-// Dial connects and greets. The connection is closed when ctx ends.
+// Dial connects, logs in and greets. The connection is closed when ctx ends.
 func Dial(ctx context.Context, target Target, timeout time.Duration) (*Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", target.Addr)
 	if err != nil {
 		return nil, err
 	}
 	c := Wrap(ctx, conn, timeout)
-	if target.Hello != nil {
-		if _, err := c.Ask(target.Hello...); err != nil {
-			c.Close()
-			return nil, err
-		}
+	if err = c.logIn(ctx); err == nil && target.Hello != nil {
+		_, err = c.Ask(target.Hello...)
+	}
+	if err != nil {
+		c.Close()
+		return nil, err
 	}
 	return c, nil
 }

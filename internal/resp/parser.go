@@ -12,6 +12,9 @@ const (
 	MaxLine        = 64 << 10  // an inline request, or the header of an array or a bulk string
 	DefaultMaxBulk = 512 << 20 // one argument, unless Parser.MaxBulk says otherwise
 	MaxArguments   = math.MaxInt32
+
+	MaxStrangerArguments = 10 // of a client that has yet to authenticate; likewise the next
+	MaxStrangerBulk      = 16 << 10
 )
 
 // A ProtocolError means that the stream cannot be read any further.
@@ -20,14 +23,16 @@ type ProtocolError string
 func (e ProtocolError) Error() string { return "ERR Protocol error: " + string(e) }
 
 const (
-	errArrayLength ProtocolError = "invalid multibulk length"
-	errBulkLength  ProtocolError = "invalid bulk length"
-	errLineEnd     ProtocolError = "invalid CRLF in request"
-	errLongInline  ProtocolError = "too big inline request"
-	errLongArray   ProtocolError = "too big mbulk count string"
-	errLongBulk    ProtocolError = "too big bulk count string"
-	errLongRequest ProtocolError = "too big request"
-	errQuotes      ProtocolError = "unbalanced quotes in request"
+	errArrayLength   ProtocolError = "invalid multibulk length"
+	errBulkLength    ProtocolError = "invalid bulk length"
+	errStrangerArray ProtocolError = "unauthenticated multibulk length"
+	errStrangerBulk  ProtocolError = "unauthenticated bulk length"
+	errLineEnd       ProtocolError = "invalid CRLF in request"
+	errLongInline    ProtocolError = "too big inline request"
+	errLongArray     ProtocolError = "too big mbulk count string"
+	errLongBulk      ProtocolError = "too big bulk count string"
+	errLongRequest   ProtocolError = "too big request"
+	errQuotes        ProtocolError = "unbalanced quotes in request"
 )
 
 // A Parser splits a stream into requests. It remembers how far it has checked an incomplete
@@ -35,6 +40,8 @@ const (
 // nothing for lengths that were only announced. The zero value is ready to use.
 type Parser struct {
 	MaxBulk int
+	// Stranger applies the limits for a client that has yet to authenticate.
+	Stranger bool
 
 	checked int // bytes of the incomplete request that are known to be sound
 	missing int // its arguments beyond those bytes
@@ -65,6 +72,9 @@ func (p *Parser) Next(buf []byte, args [][]byte) ([][]byte, int, error) {
 	if count > MaxArguments {
 		return args, 0, errArrayLength
 	}
+	if count > MaxStrangerArguments && p.Stranger {
+		return args, 0, errStrangerArray
+	}
 	parsed, size, err := p.bulks(buf, at, int(count), args, true)
 	if size == 0 {
 		return args, 0, err
@@ -75,7 +85,9 @@ func (p *Parser) Next(buf []byte, args [][]byte) ([][]byte, int, error) {
 // bulks passes over count bulk strings from buf[at] and returns where they end, or 0.
 func (p *Parser) bulks(buf []byte, at, count int, args [][]byte, collect bool) ([][]byte, int, error) {
 	limit := int64(p.MaxBulk)
-	if limit == 0 {
+	if p.Stranger {
+		limit = MaxStrangerBulk
+	} else if limit == 0 {
 		limit = DefaultMaxBulk
 	}
 	for ; count > 0; count-- {
@@ -89,6 +101,9 @@ func (p *Parser) bulks(buf []byte, at, count int, args [][]byte, collect bool) (
 			}
 		}
 		if size < 0 || size > limit {
+			if size > 0 && p.Stranger {
+				return args, 0, errStrangerBulk
+			}
 			return args, 0, errBulkLength
 		}
 		if start == 0 || size > int64(len(buf)-start-2) {

@@ -22,6 +22,7 @@ type Request struct {
 // It reports false, having done nothing, if the host holds the request.
 func (e *Engine) Execute(r *Request) bool {
 	s := r.Session
+	s.last = r.command
 	demand, err := e.vet(r)
 	if err == nil {
 		err = e.options.Host.Admit(s, demand)
@@ -40,7 +41,6 @@ func (e *Engine) Execute(r *Request) bool {
 	default:
 		e.refuse(r, err)
 	}
-	s.last = r.command
 	return true
 }
 

@@ -2,6 +2,7 @@ package core
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/slotkv/slotkv/internal/acl"
 )
@@ -90,7 +91,10 @@ func (e *Engine) answerLater(r *Request) {
 		e.answer(r)
 		return
 	}
-	r.command.meter.rejected++
+	if r.command.meter.rejected++; r.Session.tx.open {
+		err = Error("NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
+			"This command is no longer allowed for the following reason: " + strings.TrimPrefix(err.Error(), "NOPERM "))
+	}
 	e.replyError(r.Session, err)
 }
 

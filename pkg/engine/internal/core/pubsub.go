@@ -115,7 +115,7 @@ func (e *Engine) deliver(to subscribers, kind topicKind, words ...[]byte) int {
 // in order with the session's replies, once the command's effects are safe.
 func (e *Engine) Tell(s *Session) *resp.Writer {
 	if e.wake(s); s != e.running {
-		return &s.Reply
+		return s.pushes()
 	}
 	e.pubsub.deferredFor, e.pubsub.deferred.RESP3 = s, s.Reply.RESP3
 	return &e.pubsub.deferred

@@ -20,8 +20,8 @@ type Session struct {
 	Guard Guard
 	// NoTouch keeps the session's commands, but for TOUCH, from counting as uses of their keys.
 	NoTouch bool
-	// Pushes, if the host sets it to -1 before a command, becomes where messages begin after its reply.
-	Pushes resp.Mark
+	// Pushes, if the host sets it, takes in place of Reply the messages that no command has asked for.
+	Pushes *resp.Writer
 
 	db      *keyspace.DB
 	last    *Command
@@ -54,10 +54,11 @@ func (e *Engine) Reset(s *Session) {
 
 // pushes returns where to write a message that the session has not asked for, between two replies.
 func (s *Session) pushes() *resp.Writer {
-	if s.Pushes < 0 {
-		s.Pushes = s.Reply.Mark()
+	if s.Pushes == nil {
+		return &s.Reply
 	}
-	return &s.Reply
+	s.Pushes.RESP3 = s.Reply.RESP3
+	return s.Pushes
 }
 
 // Blocked reports whether the session waits for a key. The host must not run its commands meanwhile.

@@ -1,0 +1,31 @@
+package acl
+
+import "slices"
+
+// Categories are the names that may follow "+@", besides "all".
+var Categories = words("keyspace read write set sortedset list hash string bitmap hyperloglog geo stream pubsub " +
+	"admin fast slow blocking dangerous connection transaction scripting bloom cuckoo")
+
+// absentCommands are Valkey's that slotkv may lack. Rules may name them, so that an ACL file can be brought along.
+const absentCommands = `failover migrate pfdebug pfselftest restore-asking commandlog commandlog|get commandlog|len commandlog|reset
+	config|rewrite client|capa client|import-source script|debug script|show memory|malloc-stats
+	cluster|addslots cluster|addslotsrange cluster|bumpepoch cluster|count-failure-reports cluster|delslots cluster|delslotsrange
+	cluster|failover cluster|flushslots cluster|forget cluster|links cluster|meet cluster|replicate cluster|reset
+	cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|slot-stats`
+
+func (catalog Catalog) find(name string) *Command {
+	if i := slices.IndexFunc(catalog, func(c *Command) bool { return c.Name == name }); i >= 0 {
+		return catalog[i]
+	}
+	return nil
+}
+
+// In returns the names of a category's commands.
+func (catalog Catalog) In(category string) (names []string) {
+	for _, c := range catalog {
+		if slices.Contains(c.Categories, category) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}

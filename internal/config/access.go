@@ -1,0 +1,110 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/resp"
+)
+
+// maxSecret bounds a password, so that it fits a request from a connection that has yet to authenticate.
+const maxSecret = resp.MaxStrangerBulk
+
+// Access are the options that say who may use a node, and who the node is to others.
+type Access struct {
+	RequirePass              string
+	PrimaryUser, PrimaryAuth string
+	Users                    []acl.Definition
+	ACLFile                  string
+	ACLAllChannels           bool
+	ACLLogLength             int
+}
+
+func (c *Access) accessOptions() table {
+	return table{
+		{"requirepass", "", anyTime, secret(&c.RequirePass),
+			"The password of the user `default`; empty for none. Also from `SLOTKV_REQUIREPASS`."},
+		{"requirepass-file", "", atStart, secretFile(&c.RequirePass), "A file that holds `requirepass`."},
+		{"masterauth primaryauth", "", anyTime, secret(&c.PrimaryAuth),
+			"The password that this node gives its primary and the other nodes. Also from `SLOTKV_MASTERAUTH`."},
+		{"masterauth-file", "", atStart, secretFile(&c.PrimaryAuth), "A file that holds `masterauth`."},
+		{"masteruser primaryuser", "", anyTime, text(&c.PrimaryUser, "a name", nil), "The user that goes with it; empty for `default`."},
+		{"user", "", atStart, value{accepts: "a name and rules", list: true}, "Defines a user, as a line of `aclfile` does. May be repeated."},
+		{"aclfile", "", atStart, text(&c.ACLFile, "a path", nil), "The file of users, relative to `dir`. Not with `user`."},
+		{"acl-pubsub-default", "resetchannels", anyTime, named(&c.ACLAllChannels, []bool{true, false}, "allchannels", "resetchannels"),
+			"The channels that a new user may use."},
+		{"acllog-max-len", "128", anyTime, integer(&c.ACLLogLength, 0, math.MaxInt32), "How many denials `ACL LOG` keeps."},
+	}
+}
+
+// secretNames are the options whose values must appear in no message. The first name of each pair of
+// aliases, in capitals after "SLOTKV_", is also a variable of the environment.
+var secretNames = [][]string{{"requirepass"}, {"masterauth", "primaryauth"}}
+
+// IsSecret reports whether the option with this lower-case name holds a secret.
+func IsSecret(name string) bool { return slices.Contains(slices.Concat(secretNames...), name) }
+
+// readEnvironment comes first, so that a file or the command line wins.
+func (l *loader) readEnvironment() error {
+	for _, names := range secretNames {
+		variable := "SLOTKV_" + strings.ToUpper(strings.ReplaceAll(names[0], "-", "_"))
+		if err := l.options.find(names[0]).set(os.Getenv(variable)); err != nil {
+			return fmt.Errorf("%s: %w", variable, err)
+		}
+	}
+	return nil
+}
+
+func secret(field *string) value {
+	return text(field, "a password", func(password string) error {
+		if len(password) > maxSecret {
+			return fmt.Errorf("a password may have up to %d bytes", maxSecret)
+		}
+		return nil
+	})
+}
+
+// secretFile sets a secret to the one line of a file. An empty file is refused, since it would turn a password off.
+func secretFile(field *string) value {
+	return value{accepts: "a path", set: func(path string) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		content, err := io.ReadAll(io.LimitReader(file, 2*maxSecret))
+		if err != nil {
+			return err
+		}
+		line := strings.TrimRight(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n")
+		if line == "" || strings.ContainsAny(line, "\x00\r\n") {
+			return fmt.Errorf("%s must hold the password as one line of text", path)
+		}
+		return secret(field).set(line)
+	}}
+}
+
+// addUser keeps a definition for when the commands that its rules name are known.
+func (l *loader) addUser(where string, words []string) {
+	if strings.HasPrefix(where, "--") && len(words) == 1 { // a shell needs the rules in quotes
+		words = strings.Fields(words[0])
+	}
+	l.config.Users = append(l.config.Users, acl.Definition{Where: where + "user", Words: words})
+}
+
+func (c *Access) finishAccess(dir string) error {
+	if c.ACLFile != "" && len(c.Users) > 0 {
+		return errors.New("user cannot be used with aclfile: define all users in one of the two")
+	}
+	if c.ACLFile != "" && !filepath.IsAbs(c.ACLFile) {
+		c.ACLFile = filepath.Join(dir, c.ACLFile)
+	}
+	return nil
+}

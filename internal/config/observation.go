@@ -1,0 +1,63 @@
+package config
+
+import (
+	"math"
+	"strconv"
+	"strings"
+)
+
+// maxPercentiles bounds latency-tracking-info-percentiles. More are refused.
+const maxPercentiles = 100
+
+// Observation are the options of the slow log, the latency monitor and client-side caching.
+type Observation struct {
+	SlowlogSlowerThan  int64 // microseconds
+	SlowlogLength      int64
+	LatencyThreshold   int64 // milliseconds
+	LatencyPercentiles []float64
+	TrackedKeys        int
+}
+
+func (c *Observation) observationOptions() table {
+	return table{
+		{"slowlog-log-slower-than commandlog-execution-slower-than", "10000", anyTime, integer(&c.SlowlogSlowerThan, -1, math.MaxInt64),
+			"The microseconds from which `SLOWLOG` keeps a command; -1 never does. Below 1000, every call is timed."},
+		{"slowlog-max-len commandlog-slow-execution-max-len", "128", anyTime, integer(&c.SlowlogLength, 0, math.MaxInt64),
+			"How many commands `SLOWLOG` keeps."},
+		{"latency-monitor-threshold", "0", anyTime, integer(&c.LatencyThreshold, 0, math.MaxInt64),
+			"The milliseconds from which `LATENCY` counts a command as a spike; 0 never does."},
+		{"latency-tracking-info-percentiles", "50 99 99.9", anyTime, percentiles(&c.LatencyPercentiles),
+			"The percentiles that `INFO latencystats` shows."},
+		{"tracking-table-max-keys", "1000000", anyTime, integer(&c.TrackedKeys, 0, math.MaxInt),
+			"How many keys are tracked for client-side caches, before some are invalidated; 0 is no limit."},
+	}
+}
+
+func percentiles(field *[]float64) value {
+	return value{
+		accepts: "numbers from 0 to 100",
+		list:    true,
+		get: func() string {
+			var words []string
+			for _, percent := range *field {
+				words = append(words, strconv.FormatFloat(percent, 'f', -1, 64))
+			}
+			return strings.Join(words, " ")
+		},
+		set: func(text string) error {
+			var all []float64
+			for word := range strings.FieldsSeq(text) {
+				percent, err := strconv.ParseFloat(word, 64)
+				switch {
+				case err != nil || math.IsNaN(percent) || len(all) == maxPercentiles:
+					return refusal("Invalid latency-tracking-info-percentiles parameters")
+				case percent < 0 || percent > 100:
+					return refusal("latency-tracking-info-percentiles parameters should sit between [0.0,100.0]")
+				}
+				all = append(all, percent)
+			}
+			*field = all
+			return nil
+		},
+	}
+}

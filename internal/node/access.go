@@ -1,0 +1,153 @@
+package node
+
+import (
+	"fmt"
+
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+const (
+	errNoAuth    engine.Error = "NOAUTH Authentication required."
+	errWrongPass engine.Error = "WRONGPASS invalid username-password pair or user is disabled."
+)
+
+// access is who may use the node, and how the node proves itself to others.
+type access struct {
+	users    *acl.Users
+	log      acl.Log
+	password string // requirepass, as it was last given to the default user
+	login    peer.Login
+}
+
+// loadUsers must follow Engine.Extend, since rules name commands.
+func (n *node) loadUsers() (err error) {
+	a, cfg := &n.access, n.Config
+	a.users = acl.New(n.Engine.Catalog())
+	n.configureAccess()
+	before := a.users.Default.String()
+	if cfg.ACLFile != "" {
+		err = a.users.Load(cfg.ACLFile)
+	} else {
+		err = a.users.Replace(cfg.Users)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("cannot load the users: %w", err)
+	case cfg.RequirePass != "" && a.users.Default.String() != before:
+		n.Log.Warn("requirepass has no effect, since the user default has rules of its own")
+	}
+	if len(cfg.Join) > 0 && !a.users.Open() && cfg.PrimaryAuth == "" {
+		n.Log.Warn("masterauth is empty, so nodes that need a password as this one does will refuse it")
+	}
+	return nil
+}
+
+func (n *node) configureAccess() {
+	a, cfg := &n.access, n.Config
+	a.users.AllChannels = cfg.ACLAllChannels
+	a.login.Set(cfg.PrimaryUser, cfg.PrimaryAuth)
+	if cfg.RequirePass != a.password {
+		n.requirePassword()
+	}
+}
+
+func (n *node) requirePassword() {
+	n.access.password = n.Config.RequirePass
+	n.access.users.RequirePassword(n.access.password)
+	n.enforce(nil)
+}
+
+// logOut gives a connection the rights of a new one.
+func (n *node) logOut(c *front.Client) {
+	c.User, c.Authenticated = n.access.users.Default, n.access.users.Open()
+	n.guard(c)
+}
+
+// logIn makes a connection a user's, if the password is right.
+func (n *node) logIn(c *front.Client, name, password []byte) error {
+	user := n.access.users.Authenticate(string(name), string(password))
+	if user == nil {
+		n.noteDenial(c, acl.Denial{Reason: acl.DeniedAuth, Context: acl.TopLevel, Object: "AUTH", Username: string(name)})
+		return errWrongPass
+	}
+	c.User, c.Authenticated = user, true
+	n.guard(c)
+	return nil
+}
+
+// guard makes the engine and the parser treat a connection as its User and Authenticated say.
+//
+// A connection whose User is nil is exempt from all rules, and no change to the users touches it. Those
+// that this node has dialled are so. For one that has proved itself in another way than by a user's
+// password, set User to nil and call guard; its command for that needs the flag NoAuth.
+func (n *node) guard(c *front.Client) {
+	stranger := c.User != nil && !c.Authenticated && !n.access.users.Open()
+	switch c.SetStranger(stranger); {
+	case stranger:
+		c.Session.Guard = refuseStranger
+	case c.User == nil || c.User.Unrestricted():
+		c.Session.Guard = nil
+	default:
+		c.Session.Guard = func(r *acl.Request) error { return n.permit(c, r) }
+	}
+}
+
+func refuseStranger(r *acl.Request) error {
+	if r.Command.NoAuth {
+		return nil
+	}
+	return errNoAuth
+}
+
+func (n *node) permit(c *front.Client, r *acl.Request) error {
+	verdict := c.User.Check(r)
+	if verdict.Reason == acl.Allowed {
+		return nil
+	}
+	n.noteDenial(c, acl.Denial{Reason: verdict.Reason, Context: r.Context, Object: verdict.Object, Username: c.User.Name})
+	return engine.Error(choose(r.Context == acl.Script, "ERR ACL failure in script: ", "NOPERM ") + verdict.Explain(c.User, false))
+}
+
+func (n *node) noteDenial(c *front.Client, d acl.Denial) {
+	n.access.log.Add(d, n.clientLine(c), n.Front.Now, n.Config.ACLLogLength)
+}
+
+// enforce must follow each change to the users. It closes the connections whose user is gone or may no
+// longer hear their channels; self, which may be nil, first gets its reply.
+func (n *node) enforce(self *front.Client) {
+	for _, c := range n.Front.Clients() {
+		if c.User == nil {
+			continue
+		}
+		allowed := n.access.users.Get(c.User.Name) == c.User
+		c.Session.Topics(func(name string, isPattern bool) { allowed = allowed && c.User.MayListen(name, isPattern) })
+		if n.guard(c); !allowed {
+			choose(c == self, c.Finish, c.Close)()
+		}
+	}
+}
+
+// AUTH [username] password
+func (n *node) auth(s *engine.Session, args [][]byte) error {
+	name := []byte(acl.DefaultName)
+	switch {
+	case len(args) > 3:
+		return engine.ErrSyntax
+	case len(args) == 3:
+		name = args[1]
+	case n.access.users.Default.NoPass:
+		return engine.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
+	}
+	s.Reply.OK()
+	return n.logIn(front.Of(s), name, args[len(args)-1])
+}
+
+func userName(c *front.Client) string {
+	if c.User == nil {
+		return "(superuser)"
+	}
+	return c.User.Name
+}

@@ -1,0 +1,242 @@
+package node
+
+import (
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/datadir"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+const (
+	maxPasswordBits = 4096
+
+	errNoACLFile engine.Error = "ERR This instance is not configured to use an ACL file. Start it with --aclfile PATH."
+)
+
+func (n *node) aclCommands() []engine.HostCommand {
+	const admin = anytime | engine.Admin
+	return []engine.HostCommand{{Name: "acl", Arity: -2, Summary: "Shows and changes users and their permissions.", Subcommands: []engine.HostCommand{
+		{Name: "whoami", Arity: 2, Flags: anytime, Run: aclWhoAmI, Summary: "Returns the connection's user."},
+		{Name: "cat", Arity: -2, Flags: anytime, Run: n.aclCat, Syntax: "[category]", Summary: "Lists the categories, or the commands of one."},
+		{Name: "genpass", Arity: -2, Flags: anytime, Run: aclGenPass, Syntax: "[bits]", Summary: "Returns a random password."},
+		{Name: "users", Arity: 2, Flags: admin, Run: n.aclEach(func(u *acl.User) string { return u.Name }), Summary: "Lists the users' names."},
+		{Name: "list", Arity: 2, Flags: admin, Run: n.aclEach((*acl.User).String), Summary: "Lists the users with their rules."},
+		{Name: "getuser", Arity: 3, Flags: admin, Run: n.aclGetUser, Syntax: "username", Summary: "Describes a user."},
+		{Name: "setuser", Arity: -3, Flags: admin, Run: n.aclSetUser, Syntax: "username [rule [rule ...]]",
+			Summary: "Creates or changes a user: by all of the rules, or by none."},
+		{Name: "deluser", Arity: -3, Flags: admin, Run: n.aclDelUser, Syntax: "username [username ...]",
+			Summary: "Removes users, and closes their connections."},
+		{Name: "dryrun", Arity: -4, Flags: admin, Run: n.aclDryRun, Syntax: "username command [arg [arg ...]]",
+			Summary: "Says whether a user may run a command."},
+		{Name: "log", Arity: -2, Flags: admin, Run: n.aclLog, Syntax: "[count | RESET]", Summary: "Returns the latest denials."},
+		{Name: "load", Arity: 2, Flags: admin, Run: n.aclLoad, Summary: "Replaces the users by those of aclfile."},
+		{Name: "save", Arity: 2, Flags: admin, Run: n.aclSave, Summary: "Writes the users to aclfile."},
+	}}}
+}
+
+func errSubcommandSyntax(args [][]byte) error {
+	return engine.Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try %s HELP.", args[1], strings.ToUpper(string(args[0])))
+}
+
+func texts(args [][]byte) (words []string) {
+	for _, arg := range args {
+		words = append(words, string(arg))
+	}
+	return words
+}
+
+// writeTexts writes names and values of a map, which it takes in turn.
+func writeTexts(w *resp.Writer, pairs ...string) {
+	for _, text := range pairs {
+		w.String(text)
+	}
+}
+
+func writeNumber(w *resp.Writer, name string, value int64) {
+	w.String(name)
+	w.Int(value)
+}
+
+func writeSet(w *resp.Writer, name string, members []string) {
+	w.String(name)
+	w.Set(len(members))
+	writeTexts(w, members...)
+}
+
+func aclWhoAmI(s *engine.Session, _ [][]byte) error {
+	s.Reply.String(userName(front.Of(s)))
+	return nil
+}
+
+func (n *node) aclCat(s *engine.Session, args [][]byte) error {
+	switch category := strings.ToLower(string(args[len(args)-1])); {
+	case len(args) > 3:
+		return errSubcommandSyntax(args)
+	case len(args) == 2:
+		s.Reply.Strings(acl.Categories...)
+	case slices.Contains(acl.Categories, category):
+		s.Reply.Strings(n.access.users.Catalog.In(category)...)
+	default:
+		return engine.Errorf("ERR Unknown category '%.128s'", args[2])
+	}
+	return nil
+}
+
+func aclGenPass(s *engine.Session, args [][]byte) error {
+	bits, ok := int64(256), true
+	if len(args) == 3 {
+		bits, ok = resp.ParseInt(args[2])
+	}
+	switch {
+	case len(args) > 3:
+		return errSubcommandSyntax(args)
+	case !ok:
+		return engine.ErrNotInteger
+	case bits < 1 || bits > maxPasswordBits:
+		return engine.Errorf("ERR ACL GENPASS argument must be the number of bits for the output password, a positive number up to %d", maxPasswordBits)
+	}
+	random := make([]byte, (bits+7)/8)
+	rand.Read(random)
+	s.Reply.String(hex.EncodeToString(random)[:(bits+3)/4])
+	return nil
+}
+
+func (n *node) aclEach(describe func(*acl.User) string) func(*engine.Session, [][]byte) error {
+	return func(s *engine.Session, _ [][]byte) error {
+		users := n.access.users.All()
+		s.Reply.Array(len(users))
+		for _, u := range users {
+			s.Reply.String(describe(u))
+		}
+		return nil
+	}
+}
+
+func (n *node) aclGetUser(s *engine.Session, args [][]byte) error {
+	u, w := n.access.users.Get(string(args[2])), &s.Reply
+	if u == nil {
+		w.Null()
+		return nil
+	}
+	write := func(p acl.Permissions) { writeTexts(w, "commands", p.Commands, "keys", p.Keys, "channels", p.Channels) }
+	permissions := u.Permissions()
+	w.Map(6)
+	writeSet(w, "flags", u.Flags())
+	w.String("passwords")
+	w.Strings(u.Hashes...)
+	write(permissions[0])
+	w.String("selectors")
+	w.Array(len(permissions) - 1)
+	for _, p := range permissions[1:] {
+		w.Map(3)
+		write(p)
+	}
+	return nil
+}
+
+func (n *node) aclSetUser(s *engine.Session, args [][]byte) error {
+	err := n.access.users.Set(string(args[2]), texts(args[3:]))
+	switch bad, isRule := errors.AsType[*acl.BadRule](err); {
+	case isRule && errors.Is(bad.Reason, acl.ErrUnmatched):
+		return engine.Errorf("ERR %v starting at '%.128s'.", bad.Reason, bad.Rule)
+	case isRule:
+		return engine.Errorf("ERR Error in ACL SETUSER modifier '%.128s': %v", bad.Rule, bad.Reason)
+	case err != nil:
+		return engine.Errorf("ERR %v", err)
+	}
+	s.Reply.OK()
+	n.enforce(front.Of(s))
+	return nil
+}
+
+func (n *node) aclDelUser(s *engine.Session, args [][]byte) error {
+	names := texts(args[2:])
+	if slices.Contains(names, acl.DefaultName) {
+		return engine.Error("ERR The 'default' user cannot be removed")
+	}
+	s.Reply.Count(len(names) - len(slices.DeleteFunc(names, n.access.users.Delete)))
+	n.enforce(front.Of(s))
+	return nil
+}
+
+func (n *node) aclDryRun(s *engine.Session, args [][]byte) error {
+	u := n.access.users.Get(string(args[2]))
+	if u == nil {
+		return engine.Errorf("ERR User '%.128s' not found", args[2])
+	}
+	request, err := n.Engine.Access(args[3:])
+	if err != nil {
+		return err
+	}
+	if verdict := u.Check(request); verdict.Reason != acl.Allowed {
+		s.Reply.String(verdict.Explain(u, true))
+	} else {
+		s.Reply.OK()
+	}
+	return nil
+}
+
+func (n *node) aclLog(s *engine.Session, args [][]byte) error {
+	log, w := &n.access.log, &s.Reply
+	count, ok := int64(10), true
+	if len(args) == 3 {
+		count, ok = resp.ParseInt(args[2])
+	}
+	switch {
+	case len(args) > 3:
+		return errSubcommandSyntax(args)
+	case !ok && engine.Is(args[2], "reset"):
+		log.Entries = nil
+		w.OK()
+		return nil
+	case !ok:
+		return engine.ErrNotInteger
+	}
+	entries := latest(log.Entries, max(count, 0))
+	w.Array(len(entries))
+	for _, e := range slices.Backward(entries) {
+		w.Map(10)
+		writeNumber(w, "count", e.Count)
+		writeTexts(w, "reason", e.Reason.String(), "context", string(e.Context), "object", e.Object, "username", e.Username, "age-seconds")
+		w.Float(float64(n.Front.Now.Sub(e.Updated).Milliseconds()) / 1000)
+		writeTexts(w, "client-info", e.Client)
+		writeNumber(w, "entry-id", e.ID)
+		writeNumber(w, "timestamp-created", e.Created.UnixMilli())
+		writeNumber(w, "timestamp-last-updated", e.Updated.UnixMilli())
+	}
+	return nil
+}
+
+// latest returns up to count items from the end.
+func latest[T any](items []T, count int64) []T { return items[max(int64(len(items))-count, 0):] }
+
+func (n *node) aclLoad(s *engine.Session, _ [][]byte) error {
+	if n.Config.ACLFile == "" {
+		return errNoACLFile
+	}
+	if err := n.access.users.Load(n.Config.ACLFile); err != nil {
+		return engine.Errorf("ERR %v. The users have not been changed.", err)
+	}
+	s.Reply.OK()
+	n.enforce(front.Of(s))
+	return nil
+}
+
+// aclSave writes on the loop: the file is small, and no later change may overtake it.
+func (n *node) aclSave(s *engine.Session, _ [][]byte) error {
+	if n.Config.ACLFile == "" {
+		return errNoACLFile
+	}
+	if err := datadir.WriteFile(n.Config.ACLFile, []byte(n.access.users.File())); err != nil {
+		return engine.Errorf("ERR There was an error trying to save the ACLs: %v", err)
+	}
+	s.Reply.OK()
+	return nil
+}

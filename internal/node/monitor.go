@@ -1,0 +1,132 @@
+package node
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+// observations is what the node keeps of the commands that it has run.
+type observations struct {
+	monitors []*front.Client
+	slow     []slowCall // oldest first
+	slowID   int64
+	spikes   map[string]*spikes // by event
+}
+
+// observe has the engine report what the options and the monitors ask for, and no more.
+func (n *node) observe() {
+	o := engine.Observer{SlowerThan: math.MaxInt64}
+	if micros := n.Config.SlowlogSlowerThan; micros >= 0 {
+		o.Slow, o.SlowerThan = n.noteSlow, time.Duration(min(micros, math.MaxInt64/1000))*time.Microsecond
+	}
+	if millis := n.Config.LatencyThreshold; millis > 0 {
+		o.Slow, o.SlowerThan = n.noteSlow, min(o.SlowerThan, time.Duration(min(millis, math.MaxInt32))*time.Millisecond)
+	}
+	if len(n.seen.monitors) > 0 {
+		o.Each = n.feedMonitors
+	}
+	n.Engine.Observe(o)
+}
+
+// MONITOR
+func (n *node) monitor(s *engine.Session, _ [][]byte) error {
+	if !s.MayBlock() {
+		return engine.Error("ERR MONITOR isn't allowed for DENY BLOCKING client")
+	}
+	c := front.Of(s)
+	if c.Monitor = true; !slices.Contains(n.seen.monitors, c) {
+		n.seen.monitors = append(n.seen.monitors, c)
+	}
+	n.observe()
+	s.Reply.OK()
+	return nil
+}
+
+func (n *node) feedMonitors(s *engine.Session, args [][]byte, flags engine.Flags, scripted bool) {
+	n.seen.monitors = slices.DeleteFunc(n.seen.monitors, func(c *front.Client) bool { return c.Closed() || !c.Monitor })
+	if len(n.seen.monitors) == 0 {
+		n.observe()
+		return
+	}
+	if flags&engine.Admin != 0 {
+		return
+	}
+	now := time.Now()
+	addr, _ := n.senderOf(s)
+	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, s.State().DB, choose(scripted, "lua", addr))
+	for _, arg := range redact(args) {
+		line = appendQuoted(append(line, ' '), arg)
+	}
+	for _, c := range n.seen.monitors {
+		w := n.Engine.Tell(c.Session)
+		w.Buf = append(append(w.Buf, line...), "\r\n"...)
+	}
+}
+
+// senderOf returns the address and name of a session's client. One that has none replays the primary's log.
+func (n *node) senderOf(s *engine.Session) (addr, name string) {
+	if c := front.Of(s); c != nil {
+		return c.Addr, c.Name
+	} else if n.link != nil {
+		addr = n.link.Primary.Addr
+	}
+	return addr, ""
+}
+
+// appendQuoted appends text as an inline request would have it.
+func appendQuoted(line, text []byte) []byte {
+	line = append(line, '"')
+	for _, c := range text {
+		if i := strings.IndexByte("\\\"\n\r\t\a\b", c); i >= 0 {
+			line = append(line, '\\', `\"nrtab`[i])
+		} else if c < ' ' || c > '~' {
+			line = fmt.Appendf(line, `\x%02x`, c)
+		} else {
+			line = append(line, c)
+		}
+	}
+	return append(line, '"')
+}
+
+// redact returns a request without its secrets. It leaves args alone.
+func redact(args [][]byte) [][]byte {
+	from, count := len(args), len(args)
+	after := func(first int, match func([]byte) bool) {
+		if i := slices.IndexFunc(args[min(first, len(args)):], match); i >= 0 {
+			from = first + i + 1
+		}
+	}
+	isAuth := func(arg []byte) bool { return engine.Is(arg, "auth") || engine.Is(arg, "auth2") }
+	switch name := args[0]; {
+	case engine.Is(name, "auth"):
+		from = 1
+	case engine.Is(name, "acl"):
+		from = 2
+	case engine.Is(name, "hello"):
+		if after(1, isAuth); from == len(args) && len(args) > 4 { // AUTH may be misspelt
+			from = 2
+		} else if from == 3 {
+			count = 2
+		}
+	case engine.Is(name, "migrate"):
+		after(6, isAuth)
+	case engine.Is(name, "config"): // a value with spaces may have been sent as several words
+		after(2, func(arg []byte) bool { return config.IsSecret(string(bytes.ToLower(arg))) })
+	}
+	if from >= len(args) {
+		return args
+	}
+	args = slices.Clone(args)
+	for i := from; i < min(from+count, len(args)); i++ {
+		args[i] = []byte("(redacted)")
+	}
+	return args
+}
