@@ -99,7 +99,7 @@ func (o *oracle) data() enginetest.Data {
 
 // fail reports a difference in the last of some exchanges.
 func (o *oracle) fail(upTo []exchange, what string, got, want any) {
-	const context = 12
+	const context = 30
 	var story strings.Builder
 	for _, x := range upTo[max(0, len(upTo)-context):] {
 		fmt.Fprintf(&story, "> %.80q\n%.200s\n", x.args, x.reply)

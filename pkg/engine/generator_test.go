@@ -30,6 +30,8 @@ func families() []family {
 		{name: "bloom", generate: generateBloom, own: true},
 		{name: "cuckoo", generate: generateCuckoo, own: true},
 		{name: "zset", generate: generateZSet},
+		{name: "hll", generate: generateHLL},
+		{name: "geo", generate: generateGeo},
 	}
 }
 
@@ -136,6 +138,14 @@ func (g *generator) key(family string) key {
 		return g.anyKey()
 	}
 	return key(g.pick("{a}", "{a}", "{a}", "{a}", "{a}", "{a}", "{b}", "{c}").(string) + family + strconv.Itoa(g.IntN(3)))
+}
+
+// ownKey is key, but if compared it returns one that no other family changes.
+func (g *generator) ownKey(family string) key {
+	if g.compared {
+		return key(fmt.Sprint("{a}own-", family, g.IntN(3)))
+	}
+	return g.key(family)
 }
 
 // anyKey returns a key of one of the round's families.

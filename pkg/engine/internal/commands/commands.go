@@ -23,6 +23,8 @@ func New(options core.Options) (*core.Engine, error) {
 		zsetFamily(&kinds),
 		filterFamily(&kinds),
 		sortFamily(),
+		hllCommands(),
+		geoCommands(),
 	)
 }
 

@@ -113,25 +113,30 @@ func (o zaddOptions) run(c *core.Call) error {
 	if err != nil {
 		return err
 	}
-	scores := make([]float64, 0, 16)
+	items := make([]zset.Item, 0, 16)
 	for i := 0; i < len(pairs); i += 2 {
 		score, ok := toScore(pairs[i])
 		if !ok {
 			return core.ErrNotFloat
 		}
-		scores = append(scores, score)
+		items = append(items, zset.Item{Member: pairs[i+1], Score: score})
 	}
+	return o.add(c, items)
+}
+
+// add puts items in the first argument's key, and replies.
+func (o *zaddOptions) add(c *core.Call, items []zset.Item) error {
 	e, err := c.Find(1, keyspace.ZSet)
 	if err != nil {
 		return err
 	}
 	set := zset.Of(&e)
-	limits, had, changed := set.Expect(len(scores), zsetLimits(c)), set.Len(), 0
+	limits, had, changed := set.Expect(len(items), zsetLimits(c)), set.Len(), 0
 	var last float64
 	var allowed bool
-	for i, score := range scores {
-		p := set.Find(pairs[2*i+1])
-		switch last, allowed = o.decide(&p, score); {
+	for _, item := range items {
+		p := set.Find(item.Member)
+		switch last, allowed = o.decide(&p, item.Score); {
 		case !allowed:
 		case math.IsNaN(last): // only with INCR, so nothing has changed
 			return core.Error("ERR resulting score is not a number (NaN)")

@@ -67,12 +67,15 @@ func (r *zsetResult) add(item zset.Item) {
 
 // store gives the items, which must be in order, to the first argument's key, whatever its type.
 // With none it deletes the key. It reports whether anything has changed.
-func (r *zsetResult) store(c *core.Call) bool {
+func (r *zsetResult) store(c *core.Call) bool { return r.storeAt(c, 1, c.Command.Name) }
+
+// storeAt is store for any argument and event.
+func (r *zsetResult) storeAt(c *core.Call, at int, event string) bool {
 	c.Reply.Count(len(r.items))
-	switch to := c.Key(1); {
+	switch to := c.Key(at); {
 	case len(r.items) > 0:
 		zset.Of(&to).Store(r.items, zsetLimits(c))
-		zsetChanged(c, &to, c.Command.Name)
+		zsetChanged(c, &to, event)
 	case to.Exists():
 		to.Delete()
 		c.Changed(&to, deleted)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/pkg/engine/internal/hll"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -44,6 +45,7 @@ type Limits struct {
 	SetPackedEntries, SetPackedValue   int
 	ZSetPackedEntries, ZSetPackedValue int
 	ListPackedSize                     int // items if positive; -1 to -5 mean 4 to 64 KiB
+	HLLSparseBytes                     int
 	FilterMaxSize                      int64
 }
 
@@ -101,6 +103,7 @@ func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine
 	e.Limits = Limits{
 		HashPackedEntries: 512, HashPackedValue: 64, SetIntsetEntries: 512, SetPackedEntries: 128, SetPackedValue: 64,
 		ZSetPackedEntries: 128, ZSetPackedValue: 64, ListPackedSize: -2, FilterMaxSize: 1 << 30,
+		HLLSparseBytes: hll.DefaultSparseLimit,
 	}
 	e.call.engine, e.call.Limits = e, &e.Limits
 	e.blocking.queues = map[dbKey]*queue{}

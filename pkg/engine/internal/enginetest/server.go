@@ -86,6 +86,7 @@ func (s *Server) configSet(session *engine.Session, args [][]byte) error {
 		"set-max-listpack-entries": &l.SetPackedEntries, "set-max-listpack-value": &l.SetPackedValue,
 		"zset-max-listpack-entries": &l.ZSetPackedEntries, "zset-max-listpack-value": &l.ZSetPackedValue,
 		"set-max-intset-entries": &l.SetIntsetEntries, "list-max-listpack-size": &l.ListPackedSize,
+		"hll-sparse-max-bytes": &l.HLLSparseBytes,
 	}[name]
 	switch n, err := strconv.Atoi(value); {
 	case name == "notify-keyspace-events":
