@@ -154,7 +154,11 @@ func ltrim(c *core.Call) error {
 	if err != nil {
 		return err
 	}
-	if l := listOf(c, &e); e.Exists() {
+	switch l := listOf(c, &e); {
+	case !e.Exists():
+	case n == l.Len():
+		c.Notify(&e, core.Event{Name: "ltrim", Class: core.ListEvents})
+	default:
 		l.Drop(list.Head, first)
 		l.Drop(list.Tail, l.Len()-n)
 		listChanged(c, &e, "ltrim")

@@ -52,6 +52,9 @@ func (e *Engine) SetNotifications(letters string) {
 	}
 }
 
+// Notify publishes the event of a command that has found nothing to change.
+func (c *Call) Notify(e *keyspace.Entry, event Event) { c.engine.notify(e.DB, e.Key, event) }
+
 func (e *Engine) notify(db *keyspace.DB, key []byte, event Event) {
 	if e.events&event.Class != 0 && !e.quiet {
 		e.announce(db.Index, key, event.Name)
