@@ -1,14 +1,20 @@
-ALL_TAGS := invariants,valkey,docker
+BIN := bin
+RIVAL ?= $$(scripts/get-valkey)/valkey-server
+ALL_TAGS := invariants,valkey,docker,install
 PROGRAMS := $(notdir $(wildcard cmd/*))
 
+# All targets build alike, so that they share what is compiled.
+export CGO_ENABLED := 0
+export GOFLAGS += -trimpath
+
 .DEFAULT_GOAL := build
-.PHONY: build run test test-valkey test-docker test-race lint clean help
+.PHONY: build run test test-valkey test-docker test-race test-portable bench lint clean help
 
 build: $(PROGRAMS:%=build-%) ## Build the static programs into bin/
 
 # A program called "node" would shadow Node.js.
 build-%:
-	CGO_ENABLED=0 go build -o bin/$(patsubst node,slotkv-node,$*) ./cmd/$*
+	go build -o $(BIN)/$(patsubst node,slotkv-node,$*) ./cmd/$*
 
 run: build ## Start a local cluster on port 7000, until Ctrl-C
 	bin/clusterctl local
@@ -24,7 +30,13 @@ test-docker: ## Test the cluster in containers
 	go test -count=1 -tags docker -run '^TestDocker' ./...
 
 test-race: ## Run the race detector on everything but the single-threaded engine
-	go test -race $$(go list ./... | grep -v -e /pkg/engine -e /pkg/slots)
+	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v -e /pkg/engine -e /pkg/slots)
+
+test-portable: ## Test a node that does without epoll, as on macOS
+	go test -tags invariants,portable ./test/node
+
+bench: build ## Measure beside RIVAL, and rewrite the results in docs/performance.md
+	go run ./bench -rival "$(RIVAL)" -write docs/performance.md
 
 lint: ## Run golangci-lint, and go vet for this system and for macOS
 	golangci-lint run --allow-serial-runners --build-tags $(ALL_TAGS) ./...
@@ -37,4 +49,4 @@ clean: ## Remove what was built
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
--include deploy/compose.mk test/chaos/chaos.mk
+-include deploy/compose.mk deploy/install.mk test/chaos/chaos.mk

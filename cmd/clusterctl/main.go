@@ -18,11 +18,13 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/slotkv/slotkv/internal/ctl"
+	"github.com/slotkv/slotkv/internal/release"
 )
 
 type commandLine struct {
-	Addr    []string      `default:"${addr}" placeholder:"HOST:PORT" help:"A sentinel, or several with commas between (default: ${default})."`
-	Timeout time.Duration `default:"1m" help:"How long to wait for a sentinel, for nodes, or for a move that stands still."`
+	Addr    []string         `default:"${addr}" placeholder:"HOST:PORT" help:"A sentinel, or several with commas between (default: ${default})."`
+	Timeout time.Duration    `default:"1m" help:"How long to wait for a sentinel, for nodes, or for a move that stands still."`
+	Version kong.VersionFlag `help:"Print the version."`
 
 	Local struct {
 		shape
@@ -51,6 +53,10 @@ type commandLine struct {
 	} `cmd:"" help:"Show the nodes, who owns the slots, and what is wrong."`
 
 	Ping struct{} `cmd:"" help:"Succeed if the node or sentinel at --addr answers PING."`
+
+	Completion struct {
+		Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+	} `cmd:"" help:"Print what makes a shell complete these commands."`
 }
 
 type shape struct {
@@ -95,17 +101,37 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		return c.Rebalance(ctx, ctl.RebalanceOptions(l.Rebalance))
 	case "status":
 		return c.Status(ctx, ctl.StatusOptions(l.Status))
+	case "completion <shell>":
+		_, err := fmt.Println(completionScripts[l.Completion.Shell])
+		return err
 	case "ping":
 		return c.Ping(ctx)
 	}
 	panic("no handler for the command " + command)
 }
 
+const description = `Forms, grows and shows a slotkv cluster. For example:
+
+  clusterctl local --spares 2
+  clusterctl add-shard && clusterctl rebalance
+  clusterctl --addr sentinel1:26379 status --watch
+  source <(clusterctl completion bash)`
+
+func newParser(line *commandLine) *kong.Kong {
+	return kong.Must(line, kong.Name("clusterctl"), kong.Description(description),
+		kong.Vars{"addr": ctl.DefaultAddr, "version": "slotkv " + release.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+}
+
 func main() {
 	logging.Disable() // go-redis would log each failed dial.
 	var line commandLine
-	parser := kong.Must(&line, kong.Name("clusterctl"), kong.Description("Forms, grows and shows a slotkv cluster."),
-		kong.Vars{"addr": ctl.DefaultAddr}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+	parser := newParser(&line)
+	if typed, completing := os.LookupEnv(completionLine); completing {
+		for _, offer := range complete(parser.Model, typed) {
+			fmt.Println(offer)
+		}
+		return
+	}
 	parsed, err := parser.Parse(os.Args[1:])
 	if err != nil {
 		parser.Fatalf("%v; see `clusterctl --help`", err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/node"
+	"github.com/slotkv/slotkv/internal/release"
 )
 
 func main() {
@@ -31,7 +32,7 @@ func run(ctx context.Context, args []string) error {
 		fmt.Print(config.Usage(), "\nFor a sentinel, see: slotkv-node sentinel --help\n")
 		return nil
 	case slices.Equal(args, []string{"--version"}) || slices.Equal(args, []string{"-v"}):
-		fmt.Println("slotkv", node.Version)
+		fmt.Println("slotkv", release.Version)
 		return nil
 	}
 	return runNode(ctx, args)

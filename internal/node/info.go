@@ -14,6 +14,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/follow"
+	"github.com/slotkv/slotkv/internal/release"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -77,7 +78,7 @@ func (n *node) secondsSince(t time.Time) int64 { return int64(n.Front.Now.Sub(t)
 func (n *node) serverInfo(s *sheet) {
 	up := n.secondsSince(n.started)
 	executable, _ := os.Executable()
-	s.add("redis_version", redisVersion, "server_name", "slotkv", "slotkv_version", Version, "redis_mode", n.mode(),
+	s.add("redis_version", redisVersion, "server_name", "slotkv", "slotkv_version", release.Version, "redis_mode", n.mode(),
 		"server_mode", n.mode(), "os", runtime.GOOS+" "+runtime.GOARCH, "arch_bits", strconv.IntSize, "go_version", runtime.Version(),
 		"process_id", os.Getpid(), "run_id", n.runID, "tcp_port", n.Config.Port, "server_time_usec", n.Front.Now.UnixMicro(),
 		"uptime_in_seconds", up, "uptime_in_days", up/(24*60*60), "hz", n.Config.Hz, "configured_hz", n.Config.Hz,
@@ -171,6 +172,9 @@ func cpuInfo(s *sheet) {
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only for a wrong argument
 	s.add("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec), "used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec),
 		"used_cpu_sys_children", "0.000000", "used_cpu_user_children", "0.000000")
+	var loop unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &loop) // the clock exists
+	s.add("used_cpu_main_thread", fmt.Sprintf("%d.%09d", loop.Sec, loop.Nsec))
 }
 
 func (n *node) keyspaceInfo(s *sheet) {

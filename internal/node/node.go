@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"slices"
 	"time"
 
@@ -19,12 +20,10 @@ import (
 	"github.com/slotkv/slotkv/internal/loop"
 	"github.com/slotkv/slotkv/internal/netloop"
 	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/internal/release"
 	"github.com/slotkv/slotkv/internal/store"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
-
-// Version is slotkv's own.
-const Version = "0.1.0"
 
 // redisVersion is the level of the commands, which clients go by.
 const redisVersion = "7.2.4"
@@ -55,6 +54,8 @@ type node struct {
 
 // Run serves until ctx ends or a client asks for a shutdown. It keeps level as the configuration says.
 func Run(ctx context.Context, cfg config.Config, log *slog.Logger, level *slog.LevelVar) error {
+	runtime.LockOSThread() // so that the loop's CPU time can be told from that of other goroutines
+	defer runtime.UnlockOSThread()
 	lock, err := datadir.Lock(cfg.Dir)
 	if err != nil {
 		return err
@@ -142,7 +143,7 @@ func (n *node) load() {
 		return
 	}
 	n.Mailbox.Post(func() {
-		n.Log.Info("ready", "port", n.Config.Port, "version", Version)
+		n.Log.Info("ready", "port", n.Config.Port, "version", release.Version)
 		if n.cluster == nil {
 			n.replicaOf(n.Config.ReplicaOf)
 		}

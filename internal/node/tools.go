@@ -1,6 +1,7 @@
 package node
 
 import (
+	"github.com/slotkv/slotkv/internal/release"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
@@ -41,6 +42,6 @@ func lolwut(s *engine.Session, args [][]byte) error {
 			return engine.ErrNotInteger
 		}
 	}
-	s.Reply.Text("+---+---+---+\n| 7 | 7 | 7 |\n+---+---+---+\nslotkv ver. " + Version + ", Redis ver. " + redisVersion + "\n")
+	s.Reply.Text("+---+---+---+\n| 7 | 7 | 7 |\n+---+---+---+\nslotkv ver. " + release.Version + ", Redis ver. " + redisVersion + "\n")
 	return nil
 }

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
-	"slices"
 	"testing"
 	"time"
 
@@ -22,7 +21,7 @@ const Patience = 60 * time.Second
 // programs is the folder in which Main has built them.
 var programs string
 
-// Main is for TestMain. It builds the programs, with the race detector if the tests have it.
+// Main is for TestMain. It builds the programs, with the tests' own build tags and race detector.
 func Main(m *testing.M) int {
 	logging.Disable()
 	var err error
@@ -31,9 +30,12 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(programs)
-	args := []string{"build", "-tags=invariants", "-o", programs}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
+	args := []string{"build", "-buildvcs=false", "-o", programs}
+	info, _ := debug.ReadBuildInfo()
+	for _, setting := range info.Settings {
+		if setting.Key == "-race" || setting.Key == "-tags" {
+			args = append(args, setting.Key+"="+setting.Value)
+		}
 	}
 	out, err := exec.Command("go", append(args, "github.com/slotkv/slotkv/cmd/...")...).CombinedOutput()
 	if err == nil {

@@ -1,0 +1,5 @@
+// Package release names the version of the programs.
+package release
+
+// Version is slotkv's own. make dist reads it from this line.
+const Version = "0.1.0"
