@@ -1,6 +1,6 @@
 BIN := bin
 RIVAL ?= $$(scripts/get-valkey)/valkey-server
-ALL_TAGS := invariants,valkey,docker,install
+ALL_TAGS := invariants,valkey,docker,install,docs
 PROGRAMS := $(notdir $(wildcard cmd/*))
 
 # All targets build alike, so that they share what is compiled.
@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build run test test-valkey test-docker test-race test-portable bench lint clean help
+.PHONY: build run test test-valkey test-docker test-race test-portable bench docs docs-check lint clean help
 
 build: $(PROGRAMS:%=build-%) ## Build the static programs into bin/
 
@@ -37,6 +37,12 @@ test-portable: ## Test a node that does without epoll, as on macOS
 
 bench: build ## Measure beside RIVAL, and rewrite the results in docs/performance.md
 	go run ./bench -rival "$(RIVAL)" -write docs/performance.md
+
+docs: ## Rewrite the pages of docs/ that come from the command and option tables
+	go test -count=1 -tags docs -run '^TestDocs' ./internal/config ./test/docs -update
+
+docs-check: ## Check that those pages are current, and name all that Valkey has and slotkv lacks
+	valkey=$$(scripts/get-valkey) && PATH="$$valkey:$$PATH" go test -count=1 -tags docs,valkey -run '^TestDocs' ./internal/config ./test/docs
 
 lint: ## Run golangci-lint, and go vet for this system and for macOS
 	golangci-lint run --allow-serial-runners --build-tags $(ALL_TAGS) ./...

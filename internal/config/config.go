@@ -66,6 +66,7 @@ type Config struct {
 	ZSetPackedEntries int
 	ZSetPackedValue   int
 	ListPackedSize    int
+	HLLSparseBytes    int
 	FilterMaxSize     int64
 }
 

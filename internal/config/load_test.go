@@ -48,7 +48,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		Join: []string{"s1:26379", "[::1]:26380"}, Durability: Async, BusyDownAfter: 3 * time.Second,
 		AnnounceHost: "node-1", AnnouncePort: 7001, OutsidePort: 7002, OutsideAddr: "localhost:7003",
 		HashPackedEntries: 1, HashPackedValue: 2048, SetIntsetEntries: 3, SetPackedEntries: 4, SetPackedValue: 5,
-		ZSetPackedEntries: 6, ZSetPackedValue: 7, ListPackedSize: 8, FilterMaxSize: 9e6,
+		ZSetPackedEntries: 6, ZSetPackedValue: 7, ListPackedSize: 8, HLLSparseBytes: 10, FilterMaxSize: 9e6,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -191,6 +191,8 @@ func (c *Config) dataOptions() table {
 			"The longest member of a packed sorted set."},
 		{"list-max-listpack-size list-max-ziplist-size", "-2", anyTime, integer(&c.ListPackedSize, math.MinInt32, math.MaxInt32),
 			"The most elements in a block of a list, or -1 to -5 for blocks of 4 to 64 KiB."},
+		{"hll-sparse-max-bytes", "3000", anyTime, memory(&c.HLLSparseBytes, 0, math.MaxInt),
+			"The largest sparse HyperLogLog. A dense one takes 12 KiB."},
 		{"filter-max-size", "1gb", anyTime, memory(&c.FilterMaxSize, 1, maxAllocation),
 			"The most memory that one filter may take."},
 	}

@@ -1,0 +1,54 @@
+//go:build docs
+
+package docs_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/slotkv/slotkv/internal/doctest"
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+type section struct {
+	group, Title string
+	Commands     []row
+}
+
+type row struct{ Usage, Summary, Complexity string }
+
+func (s section) Anchor() string {
+	return strings.NewReplacer(" ", "-", "/", "").Replace(strings.ToLower(s.Title))
+}
+
+// Costed reports whether the section has a column for complexity.
+func (s section) Costed() bool {
+	return slices.ContainsFunc(s.Commands, func(r row) bool { return r.Complexity != "" })
+}
+
+func TestDocsOfCommands(t *testing.T) {
+	var sections []section
+	for pair := range slices.Chunk([]string{
+		"generic", "Keys", "string", "Strings", "bitmap", "Bitmaps", "hash", "Hashes", "list", "Lists", "set", "Sets",
+		"sorted-set", "Sorted sets", "stream", "Streams", "geo", "Geo", "hyperloglog", "HyperLogLog", "bf", "Bloom filters",
+		"cf", "Cuckoo filters", "transactions", "Transactions", "scripting", "Scripts", "pubsub", "Pub/sub",
+		"connection", "Connections", "server", "Server and cluster",
+	}, 2) {
+		sections = append(sections, section{group: pair[0], Title: pair[1]})
+	}
+	commands := tableOf(t, bed.Node(t))
+	for _, name := range commands.names() {
+		command := commands[name]
+		i := slices.IndexFunc(sections, func(s section) bool { return s.group == command.text("group") })
+		switch {
+		case i < 0 || command.text("summary") == "":
+			t.Errorf("%s needs a summary, and a section for its group %q", name, command.text("group"))
+		case command["subcommands"] == nil && !strings.HasSuffix(name, " HELP"):
+			usage := strings.TrimSpace(name + " " + command.syntax(" "))
+			sections[i].Commands = append(sections[i].Commands, row{usage, command.text("summary"), command.text("complexity")})
+		}
+	}
+	sections = slices.DeleteFunc(sections, func(s section) bool { return s.Commands == nil })
+	doctest.Check(t, "../../docs/commands.md", "commands.md.tmpl", map[string]any{"Sections": sections, "Missing": missing})
+}

@@ -1,0 +1,30 @@
+//go:build docs
+
+package docs_test
+
+import "strings"
+
+// A gap is some of Valkey's commands that slotkv lacks for one reason.
+type gap struct {
+	names  string // with commas between; an option is written "COMMAND … OPTION"
+	Reason string
+}
+
+func (g gap) Names() []string { return strings.Split(g.names, ", ") }
+
+var missing = []gap{
+	{"HEXPIRE, HEXPIREAT, HEXPIRETIME, HPERSIST, HPEXPIRE, HPEXPIREAT, HPEXPIRETIME, HPTTL, HTTL, HGETEX, HSETEX",
+		"Only keys have deadlines. Those of hash fields came after Redis 7.2."},
+	{"DELIFEQ, HGETDEL, MSETEX, SET … IFEQ", "They came after Redis 7.2. A script or a transaction does the same."},
+	{"GEOSEARCH … BYPOLYGON, GEOSEARCHSTORE … BYPOLYGON, BGSAVE … CANCEL, CLIENT IMPORT-SOURCE, CLUSTERSCAN, " +
+		"CLUSTER FLUSHSLOT, CLUSTER SLOT-STATS, COMMANDLOG, SHUTDOWN … FAILOVER, SHUTDOWN … SAFE", "They came after Redis 7.2."},
+	{"CLUSTER ADDSLOTS, CLUSTER ADDSLOTSRANGE, CLUSTER BUMPEPOCH, CLUSTER DELSLOTS, CLUSTER DELSLOTSRANGE, CLUSTER FAILOVER, " +
+		"CLUSTER FLUSHSLOTS, CLUSTER FORGET, CLUSTER MEET, CLUSTER REPLICATE, CLUSTER RESET, CLUSTER SAVECONFIG, " +
+		"CLUSTER SET-CONFIG-EPOCH, FAILOVER", "The sentinels keep the cluster's map. Change it with [clusterctl](clusterctl.md)."},
+	{"CLUSTER SETSLOT, CLUSTER MIGRATESLOTS, CLUSTER CANCELSLOTMIGRATIONS, CLUSTER GETSLOTMIGRATIONS, CLUSTER SYNCSLOTS, " +
+		"MIGRATE, RESTORE-ASKING", "Slots move whole, with `clusterctl move` or `rebalance`."},
+	{"CLUSTER COUNT-FAILURE-REPORTS, CLUSTER LINKS", "Nodes do not gossip. `clusterctl status` shows their health."},
+	{"CONFIG REWRITE", "A node never writes to its configuration file."},
+	{"SHUTDOWN … ABORT", "A shutdown does not wait for replicas, so there is no wait to abort."},
+	{"PFDEBUG, PFSELFTEST", "They are for testing Redis itself."},
+}
