@@ -21,6 +21,8 @@ type (
 	Limits = core.Limits
 	// A MemoryLimit bounds the data, and says which keys are evicted.
 	MemoryLimit = core.MemoryLimit
+	// Overhead is the memory of a host. One that has a method of this name shows it in MEMORY STATS.
+	Overhead = core.Overhead
 	// Stats count what has happened.
 	Stats = core.Stats
 	// A Host is the program around an engine.

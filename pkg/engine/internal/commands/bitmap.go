@@ -12,7 +12,6 @@ import (
 
 // A bitmap is a string. Its bit 0 is the highest of its first byte.
 const (
-	maxBits                 = int64(maxString) * 8
 	errBitOffset core.Error = "ERR bit offset is not an integer or out of range"
 )
 
@@ -39,9 +38,9 @@ func bitmapCommands() []core.Command {
 }
 
 // parseBitOffset returns the place of the bit at which the n-th field of some width starts.
-func parseBitOffset(arg []byte, width int64) (int64, error) {
+func parseBitOffset(c *core.Call, arg []byte, width int64) (int64, error) {
 	n, ok := resp.ParseInt(arg)
-	if !ok || n < 0 || n >= maxBits || n*width >= maxBits {
+	if maxBits := 8 * c.MaxString(); !ok || n < 0 || n >= maxBits || n*width >= maxBits {
 		return 0, errBitOffset
 	}
 	return n * width, nil
@@ -53,7 +52,7 @@ func bitAt(value []byte, offset int64) bool {
 
 // GETBIT key offset
 func getbit(c *core.Call) error {
-	offset, err := parseBitOffset(c.Args[2], 1)
+	offset, err := parseBitOffset(c, c.Args[2], 1)
 	if err != nil {
 		return err
 	}
@@ -67,7 +66,7 @@ func getbit(c *core.Call) error {
 
 // SETBIT key offset value
 func setbit(c *core.Call) error {
-	offset, err := parseBitOffset(c.Args[2], 1)
+	offset, err := parseBitOffset(c, c.Args[2], 1)
 	if err != nil {
 		return err
 	}

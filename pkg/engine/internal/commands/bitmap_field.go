@@ -36,7 +36,7 @@ type fieldOperation struct {
 // BITFIELD key [GET type offset | SET type offset value | INCRBY type offset increment | OVERFLOW WRAP|SAT|FAIL ...]
 // BITFIELD_RO key [GET type offset ...]
 func bitfield(c *core.Call) error {
-	operations, err := parseFieldOperations(c.Args[2:], make([]fieldOperation, 0, 8))
+	operations, err := parseFieldOperations(c, c.Args[2:], make([]fieldOperation, 0, 8))
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func bitfield(c *core.Call) error {
 	if end > 0 && c.Command.Flags&core.Write == 0 {
 		return core.Error("ERR BITFIELD_RO only supports the GET subcommand")
 	}
-	if end > maxBits {
+	if end > 8*c.MaxString() {
 		return errLongString
 	}
 	e, err := c.Find(1, keyspace.String)
@@ -70,7 +70,7 @@ func bitfield(c *core.Call) error {
 	return nil
 }
 
-func parseFieldOperations(args [][]byte, operations []fieldOperation) (_ []fieldOperation, err error) {
+func parseFieldOperations(c *core.Call, args [][]byte, operations []fieldOperation) (_ []fieldOperation, err error) {
 	var op fieldOperation
 	for len(args) > 0 && err == nil {
 		op.sets, op.adds = core.Is(args[0], "set"), core.Is(args[0], "incrby")
@@ -79,10 +79,10 @@ func parseFieldOperations(args [][]byte, operations []fieldOperation) (_ []field
 			op.overflow, err = parseOverflowRule(args[1])
 			args = args[2:]
 		case len(args) >= 3 && core.Is(args[0], "get"):
-			op.bitField, err = parseBitField(args[1], args[2])
+			op.bitField, err = parseBitField(c, args[1], args[2])
 			operations, args = append(operations, op), args[3:]
 		case len(args) >= 4 && (op.sets || op.adds):
-			if op.bitField, err = parseBitField(args[1], args[2]); err == nil {
+			if op.bitField, err = parseBitField(c, args[1], args[2]); err == nil {
 				op.operand, err = parseInt(args[3])
 			}
 			operations, args = append(operations, op), args[4:]
@@ -103,7 +103,7 @@ func parseOverflowRule(arg []byte) (overflowRule, error) {
 }
 
 // parseBitField reads a type such as i16 or u8, and an offset, which after a # counts fields.
-func parseBitField(kind, offset []byte) (f bitField, err error) {
+func parseBitField(c *core.Call, kind, offset []byte) (f bitField, err error) {
 	ok := len(kind) > 0 && (kind[0] == 'i' || kind[0] == 'u')
 	if ok {
 		f.signed = kind[0] == 'i'
@@ -116,7 +116,7 @@ func parseBitField(kind, offset []byte) (f bitField, err error) {
 	if rest, counted := bytes.CutPrefix(offset, []byte("#")); counted {
 		offset, unit = rest, f.width
 	}
-	f.offset, err = parseBitOffset(offset, unit)
+	f.offset, err = parseBitOffset(c, offset, unit)
 	return f, err
 }
 

@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"math"
-
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine/internal/core"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
@@ -64,36 +62,5 @@ func objectFreq(c *core.Call, e keyspace.Entry) error {
 		return core.Error("ERR An LFU maxmemory policy is not selected, access frequency not tracked. " + policyNote)
 	}
 	c.Reply.Count(e.Frequency())
-	return nil
-}
-
-func memoryCommand() core.Command {
-	return core.Command{Name: "memory", Arity: -2, Doc: doc("", "Describes the use of memory.", ""), Subcommands: []core.Command{
-		{Name: "usage", Arity: -3, Flags: core.ReadOnly, Keys: core.KeyAt(2), Run: memoryUsage,
-			Doc: doc("key [SAMPLES count]", "Estimates the bytes that a key and its value take. SAMPLES 0 counts them all.", "O(samples)")},
-	}}
-}
-
-// MEMORY USAGE key [SAMPLES count]
-func memoryUsage(c *core.Call) error {
-	samples := 5
-	for args := c.Args[3:]; len(args) > 0; args = args[2:] {
-		if len(args) < 2 || !core.Is(args[0], "samples") {
-			return core.ErrSyntax
-		}
-		n, err := parseInt(args[1])
-		if err != nil {
-			return err
-		}
-		if n < 0 {
-			return core.ErrSyntax
-		}
-		samples = int(min(n, math.MaxInt32))
-	}
-	if e := c.Peek(2); e.Exists() {
-		c.Reply.Count(e.Bytes(samples))
-	} else {
-		c.Reply.Null()
-	}
 	return nil
 }

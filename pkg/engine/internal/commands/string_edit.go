@@ -4,16 +4,12 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine/internal/core"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
 )
 
-// A command that would grow a string past maxString is refused with errLongString.
-const (
-	maxString                = resp.DefaultMaxBulk
-	errLongString core.Error = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
-)
+// errLongString refuses a command that would grow a string past Call.MaxString.
+const errLongString core.Error = "ERR string exceeds maximum allowed size (proto-max-bulk-len)"
 
 // stringEditCommands treat a string as a number or as a run of bytes. A key keeps its deadline.
 func stringEditCommands() []core.Command {
@@ -144,7 +140,7 @@ func setrange(c *core.Call) error {
 }
 
 func writeString(c *core.Call, e *keyspace.Entry, offset int64, value []byte) error {
-	if offset > int64(maxString-len(value)) {
+	if offset > c.MaxString()-int64(len(value)) {
 		return errLongString
 	}
 	growString(e, int(offset)+len(value))

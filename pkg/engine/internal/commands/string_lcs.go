@@ -9,7 +9,7 @@ import (
 
 // maxLCSCells bounds the product of the lengths, each plus one, as Valkey does. A cell takes one bit,
 // and the shorter string has fewer than 2^14 bytes.
-const maxLCSCells = maxString / 4
+const maxLCSCells = 512 << 20 / 4
 
 type lcsOptions struct {
 	length, places, withLengths bool

@@ -27,7 +27,7 @@ func (e *Engine) Tick(period time.Duration) {
 	e.expiry.budget, e.expiry.pending = period/slowCycleShare, len(e.space.DBs)
 	e.space.Tidy()
 	e.space.Age(period.Milliseconds())
-	e.space.CompactIfSparse()
+	e.tendMemory()
 }
 
 // Expire spends a slice of time on active expiry, and reports whether the cycle wants another at once.

@@ -1,8 +1,11 @@
 package core
 
 import (
+	"cmp"
+	"math"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
 )
 
@@ -28,6 +31,10 @@ type MemoryLimit struct {
 	Samples int
 	// LogFactor and DecayMinutes are lfu-log-factor and lfu-decay-time.
 	LogFactor, DecayMinutes int
+	// NoCompaction leaves sparse pages as they are, unless Compact is called.
+	NoCompaction bool
+	// MaxString bounds the strings that commands build. 0 stands for 512 MiB.
+	MaxString int
 }
 
 type eviction struct {
@@ -36,6 +43,9 @@ type eviction struct {
 	// allowed is the data that a write finds no fault with: the limit, and what the background has yet to evict.
 	allowed int64
 	count   int
+
+	limit MemoryLimit
+	peak  int64
 }
 
 // SetMemoryLimit sets the limit. Evict and the next writes get under it.
@@ -50,9 +60,26 @@ func (e *Engine) SetMemoryLimit(limit MemoryLimit) {
 		"volatile-ttl":    {Order: keyspace.NearestDeadline, Volatile: true},
 	}[limit.Policy]
 	choice.Samples = max(limit.Samples, 1)
-	e.eviction = eviction{evicts: evicts, choice: choice, allowed: max(limit.Bytes, e.space.Arena.Data())}
+	x := &e.eviction
+	x.limit, x.evicts, x.choice, x.allowed = limit, evicts, choice, max(limit.Bytes, e.space.Arena.Data())
 	e.space.Arena.Limit = limit.Bytes
 	e.space.Counting = keyspace.Counting{On: choice.Order == keyspace.LeastFrequent, LogFactor: limit.LogFactor, DecayMinutes: limit.DecayMinutes}
+}
+
+// MaxString returns the size past which a command must not grow a string.
+func (c *Call) MaxString() int64 {
+	if c.Replaying() {
+		return math.MaxUint32 // the most that the limit can have been
+	}
+	return int64(cmp.Or(c.engine.eviction.limit.MaxString, resp.DefaultMaxBulk))
+}
+
+// tendMemory notes the peak, and begins a compaction if one is due.
+func (e *Engine) tendMemory() {
+	x := &e.eviction
+	if x.peak = max(x.peak, e.space.Arena.Used()); !x.limit.NoCompaction {
+		e.space.CompactIfSparse()
+	}
 }
 
 func (e *Engine) overLimit() bool {
@@ -124,31 +151,8 @@ func (e *Engine) evictKey() bool {
 	e.changed(entry, Event{"evicted", evictedEvents})
 	e.Log.endUnit()
 	if e.eviction.count++; e.eviction.count%evictionsPerStep == 0 {
-		e.space.CompactIfSparse()
+		e.tendMemory()
 		e.space.Reclaim()
 	}
 	return true
 }
-
-// Memory says where an engine's bytes are.
-type Memory struct {
-	Data       int64 // what counts against the limit
-	Copies     int64 // that a running cut keeps alive
-	Idle       int64 // resident, and in no block
-	Surplus    int64 // of Idle, what a compaction could give back
-	Stuck      int64 // of the pages that the last compaction could not empty
-	Moves      int64 // blocks that compactions have moved
-	Compacting bool
-}
-
-// Memory returns where the engine's bytes are now.
-func (e *Engine) Memory() Memory {
-	a := e.space.Arena
-	return Memory{
-		Data: a.Data(), Copies: a.Used() - a.Data(), Idle: a.Idle(), Surplus: a.Surplus(),
-		Stuck: e.space.Stuck(), Moves: a.Moves(), Compacting: e.space.Compacting(),
-	}
-}
-
-// Compact begins to move blocks out of sparse pages, however few those are. Reclaim carries it out.
-func (e *Engine) Compact() { e.space.Compact() }
