@@ -54,10 +54,13 @@ func (u *Usher) Step(now Instant, leader Seat, others []Seat, wanted int) Reseat
 		}
 		return ""
 	}
-	voters, keenest := 1, leader
+	voters, live, keenest := 1, 1, leader
 	for _, seat := range others {
 		if seat.Voter {
 			voters++
+		}
+		if seat.Voter && seat.Live {
+			live++
 		}
 		if seat.Voter && seat.Live && seat.CaughtUp && seat.Hears > keenest.Hears {
 			keenest = seat
@@ -77,7 +80,8 @@ func (u *Usher) Step(now Instant, leader Seat, others []Seat, wanted int) Reseat
 		return Reseat{AddSpare, newcomer}
 	case spare != "" && voters < wanted:
 		return Reseat{AddVoter, spare}
-	case spare != "" && deadVoter != "":
+	case spare != "" && deadVoter != "" && live > (voters-1)/2:
+		// Raft may hear a voter before the gossip does. If that one went, no majority might ever be left.
 		return Reseat{Remove, deadVoter}
 	case deadSpare != "":
 		return Reseat{Remove, deadSpare}

@@ -24,6 +24,7 @@ func TestUsherKeepsTheGroupWhole(t *testing.T) {
 		"it replaces nobody before it has the map":             {[]Seat{voter, dead, learning}, Reseat{}},
 		"then the dead voter goes":                             {[]Seat{voter, dead, spare}, Reseat{Remove, "dead"}},
 		"and the spare gets its vote":                          {[]Seat{voter, spare}, Reseat{AddVoter, "spare"}},
+		"no voter goes unless most of the rest are heard":      {[]Seat{dead, quiet, spare}, Reseat{}},
 		"a short silence costs no seat":                        {[]Seat{voter, quiet, spare}, Reseat{}},
 		"a dead spare goes, and does not replace a dead voter": {[]Seat{voter, dead, gone}, Reseat{Remove, "gone"}},
 	} {
