@@ -38,6 +38,8 @@ const (
 	TopLevel    Context = "toplevel"
 	Transaction Context = "multi"
 	Script      Context = "lua"
+	// Inquiry is a script asking whether it may run a command. A refusal is no denial.
+	Inquiry Context = "inquiry"
 )
 
 // A Request is what a command would touch.

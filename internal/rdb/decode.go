@@ -112,8 +112,10 @@ func (d *decoder) item() bool {
 		d.skipLengths(3)
 	case opModuleAux:
 		d.skipModuleAux()
-	case opFunction, opOldFunction:
-		d.fail("the file has a function library, which slotkv cannot hold")
+	case opFunction:
+		d.library()
+	case opOldFunction:
+		d.fail("the file has a function library in the format of a release candidate of Redis 7.0")
 	default:
 		d.entry(Type(op))
 		d.deadline = 0

@@ -164,7 +164,7 @@ func refusals() map[string][]byte {
 		`the key "h" is a hash with deadlines on its`:      foreign("\x16\x01h"),
 		`the key "doc" is of the module type ReJSON-RL`:    foreign("\x07\x03doc\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03"),
 		`the key "k" is of the unknown type 99`:            foreign("\x63\x01k"),
-		`has a function library`:                           foreign("\xf5\x01x"),
+		`has a function library`:                           foreign("\xf6\x01x"),
 		`there is no database 9223372036854775807`:         foreign("\xfe" + huge),
 		`a string of 9223372036854775807 bytes is over`:    foreign("\x00\x01k" + huge),
 		`at byte 26: unexpected EOF`:                       foreign("\x00\x01k\x80\xff\xff\xff\xff"),

@@ -2,7 +2,7 @@
 // names each part of the file, and a reader gets the commands that rebuild the data.
 //
 //	file  = "REDIS0010" item* opEOF checksum
-//	item  = opAux string string | opSelectDB length | [opDeadlineMs int64] type string value
+//	item  = opAux string string | opFunction string | opSelectDB length | [opDeadlineMs int64] type string value
 //	value = string | length string* | length (string string)* | length (string float64)*
 package rdb
 

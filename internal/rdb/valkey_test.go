@@ -68,7 +68,6 @@ func TestValkeyTypesThatWeLackAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		`the key "events" is a stream`:            {"XADD", "events", "*", "f", "v"},
 		`the key "cart" is a hash with deadlines`: {"HSETEX", "cart", "EX", "1000", "FIELDS", "1", "f", "v"},
-		`the file has a function library`:         {"FUNCTION", "LOAD", "#!lua name=l\nredis.register_function('f', function() end)"},
 	} {
 		_, path := valkeyWith(t, nil, [][]string{args, {"SAVE"}})
 		data, _ := os.ReadFile(path)

@@ -32,10 +32,16 @@ func (e *Encoder) EndPayload() {
 	e.Buf = binary.LittleEndian.AppendUint64(e.Buf, checksum(0, e.Buf))
 }
 
+// payloadEnd returns where a payload's footer starts, and whether that is right.
+func payloadEnd(payload []byte) (end int, intact bool) {
+	end = len(payload) - footerSize
+	return end, end >= 0 && littleEndian(payload[end:end+2]) <= newestVersion && littleEndian(payload[end+2:]) == checksum(0, payload[:end+2])
+}
+
 // DecodePayload is Decode for a payload. Every command that it emits has key as its first argument.
 func DecodePayload(payload, key []byte, emit func(batch []byte) error) error {
-	end := len(payload) - footerSize
-	if end < 0 || littleEndian(payload[end:end+2]) > newestVersion || littleEndian(payload[end+2:]) != checksum(0, payload[:end+2]) {
+	end, intact := payloadEnd(payload)
+	if !intact {
 		return ErrFooter
 	}
 	d := decoder{source: source{window: payload[:end], limit: maxPayloadString}, emit: emit, key: key}

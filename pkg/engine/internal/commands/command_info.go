@@ -15,6 +15,7 @@ var flagNames = []struct {
 	{core.Write, "write"}, {core.ReadOnly, "readonly"}, {core.DenyOOM, "denyoom"}, {core.Admin, "admin"},
 	{core.PubSub, "pubsub"}, {core.NoScript, "noscript"}, {core.Blocking, "blocking"}, {core.Loading, "loading"},
 	{core.Stale, "stale"}, {core.Fast, "fast"}, {core.NoAuth, "no_auth"}, {core.NoMulti, "no_multi"},
+	{core.AllowBusy, "allow_busy"},
 }
 
 func writeCommandInfo(w *resp.Writer, command *core.Command) {

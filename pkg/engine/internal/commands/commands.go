@@ -3,14 +3,19 @@
 package commands
 
 import (
+	"log/slog"
+
 	"github.com/slotkv/slotkv/pkg/engine/internal/core"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+	"github.com/slotkv/slotkv/pkg/engine/internal/script"
 )
 
 // New returns an engine with all families. Each family adds the kinds of its values and returns its commands.
-func New(options core.Options) (*core.Engine, error) {
+func New(options core.Options) (e *core.Engine, err error) {
 	var kinds keyspace.Kinds
-	return core.New(options, &kinds,
+	log := func(level slog.Level, message string) { e.LogScript(level, message) }
+	cache, libraries := script.NewCache(log), script.NewLibraries(log)
+	e, err = core.New(options, &kinds,
 		keyCommands(),
 		expireCommands(),
 		dbCommands(),
@@ -25,7 +30,13 @@ func New(options core.Options) (*core.Engine, error) {
 		sortFamily(),
 		hllCommands(),
 		geoCommands(),
+		scriptCommands(cache),
+		functionCommands(libraries),
 	)
+	if err == nil {
+		e.Hold(libraries)
+	}
+	return e, err
 }
 
 func doc(syntax, summary, complexity string) core.Doc {

@@ -17,6 +17,8 @@ type Command struct {
 	Member int
 	// Run returns an error only before it has changed anything. The error replaces what it has replied.
 	Run func(*Call) error
+	// Demands, if set, gives the flags by which a request is admitted, in place of Flags.
+	Demands func(args [][]byte) Flags
 	// Subcommands are chosen by the second argument. Run, if there is one, serves a call without it.
 	Subcommands []Command
 
@@ -46,7 +48,7 @@ func (c *Command) accepts(args int) bool { return args == c.Arity || c.Arity < 0
 // Flags say what a command does and when it may run.
 type Flags uint32
 
-// The flags up to NoMulti are Redis's.
+// The flags up to AllowBusy are Redis's.
 const (
 	Write    Flags = 1 << iota // may change data
 	ReadOnly                   // reads data
@@ -59,7 +61,8 @@ const (
 	Stale   // runs on a replica that has lost its primary
 	Fast
 	NoAuth
-	NoMulti // refused in a transaction
+	NoMulti   // refused in a transaction
+	AllowBusy // runs while a script is busy
 
 	Publishes  // is logged, though it changes no data
 	Immediate  // runs at once in a transaction

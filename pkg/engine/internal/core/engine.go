@@ -59,6 +59,8 @@ type Engine struct {
 	Limits Limits
 	Stats  Stats
 	Log    Log
+	// Scripts may change between commands.
+	Scripts ScriptHost
 
 	options  Options
 	space    *keyspace.Space
@@ -85,6 +87,9 @@ type Engine struct {
 	timing   timing
 	errors   map[string]int64
 	asked    acl.Request
+
+	script    Script
+	libraries Libraries
 }
 
 // A dbKey names a key in a map.
@@ -132,7 +137,11 @@ func (e *Engine) SetSlots(expirable, hidden slots.Set) {
 
 // Cut begins an image of some slots as they are now. Only one may exist at a time.
 func (e *Engine) Cut(set slots.Set, of history.History) *keyspace.Cut {
-	return e.space.Cut(set, e.Log.Stamp(of))
+	cut := e.space.Cut(set, e.Log.Stamp(of))
+	for _, code := range e.libraries.Sources() {
+		cut.AddLibrary(code)
+	}
+	return cut
 }
 
 // Reclaim takes a bounded step of freeing memory, and reports whether there is more to do.

@@ -27,8 +27,10 @@ func (e *Engine) Execute(r *Request) bool {
 	if err == nil {
 		err = e.options.Host.Admit(s, demand)
 	}
-	if e.space.Arena.Limit > 0 && demand.Flags&DenyOOM != 0 && err == nil {
-		err = e.makeRoom()
+	if e.space.Arena.Limit > 0 && demand.Flags&(DenyOOM|Publishes) != 0 && err == nil {
+		if err = e.makeRoom(); demand.Flags&DenyOOM == 0 { // a script that may write is refused only once it does
+			err = nil
+		}
 	}
 	switch {
 	case err == nil && s.tx.open && r.command.Flags&Immediate == 0:
@@ -59,6 +61,9 @@ func (e *Engine) vet(r *Request) (Demand, error) {
 		}
 	}
 	d := Demand{Flags: c.Flags, Slot: r.slot, Keyed: r.keyAt > 0}
+	if c.Demands != nil {
+		d.Flags = c.Demands(r.Args)
+	}
 	if e.options.Sharded && !c.Keys.atMostOne() {
 		e.places = c.Keys.Places(r.Args, e.places[:0])
 		for _, i := range e.places {

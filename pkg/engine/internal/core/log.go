@@ -179,8 +179,9 @@ func (e *Engine) Drop(set slots.Set) {
 	e.wakeAll()
 }
 
-// Clear removes all keys without logging that, before other data is loaded.
+// Clear removes all keys and function libraries without logging that, before other data is loaded.
 func (e *Engine) Clear() {
+	e.libraries.Clear()
 	e.drop(slots.Full())
 	e.Invalidate(slots.Full())
 }

@@ -118,6 +118,9 @@ func (e *Engine) Tell(s *Session) *resp.Writer {
 		return s.pushes()
 	}
 	e.pubsub.deferredFor, e.pubsub.deferred.RESP3 = s, s.Reply.RESP3
+	if s.scripting { // which may have switched the protocol
+		e.pubsub.deferred.RESP3 = e.script.callerRESP3
+	}
 	return &e.pubsub.deferred
 }
 

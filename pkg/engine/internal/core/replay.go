@@ -40,7 +40,7 @@ type Replayer struct {
 // a primary, and otherwise in database 0. Its host commands get a session with the given owner.
 func (e *Engine) NewReplayer(source Source, owner any) *Replayer {
 	r := &Replayer{engine: e, source: source, session: e.NewSession(owner)}
-	r.session.replays = true
+	r.session.replays, r.session.imports = true, source == FromShard
 	r.parser.MaxBulk = 1 << 40 // what a primary holds, its replica takes
 	if source == FromPrimary {
 		r.session.db = e.space.DBs[e.Log.db]

@@ -23,12 +23,14 @@ type Session struct {
 	// Pushes, if the host sets it, takes in place of Reply the messages that no command has asked for.
 	Pushes *resp.Writer
 
-	db      *keyspace.DB
-	last    *Command
-	tx      transaction
-	blocked *waiter
-	replays bool
-	woken   bool
+	db        *keyspace.DB
+	last      *Command
+	tx        transaction
+	blocked   *waiter
+	replays   bool
+	imports   bool // what it replays comes from another shard
+	scripting bool
+	woken     bool
 
 	tracking *Tracking
 
@@ -65,7 +67,7 @@ func (s *Session) pushes() *resp.Writer {
 func (s *Session) Blocked() bool { return s.blocked != nil }
 
 // MayBlock reports whether the running command may make the session wait.
-func (s *Session) MayBlock() bool { return !s.tx.open && !s.replays }
+func (s *Session) MayBlock() bool { return !s.tx.open && !s.replays && !s.scripting }
 
 // Subscribed reports whether the session has subscriptions.
 func (s *Session) Subscribed() bool { return s.subscriptions > 0 }

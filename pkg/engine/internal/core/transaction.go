@@ -24,15 +24,15 @@ type transaction struct {
 func transactionCommands() []Command {
 	const anytime = NoScript | Loading | Stale | Fast
 	return []Command{
-		{Name: "multi", Arity: 1, Flags: anytime | NoMulti, ACL: Transaction, Run: multi,
+		{Name: "multi", Arity: 1, Flags: anytime | NoMulti | AllowBusy, ACL: Transaction, Run: multi,
 			Doc: Doc{"", "Starts a transaction.", "O(1)"}},
 		{Name: "exec", Arity: 1, Flags: anytime&^Fast | Immediate, ACL: Transaction, Run: exec,
 			Doc: Doc{"", "Runs the queued commands as one, unless a watched key has changed.", "That of the commands"}},
-		{Name: "discard", Arity: 1, Flags: anytime | Immediate, ACL: Transaction, Run: discard,
+		{Name: "discard", Arity: 1, Flags: anytime | Immediate | AllowBusy, ACL: Transaction, Run: discard,
 			Doc: Doc{"", "Gives up the transaction.", "O(N) in queued commands"}},
 		{Name: "watch", Arity: -2, Flags: anytime | NoMulti, Keys: KeyRange(1, -1), ACL: Transaction, Run: watch,
 			Doc: Doc{"key [key ...]", "Makes the next EXEC fail if one of the keys changes first.", "O(N) in keys"}},
-		{Name: "unwatch", Arity: 1, Flags: anytime, ACL: Transaction, Run: unwatch,
+		{Name: "unwatch", Arity: 1, Flags: anytime | AllowBusy, ACL: Transaction, Run: unwatch,
 			Doc: Doc{"", "Forgets the watched keys.", "O(N) in watched keys"}},
 	}
 }
