@@ -45,6 +45,29 @@ func (v Verdict) Explain(u *User, verbose bool) string {
 	return "No permissions to access a " + v.Reason.String()
 }
 
+// A Refusal is the reply to a request that a user may not make.
+type Refusal struct {
+	Verdict
+	User    *User
+	Context Context
+}
+
+func (r *Refusal) Error() string {
+	if r.Context == Script {
+		return "ERR ACL failure in script: " + r.Explain(r.User, false)
+	}
+	return "NOPERM " + r.Explain(r.User, false)
+}
+
+// InTransaction returns the reply to a request that was allowed when it was queued.
+func (r *Refusal) InTransaction() string {
+	return "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
+		"This command is no longer allowed for the following reason: no permission to " + [Reasons]string{
+		DeniedCommand: "execute the command or subcommand", DeniedKey: "touch the specified keys",
+		DeniedChannel: "access one of the channels used as arguments",
+	}[r.Reason]
+}
+
 // Unrestricted reports whether Check would allow anything.
 func (u *User) Unrestricted() bool {
 	root := &u.selectors[0]

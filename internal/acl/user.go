@@ -129,21 +129,24 @@ func (b *BadRule) Error() string {
 
 // applyAll takes rules in which a selector may be spread over several.
 func (us *Users) applyAll(u *User, rules []string) error {
+	var whole []BadRule // each of which may yet turn out bad
 	for i := 0; i < len(rules); i++ {
-		rule, place := rules[i], i+1
-		if strings.HasPrefix(rule, "(") {
-			length := slices.IndexFunc(rules[i:], func(r string) bool { return strings.HasSuffix(r, ")") })
-			if length < 0 {
-				return &BadRule{rule, place, ErrUnmatched}
-			}
-			rule = strings.Join(rules[i:i+length+1], " ")
-			i += length
+		last := 0
+		if strings.HasPrefix(rules[i], "(") {
+			last = slices.IndexFunc(rules[i:], func(r string) bool { return strings.HasSuffix(r, ")") })
 		}
-		if err := us.apply(u, rule); err != nil {
-			return &BadRule{rule, place, err}
+		if last < 0 {
+			return &BadRule{rules[i], i + 1, ErrUnmatched}
 		}
-		if rule != "" && u.size() > maxUserSize {
-			return &BadRule{rule, place, errUserSize}
+		whole = append(whole, BadRule{Rule: strings.Join(rules[i:i+last+1], " "), Place: i + 1})
+		i += last
+	}
+	for _, r := range whole {
+		if r.Reason = us.apply(u, r.Rule); r.Reason == nil && u.size() > maxUserSize {
+			r.Reason = errUserSize
+		}
+		if r.Reason != nil {
+			return &r
 		}
 	}
 	return nil

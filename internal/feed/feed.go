@@ -30,7 +30,7 @@ const (
 // and not memory. Only the loop may use a Feed.
 type Feed struct {
 	Client *front.Client
-	// Online is set by the receiver's first acknowledgement. The log does not follow a cut until then.
+	// Online is set by the receiver's first acknowledgement. The log does not follow a marked cut until then.
 	Online bool
 	// Acked is how much of the log the receiver holds, and Synced how much on its disk, if it Persists.
 	Acked, Synced history.Offset
@@ -43,6 +43,7 @@ type Feed struct {
 	cuts  *cuts.Scheduler
 	job   *cuts.Job // until the cut has been sent
 	begun bool      // records belong in the feed
+	manner
 
 	tail      *spool.Spool   // takes the records, if the loop does not send them
 	spools    []*spool.Spool // that goroutines have yet to finish
@@ -84,17 +85,22 @@ func (f *Feed) Resume(status string) {
 // Cut starts with a cut of some slots, after the status line that begin returns at the cut's moment.
 func (f *Feed) Cut(set slots.Set, begin func(history.Stamp) string) {
 	f.job = &cuts.Job{Slots: set, ForPeer: true, Begin: func(at history.Stamp) {
-		job, mark := f.job, history.NewID()
-		f.Resume(begin(at))
-		f.Client.Send([]byte("$EOF:" + mark + "\r\n"))
+		job, dir := f.job, f.env.Config.Dir
+		if f.begun = true; !f.mute {
+			f.Resume(begin(at))
+		}
 		f.newTail()
 		f.write(func(w io.Writer) error {
-			if err := job.Seal(w); err != nil {
-				return err
+			if f.sized {
+				return sendSized(w, job, dir)
 			}
-			_, err := io.WriteString(w, mark)
-			return err
-		}, func() { f.job, f.Client.Active = nil, f.env.Front.Now })
+			return sendMarked(w, job)
+		}, func() {
+			f.job, f.Client.Active = nil, f.env.Front.Now
+			if f.Online = f.Online || f.sized; f.cutOnly {
+				f.Client.Close()
+			}
+		})
 	}}
 	f.cuts.Add(f.job)
 }
@@ -201,7 +207,7 @@ func (f *Feed) Tend() {
 	case !f.begun && now.Sub(f.keptAlive) > time.Second:
 		f.keptAlive = now
 		f.Client.Send([]byte{'\n'})
-	case f.job == nil && now.Sub(f.Client.Active) > f.env.Config.ReplTimeout:
+	case f.job == nil && !f.mute && now.Sub(f.Client.Active) > f.env.Config.ReplTimeout:
 		f.fail(errors.New("silent for repl-timeout"))
 	case f.tail != nil && f.writers > 0 && f.job == nil && f.tail.Len() < directBelow:
 		f.tail.CloseWrite()

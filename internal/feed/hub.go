@@ -110,6 +110,7 @@ func (h *Hub) Attach(client *front.Client, id string, end history.Offset, onClos
 		h.Replicas = slices.DeleteFunc(slices.Clone(h.Replicas), func(other *Replica) bool { return other == r })
 		onClose()
 	})
+	r.manner = manner{sized: !r.Marks, mute: r.Mute, cutOnly: r.CutOnly}
 	h.Replicas = append(h.Replicas, r)
 	h.env.Log.Info("a replica has come", "replica", client.Addr, "resumes", resumes)
 	if resumes {
@@ -123,7 +124,11 @@ func (h *Hub) Attach(client *front.Client, id string, end history.Offset, onClos
 	if h.Stats.Full++; id != "?" {
 		h.Stats.PartialErr++
 	}
-	r.Cut(slots.Full(), func(at history.Stamp) string { return r.status(fmt.Sprintf("FULLRESYNC %s %d", at.ID, at.Offset), at) })
+	set := slots.Full()
+	if r.NoKeys {
+		set = slots.Set{}
+	}
+	r.Cut(set, func(at history.Stamp) string { return r.status(fmt.Sprintf("FULLRESYNC %s %d", at.ID, at.Offset), at) })
 	return r
 }
 

@@ -86,6 +86,9 @@ type Peer struct {
 	Port   int
 	Native bool // it is slotkv
 	Marks  bool // it takes a cut that ends with a mark
+	Mute   bool // it has sent SYNC, so it expects no status line and need not acknowledge
+	// CutOnly says that it wants no log after the cut, and NoKeys that it wants only the function libraries.
+	CutOnly, NoKeys bool
 }
 
 // A halt is why a client's requests are not being executed.

@@ -108,7 +108,7 @@ func (n *node) permit(c *front.Client, r *acl.Request) error {
 		return nil
 	}
 	n.noteDenial(c, acl.Denial{Reason: verdict.Reason, Context: r.Context, Object: verdict.Object, Username: c.User.Name})
-	return engine.Error(choose(r.Context == acl.Script, "ERR ACL failure in script: ", "NOPERM ") + verdict.Explain(c.User, false))
+	return &acl.Refusal{Verdict: verdict, User: c.User, Context: r.Context}
 }
 
 func (n *node) noteDenial(c *front.Client, d acl.Denial) {

@@ -34,6 +34,7 @@ func (n *node) replicationCommands() []engine.HostCommand {
 			Syntax: "option value [option value ...]", Summary: "Sets up a replica's connection."},
 		{Name: "psync", Arity: 3, Flags: admin | engine.NoMulti, Run: n.psync,
 			Syntax: "replicationid offset", Summary: "Starts the stream to a replica."},
+		{Name: "sync", Arity: 1, Flags: admin | engine.NoMulti, Run: n.sync, Summary: "Sends a snapshot, and then every write."},
 	}
 }
 
@@ -165,6 +166,10 @@ func (n *node) replconf(s *engine.Session, args [][]byte) error {
 		case engine.Is(option, "capa"):
 			p.Native = p.Native || engine.Is(value, "slotkv")
 			p.Marks = p.Marks || engine.Is(value, "eof")
+		case engine.Is(option, "rdb-only"):
+			p.CutOnly = string(value) != "0"
+		case engine.Is(option, "rdb-filter-only") && (len(value) == 0 || engine.Is(value, "functions")):
+			p.NoKeys = len(value) > 0
 		default:
 			return engine.Errorf("ERR Unrecognized REPLCONF option: %.128s", option)
 		}
@@ -185,6 +190,15 @@ func (n *node) replayReplconf(s *engine.Session, args [][]byte) {
 	}
 }
 
+// SYNC
+func (n *node) sync(s *engine.Session, _ [][]byte) error {
+	p := peerOf(front.Of(s))
+	p.Mute = true
+	err := n.psync(s, [][]byte{nil, []byte("?"), []byte("-1")})
+	p.Mute = err == nil
+	return err
+}
+
 // PSYNC replicationid offset
 func (n *node) psync(s *engine.Session, args [][]byte) error {
 	c, id := front.Of(s), string(args[1])
@@ -193,9 +207,9 @@ func (n *node) psync(s *engine.Session, args [][]byte) error {
 	switch {
 	case !ok:
 		return engine.ErrNotInteger
-	case !p.Marks:
-		return engine.Error("ERR a replica must first send REPLCONF capa eof")
-	case !n.leading && (n.cluster != nil || n.link == nil || n.link.State != follow.Connected):
+	case p.NoKeys && !p.CutOnly:
+		return engine.Error("ERR Filtered replicas are only supported for RDB-only mode")
+	case !n.leading && (p.Epoch != 0 || n.link == nil || n.link.State != follow.Connected):
 		return errNoLink
 	}
 	n.keepLog()

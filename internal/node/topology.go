@@ -33,12 +33,16 @@ func (n *node) clusterCommands() []engine.HostCommand {
 				return run(n.viewFor(front.Of(s)), args[2:])
 			}}
 	}
+	admin := func(c engine.HostCommand) engine.HostCommand {
+		c.Flags |= engine.Admin
+		return c
+	}
 	return []engine.HostCommand{{Name: "cluster", Arity: -2, Summary: "Describes the cluster. clusterctl changes it.", Subcommands: []engine.HostCommand{
 		sub("slots", 2, "", "Returns each range of slots with its primary and in-sync replicas.", view.slots),
 		sub("shards", 2, "", "Returns each shard with its slots and nodes.", view.shards),
 		sub("nodes", 2, "", "Describes each node in a line.", view.nodes),
-		sub("replicas", 3, "node-id", "Describes the replicas of a primary.", view.replicas),
-		sub("slaves", 3, "node-id", "The older name of CLUSTER REPLICAS.", view.replicas),
+		admin(sub("replicas", 3, "node-id", "Describes the replicas of a primary.", view.replicas)),
+		admin(sub("slaves", 3, "node-id", "The older name of CLUSTER REPLICAS.", view.replicas)),
 		sub("info", 2, "", "Sums up the cluster's state.", view.info),
 		sub("myid", 2, "", "Returns this node's id.", view.myID),
 		sub("myshardid", 2, "", "Returns the id of this node's shard.", view.myShardID),

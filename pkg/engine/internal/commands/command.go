@@ -143,7 +143,7 @@ func commandGetKeys(c *core.Call) error {
 		return core.Error("ERR Invalid number of arguments specified for command")
 	}
 	counted := core.Keys{Counted: command.Keys.Counted}
-	if counted.Counted > 0 && string(args[counted.Counted]) != "0" && len(counted.Places(args, nil)) == 0 {
+	if counted.Counted > 0 && command.ACL.Family() != core.Scripting && len(counted.Places(args, nil)) == 0 {
 		return core.Error("ERR Invalid arguments specified for command")
 	}
 	places, withFlags := command.Keys.Places(args, nil), c.Command.Name == "getkeysandflags"

@@ -45,9 +45,7 @@ func parseSortOptions(c *core.Call) (o sortOptions, err error) {
 		case core.Is(option, "get"):
 			at++
 			get := newSortPattern(rest[0])
-			if o.gets = append(o.gets, get); !get.itself {
-				err = checkSortPattern(c, "GET", rest[0])
-			}
+			o.gets, err = append(o.gets, get), checkSortPattern(c, "GET", rest[0])
 		default:
 			err = core.ErrSyntax
 		}
@@ -88,6 +86,9 @@ func sortDestination(args [][]byte, places []int) []int {
 func checkSortPattern(c *core.Call, option string, pattern []byte) error {
 	if !c.MayReadAnyKey() {
 		return core.Errorf("ERR %s option of SORT denied due to insufficient ACL permissions.", option)
+	}
+	if string(pattern) == "#" {
+		return nil
 	}
 	return checkSortSlot(c, option, pattern)
 }

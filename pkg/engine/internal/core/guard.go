@@ -1,8 +1,8 @@
 package core
 
 import (
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/slotkv/slotkv/internal/acl"
 )
@@ -91,9 +91,9 @@ func (e *Engine) answerLater(r *Request) {
 		e.answer(r)
 		return
 	}
-	if r.command.meter.rejected++; r.Session.tx.open {
-		err = Error("NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
-			"This command is no longer allowed for the following reason: " + strings.TrimPrefix(err.Error(), "NOPERM "))
+	r.command.meter.rejected++
+	if refusal, ok := errors.AsType[*acl.Refusal](err); ok && r.Session.tx.open {
+		err = Error(refusal.InTransaction())
 	}
 	e.replyError(r.Session, err)
 }
