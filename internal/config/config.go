@@ -68,6 +68,8 @@ type Config struct {
 	ListPackedSize    int
 	HLLSparseBytes    int
 	FilterMaxSize     int64
+
+	StreamBlockBytes, StreamBlockEntries int
 }
 
 // OutputLimits bound the unsent replies of each class of client.

@@ -85,7 +85,7 @@ func idleOptions() table {
 			"repl-disable-tcp-nodelay dual-channel-replication-enabled", "slotkv has one way to sync a replica"),
 		idle("commandlog-request-larger-than commandlog-large-request-max-len commandlog-reply-larger-than "+
 			"commandlog-large-reply-max-len", "slotkv keeps no such log"),
-		idle("stream-node-max-bytes stream-node-max-entries lua-time-limit busy-reply-threshold",
+		idle("lua-time-limit busy-reply-threshold",
 			"slotkv lacks what it tunes"),
 	}
 }

@@ -49,6 +49,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		AnnounceHost: "node-1", AnnouncePort: 7001, OutsidePort: 7002, OutsideAddr: "localhost:7003",
 		HashPackedEntries: 1, HashPackedValue: 2048, SetIntsetEntries: 3, SetPackedEntries: 4, SetPackedValue: 5,
 		ZSetPackedEntries: 6, ZSetPackedValue: 7, ListPackedSize: 8, HLLSparseBytes: 10, FilterMaxSize: 9e6,
+		StreamBlockBytes: 1024, StreamBlockEntries: 10,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)

@@ -193,6 +193,10 @@ func (c *Config) dataOptions() table {
 			"The most elements in a block of a list, or -1 to -5 for blocks of 4 to 64 KiB."},
 		{"hll-sparse-max-bytes", "3000", anyTime, memory(&c.HLLSparseBytes, 0, math.MaxInt),
 			"The largest sparse HyperLogLog. A dense one takes 12 KiB."},
+		{"stream-node-max-bytes", "4096", anyTime, memory(&c.StreamBlockBytes, 0, math.MaxInt),
+			"The most bytes in a block of a stream, or 0 for no limit."},
+		{"stream-node-max-entries", "100", anyTime, integer(&c.StreamBlockEntries, 0, math.MaxInt),
+			"The most entries in a block of a stream, or 0 for no limit."},
 		{"filter-max-size", "1gb", anyTime, memory(&c.FilterMaxSize, 1, maxAllocation),
 			"The most memory that one filter may take."},
 	}

@@ -127,7 +127,7 @@ func (n *node) configure() {
 		HashPackedEntries: cfg.HashPackedEntries, HashPackedValue: cfg.HashPackedValue, SetIntsetEntries: cfg.SetIntsetEntries,
 		SetPackedEntries: cfg.SetPackedEntries, SetPackedValue: cfg.SetPackedValue, ZSetPackedEntries: cfg.ZSetPackedEntries,
 		ZSetPackedValue: cfg.ZSetPackedValue, ListPackedSize: cfg.ListPackedSize, FilterMaxSize: cfg.FilterMaxSize,
-		HLLSparseBytes: cfg.HLLSparseBytes,
+		HLLSparseBytes: cfg.HLLSparseBytes, StreamBlockBytes: cfg.StreamBlockBytes, StreamBlockEntries: cfg.StreamBlockEntries,
 	}
 	n.Engine.LimitTracking(cfg.TrackedKeys)
 	n.observe()

@@ -160,7 +160,6 @@ func refusals() map[string][]byte {
 	const huge = "\x81\x7f\xff\xff\xff\xff\xff\xff\xff"
 	return map[string][]byte{
 		`at byte 0: not an RDB file`:                       []byte("*1\r\n$4\r\nPING\r\n"),
-		`at byte 14: the key "events" is a stream`:         foreign("\x00\x01k\x01v\x15\x06events"),
 		`the key "h" is a hash with deadlines on its`:      foreign("\x16\x01h"),
 		`the key "doc" is of the module type ReJSON-RL`:    foreign("\x07\x03doc\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03"),
 		`the key "k" is of the unknown type 99`:            foreign("\x63\x01k"),

@@ -60,6 +60,8 @@ func (d *decoder) value(t Type) {
 		d.collect(zsetCommand, d.length(), d.memberAndDecimal)
 	case zsetZiplist:
 		d.collect(zsetCommand, 1, d.ziplist)
+	case oldestStream, Stream, StreamWithActivity:
+		d.stream(t)
 	case zsetListpack:
 		d.collect(zsetCommand, 1, d.listpack)
 	default:
@@ -80,8 +82,6 @@ func (d *decoder) describe(t Type) string {
 		return fmt.Sprintf("of the module type %s", name)
 	case hashZipmap:
 		return "a hash in the encoding of Redis 2.4"
-	case 15, 19, 21:
-		return "a stream"
 	case 22, 23, 24, 25:
 		return "a hash with deadlines on its fields"
 	default:

@@ -66,7 +66,6 @@ func TestValkeyReadsTheSame(t *testing.T) {
 
 func TestValkeyTypesThatWeLackAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
-		`the key "events" is a stream`:            {"XADD", "events", "*", "f", "v"},
 		`the key "cart" is a hash with deadlines`: {"HSETEX", "cart", "EX", "1000", "FIELDS", "1", "f", "v"},
 	} {
 		_, path := valkeyWith(t, nil, [][]string{args, {"SAVE"}})

@@ -84,6 +84,8 @@ func excuse(args []string, got, want *resptest.Reply) {
 		if args[cursorAt[name]] != "0" || got.Items[0].Text != "0" || want.Items[0].Text != "0" {
 			*got = *want
 		}
+	case name == "xpending" || name == "xinfo":
+		excuseStream(name, got, want)
 	case clocked[name] > 0:
 		a, _ := strconv.ParseInt(got.Text, 10, 64)
 		b, _ := strconv.ParseInt(want.Text, 10, 64)

@@ -26,6 +26,7 @@ func families() []family {
 		{name: "list", generate: generateList},
 		{name: "hash", generate: generateHash},
 		{name: "set", generate: generateSet},
+		{name: "stream", generate: new(streamGenerator).generate},
 		{name: "sort", generate: generateSort},
 		{name: "bloom", generate: generateBloom, own: true},
 		{name: "cuckoo", generate: generateCuckoo, own: true},

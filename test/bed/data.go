@@ -42,7 +42,7 @@ func Do(t testing.TB, client Doer, command string) string {
 	return fmt.Sprint(reply)
 }
 
-// Fill writes count keys of each core type, some with a deadline.
+// Fill writes count keys of each core type, some with a deadline, and a tenth as many streams.
 func Fill(t testing.TB, client redis.Cmdable, prefix string, count int) {
 	t.Helper()
 	ctx := t.Context()
@@ -61,10 +61,25 @@ func Fill(t testing.TB, client redis.Cmdable, prefix string, count int) {
 			p.RPush(ctx, key+"l", pairs...)
 			p.SAdd(ctx, key+"s", pairs...)
 			p.Do(ctx, append([]any{"ZADD", key + "z"}, pairs...)...)
+			if i%10 == 9 {
+				fillStream(ctx, p, key+"x", members)
+			}
 		}
 		return nil
 	})
 	Must(t, err)
+}
+
+// fillStream leaves a stream with a gap, and with pending entries of which one is deleted.
+func fillStream(ctx context.Context, p redis.Pipeliner, key string, entries int) {
+	p.Del(ctx, key)
+	p.Do(ctx, "XADD", key, "1-1", "first", "entry")
+	for n := range entries {
+		p.Do(ctx, "XADD", key, "*", "n", n)
+	}
+	p.XGroupCreate(ctx, key, "workers", "0")
+	p.XReadGroup(ctx, &redis.XReadGroupArgs{Group: "workers", Consumer: "ann", Streams: []string{key, ">"}, Count: 3, Block: -1})
+	p.XDel(ctx, key, "1-1")
 }
 
 // Contents returns the keys of the nodes' database 0, each with its deadline and value as text.
@@ -108,10 +123,32 @@ func reading(kind, key string) []any {
 	return map[string][]any{
 		"string": {"GET", key}, "hash": {"HGETALL", key}, "set": {"SMEMBERS", key},
 		"list": {"LRANGE", key, 0, -1}, "zset": {"ZRANGE", key, 0, -1, "WITHSCORES"},
+		"stream": {"XINFO", "STREAM", key, "FULL", "COUNT", 0},
 	}[kind]
 }
 
+// withoutLocals drops from XINFO's reply what each copy of a stream has its own of.
+func withoutLocals(reply any) any {
+	items, isList := reply.([]any)
+	if !isList {
+		return reply
+	}
+	var kept []any
+	for i := 0; i < len(items); i++ {
+		switch items[i] {
+		case "radix-tree-keys", "radix-tree-nodes", "seen-time", "active-time":
+			i++
+		default:
+			kept = append(kept, withoutLocals(items[i]))
+		}
+	}
+	return kept
+}
+
 func canonical(cmd *redis.Cmd) string {
+	if cmd.Name() == "xinfo" {
+		return fmt.Sprint(withoutLocals(cmd.Val()))
+	}
 	width := map[string]int{"hgetall": 2, "smembers": 1}[cmd.Name()]
 	if width == 0 {
 		return fmt.Sprint(cmd.Val())

@@ -105,6 +105,7 @@ type keySearch struct {
 	kind    string
 	names   []string
 	numbers []int
+	keyword string
 }
 
 // A keySpec is a run of keys that a command uses in the same way.
@@ -112,12 +113,12 @@ type keySpec struct{ begin, find keySearch }
 
 func keySpecsOf(command *core.Command) (specs []keySpec) {
 	keys := command.Keys
-	index := func(i int) keySearch { return keySearch{"index", []string{"index"}, []int{i}} }
+	index := func(i int) keySearch { return keySearch{"index", []string{"index"}, []int{i}, ""} }
 	span := func(first, last int) keySpec {
 		if last > 0 {
 			last -= first
 		}
-		return keySpec{index(first), keySearch{"range", []string{"lastkey", "keystep", "limit"}, []int{last, keys.Step, 0}}}
+		return keySpec{index(first), keySearch{"range", []string{"lastkey", "keystep", "limit"}, []int{last, keys.Step, 0}, ""}}
 	}
 	switch {
 	case keys.First == 0:
@@ -127,9 +128,12 @@ func keySpecsOf(command *core.Command) (specs []keySpec) {
 		specs = append(specs, span(keys.First, keys.First), span(keys.First+keys.Step, keys.Last))
 	}
 	if keys.Counted > 0 {
-		specs = append(specs, keySpec{index(keys.Counted), keySearch{"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, 1}}})
+		specs = append(specs, keySpec{index(keys.Counted), keySearch{"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, 1}, ""}})
 	}
-	if keys.Extra != nil {
+	if keys.Keyword != "" {
+		begin := keySearch{"keyword", []string{"startfrom"}, []int{-command.Arity - 3}, keys.Keyword}
+		specs = append(specs, keySpec{begin, keySearch{"range", []string{"lastkey", "keystep", "limit"}, []int{-1, 1, 2}, ""}})
+	} else if keys.Extra != nil {
 		specs = append(specs, keySpec{keySearch{kind: "unknown"}, keySearch{kind: "unknown"}})
 	}
 	return specs
@@ -153,7 +157,13 @@ func (s keySearch) write(w *resp.Writer, step string) {
 	w.String("type")
 	w.String(s.kind)
 	w.String("spec")
-	w.Map(len(s.names))
+	if s.keyword == "" {
+		w.Map(len(s.names))
+	} else {
+		w.Map(1 + len(s.names))
+		w.String("keyword")
+		w.String(s.keyword)
+	}
 	for i, name := range s.names {
 		w.String(name)
 		w.Count(s.numbers[i])

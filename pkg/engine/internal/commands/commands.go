@@ -26,6 +26,7 @@ func New(options core.Options) (e *core.Engine, err error) {
 		setFamily(&kinds),
 		listFamily(&kinds),
 		zsetFamily(&kinds),
+		streamFamily(&kinds),
 		filterFamily(&kinds),
 		sortFamily(),
 		hllCommands(),

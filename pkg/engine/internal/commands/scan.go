@@ -86,7 +86,7 @@ func isTypeName(name []byte) bool {
 			return true
 		}
 	}
-	return core.Is(name, "stream") // a client may ask for them, and there are none
+	return false
 }
 
 // replyScan makes a scan's reply of the next cursor and the n values written since start.

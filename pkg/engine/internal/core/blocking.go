@@ -20,6 +20,8 @@ type waiter struct {
 	places   map[*queue]*list.Element
 	index    int // in the timeouts
 	again    bool
+
+	mindsLoss bool // it also runs again when a key has no such value
 }
 
 // A queue holds the waiters of one key, in order of arrival.
@@ -27,6 +29,8 @@ type queue struct {
 	name    dbKey
 	waiters list.List
 	ready   bool
+
+	mindsLoss bool // one of the waiters has done so
 }
 
 type blocking struct {
@@ -94,7 +98,7 @@ func (b *blocking) signal(q *queue) {
 	}
 }
 
-// forgetSignals is for changes that can serve nobody: expiry, and replays, during which nobody waits for their keys.
+// forgetSignals is for changes that can serve nobody: replays, during which nobody waits for their keys.
 func (b *blocking) forgetSignals() {
 	for _, q := range b.ready {
 		q.ready = false
@@ -133,10 +137,10 @@ func (e *Engine) serveQueue(q *queue) {
 		w := next.Value.(*waiter)
 		next = next.Next()
 		entry := e.space.DBs[q.name.db].Locate(key)
-		if !entry.Exists() {
+		if !entry.Exists() && !q.mindsLoss {
 			return
 		}
-		if entry.Type() != w.wants {
+		if !w.mindsLoss && (!entry.Exists() || entry.Type() != w.wants) {
 			continue
 		}
 		w.again = false

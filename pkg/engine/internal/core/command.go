@@ -78,6 +78,8 @@ type Keys struct {
 	Counted           int // if not 0, this argument is the number of keys that follow it
 	// Extra appends the places of keys that options name. A command with it may read any key.
 	Extra func(args [][]byte, places []int) []int
+	// Keyword, if set, tells COMMAND that the keys of Extra are the first half of what follows this word.
+	Keyword string
 	// Channels are routed like keys, and are none.
 	Channels bool
 }

@@ -46,6 +46,8 @@ type Limits struct {
 	ZSetPackedEntries, ZSetPackedValue int
 	ListPackedSize                     int // items if positive; -1 to -5 mean 4 to 64 KiB
 	HLLSparseBytes                     int
+	StreamBlockBytes                   int // 0 means no limit
+	StreamBlockEntries                 int // likewise
 	FilterMaxSize                      int64
 }
 
@@ -108,6 +110,7 @@ func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine
 	e.Limits = Limits{
 		HashPackedEntries: 512, HashPackedValue: 64, SetIntsetEntries: 512, SetPackedEntries: 128, SetPackedValue: 64,
 		ZSetPackedEntries: 128, ZSetPackedValue: 64, ListPackedSize: -2, FilterMaxSize: 1 << 30,
+		StreamBlockBytes: 4096, StreamBlockEntries: 100,
 		HLLSparseBytes: hll.DefaultSparseLimit,
 	}
 	e.call.engine, e.call.Limits = e, &e.Limits

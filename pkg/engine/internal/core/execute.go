@@ -72,7 +72,7 @@ func (e *Engine) vet(r *Request) (Demand, error) {
 			}
 		}
 	}
-	d.Flushes = c.Flags&Write != 0 && c.Keys.First == 0 && c.Keys.Counted == 0
+	d.Flushes = c.Flags&Write != 0 && !c.Keys.Any()
 	if s.tx.open {
 		if err := e.vetInTransaction(r, &d); err != nil {
 			return d, err

@@ -51,7 +51,7 @@ func (e *Engine) Expire() bool {
 	}
 	x.budget -= spent
 	x.nextFast = start.Add(spent + fastCycle)
-	e.blocking.forgetSignals()
+	e.serveBlocked()
 	e.wakeAll()
 	return x.pending > 0 && x.budget > 0
 }

@@ -26,7 +26,7 @@ const (
 	ZSetEvents
 	expiredEvents
 	evictedEvents
-	_ // streams
+	StreamEvents
 	ModuleEvents
 	MissEvents
 	newEvents

@@ -21,9 +21,12 @@ type Data map[string]*Value
 
 // A Value is the command that builds it and that command's arguments, sorted if their order means nothing.
 type Value struct {
-	Command  string
-	Items    []string
-	Deadline int64 // or 0
+	Command    string
+	Items      []string
+	Deadline   int64   // or 0
+	Deliveries []int64 // the times of a stream's pending entries
+
+	owner string // of the last of those
 }
 
 // Data returns the keys of some slots, dead ones too. No cut may be running.
@@ -35,9 +38,12 @@ func ReadData(t testing.TB, file []byte) Data {
 	data, db := Data{}, ""
 	_, err := rdb.Decode(bytes.NewReader(file), func(batch []byte) error {
 		for _, args := range Commands(t, batch) {
-			if args[0] == "SELECT" {
+			switch args[0] {
+			case "SELECT":
 				db = args[1]
-			} else {
+			case "XGROUP":
+				data.add(db+"/"+args[2], args[0], args[3:])
+			default:
 				data.add(db+"/"+args[1], args[0], args[2:])
 			}
 		}
@@ -64,6 +70,8 @@ func (d Data) add(name, command string, args []string) {
 		if command == "SET" {
 			v.Items = args[:1]
 		}
+	case command == "XADD" || command == "XGROUP" || command == rdb.StreamCommand:
+		v.addToStream(command, args)
 	case command == "HSET" || command == "ZADD":
 		for pair := range slices.Chunk(args, 2) {
 			if command == "ZADD" && pair[0] == "-0" { // which only Valkey stores
@@ -92,14 +100,15 @@ func Commands(t testing.TB, log []byte) (commands [][]string) {
 	return commands
 }
 
-// Diff describes the first key that differs, or returns "". Deadlines may be up to slack apart.
+// Diff describes the first key that differs, or returns "". Times may be up to slack apart.
 func (d Data) Diff(want Data, slack time.Duration) string {
 	names := slices.AppendSeq(slices.Collect(maps.Keys(d)), maps.Keys(want))
 	slices.Sort(names)
+	near := func(a, b int64) bool { return max(a-b, b-a) <= slack.Milliseconds() }
 	for _, name := range slices.Compact(names) {
 		a, b := d[name], want[name]
 		if a == nil || b == nil || a.Command != b.Command || !slices.Equal(a.Items, b.Items) ||
-			max(a.Deadline-b.Deadline, b.Deadline-a.Deadline) > slack.Milliseconds() {
+			!near(a.Deadline, b.Deadline) || !slices.EqualFunc(a.Deliveries, b.Deliveries, near) {
 			return fmt.Sprintf("the key %q is\n%.2000s\nand should be\n%.2000s", name, a, b)
 		}
 	}
@@ -111,7 +120,7 @@ func (v *Value) String() string {
 	if v == nil {
 		return "missing"
 	}
-	return fmt.Sprintf("%s with deadline %d: %q", v.Command, v.Deadline, v.Items)
+	return fmt.Sprintf("%s with deadline %d: %q %v", v.Command, v.Deadline, v.Items, v.Deliveries)
 }
 
 // A Cut collects an engine's cut as a file.

@@ -86,7 +86,8 @@ func (s *Server) configSet(session *engine.Session, args [][]byte) error {
 		"set-max-listpack-entries": &l.SetPackedEntries, "set-max-listpack-value": &l.SetPackedValue,
 		"zset-max-listpack-entries": &l.ZSetPackedEntries, "zset-max-listpack-value": &l.ZSetPackedValue,
 		"set-max-intset-entries": &l.SetIntsetEntries, "list-max-listpack-size": &l.ListPackedSize,
-		"hll-sparse-max-bytes": &l.HLLSparseBytes,
+		"hll-sparse-max-bytes":  &l.HLLSparseBytes,
+		"stream-node-max-bytes": &l.StreamBlockBytes, "stream-node-max-entries": &l.StreamBlockEntries,
 	}[name]
 	switch n, err := strconv.Atoi(value); {
 	case name == "notify-keyspace-events":

@@ -12,6 +12,7 @@ const (
 	Set
 	ZSet
 	Hash
+	Stream
 	Bloom
 	Cuckoo
 	typeCount
@@ -19,7 +20,7 @@ const (
 
 // String returns the type's name on the wire.
 func (t Type) String() string {
-	return [typeCount]string{"string", "list", "set", "zset", "hash", "MBbloom--", "MBbloomCF"}[t]
+	return [typeCount]string{"string", "list", "set", "zset", "hash", "stream", "MBbloom--", "MBbloomCF"}[t]
 }
 
 // A Form is a type and one of up to four ways to lay it out.
@@ -38,6 +39,7 @@ const (
 	SkipZSet    = PackedZSet + 1
 	PackedHash  = Form(Hash << 2)
 	TableHash   = PackedHash + 1
+	BlockStream = Form(Stream << 2)
 	BloomChain  = Form(Bloom << 2)
 	CuckooChain = Form(Cuckoo << 2)
 )
