@@ -19,6 +19,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/ctl"
 	"github.com/slotkv/slotkv/internal/release"
+	"github.com/slotkv/slotkv/internal/transfer"
 )
 
 type commandLine struct {
@@ -51,6 +52,18 @@ type commandLine struct {
 		JSON  bool `name:"json" help:"Print one line of JSON."`
 		Watch bool `help:"Show each change, until Ctrl-C."`
 	} `cmd:"" help:"Show the nodes, who owns the slots, and what is wrong."`
+
+	Import struct {
+		Files []string `arg:"" optional:"" help:"RDB files, or a folder that backup wrote."`
+		From  string   `placeholder:"HOST:PORT" help:"A live server, or any node of a cluster, to copy and then follow until Ctrl-C. It may be a redis:// or rediss:// URL."`
+		Once  bool     `help:"With --from, finish as soon as the copy has caught up."`
+		Merge bool     `help:"Allow a cluster that has keys. Imported keys replace those of the same name."`
+		DB    *int     `placeholder:"N" help:"Copy only this database, into database 0."`
+	} `cmd:"" help:"Copy data from Redis, Valkey or a backup into the cluster."`
+
+	Backup struct {
+		Dir string `arg:"" help:"A new or empty folder."`
+	} `cmd:"" help:"Write one RDB file for each shard, which import restores."`
 
 	Ping struct{} `cmd:"" help:"Succeed if the node or sentinel at --addr answers PING."`
 
@@ -104,6 +117,10 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	case "completion <shell>":
 		_, err := fmt.Println(completionScripts[l.Completion.Shell])
 		return err
+	case "import", "import <files>":
+		return c.Import(ctx, transfer.ImportOptions(l.Import))
+	case "backup <dir>":
+		return c.Backup(ctx, l.Backup.Dir)
 	case "ping":
 		return c.Ping(ctx)
 	}

@@ -22,7 +22,7 @@ const firstChecksummed = 5
 
 // Decode reads a file and gives emit the commands that rebuild its data, in batches of whole commands
 // that are valid only during the call. The first command is a SELECT. An error from emit is returned
-// as it is. A file of another server has the zero Stamp.
+// as it is. The Stamp of another server's file has no history.
 //
 // The checksum comes last, so after an error whatever was emitted must be discarded. If r is a
 // bufio.Reader of at least ReadSize bytes, it is left at the first byte after the file.
@@ -151,6 +151,10 @@ func (d *decoder) aux() {
 		var err error
 		if d.stamp, err = history.ParseStamp(string(value)); err != nil {
 			d.failAt(d.start, err)
+		}
+	case auxStreamDB:
+		if db, ok := resp.ParseInt(value); ok && db >= 0 && db <= math.MaxInt32 {
+			d.stamp.DB = int(db)
 		}
 	case auxCommand:
 		if d.carried(value) != nil {

@@ -3,6 +3,7 @@ package rdb
 import (
 	"encoding/binary"
 	"math"
+	"strconv"
 
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/resp"
@@ -27,7 +28,12 @@ func (e *Encoder) Aux(name, value string) {
 }
 
 // Stamp records where in the log the file's data stands.
-func (e *Encoder) Stamp(at history.Stamp) { e.Aux(auxStamp, at.String()) }
+func (e *Encoder) Stamp(at history.Stamp) {
+	e.Aux(auxStamp, at.String())
+	if at.DB != 0 { // for a replica that is not slotkv
+		e.Aux(auxStreamDB, strconv.Itoa(at.DB))
+	}
+}
 
 // SelectDB names the database of the keys and commands that follow.
 func (e *Encoder) SelectDB(db int) {

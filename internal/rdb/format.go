@@ -74,4 +74,7 @@ const (
 	auxVersion = "slotkv-format"
 	auxStamp   = "slotkv-stamp"
 	auxCommand = "slotkv-command"
+
+	// auxStreamDB is Redis's: the database that its log has selected where the file ends.
+	auxStreamDB = "repl-stream-db"
 )

@@ -155,8 +155,12 @@ func (s *Store) Replace(dir string, cut io.Reader, at history.Stamp, hooks Hooks
 	}
 	defer temp.Discard()
 	tee := io.TeeReader(cut, temp)
-	if _, err := rdb.Verify(tee); err != nil {
+	own, err := rdb.Verify(tee)
+	if err != nil {
 		return err
+	}
+	if own.ID == "" { // Redis says only in the file which database its log has selected.
+		at.DB = own.DB
 	}
 	if _, err := io.Copy(io.Discard, tee); err != nil {
 		return err

@@ -1,0 +1,40 @@
+package ctl
+
+import (
+	"context"
+	"sync"
+
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/transfer"
+)
+
+func (c *Ctl) cluster() transfer.Cluster {
+	var asking sync.Mutex
+	return transfer.Cluster{Timeout: c.Timeout, Map: func(ctx context.Context) (*topology.Map, error) {
+		asking.Lock()
+		defer asking.Unlock()
+		status, err := c.leaderStatus(ctx, c.newWait())
+		if err != nil {
+			return nil, err
+		}
+		return status.Map, nil
+	}}
+}
+
+// Import copies data from files or a live server into the cluster. Unlike other commands it does the
+// work itself, so an interrupted one leaves part of the data.
+func (c *Ctl) Import(ctx context.Context, options transfer.ImportOptions) error {
+	return c.summarize(transfer.Import(ctx, c.cluster(), options, c.Err))
+}
+
+// Backup writes one RDB file for each shard into a folder.
+func (c *Ctl) Backup(ctx context.Context, dir string) error {
+	return c.summarize(transfer.Backup(ctx, c.cluster(), dir, c.Err))
+}
+
+func (c *Ctl) summarize(summary string, err error) error {
+	if err == nil {
+		c.printf("%s.\n", summary)
+	}
+	return err
+}

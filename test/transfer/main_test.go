@@ -1,0 +1,101 @@
+// Package transfer_test tests clusterctl's import and backup with real processes.
+package transfer_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+
+func newCluster(t *testing.T, shards int) *bed.Cluster {
+	return bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: shards})
+}
+
+func mustFail(t *testing.T, c *bed.Cluster, command, want string) {
+	t.Helper()
+	if out, err := c.Command("%s", command).CombinedOutput(); err == nil || !strings.Contains(string(out), want) {
+		t.Fatalf("%s: got %v and %q, want %q", command, err, out, want)
+	}
+}
+
+// follow starts a live import, and returns once its snapshots are copied. The result ends it, as Ctrl-C does.
+func follow(t *testing.T, c *bed.Cluster, from string) (finish func()) {
+	t.Helper()
+	cmd := c.Command("import --from %s", from)
+	pipe, err := cmd.StderrPipe()
+	bed.Must(t, err)
+	bed.Must(t, cmd.Start())
+	progress, said := bufio.NewReader(pipe), ""
+	for !strings.Contains(said, "Following") {
+		line, err := progress.ReadString('\n')
+		if said += line; err != nil {
+			t.Fatalf("the import has ended: %s", said)
+		}
+	}
+	return func() {
+		t.Helper()
+		_ = cmd.Process.Signal(os.Interrupt) // If it has ended, Wait says how.
+		rest, _ := io.ReadAll(progress)
+		if err := cmd.Wait(); err != nil {
+			t.Fatalf("%v: %s", err, rest)
+		}
+	}
+}
+
+// In these, each # becomes a digit. The first have their keys in one slot.
+var (
+	plainWrites = []string{
+		"INCR n#", "APPEND s# x", "SET s# v EX 10000#", "SETEX s# 20000 v", "PEXPIRE l# 9000000#", "PERSIST s#", "GETEX s# EX 30000",
+		"RPUSH l# # #", "LPOP l#", "SADD set# # #", "SPOP set#", "HINCRBY h# # 1", "HINCRBYFLOAT h# f 0.5", "ZINCRBY z# 1 #", "DEL h#",
+		"SETBIT bits# ## 1",
+	}
+	crossSlotWrites = []string{
+		"MSET s# a s# b", "DEL s# l# n#", "RENAME s# s#", "LMOVE l# l# LEFT RIGHT", "SMOVE set# set# #", "SUNIONSTORE set# set# set#",
+		"ZINTERSTORE z# 2 z# set#", "COPY l# l# REPLACE", "SORT l# STORE l#", "BITOP OR bits# bits# bits#",
+	}
+)
+
+// A writer changes a source at random, without pause.
+type writer struct {
+	t     *testing.T
+	count atomic.Int64
+	stop  func()
+}
+
+func startWriter(t *testing.T, client bed.Doer, writes []string) *writer {
+	var stopped atomic.Bool
+	var running sync.WaitGroup
+	w := &writer{t: t, stop: func() {
+		stopped.Store(true)
+		running.Wait()
+	}}
+	t.Cleanup(w.stop)
+	running.Go(func() {
+		for pace := time.Tick(time.Millisecond); !stopped.Load(); w.count.Add(1) {
+			command := writes[rand.IntN(len(writes))]
+			for strings.Contains(command, "#") {
+				command = strings.Replace(command, "#", fmt.Sprint(rand.IntN(10)), 1)
+			}
+			bed.Do(t, client, command)
+			<-pace
+		}
+	})
+	w.advance()
+	return w
+}
+
+func (w *writer) advance() {
+	goal := w.count.Load() + 200
+	bed.Await(w.t, "the writer gets on", func() bool { return w.count.Load() >= goal })
+}

@@ -1,0 +1,93 @@
+//go:build valkey
+
+package transfer_test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+func valkey(t *testing.T, options ...string) *bed.Process {
+	return bed.Valkey(t, append(options, "--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0")...)
+}
+
+// otherTypes are those that bed.Fill leaves out.
+var otherTypes = []string{"PFADD visitors a b c", "SETBIT bitmap 1000 1", "GEOADD places 13.4 52.5 berlin", "SADD integers 1 2 -70000"}
+
+// restartFrom gives a server another dump.
+func restartFrom(t *testing.T, p *bed.Process, path string) {
+	p.Kill()
+	bed.Must(t, os.Rename(path, filepath.Join(p.Dir, "dump.rdb")))
+	p.Start().Ready()
+}
+
+func TestValkeyDataGoesThereAndBackByFile(t *testing.T) {
+	t.Parallel()
+	source, node, cluster, backup := valkey(t), bed.Node(t), newCluster(t, 1), t.TempDir()
+	bed.Fill(t, source.Client, "k", 300)
+	for _, command := range append(otherTypes, "SAVE") {
+		source.Do("%s", command)
+	}
+	want, digest := bed.Contents(t, source), source.Do("DEBUG DIGEST")
+
+	dump := filepath.Join(source.Dir, "dump.rdb")
+	cluster.Ctl("import %s", dump)
+	cluster.Ctl("backup %s", backup)
+	restartFrom(t, node, dump)
+	bed.Same(t, bed.Contents(t, node), want)
+	node.Expect("SAVE", "OK")
+
+	for _, ours := range []string{filepath.Join(node.Dir, "dump.rdb"), filepath.Join(backup, "shard-1-of-1.rdb")} {
+		restartFrom(t, source, ours)
+		bed.Same(t, bed.Contents(t, source), want)
+		source.Expect("DEBUG DIGEST", digest)
+	}
+}
+
+func TestValkeyIsImportedUnderWrites(t *testing.T) {
+	t.Parallel()
+	source := valkey(t)
+	for _, command := range otherTypes {
+		source.Do("%s", command)
+	}
+	source.Expect("ACL SETUSER mover on >secret +psync +replconf +info", "OK")
+	importUnderWrites(t, source, "redis://mover:secret@"+source.Addr())
+}
+
+func TestValkeyClusterIsImportedUnderWrites(t *testing.T) {
+	t.Parallel()
+	bus := strconv.Itoa(bed.Port(t))
+	a := valkey(t, "--cluster-enabled", "yes", "--cluster-port", bus)
+	b := valkey(t, "--cluster-enabled", "yes", "--cluster-port", strconv.Itoa(bed.Port(t)))
+	a.Expect("CLUSTER ADDSLOTSRANGE 0 999 9000 16383", "OK")
+	b.Expect("CLUSTER ADDSLOTSRANGE 1000 8999", "OK")
+	b.Expect("CLUSTER MEET 127.0.0.1 "+strconv.Itoa(a.Port)+" "+bus, "OK")
+	to := newCluster(t, 3)
+	bed.Await(t, "the source has formed", func() bool { return formed(a) && formed(b) })
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{a.Addr()}})
+	defer client.Close()
+	bed.Fill(t, client, "k", 200)
+	w := startWriter(t, client, plainWrites)
+	finish := follow(t, to, b.Addr())
+	w.advance()
+	w.stop()
+	finish()
+	bed.Same(t, bed.Contents(t, to.Nodes...), bed.Contents(t, a, b))
+}
+
+func formed(p *bed.Process) bool { return strings.Contains(p.Do("CLUSTER INFO"), "cluster_state:ok") }
+
+func TestValkeyDeadlinesOnFieldsAreNamed(t *testing.T) {
+	t.Parallel()
+	source := valkey(t)
+	source.Expect("HSETEX cart EX 1000 FIELDS 1 f v", "1")
+	const want = `is a hash with deadlines on its fields`
+	mustFail(t, newCluster(t, 1), "import --once --from "+source.Addr(), `"cart" `+want)
+}
