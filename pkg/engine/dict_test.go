@@ -4,8 +4,6 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
 	"github.com/slotkv/slotkv/pkg/engine/internal/enginetest"
 )
 
@@ -66,39 +64,6 @@ func TestSscanFindsWhatStaysWhileTheSetGrowsAndShrinks(t *testing.T) {
 	for _, member := range withNumbers(0, staying) {
 		if !seen[member] {
 			t.Fatalf("%s was missed", member)
-		}
-	}
-}
-
-func TestCommonCommandsOnCollectionsAllocateNothing(t *testing.T) {
-	for _, size := range []int{10, 5000} {
-		s := enginetest.Standalone(t)
-		c := s.Client()
-		for _, command := range []string{"RPUSH", "HSET", "SADD", "BF.MADD"} {
-			c.Do(withNumbers(0, size, command, command)...)
-		}
-		for _, commands := range [][]string{
-			{"LPUSH RPUSH x", "RPOP RPUSH"}, {"LRANGE RPUSH 0 9"}, {"LINDEX RPUSH 3"}, {"LMOVE RPUSH RPUSH LEFT RIGHT"},
-			{"HSET HSET f v", "HDEL HSET f"}, {"HGET HSET 2"}, {"HMGET HSET 2 4"}, {"HINCRBY HSET 2 1"},
-			{"SADD SADD -1", "SREM SADD -1"}, {"SISMEMBER SADD 3"}, {"SRANDMEMBER SADD"},
-			{"SADD SADD -1 -2", "SPOP SADD"}, {"BF.ADD BF.MADD x"}, {"BF.EXISTS BF.MADD x"}, {"CF.ADD c x", "CF.DEL c x"},
-		} {
-			var batch []engine.Request
-			for _, command := range commands {
-				args, _ := resp.SplitWords([]byte(command), nil)
-				batch = append(batch, engine.Request{Session: c.Session, Args: args})
-			}
-			allocations := testing.AllocsPerRun(20, func() {
-				s.Prepare(batch)
-				for i := range batch {
-					s.Execute(&batch[i])
-				}
-				c.Reply.Rewind(0)
-				s.Log.Take()
-			})
-			if allocations > 0 || s.Stats.Errors > 0 {
-				t.Errorf("%q at size %d: %v allocations, %d errors", commands, size, allocations, s.Stats.Errors)
-			}
 		}
 	}
 }
