@@ -83,6 +83,8 @@ func excuse(args []string, got, want *resptest.Reply) {
 	case cursorAt[name] > 0 && len(got.Items) == 2 && len(want.Items) == 2:
 		if args[cursorAt[name]] != "0" || got.Items[0].Text != "0" || want.Items[0].Text != "0" {
 			*got = *want
+		} else if name == "zscan" { // whose digits depend on the set's form, which may be another
+			excuseSpelling(&got.Items[1], &want.Items[1])
 		}
 	case name == "xpending" || name == "xinfo":
 		excuseStream(name, got, want)
@@ -101,6 +103,18 @@ func unsignZeros(reply *resptest.Reply) {
 	}
 	for i := range reply.Items {
 		unsignZeros(&reply.Items[i])
+	}
+}
+
+// excuseSpelling makes items equal that read as the same number.
+func excuseSpelling(got, want *resptest.Reply) {
+	a, errA := strconv.ParseFloat(got.Text, 64)
+	b, errB := strconv.ParseFloat(want.Text, 64)
+	if errA == nil && errB == nil && a == b {
+		got.Text = want.Text
+	}
+	for i := range min(len(got.Items), len(want.Items)) {
+		excuseSpelling(&got.Items[i], &want.Items[i])
 	}
 }
 
