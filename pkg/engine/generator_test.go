@@ -33,6 +33,7 @@ func families() []family {
 		{name: "zset", generate: generateZSet},
 		{name: "hll", generate: generateHLL},
 		{name: "geo", generate: generateGeo},
+		{name: "script", generate: generateScript},
 	}
 }
 

@@ -208,7 +208,7 @@ func publish(c *Call) error {
 	if !c.Sharded() {
 		c.unlogged = true
 	} else if !c.Replaying() {
-		c.engine.options.Host.Published(c.Args[1], c.Args[2])
+		c.forward(c.Args[1], c.Args[2])
 	}
 	return nil
 }

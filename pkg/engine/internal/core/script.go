@@ -1,6 +1,7 @@
 package core
 
 import (
+	"bytes"
 	"errors"
 	"strings"
 
@@ -27,6 +28,7 @@ type Script struct {
 	slot        Demand // is Keyed once the script is bound to a slot
 	wrote       bool
 	callerRESP3 bool
+	messages    [][2][]byte // for other nodes
 	watch       scriptWatch
 }
 
@@ -54,7 +56,19 @@ func (sc *Script) End() {
 	if e.Log.unitRecords > 0 || sc.slot.Keyed {
 		e.dependOn(s, sc.slot)
 	}
-	sc.outer = Call{}
+	for _, message := range sc.messages {
+		e.options.Host.Published(message[0], message[1])
+	}
+	sc.outer, sc.messages = Call{}, nil
+}
+
+// forward passes a message of PUBLISH to the host. Those of a script wait for its end, like its other effects.
+func (c *Call) forward(channel, message []byte) {
+	if sc := &c.engine.script; c.session.scripting {
+		sc.messages = append(sc.messages, [2][]byte{bytes.Clone(channel), bytes.Clone(message)})
+	} else {
+		c.engine.options.Host.Published(channel, message)
+	}
 }
 
 // dependOn makes a session's reply wait for the open unit, and for earlier writes to a slot or, with none, to any.
@@ -90,8 +104,10 @@ func (sc *Script) Call(args [][]byte) ([]byte, error) {
 func (sc *Script) admit(r *Request) error {
 	e, c := sc.outer.engine, r.command
 	switch {
-	case c == nil || c.Flags&LogOnly != 0 || len(c.Subcommands) > 0 && len(r.Args) > 1:
+	case c == nil || c.Flags&LogOnly != 0:
 		return Error("ERR Unknown command called from script")
+	case len(c.Subcommands) > 0 && len(r.Args) > 1:
+		return Check(c, r.Args)
 	case !c.accepts(len(r.Args)):
 		return Error("ERR Wrong number of args calling command from script")
 	case c.Flags&NoScript != 0:
@@ -101,7 +117,7 @@ func (sc *Script) admit(r *Request) error {
 	switch {
 	case err != nil:
 		return refusalInScript(err)
-	case sc.ReadOnly && d.Flags&(Write|Publishes) != 0:
+	case sc.ReadOnly && (d.Flags&(Write|Publishes) != 0 || c.Name == "publish"):
 		return Error("ERR Write commands are not allowed from read-only scripts.")
 	case e.options.Sharded && d.Keyed && sc.slot.Keyed && d.Slot != sc.slot.Slot:
 		return errOtherSlot

@@ -132,7 +132,10 @@ func (r *Rig) checkMove() {
 	}
 	r.source.Log.Take()
 	r.target.Drop(r.moving)
+	r.target.Client().Want("FUNCTION FLUSH", "OK")
+	r.target.SetSlots(slots.Full(), slots.Full()) // it is a new shard, and so takes the function libraries
 	r.target.Load(engine.FromShard, file)
+	r.target.SetSlots(slots.Full(), slots.Set{})
 	r.target.Replay(r.target.NewReplayer(engine.FromShard, nil), r.source.Log.TakeExport())
 	r.targetReplica.follow(r.target.Log.Take())
 

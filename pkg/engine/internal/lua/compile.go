@@ -3,6 +3,7 @@ package lua
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	glua "github.com/yuin/gopher-lua"
@@ -41,7 +42,16 @@ func (vm *VM) compile(source, name string, params []string) (*Function, error) {
 	if err != nil {
 		return nil, syntaxError(err, source, name)
 	}
+	shrink(outer)
 	return vm.root.NewFunctionFromProto(outer.FunctionPrototypes[0]), nil
+}
+
+// shrink drops the spare room, of some 16 KiB, that gopher-lua leaves in each function.
+func shrink(f *glua.FunctionProto) {
+	f.Code, f.DbgSourcePositions, f.DbgCalls = slices.Clone(f.Code), slices.Clone(f.DbgSourcePositions), slices.Clone(f.DbgCalls)
+	for _, inner := range f.FunctionPrototypes {
+		shrink(inner)
+	}
 }
 
 func syntaxError(err error, source, name string) error {

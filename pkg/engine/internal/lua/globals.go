@@ -76,7 +76,7 @@ func missingGlobal(c Call) int {
 	}
 	if library, member, found := strings.Cut(name, "."); found && c.Arg(1) == c.VM.env {
 		if name = library; c.VM.env.RawGetString(library) != Nil {
-			name = member
+			name = strings.TrimSuffix(member, quietSuffix)
 		}
 	}
 	c.Fail("Script attempted to access nonexistent global variable '%s'", name)

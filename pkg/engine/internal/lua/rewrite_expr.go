@@ -103,6 +103,7 @@ func concatenated(e ast.Expr) (operands []ast.Expr) {
 // table mends a constructor. gopher-lua stores items in batches, and loses count if anything but
 // another plain item follows a full batch, if there are very many, or if a keyed call comes last.
 func (r *rewriter) table(e *ast.TableExpr) ast.Expr {
+	const mostBatches = 511
 	items := 0
 	for _, field := range e.Fields {
 		if field.Key, field.Value = r.expr(field.Key), r.expr(field.Value); field.Key == nil {
@@ -117,6 +118,8 @@ func (r *rewriter) table(e *ast.TableExpr) ast.Expr {
 	var rest ast.Expr
 	if last := e.Fields[len(e.Fields)-1]; isMultiple(last.Value) {
 		rest, e.Fields = last.Value, e.Fields[:len(e.Fields)-1]
+	} else if items == len(e.Fields) && items <= mostBatches*glua.FieldsPerFlush {
+		return e
 	}
 	items = 0
 	index := func() ast.Expr {

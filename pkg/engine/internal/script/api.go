@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"log/slog"
 	"maps"
+	"math"
 	"strconv"
 	"strings"
 
@@ -71,7 +72,7 @@ func (r *runner) request(c lua.Call) error {
 			c.Extend(start/2, len(v)/2) // the arguments may take twice what one of them may
 			r.bytes = append(r.bytes, v...)
 		case lua.Number:
-			if whole := lua.Truncate(float64(v)); lua.Number(whole) == v {
+			if whole := lua.Truncate(float64(v)); lua.Number(whole) == v && whole != math.MinInt64 {
 				r.bytes = strconv.AppendInt(r.bytes, whole, 10)
 			} else {
 				r.bytes = resp.AppendFloat(r.bytes, float64(v))
