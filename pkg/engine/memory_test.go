@@ -259,3 +259,18 @@ func TestMaxStringBindsClientsAndNotTheLog(t *testing.T) {
 	s.Replay(s.NewReplayer(engine.FromFile, nil), []byte("APPEND k x\r\n"))
 	c.Want("STRLEN k", "(integer) 1001")
 }
+
+func TestWritersCannotOutrunEviction(t *testing.T) {
+	const size = 20_000
+	s := enginetest.Standalone(t)
+	c := s.Client()
+	fillKeys(c, "small", 20_000)
+	limitTo(s, c, "allkeys-lru", 100)
+	for i := range 100 {
+		c.Do("SETRANGE", fmt.Sprint("big", i), strconv.Itoa(size), "x")
+		if m := s.Memory(); m.Data > m.Limit+2*size {
+			t.Fatalf("%d bytes over the limit", m.Data-m.Limit)
+		}
+		s.Evict()
+	}
+}

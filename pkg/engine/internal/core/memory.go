@@ -15,10 +15,9 @@ const ErrOOM Error = "OOM command not allowed when used memory > 'maxmemory'."
 const (
 	evictionSlice = 250 * time.Microsecond // of the background, between which clients are served
 	// A write first makes room for what the writes before it have added, so that writers cannot outrun
-	// eviction. What takes longer than this is left to the background.
-	longestEviction = 10 * time.Millisecond
+	// eviction. Of a large debt it pays an instalment: this many bytes, or this share if that is more.
+	instalment, instalmentShare = 256 << 10, 16
 
-	evictionsPerClock = 8
 	// With a step of compaction to this many evictions, a walk over all keys ends before a thirtieth are gone.
 	evictionsPerStep = 32
 )
@@ -40,7 +39,7 @@ type MemoryLimit struct {
 type eviction struct {
 	evicts bool
 	choice keyspace.Choice
-	// allowed is the data that a write finds no fault with: the limit, and what the background has yet to evict.
+	// allowed is the data that a write finds no fault with: the limit, and what was over it when it was set.
 	allowed int64
 	count   int
 
@@ -104,7 +103,8 @@ func (e *Engine) makeRoom() error {
 		x.allowed = e.space.Arena.Limit
 		return nil
 	}
-	e.evictTo(x.allowed, longestEviction)
+	data := e.space.Arena.Data()
+	e.evictTo(max(x.allowed, data-max(instalment, (data-x.allowed)/instalmentShare)), func() bool { return false })
 	if e.outOfMemory() {
 		return ErrOOM
 	}
@@ -113,32 +113,27 @@ func (e *Engine) makeRoom() error {
 
 // Evict spends a slice of time on getting under the limit, and reports whether it wants another at once.
 func (e *Engine) Evict() bool {
-	return e.overLimit() && e.evictTo(e.space.Arena.Limit, evictionSlice)
+	if !e.overLimit() {
+		return false
+	}
+	start := time.Now()
+	return e.evictTo(e.space.Arena.Limit, func() bool { return time.Since(start) > evictionSlice })
 }
 
-// evictTo reports whether its time ran out. What waits to be freed goes first, as it may be enough.
-func (e *Engine) evictTo(target int64, slice time.Duration) (unfinished bool) {
+// evictTo reports whether it was stopped. What waits to be freed goes first, as it may be enough.
+func (e *Engine) evictTo(target int64, stop func() bool) (stopped bool) {
 	x, space := &e.eviction, e.space
-	var start time.Time
-	for work := 0; space.Arena.Data() > target && !unfinished; {
+	for ; space.Arena.Data() > target && !stopped; stopped = stop() {
 		if space.PendingFrees() > 0 {
 			space.Reclaim()
-			work += evictionsPerClock
-		} else if work++; !x.evicts || !e.evictKey() {
+		} else if !x.evicts || !e.evictKey() {
 			break
 		}
-		if work < evictionsPerClock { // the usual write evicts a key or two, and reads no clock
-			continue
-		}
-		if work = 0; start.IsZero() {
-			start = time.Now()
-		}
-		unfinished = time.Since(start) > slice
 	}
-	x.allowed = max(space.Arena.Limit, space.Arena.Data())
+	x.allowed = max(space.Arena.Limit, min(x.allowed, space.Arena.Data()))
 	e.blocking.forgetSignals()
 	e.wakeAll()
-	return unfinished
+	return stopped
 }
 
 func (e *Engine) evictKey() bool {
