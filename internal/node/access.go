@@ -107,7 +107,9 @@ func (n *node) permit(c *front.Client, r *acl.Request) error {
 	if verdict.Reason == acl.Allowed {
 		return nil
 	}
-	n.noteDenial(c, acl.Denial{Reason: verdict.Reason, Context: r.Context, Object: verdict.Object, Username: c.User.Name})
+	if r.Context != acl.Inquiry {
+		n.noteDenial(c, acl.Denial{Reason: verdict.Reason, Context: r.Context, Object: verdict.Object, Username: c.User.Name})
+	}
 	return &acl.Refusal{Verdict: verdict, User: c.User, Context: r.Context}
 }
 

@@ -49,6 +49,8 @@ type (
 	CommandStats = core.CommandStats
 	// TrackingOptions are those of CLIENT TRACKING.
 	TrackingOptions = core.TrackingOptions
+	// A ScriptHost is what scripts need of the host.
+	ScriptHost = core.ScriptHost
 	// A Source is where replayed commands come from.
 	Source = core.Source
 )
@@ -67,6 +69,7 @@ const (
 	Fast       = core.Fast
 	NoAuth     = core.NoAuth
 	NoMulti    = core.NoMulti
+	AllowBusy  = core.AllowBusy
 	Immediate  = core.Immediate
 	Subscribed = core.Subscribed
 	Replayable = core.Replayable
