@@ -1,7 +1,8 @@
-// Clusterctl forms, grows and shows a slotkv cluster.
+// Clusterctl forms, changes and shows a slotkv cluster.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,7 +20,9 @@ import (
 
 	"github.com/slotkv/slotkv/internal/ctl"
 	"github.com/slotkv/slotkv/internal/release"
+	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/internal/transfer"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 type commandLine struct {
@@ -43,15 +46,41 @@ type commandLine struct {
 		Replicas int `default:"1" help:"Replicas beside the primary."`
 	} `cmd:"" help:"Make a shard from nodes that have joined and have no role."`
 
-	Rebalance struct {
-		Yes    bool `short:"y" help:"Do not ask."`
-		DryRun bool `help:"Show the plan and change nothing."`
-	} `cmd:"" help:"Give every shard an equal share of the slots."`
+	RemoveShard struct {
+		Shard topology.ShardID `arg:"" help:"The shard's number."`
+		consent
+	} `cmd:"" help:"Move a shard's slots to the others, and make spares of its nodes."`
 
-	Status struct {
-		JSON  bool `name:"json" help:"Print one line of JSON."`
-		Watch bool `help:"Show each change, until Ctrl-C."`
-	} `cmd:"" help:"Show the nodes, who owns the slots, and what is wrong."`
+	AddReplica struct {
+		Shard topology.ShardID `arg:"" optional:"" help:"The shard's number, if there are several."`
+		Node  string           `placeholder:"NODE" help:"The spare's address or id (default: the best placed)."`
+	} `cmd:"" help:"Give a shard a replica, from the nodes that have no role."`
+
+	RemoveNode struct {
+		Node string `arg:"" help:"Its address or id."`
+	} `cmd:"" help:"Take a node, or a sentinel that is down, out of the cluster."`
+
+	Failover struct {
+		Shard          topology.ShardID `arg:"" optional:"" help:"The shard's number, if there are several and --to does not tell."`
+		To             string           `placeholder:"NODE" help:"The address or id of the replica that takes over."`
+		AcceptDataLoss bool             `help:"If the shard waits for nodes that are down, promote the best that is up, though it may lack writes."`
+	} `cmd:"" help:"Hand a shard over to one of its replicas."`
+
+	Rebalance struct {
+		By     string                       `enum:"slots,memory" default:"slots" help:"What to even out: slots or memory."`
+		Weight map[topology.ShardID]float64 `mapsep:"," placeholder:"SHARD=WEIGHT" help:"Make a shard's share larger or smaller than 1. With 0 it gets nothing."`
+		consent
+	} `cmd:"" help:"Give every shard its share of the slots."`
+
+	Move struct {
+		Slots slots.Set        `required:"" placeholder:"0-99,512" help:"The slots."`
+		To    topology.ShardID `required:"" placeholder:"SHARD" help:"The shard that gets them."`
+		consent
+	} `cmd:"" help:"Give some slots to a shard."`
+
+	Status output   `cmd:"" help:"Show the nodes, who owns the slots, and what is wrong."`
+	Events output   `cmd:"" help:"Show what the sentinels have decided, and why."`
+	Check  struct{} `cmd:"" help:"Succeed if nothing is wrong."`
 
 	Import struct {
 		Files []string `arg:"" optional:"" help:"RDB files, or a folder that backup wrote."`
@@ -73,8 +102,40 @@ type commandLine struct {
 }
 
 type shape struct {
-	Shards   int `default:"3" help:"Number of shards."`
-	Replicas int `default:"1" help:"Replicas in each shard, beside its primary."`
+	Shards    *int   `placeholder:"3" help:"Number of shards."`
+	Replicas  int    `default:"1" help:"Replicas in each shard, beside its primary."`
+	Unsharded bool   `help:"Make one primary with its replicas, which behave like Redis with Sentinel."`
+	Name      string `placeholder:"mymaster" help:"The name by which clients of an unsharded cluster ask the sentinels."`
+	Cache     bool   `help:"Let a shard that has lost its data go on without it."`
+}
+
+// Validate is called by kong.
+func (s shape) Validate() error {
+	if s.Name != "" && !s.Unsharded {
+		return errors.New("--name needs --unsharded")
+	}
+	return nil
+}
+
+func (s shape) resolve() ctl.Shape {
+	resolved := ctl.Shape{Shards: 3, Replicas: s.Replicas, Mode: topology.Mode{Cache: s.Cache}}
+	if s.Unsharded {
+		resolved.Shards, resolved.Name = 1, cmp.Or(s.Name, "mymaster")
+	}
+	if s.Shards != nil {
+		resolved.Shards = *s.Shards
+	}
+	return resolved
+}
+
+type consent struct {
+	Yes    bool `short:"y" help:"Do not ask."`
+	DryRun bool `help:"Show the plan and change nothing."`
+}
+
+type output struct {
+	JSON  bool `name:"json" help:"Print lines of JSON."`
+	Watch bool `help:"Show each change, until Ctrl-C."`
 }
 
 // Validate is called by kong.
@@ -105,13 +166,27 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		if len(l.Addr) > 1 || l.Addr[0] != ctl.DefaultAddr {
 			return errors.New("local starts sentinels of its own; choose their ports with --port, not --addr")
 		}
-		return c.Local(ctx, ctl.LocalOptions{Shape: ctl.Shape(l.Local.shape), Spares: l.Local.Spares, Port: l.Local.Port, Dir: l.Local.Dir})
+		return c.Local(ctx, ctl.LocalOptions{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, Dir: l.Local.Dir})
 	case "create":
-		return c.Create(ctx, ctl.Shape(l.Create.shape), l.Create.IfNeeded)
+		return c.Create(ctx, l.Create.resolve(), l.Create.IfNeeded)
 	case "add-shard":
 		return c.AddShard(ctx, l.AddShard.Replicas)
 	case "rebalance":
-		return c.Rebalance(ctx, ctl.RebalanceOptions(l.Rebalance))
+		return c.Rebalance(ctx, ctl.RebalanceOptions{Consent: ctl.Consent(l.Rebalance.consent), ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight})
+	case "move":
+		return c.Move(ctx, l.Move.Slots, l.Move.To, ctl.Consent(l.Move.consent))
+	case "remove-shard <shard>":
+		return c.RemoveShard(ctx, l.RemoveShard.Shard, ctl.Consent(l.RemoveShard.consent))
+	case "add-replica", "add-replica <shard>":
+		return c.AddReplica(ctx, l.AddReplica.Shard, l.AddReplica.Node)
+	case "remove-node <node>":
+		return c.RemoveNode(ctx, l.RemoveNode.Node)
+	case "failover", "failover <shard>":
+		return c.Failover(ctx, ctl.FailoverOptions(l.Failover))
+	case "events":
+		return c.Events(ctx, ctl.StatusOptions(l.Events))
+	case "check":
+		return c.Check(ctx)
 	case "status":
 		return c.Status(ctx, ctl.StatusOptions(l.Status))
 	case "completion <shell>":
@@ -127,7 +202,7 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	panic("no handler for the command " + command)
 }
 
-const description = `Forms, grows and shows a slotkv cluster. For example:
+const description = `Forms, changes and shows a slotkv cluster. For example:
 
   clusterctl local --spares 2
   clusterctl add-shard && clusterctl rebalance

@@ -20,6 +20,7 @@ const sentinelUsage = `Usage: slotkv-node sentinel [--name value ...]
   --join HOST:PORT,...     the sentinels; the list may include this one
   --sentinels N            how many vote; a new cluster waits for them all (default: 3)
   --down-after-ms N        how long a node may be silent; fixed when the cluster is founded (default: 1000)
+  --replace-after-ms N     how long a replica may be down before a spare takes its place (default: 60000)
   --announce-host HOST     where the other sentinels reach this one
   --protected-mode yes|no  refuse other hosts (default: yes)
 `
@@ -74,9 +75,9 @@ func setSentinelOption(config *sentinel.Config, name string, words []string) (er
 	case "--sentinels":
 		config.Sentinels, err = parsePositive(value)
 	case "--down-after-ms":
-		var ms int
-		ms, err = parsePositive(value)
-		config.DownAfter = time.Duration(ms) * time.Millisecond
+		config.DownAfter, err = parseMilliseconds(value)
+	case "--replace-after-ms":
+		config.ReplaceAfter, err = parseMilliseconds(value)
 	case "--protected-mode":
 		if config.ProtectedMode = !strings.EqualFold(value, "no"); config.ProtectedMode && !strings.EqualFold(value, "yes") {
 			err = errors.New("give yes or no")
@@ -88,6 +89,11 @@ func setSentinelOption(config *sentinel.Config, name string, words []string) (er
 		return errors.New("give it a value")
 	}
 	return err
+}
+
+func parseMilliseconds(text string) (time.Duration, error) {
+	ms, err := parsePositive(text)
+	return time.Duration(ms) * time.Millisecond, err
 }
 
 func parsePositive(text string) (int, error) {

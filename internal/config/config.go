@@ -53,6 +53,7 @@ type Config struct {
 	Join          []string // host:port of each sentinel
 	Durability    Durability
 	BusyDownAfter time.Duration
+	Zone          string
 	AnnounceHost  string
 	AnnouncePort  int
 	OutsidePort   int

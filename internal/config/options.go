@@ -162,6 +162,8 @@ func (c *Config) clusterOptions() table {
 			"Whether a reply waits until every in-sync replica has the writes that it depends on."},
 		{"busy-down-after", "10", atStart, seconds(&c.BusyDownAfter, 1),
 			"A node that is stuck in one command for this long counts as down."},
+		{"zone", "", atStart, text(&c.Zone, "a name", optional(checkZone)),
+			"The rack or zone that this node is in. A shard's members are placed in different ones."},
 		{"announce-host", "", atStart, text(&c.AnnounceHost, "a host", optional(checkHost)),
 			"The host at which peers and clients reach this node; empty for the address that it listens on."},
 		{"announce-port", "0", atStart, integer(&c.AnnouncePort, 0, math.MaxUint16),

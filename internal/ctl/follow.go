@@ -20,7 +20,7 @@ func (c *Ctl) follow(ctx context.Context, m *topology.Map, moves []topology.Move
 	}
 	final, err := c.trackMoves(ctx, m.Version, moves)
 	if err != nil {
-		return fmt.Errorf("%w; the sentinels carry on with the moves, and `clusterctl rebalance` picks them up", err)
+		return fmt.Errorf("%w; the sentinels carry on with the moves, and running the command again picks them up", err)
 	}
 	_, err = c.await(ctx, func(status *topology.Status) string {
 		serving := slices.DeleteFunc(slices.Clone(status.Map.Nodes), func(node topology.Node) bool {

@@ -21,11 +21,17 @@ func trouble(status *topology.Status, node topology.Node) string {
 
 // memberTrouble is trouble for a node that belongs in its shard's in-sync set.
 func memberTrouble(status *topology.Status, shard *topology.Shard, node topology.Node) string {
-	what := trouble(status, node)
-	if what == "" && !shard.IsInSync(node.Member) {
-		return "syncing"
+	switch what := trouble(status, node); {
+	case what != "":
+		return what
+	case node.Retiring || status.Nodes[node.ID].Report.Stopping:
+		return "leaving"
+	case shard.IsInSync(node.Member):
+		return ""
+	case node.Excused:
+		return "faulty"
 	}
-	return what
+	return "syncing"
 }
 
 // outage says why a shard cannot serve, or returns "".
@@ -54,7 +60,9 @@ func freeNodes(status *topology.Status) (free []topology.Node, unfit []string) {
 			unfit = append(unfit, node.Addr+" is "+what)
 		case report.DiskFault != "":
 			unfit = append(unfit, node.Addr+" has a disk fault")
-		case report.Keys > 0:
+		case report.Stopping, node.Retiring:
+			unfit = append(unfit, node.Addr+" is leaving")
+		case report.Keys > 0 && !node.Foreign:
 			unfit = append(unfit, node.Addr+" holds keys, and needs an empty --dir")
 		default:
 			free = append(free, node)

@@ -220,13 +220,17 @@ func (l *localCluster) usage() string {
 	if l.sentinels[0].addr != DefaultAddr {
 		ctl += " --addr " + l.sentinels[0].addr
 	}
-	fmt.Fprintf(table, "\nUse it:\tredis-cli -c -p %d\n", l.Port)
-	fmt.Fprintf(table, "Watch it:\t%s status --watch\n", ctl)
-	fmt.Fprintf(table, "Grow it:\t%[1]s add-shard --replicas %d && %[1]s rebalance", ctl, l.Replicas)
-	if need := 1 + l.Replicas; l.Spares < need {
-		fmt.Fprintf(table, "  (start with --spares %d)", need)
+	if l.Sharded() {
+		fmt.Fprintf(table, "\nUse it:\tredis-cli -c -p %d\n", l.Port)
+		fmt.Fprintf(table, "Grow it:\t%[1]s add-shard --replicas %d && %[1]s rebalance", ctl, l.Replicas)
+		if need := 1 + l.Replicas; l.Spares < need {
+			fmt.Fprintf(table, "  (start with --spares %d)", need)
+		}
+	} else {
+		fmt.Fprintf(table, "\nFind it:\tredis-cli -p %d sentinel get-master-addr-by-name %s", l.Port+sentinelShift, shellWord(l.Name))
 	}
-	fmt.Fprintln(table, "\nStop it:\tCtrl-C")
+	fmt.Fprintf(table, "\nWatch it:\t%s status --watch\n", ctl)
+	fmt.Fprintln(table, "Stop it:\tCtrl-C")
 	_ = table.Flush()
 	return out.String()
 }

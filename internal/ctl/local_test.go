@@ -52,7 +52,7 @@ func playNodeProgram(args []string) error {
 		return err
 	}
 	if args[0] == "sentinel" {
-		return playSentinel(ctx, listener, filepath.Join(dir, "map.json"))
+		return playSentinel(ctx, listener, filepath.Join(dir, "map.json"), addr == sentinels[0])
 	}
 	go serve(listener, answerAsNode)
 	for _, sentinel := range sentinels {
@@ -67,8 +67,11 @@ func playNodeProgram(args []string) error {
 	return (&Ctl{Addrs: sentinels[:1], Out: os.Stdout}).Ping(context.Background()) // Nodes must be stopped first.
 }
 
-func playSentinel(ctx context.Context, listener net.Listener, saved string) error {
+func playSentinel(ctx context.Context, listener net.Listener, saved string, leads bool) error {
 	f := newFake(listener.Addr().String())
+	if !leads { // The stand-ins share nothing, so only one may be believed.
+		f.status.Sentinels = nil
+	}
 	if text, err := os.ReadFile(saved); err == nil {
 		f.status.Map = decode[*topology.Map](text)
 	}
@@ -94,7 +97,7 @@ func prepareLocal(t *testing.T) LocalOptions {
 	must(t, os.Symlink(self, filepath.Join(bin, nodeProgram)))
 	must(t, os.Symlink(self, filepath.Join(bin, "clusterctl")))
 	t.Setenv("PATH", bin)
-	options := LocalOptions{Shape: Shape{1, 1}, Spares: 1, Dir: filepath.Join(t.TempDir(), "it's here")}
+	options := LocalOptions{Shape: Shape{Shards: 1, Replicas: 1}, Spares: 1, Dir: filepath.Join(t.TempDir(), "it's here")}
 	for {
 		if options.Port = 10000 + rand.IntN(2000); newLocalCluster("", options).checkPorts() == nil {
 			return options

@@ -3,7 +3,6 @@ package ctl
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"regexp"
 	"slices"
 
@@ -24,23 +23,24 @@ func byAddr(nodes []topology.Node) []topology.Node {
 	})
 }
 
-func hostOf(node topology.Node) string {
-	host, _, _ := net.SplitHostPort(node.Addr) // Malformed addresses count as one host.
-	return host
-}
+func hostOf(node topology.Node) string { return node.Host() }
+func zoneOf(node topology.Node) string { return node.Zone }
 
 // place makes shards of size nodes each, primary first, from at least shards*size free nodes.
-// A host's nodes are neighbours in address order, so dealing them out like cards puts two in one
-// shard only if the host has more nodes than there are shards.
+// The nodes of a zone are made neighbours, and within it those of a host. Dealing them out like cards
+// then puts two in one shard only if their zone, or host, has more nodes than there are shards.
 func place(free []topology.Node, shards, size int) [][]topology.NodeID {
+	chosen := byAddr(interleave(interleave(byAddr(free), hostOf), zoneOf)[:shards*size])
+	slices.SortStableFunc(chosen, func(a, b topology.Node) int { return cmp.Compare(a.Zone, b.Zone) })
 	groups := make([][]topology.Node, shards)
-	for i, node := range byAddr(takeEvenly(free, shards*size)) {
+	for i, node := range chosen {
 		groups[i%shards] = append(groups[i%shards], node)
 	}
-	placed, primaries := make([][]topology.NodeID, shards), map[string]int{}
+	var primaries []topology.Node
+	placed := make([][]topology.NodeID, shards)
 	for i, group := range groups {
-		slices.SortStableFunc(group, func(a, b topology.Node) int { return primaries[hostOf(a)] - primaries[hostOf(b)] })
-		primaries[hostOf(group[0])]++
+		byCrowding(group, primaries)
+		primaries = append(primaries, group[0])
 		for _, node := range group {
 			placed[i] = append(placed[i], node.ID)
 		}
@@ -48,14 +48,18 @@ func place(free []topology.Node, shards, size int) [][]topology.NodeID {
 	return placed
 }
 
-// takeEvenly returns n nodes: the first of every host, then the second of every host, and so on.
-func takeEvenly(nodes []topology.Node, n int) []topology.Node {
-	nodes = byAddr(nodes)
+// byCrowding puts first the nodes that have the least in common with others.
+func byCrowding(nodes, others []topology.Node) {
+	slices.SortStableFunc(nodes, func(a, b topology.Node) int { return a.Crowding(others) - b.Crowding(others) })
+}
+
+// interleave puts first the first node of every place, then the second of every place, and so on.
+func interleave(nodes []topology.Node, placeOf func(topology.Node) string) []topology.Node {
 	rank, seen := map[topology.NodeID]int{}, map[string]int{}
 	for _, node := range nodes {
-		rank[node.ID] = seen[hostOf(node)]
-		seen[hostOf(node)]++
+		rank[node.ID] = seen[placeOf(node)]
+		seen[placeOf(node)]++
 	}
 	slices.SortStableFunc(nodes, func(a, b topology.Node) int { return rank[a.ID] - rank[b.ID] })
-	return nodes[:n]
+	return nodes
 }

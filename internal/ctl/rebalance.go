@@ -12,34 +12,34 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// RebalanceOptions say what Rebalance does after showing its plan. By default it asks.
-type RebalanceOptions struct {
+// Consent says what a command does after showing its plan. By default it asks.
+type Consent struct {
 	Yes, DryRun bool
 }
 
-// Rebalance gives every shard an equal share of the slots, after any moves that are already running.
+// RebalanceOptions say what Rebalance evens out.
+type RebalanceOptions struct {
+	Consent
+	ByMemory bool
+	Weights  map[topology.ShardID]float64 // 1 for a shard that is not named
+}
+
+// Rebalance gives every shard its share of the slots, after any moves that are already running.
 func (c *Ctl) Rebalance(ctx context.Context, options RebalanceOptions) error {
-	status, err := c.leaderStatus(ctx, c.newWait())
+	status, err := c.statusFor(ctx, checkSharded)
 	if err != nil {
 		return err
 	}
-	if !created(status.Map) {
-		return errNoCluster
+	plan, err := c.planMoves(ctx, status, options)
+	if err != nil {
+		return err
 	}
-	plan := planMoves(status.Map)
 	if len(plan)+len(status.Map.Moves) == 0 {
 		c.printf("The slots are balanced already; nothing to move.\n")
 		return nil
 	}
-	c.printMoves("Already moving", status.Map.Moves)
-	c.printMoves("The plan moves", plan)
-	if options.DryRun {
-		return nil
-	}
-	if len(plan) > 0 && !options.Yes {
-		if err := c.confirm(ctx); err != nil {
-			return err
-		}
+	if agreed, err := c.propose(ctx, status.Map, plan, options.Consent); !agreed {
+		return err
 	}
 	if err := c.carryOut(ctx, status.Map, plan); err != nil {
 		return err
@@ -48,16 +48,35 @@ func (c *Ctl) Rebalance(ctx context.Context, options RebalanceOptions) error {
 	return nil
 }
 
+// propose shows a plan, and reports whether to go ahead.
+func (c *Ctl) propose(ctx context.Context, m *topology.Map, plan []topology.Move, consent Consent) (agreed bool, err error) {
+	c.printMoves("Already moving", m.Moves)
+	c.printMoves("The plan moves", plan)
+	if len(plan) > 0 && !consent.Yes && !consent.DryRun {
+		err = c.confirm(ctx)
+	}
+	return err == nil && !consent.DryRun, err
+}
+
 // planMoves plans from the owners that the slots will have once the running moves are done.
-func planMoves(m *topology.Map) (plan []topology.Move) {
-	owned := make([]slots.Set, len(m.Shards))
-	for i, shard := range m.Shards {
-		owned[i] = destined(m, &shard)
+func (c *Ctl) planMoves(ctx context.Context, status *topology.Status, options RebalanceOptions) (plan []topology.Move, err error) {
+	portions, err := sharesOf(status.Map, options.Weights)
+	switch {
+	case err != nil:
+		return nil, err
+	case options.ByMemory:
+		return c.planByMemory(ctx, status, portions)
+	case slices.ContainsFunc(portions, func(p portion) bool { return p.due != portions[0].due }):
+		return share(portions, oneEach, anyShard), nil
+	}
+	owned := make([]slots.Set, len(portions))
+	for i := range portions {
+		owned[i] = portions[i].owned
 	}
 	for _, transfer := range slots.Rebalance(owned) {
-		plan = append(plan, topology.Move{From: m.Shards[transfer.From].ID, To: m.Shards[transfer.To].ID, Slots: transfer.Slots})
+		plan = append(plan, topology.Move{From: portions[transfer.From].shard, To: portions[transfer.To].shard, Slots: transfer.Slots})
 	}
-	return plan
+	return plan, nil
 }
 
 // destined returns the slots that a shard will own once the running moves are done.
@@ -129,7 +148,7 @@ func (c *Ctl) carryOut(ctx context.Context, m *topology.Map, plan []topology.Mov
 	}
 	m, err := c.change(ctx, topology.CmdMove, topology.AddMoves{Moves: plan}, func(m *topology.Map) bool { return hasMoves(m, plan) })
 	if isRefusal(err) {
-		return fmt.Errorf("%w; run `clusterctl rebalance` again for a new plan", err)
+		return fmt.Errorf("%w; run the command again for a new plan", err)
 	}
 	if err != nil {
 		return err

@@ -36,7 +36,7 @@ func TestRebalanceAsksFirst(t *testing.T) {
 	t.Parallel()
 	f := startGrown(t)
 	c, out := newCtl(f.addr)
-	must(t, c.Rebalance(t.Context(), RebalanceOptions{Yes: true, DryRun: true}))
+	must(t, c.Rebalance(t.Context(), RebalanceOptions{Consent: Consent{Yes: true, DryRun: true}}))
 	contains(t, out, "The plan moves 4096 slots:\n  shard 1 -> shard 4: 1365 slots (4096-5460)\n")
 	for _, answer := range []string{"", "\n", "no\n"} {
 		c.In = strings.NewReader(answer)
@@ -73,7 +73,7 @@ func TestRebalanceDrawsBarsAndSurvivesALostReply(t *testing.T) {
 	f.failOnce(tryAgainAfter)
 	c, out := newCtl(f.addr)
 	c.Terminal = true
-	must(t, c.Rebalance(t.Context(), RebalanceOptions{Yes: true}))
+	must(t, c.Rebalance(t.Context(), RebalanceOptions{Consent: Consent{Yes: true}}))
 	contains(t, out, "===] 1366 of 1366 slots")
 	f.expectBalanced(t)
 }
@@ -84,7 +84,9 @@ func TestRebalancePicksUpWhereItWasInterrupted(t *testing.T) {
 	f.with(func() { f.frozen, f.status.Waiting = true, map[topology.ShardID]string{4: "waits for node7:6379"} })
 	c, out := newCtl(f.addr)
 	c.Terminal = true
-	finish := background(t, func(ctx context.Context) error { return c.Rebalance(ctx, RebalanceOptions{Yes: true}) })
+	finish := background(t, func(ctx context.Context) error {
+		return c.Rebalance(ctx, RebalanceOptions{Consent: Consent{Yes: true}})
+	})
 	out.await(t, "Waiting for shard 4: waits for node7:6379")
 	contains(t, finish(true), "the sentinels carry on")
 
@@ -106,7 +108,7 @@ func TestRebalancePassesOnSlotsThatAreStillArriving(t *testing.T) {
 		f.addMoves(topology.AddMoves{Moves: []topology.Move{{From: 1, To: 4, Slots: f.status.Map.Shard(1).Slots}}})
 	})
 	c, out := newCtl(f.addr)
-	must(t, c.Rebalance(t.Context(), RebalanceOptions{Yes: true}))
+	must(t, c.Rebalance(t.Context(), RebalanceOptions{Consent: Consent{Yes: true}}))
 	contains(t, out, "Already moving 5461 slots", "shard 4 -> shard 1")
 	f.expectBalanced(t)
 }

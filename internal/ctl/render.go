@@ -27,7 +27,9 @@ func render(status *topology.Status) string {
 	if status.Map != nil && len(status.Map.Nodes) > 0 {
 		renderNodes(&out, status)
 	}
-	if created(status.Map) {
+	if created(status.Map) && !status.Map.Sharded() {
+		fmt.Fprintf(&out, "\nUnsharded, under the name %q.\n", status.Map.Name)
+	} else if created(status.Map) {
 		renderSlots(&out, status.Map)
 	}
 	out.WriteString("\n")
@@ -56,16 +58,20 @@ func renderNodes(out io.Writer, status *topology.Status) {
 	table := newTable(out)
 	defer table.Flush()
 	outside := slices.ContainsFunc(status.Map.Nodes, func(n topology.Node) bool { return n.Outside != "" })
+	zoned := slices.ContainsFunc(status.Map.Nodes, func(n topology.Node) bool { return n.Zone != "" })
 	row := func(cells ...string) {
+		if !zoned {
+			cells = slices.Delete(cells, 3, 4)
+		}
 		if !outside {
 			cells = slices.Delete(cells, 2, 3)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	fmt.Fprintln(table)
-	row("SHARD", "NODE", "OUTSIDE", "ROLE", "STATE", "KEYS", "MEMORY", "OFFSET")
+	row("SHARD", "NODE", "OUTSIDE", "ZONE", "ROLE", "STATE", "KEYS", "MEMORY", "OFFSET")
 	nodeRow := func(shard string, node topology.Node, role, state string) {
-		row(append([]string{shard, node.Addr, cmp.Or(node.Outside, "-"), role, state}, figures(status.Nodes[node.ID])...)...)
+		row(append([]string{shard, node.Addr, cmp.Or(node.Outside, "-"), cmp.Or(node.Zone, "-"), role, state}, figures(status.Nodes[node.ID])...)...)
 	}
 	for _, shard := range status.Map.Shards {
 		id := strconv.Itoa(int(shard.ID))

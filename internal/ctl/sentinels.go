@@ -30,14 +30,18 @@ func isRefusal(err error) bool {
 // send runs one command, once, on a connection of its own: a pool would remember failed dials
 // and be slow to notice a sentinel that has just started.
 func send(ctx context.Context, addr string, words ...any) (string, error) {
-	client := redis.NewClient(&redis.Options{
-		Addr: addr, Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true,
-	})
+	client := connect(addr)
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })() // go-redis heeds deadlines, but not Ctrl-C.
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	return client.Do(ctx, words...).Text()
+}
+
+func connect(addr string) *redis.Client {
+	return redis.NewClient(&redis.Options{
+		Addr: addr, Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true,
+	})
 }
 
 // Ping succeeds if the node or sentinel at each address answers PING now.

@@ -17,6 +17,7 @@ var errNoCluster = errors.New("there is no cluster yet; form one with `clusterct
 // A Shape is a number of shards and the replicas that each has beside its primary.
 type Shape struct {
 	Shards, Replicas int
+	topology.Mode
 }
 
 // size returns the number of nodes.
@@ -28,6 +29,9 @@ func (s Shape) check() error {
 	}
 	if s.Replicas < 0 || s.Replicas > maxReplicas {
 		return fmt.Errorf("--replicas must be between 0 and %d, not %d", maxReplicas, s.Replicas)
+	}
+	if !s.Sharded() && s.Shards != 1 {
+		return errors.New("an unsharded cluster has one shard; leave out --shards")
 	}
 	return nil
 }
@@ -65,7 +69,9 @@ func (c *Ctl) create(ctx context.Context, shape Shape, expected int, ifNeeded bo
 			return c.awaitExisting(ctx, now.Map)
 		}
 	}
-	if err == nil {
+	if err == nil && !shape.Sharded() {
+		c.printf("The cluster is ready: a primary with %s. Clients ask the sentinels for %q.\n", count(shape.Replicas, "replica"), shape.Name)
+	} else if err == nil {
 		c.printf("The cluster is ready: %s with %s each.\n", count(shape.Shards, "shard"), count(shape.Replicas, "replica"))
 	}
 	return err
@@ -89,7 +95,7 @@ func (c *Ctl) AddShard(ctx context.Context, replicas int) error {
 		return err
 	}
 	status, err := c.await(ctx, func(status *topology.Status) string {
-		if !created(status.Map) {
+		if checkSharded(status.Map) != nil {
 			return ""
 		}
 		return missingNodes(status, shape.size())
@@ -97,8 +103,8 @@ func (c *Ctl) AddShard(ctx context.Context, replicas int) error {
 	if err != nil {
 		return err
 	}
-	if !created(status.Map) {
-		return errNoCluster
+	if err := checkSharded(status.Map); err != nil {
+		return err
 	}
 	if err := c.addShards(ctx, status, shape); err != nil {
 		return err
@@ -109,7 +115,7 @@ func (c *Ctl) AddShard(ctx context.Context, replicas int) error {
 
 func (c *Ctl) addShards(ctx context.Context, status *topology.Status, shape Shape) error {
 	free, _ := freeNodes(status)
-	request := topology.AddShards{LastShard: status.Map.LastShard, Shards: place(free, shape.Shards, 1+shape.Replicas)}
+	request := topology.AddShards{LastShard: status.Map.LastShard, Shards: place(free, shape.Shards, 1+shape.Replicas), Mode: shape.Mode}
 	m, err := c.change(ctx, topology.CmdAddShards, request, func(m *topology.Map) bool { return hasShards(m, request) })
 	if err != nil {
 		return err
@@ -143,10 +149,7 @@ func hasShards(m *topology.Map, request topology.AddShards) bool {
 // and all their nodes in sync, and those nodes have acted on that map.
 func (c *Ctl) awaitMembers(ctx context.Context, m *topology.Map, first, last topology.ShardID) error {
 	var whole uint64 // the version since which they have been so; later changes elsewhere need no wait
-	_, err := c.await(ctx, func(status *topology.Status) string {
-		if status.Map.Version < m.Version {
-			return "the sentinels to show the change"
-		}
+	_, err := c.awaitFrom(ctx, m, func(status *topology.Status) string {
 		var nodes []topology.Node
 		for _, shard := range status.Map.Shards {
 			if shard.ID < first || shard.ID > last {

@@ -44,7 +44,7 @@ func TestCreateWaitsForEachStage(t *testing.T) {
 	m := f.status.Map
 	f.with(func() { f.status.Map, f.frozen = nil, true })
 	c, out := newCtl(f.addr)
-	finish := background(t, func(ctx context.Context) error { return c.Create(ctx, Shape{2, 1}, false) })
+	finish := background(t, func(ctx context.Context) error { return c.Create(ctx, Shape{Shards: 2, Replicas: 1}, false) })
 
 	out.await(t, "Waiting for the sentinels to elect a leader (1 of 1 up)")
 	f.with(func() {
@@ -65,12 +65,12 @@ func TestCreateTwice(t *testing.T) {
 	t.Parallel()
 	f := startFake(t, 4, 1)
 	c, out := newCtl(f.addr)
-	contains(t, c.Create(t.Context(), Shape{1, 1}, false), "exists already, with 1 shard;", "add-shard")
-	must(t, c.Create(t.Context(), Shape{3, 1}, true))
+	contains(t, c.Create(t.Context(), Shape{Shards: 1, Replicas: 1}, false), "exists already, with 1 shard;", "add-shard")
+	must(t, c.Create(t.Context(), Shape{Shards: 3, Replicas: 1}, true))
 
 	f.with(func() { f.status.Waiting = map[topology.ShardID]string{1: "waits for node2:6379"} })
 	c.Timeout = time.Nanosecond
-	must(t, c.Create(t.Context(), Shape{3, 1}, true))
+	must(t, c.Create(t.Context(), Shape{Shards: 3, Replicas: 1}, true))
 	contains(t, out, "Warning: gave up", "shard 1: waits for node2:6379")
 	f.with(func() {
 		if f.changes != 0 {
@@ -84,7 +84,7 @@ func TestCreateIfNeededLosesARace(t *testing.T) {
 	f := startFake(t, 2, 0)
 	f.with(func() { f.onChange = func() fault { f.grow(1); return noFault } })
 	c, out := newCtl(f.addr)
-	must(t, c.Create(t.Context(), Shape{1, 1}, true))
+	must(t, c.Create(t.Context(), Shape{Shards: 1, Replicas: 1}, true))
 	contains(t, out, "exists already")
 }
 
@@ -123,11 +123,11 @@ func TestMistakes(t *testing.T) {
 	ctx := t.Context()
 	c, _ := newCtl(startFake(t, 1, 0).addr)
 	c.Timeout = time.Nanosecond
-	contains(t, c.Create(ctx, Shape{0, 1}, false), "--shards must be between 1 and 16384")
+	contains(t, c.Create(ctx, Shape{Shards: 0, Replicas: 1}, false), "--shards must be between 1 and 16384")
 	contains(t, c.AddShard(ctx, -1), "--replicas must be between 0 and")
 	contains(t, c.AddShard(ctx, 1), "clusterctl create")
 	contains(t, c.Rebalance(ctx, RebalanceOptions{}), "clusterctl create")
-	contains(t, c.Create(ctx, Shape{3, 1}, true), "--timeout", "1 of 6 are ready", "--join")
+	contains(t, c.Create(ctx, Shape{Shards: 3, Replicas: 1}, true), "--timeout", "1 of 6 are ready", "--join")
 }
 
 func TestAddresses(t *testing.T) {
@@ -162,5 +162,5 @@ func TestAddresses(t *testing.T) {
 
 	c, _ := newCtl(mute, node, cutOff.addr, leader.addr)
 	leader.failOnce(hangUpAfter)
-	must(t, c.Create(ctx, Shape{1, 1}, false))
+	must(t, c.Create(ctx, Shape{Shards: 1, Replicas: 1}, false))
 }

@@ -116,7 +116,7 @@ func shardWarnings(status *topology.Status, shard *topology.Shard) (all []string
 		all = append(all, fmt.Sprintf("shard %d: its primary %s is alone in the in-sync set, so no replica can take over",
 			shard.ID, status.Map.Node(shard.Primary.ID).Addr))
 	}
-	if shard.Slots.Len() == 0 && destined(status.Map, shard).Len() == 0 {
+	if !shard.Retiring && shard.Slots.Len() == 0 && destined(status.Map, shard).Len() == 0 {
 		all = append(all, fmt.Sprintf("shard %d has no slots; give it some with `clusterctl rebalance`", shard.ID))
 	}
 	return all

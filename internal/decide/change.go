@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/slotkv/slotkv/internal/topology"
 )
@@ -30,6 +31,20 @@ type Change struct {
 	Start     *Start     `json:"start,omitempty"`
 	Flip      *Flip      `json:"flip,omitempty"`
 	Abort     *Abort     `json:"abort,omitempty"`
+
+	Excuse  *Excuse  `json:"excuse,omitempty"`
+	Offer   *Offer   `json:"offer,omitempty"`
+	Succeed *Succeed `json:"succeed,omitempty"`
+	Cancel  *Cancel  `json:"cancel,omitempty"`
+	Force   *Force   `json:"force,omitempty"`
+
+	Assign      *Assign      `json:"assign,omitempty"`
+	Release     *Release     `json:"release,omitempty"`
+	RetireNode  *RetireNode  `json:"retire_node,omitempty"`
+	DropNode    *DropNode    `json:"drop_node,omitempty"`
+	RetireShard *RetireShard `json:"retire_shard,omitempty"`
+	DropShard   *DropShard   `json:"drop_shard,omitempty"`
+	Note        *Note        `json:"note,omitempty"`
 }
 
 // An action is one kind of change. It was decided on a map that may be old by the time that it is
@@ -43,29 +58,10 @@ type action interface {
 var errOutdated = errors.New("the map has changed since this was decided")
 
 func (c Change) action() action {
-	switch {
-	case c.Found != nil:
-		return c.Found
-	case c.Register != nil:
-		return c.Register
-	case c.Mark != nil:
-		return c.Mark
-	case c.AddShards != nil:
-		return c.AddShards
-	case c.Grant != nil:
-		return c.Grant
-	case c.Fence != nil:
-		return c.Fence
-	case c.Promote != nil:
-		return c.Promote
-	case c.AddMoves != nil:
-		return c.AddMoves
-	case c.Start != nil:
-		return c.Start
-	case c.Flip != nil:
-		return c.Flip
-	case c.Abort != nil:
-		return c.Abort
+	for _, field := range reflect.ValueOf(c).Fields() {
+		if !field.IsNil() {
+			return field.Interface().(action)
+		}
 	}
 	return nil
 }
@@ -93,6 +89,15 @@ func Apply(m *topology.Map, c Change) (*topology.Map, error) {
 
 // Describe says in one line what an applied change did, given the map that it led to.
 func (c Change) Describe(after *topology.Map) string { return c.action().describe(after) }
+
+// A Note puts on record something that has happened outside the map.
+type Note struct {
+	Text string `json:"text"`
+}
+
+func (*Note) check(*topology.Map) error       { return nil }
+func (*Note) apply(*topology.Map)             {}
+func (n *Note) describe(*topology.Map) string { return n.Text }
 
 type batch struct {
 	Format  int      `json:"format"`

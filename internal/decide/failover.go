@@ -10,28 +10,48 @@ import (
 	"github.com/slotkv/slotkv/internal/topology"
 )
 
-// reasonToFence returns "" unless the primary has lost its role, or another member would do better.
+// reasonToFence returns "" unless the primary has lost its role, or is down and has a successor that is not.
 func (v View) reasonToFence(shard *topology.Shard) string {
-	if !isCurrent(v.Map, shard.Primary) {
+	switch primary := v.Map.Node(shard.Primary.ID); {
+	case primary.Member != shard.Primary:
 		return "has restarted"
-	}
-	var successor, soundSuccessor bool
-	for _, member := range shard.InSync {
-		if report := v.report(member); report != nil && member != shard.Primary {
-			successor, soundSuccessor = true, soundSuccessor || report.DiskFault == ""
-		}
-	}
-	if successor && v.Map.Node(shard.Primary.ID).Down {
+	case primary.Down && slices.ContainsFunc(shard.InSync, func(member topology.Member) bool { return v.report(member) != nil }):
 		return "is down"
-	}
-	if report := v.report(shard.Primary); soundSuccessor && report != nil && report.DiskFault != "" {
-		return "has a disk fault"
 	}
 	return ""
 }
 
 // elect returns a fenced shard's promotion, or the members that it has to wait for.
 func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
+	promote, missing := v.electWithoutLoss(shard)
+	if promote != nil || !shard.AcceptsLoss {
+		return promote, missing
+	}
+	stood, coming := v.poll(shard, v.remaining(shard))
+	if len(coming) > 0 {
+		return nil, coming
+	} else if len(stood) == 0 {
+		return nil, missing
+	}
+	return alone(shard, stood), nil
+}
+
+// remaining returns the nodes of a shard that are not down, and hold no keys of another.
+func (v View) remaining(shard *topology.Shard) (members []topology.Member) {
+	for _, node := range v.Map.NodesOf(shard.ID) {
+		if report := v.report(node.Member); !node.Down && (!node.Foreign || report != nil && report.Keys == 0) {
+			members = append(members, node.Member)
+		}
+	}
+	return members
+}
+
+func alone(shard *topology.Shard, candidates []*topology.Report) *Promote {
+	winner := best(shard, candidates)
+	return &Promote{Swap: swap(shard), Primary: winner, InSync: []topology.Member{winner}}
+}
+
+func (v View) electWithoutLoss(shard *topology.Shard) (*Promote, []topology.Member) {
 	members := survivors(v.Map, shard)
 	if len(members) == 0 {
 		return v.electFromDisks(shard)
@@ -61,9 +81,9 @@ func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
 func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member) {
 	var lastSet, others []topology.Member
 	for _, node := range v.Map.NodesOf(shard.ID) {
-		if slices.ContainsFunc(shard.InSync, func(member topology.Member) bool { return member.ID == node.ID }) {
+		if shard.Lists(node.ID) {
 			lastSet = append(lastSet, node.Member)
-		} else {
+		} else if !node.Foreign {
 			others = append(others, node.Member)
 		}
 	}
@@ -75,8 +95,7 @@ func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member
 	if len(missing) > 0 || len(stood) == 0 {
 		return nil, missing
 	}
-	winner := best(shard, append(stood, othersStood...))
-	return &Promote{Swap: swap(shard), Primary: winner, InSync: []topology.Member{winner}}, nil
+	return alone(shard, append(stood, othersStood...)), nil
 }
 
 // poll divides members into those that stand for the shard's epoch and the rest.

@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -91,4 +93,28 @@ func (u *Usher) Step(now Instant, leader Seat, others []Seat, wanted int) Reseat
 		return Reseat{HandOver, u.rival}
 	}
 	return Reseat{}
+}
+
+// CheckUnseat says why an operator may not remove a sentinel from the group.
+func CheckUnseat(seats []Seat, id string) error {
+	i := slices.IndexFunc(seats, func(seat Seat) bool { return seat.ID == id && seat.Seated })
+	if i < 0 {
+		return fmt.Errorf("no sentinel has the id %.64q", id)
+	}
+	var voters, left int
+	for _, seat := range seats {
+		if seat.Voter {
+			voters++
+		}
+		if seat.Voter && seat.Live && seat.ID != id {
+			left++
+		}
+	}
+	switch {
+	case left <= voters/2:
+		return fmt.Errorf("without that sentinel only %d of %d would be up, which is no majority; first start a blank one for each that is down", left, voters)
+	case seats[i].Live:
+		return errors.New("that sentinel is up, and would join again; stop it first")
+	}
+	return nil
 }

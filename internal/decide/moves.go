@@ -43,6 +43,8 @@ func checkMove(m *topology.Map, move *topology.Move, moving slots.Set) error {
 	switch {
 	case move.From == move.To:
 		return fmt.Errorf("shard %d is both source and target", move.From)
+	case m.Shard(move.To).Retiring:
+		return fmt.Errorf("shard %d is being removed", move.To)
 	case move.Slots.Len() == 0:
 		return errors.New("a move needs at least one slot")
 	case move.Attempt != topology.Attempt{}:
@@ -83,7 +85,7 @@ func (s *Start) check(m *topology.Map) error {
 		return errOutdated
 	}
 	for _, id := range []topology.ShardID{s.From, s.To} {
-		if m.Shard(id).Fenced() || m.ActiveMove(id) != nil {
+		if shard := m.Shard(id); shard.Fenced() || shard.Handover.ID != 0 || m.ActiveMove(id) != nil {
 			return errOutdated
 		}
 	}

@@ -1,9 +1,11 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,6 +18,9 @@ const (
 	maxID      = 64
 	maxAddress = 300
 )
+
+// ErrRemoved is why a node that has been removed is not admitted.
+var ErrRemoved = errors.New("the node has been removed from the cluster; stop it, or give it an empty --dir to join again")
 
 // Found makes the first map.
 type Found struct {
@@ -42,11 +47,12 @@ type Register struct {
 	topology.Member
 	Addr    string         `json:"addr"`
 	Outside string         `json:"outside,omitempty"`
+	Zone    string         `json:"zone,omitempty"`
 	PrevRun topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
 }
 
 func registration(m *topology.Map, report *topology.Report) *Register {
-	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside}
+	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone}
 	if node := m.Node(report.ID); node != nil {
 		r.PrevRun = node.Run
 	}
@@ -72,6 +78,10 @@ func (r *Register) check(m *topology.Map) error {
 		return fmt.Errorf("the address %.80q is not host:port", r.Addr)
 	case r.Outside != "" && !isAddress(r.Outside):
 		return fmt.Errorf("the outside address %.80q is not host:port", r.Outside)
+	case r.Zone != "" && !isWord(r.Zone, maxID):
+		return fmt.Errorf("a zone must have at most %d printable characters", maxID)
+	case node == nil && slices.Contains(m.Removed, r.ID):
+		return ErrRemoved
 	case node == nil && len(m.Nodes) >= MaxNodes:
 		return fmt.Errorf("the cluster has %d nodes, which is the most", MaxNodes)
 	case node == nil && r.PrevRun != "", node != nil && node.Run != r.PrevRun:
@@ -85,7 +95,8 @@ func (r *Register) apply(m *topology.Map) {
 		m.Nodes = append(m.Nodes, topology.Node{Member: r.Member})
 	}
 	node := m.Node(r.ID)
-	node.Run, node.Addr, node.Outside = r.Run, r.Addr, r.Outside
+	node.Excused = node.Excused && node.Run == r.Run
+	node.Run, node.Addr, node.Outside, node.Zone = r.Run, r.Addr, r.Outside, r.Zone
 }
 
 func (r *Register) describe(*topology.Map) string {
@@ -129,6 +140,25 @@ func (k *Mark) describe(m *topology.Map) string {
 		return name(m, k.ID) + " is down"
 	}
 	return name(m, k.ID) + " is up"
+}
+
+// Excuse records that a member should leave its in-sync set, or with no reason that it may come back.
+type Excuse struct {
+	topology.Member
+	Reason string `json:"reason,omitempty"`
+}
+
+func (e *Excuse) check(m *topology.Map) error {
+	if !isCurrent(m, e.Member) || m.Node(e.ID).Excused == (e.Reason != "") {
+		return errOutdated
+	}
+	return nil
+}
+
+func (e *Excuse) apply(m *topology.Map) { m.Node(e.ID).Excused = e.Reason != "" }
+
+func (e *Excuse) describe(m *topology.Map) string {
+	return name(m, e.ID) + " " + cmp.Or(e.Reason, "is fit for its role again")
 }
 
 // isCurrent reports whether a member is its node's latest run, as far as the map knows.

@@ -27,11 +27,34 @@ func (v View) report(member topology.Member) *topology.Report {
 	return report
 }
 
-// A Planner decides for the leader. It remembers only how long attempts have taken, so a new leader
-// starts with the zero value.
+// A Planner decides for the leader. It remembers only how long things have taken, so a new leader
+// starts with a new one.
 type Planner struct {
+	// ReplaceAfter is how long a replica may be down before a spare takes its place. Zero means never.
+	ReplaceAfter time.Duration
+
+	handovers spells[uint64]
+	outages   spells[topology.ShardID]
+	deaths    spells[topology.NodeID]
+	restUntil map[topology.ShardID]Instant // after a handover was cancelled
+
 	attempts map[topology.AttemptID]progress
 	retryAt  map[route]Instant
+}
+
+// spells time conditions. One that a step does not mention has ended.
+type spells[K comparable] struct{ last, since map[K]Instant }
+
+func (s *spells[K]) nextStep() { s.last, s.since = s.since, make(map[K]Instant) }
+
+// lasted notes that a condition holds, and returns for how long it has.
+func (s *spells[K]) lasted(key K, now Instant) time.Duration {
+	since, known := s.last[key]
+	if !known {
+		since = now
+	}
+	s.since[key] = since
+	return now - since
 }
 
 // A step is a View whose map moves on with each proposal, so that later decisions build on earlier ones.
@@ -50,29 +73,31 @@ func (s *step) propose(c Change) {
 // Step returns the changes to propose, in order. Call it whenever the view has news, and every TickEvery.
 func (p *Planner) Step(now Instant, v View) []Change {
 	s := &step{View: v, now: now}
+	p.handovers.nextStep()
+	p.outages.nextStep()
+	p.deaths.nextStep()
 	s.register()
 	s.mark()
 	for i := range s.Map.Shards {
 		s.tend(&s.Map.Shards[i])
+		p.tendHandover(s, &s.Map.Shards[i])
+		p.tendCache(s, &s.Map.Shards[i])
 	}
+	s.excuse()
+	p.replaceReplicas(s)
 	p.endAttempts(s)
+	s.dropRetired()
 	p.startAttempts(s)
 	return s.changes
 }
 
 // IsNews reports whether Step should see a report at once, given the node's previous one.
-func IsNews(prev, next *topology.Report) bool {
-	return prev == nil || prev.Member != next.Member || prev.Loading != next.Loading || prev.Stuck != next.Stuck ||
-		prev.DiskFault != next.DiskFault || prev.Standing != next.Standing ||
-		prev.Wish.Version != next.Wish.Version || !slices.Equal(prev.Wish.InSync, next.Wish.InSync) ||
-		prev.Transfer.Attempt != next.Transfer.Attempt || prev.Transfer.Ready != next.Transfer.Ready ||
-		prev.Transfer.Failed != next.Transfer.Failed
-}
+func IsNews(prev, next *topology.Report) bool { return prev == nil || next.IsNews(prev) }
 
 func (s *step) register() {
 	for _, id := range slices.Sorted(maps.Keys(s.Reports)) {
 		report, node := s.Reports[id], s.Map.Node(id)
-		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside
+		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
 		if !known && Admit(s.Map, report) == nil {
 			s.propose(Change{Register: registration(s.Map, report)})
 		}

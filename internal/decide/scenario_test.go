@@ -29,6 +29,9 @@ import (
 //	overtake           what it decides now is committed ahead of that
 //	shards a,b c,d     clusterctl adds shards
 //	move 1 2 0-9       clusterctl moves slots
+//	failover 1 [b|force]  clusterctl asks for a failover: to b, or accepting data loss
+//	replica 1 x, remove a, retire 1   clusterctl adds a replica, removes a node, removes a shard
+//	cache              the next shards are those of a cache
 //	show, waiting      print the shards, or whom they wait for, at the end
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata/scenarios", func(t *testing.T, path string) {
@@ -71,6 +74,7 @@ type world struct {
 	nodes      map[string]*actor
 	sentinels  [3]watcher
 	planner    Planner
+	mode       topology.Mode
 	holding    bool
 	held       []Change
 	out        strings.Builder
@@ -160,7 +164,7 @@ func (w *world) event(verb string, args []string) {
 		w.now += must(time.ParseDuration(args[0]))
 		w.since = w.now
 	case "elect":
-		w.planner = Planner{}
+		w.planner = Planner{ReplaceAfter: 2 * time.Minute}
 		for i := range len(args) * len(w.sentinels) {
 			w.sentinels[i] = watcher{Detector: Detector{DownAfter: time.Second}}
 		}
@@ -176,6 +180,10 @@ func (w *world) event(verb string, args []string) {
 		move := topology.Move{From: topology.ShardID(must(strconv.Atoi(args[0]))), To: topology.ShardID(must(strconv.Atoi(args[1])))}
 		must(0, move.Slots.UnmarshalText([]byte(args[2])))
 		w.commit(Change{AddMoves: &AddMoves{Moves: []topology.Move{move}}})
+	case "cache":
+		w.mode.Cache = true
+	case "failover", "replica", "remove", "retire":
+		w.request(w.operate(verb, args))
 	case "show", "waiting":
 	default:
 		for _, arg := range args {
@@ -186,7 +194,7 @@ func (w *world) event(verb string, args []string) {
 }
 
 func (w *world) addShards(shards []string) {
-	request := topology.AddShards{LastShard: w.m.LastShard}
+	request := topology.AddShards{LastShard: w.m.LastShard, Mode: w.mode}
 	for _, shard := range shards {
 		var ids []topology.NodeID
 		for name := range strings.SplitSeq(shard, ",") {
@@ -195,7 +203,30 @@ func (w *world) addShards(shards []string) {
 		request.Shards = append(request.Shards, ids)
 	}
 	_, view := w.view()
-	if change, err := NewShards(view, request); err != nil {
+	w.request(NewShards(view, request))
+}
+
+func (w *world) operate(verb string, args []string) (Change, error) {
+	_, view := w.view()
+	number, _ := strconv.Atoi(args[0])
+	shard, last := topology.ShardID(number), topology.NodeID(args[len(args)-1])
+	switch verb {
+	case "replica":
+		return NewReplica(view, topology.AddReplica{Shard: shard, Node: last})
+	case "remove":
+		return Change{RetireNode: &RetireNode{last}}, nil
+	case "retire":
+		return Change{RetireShard: &RetireShard{Shard: shard}}, nil
+	}
+	request := topology.Failover{Shard: shard, Epoch: w.m.Shard(shard).Epoch, AcceptDataLoss: last == "force"}
+	if w.nodes[string(last)] != nil {
+		request.To = last
+	}
+	return NewFailover(view, request)
+}
+
+func (w *world) request(change Change, err error) {
+	if err != nil {
 		w.say("refused: " + err.Error())
 	} else {
 		w.commit(change)
@@ -217,6 +248,14 @@ func (w *world) set(r *topology.Report, name, value string) {
 		r.Stuck = value != "no"
 	case "disk":
 		r.DiskFault = value
+	case "stopping":
+		r.Stopping = value != "no"
+	case "zone":
+		r.Zone = value
+	case "sees": // the present map
+		r.MapVersion = w.m.Version
+	case "yields":
+		r.Yielded = w.m.Shard(w.m.Node(r.ID).Shard).Handover.ID
 	case "at":
 		must(fmt.Sscanf(value, "%d/%d", &r.Position.Epoch, &r.Position.Offset))
 	case "standing":

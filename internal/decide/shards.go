@@ -13,11 +13,12 @@ import (
 type AddShards struct {
 	LastShard topology.ShardID    `json:"last_shard"`
 	Shards    [][]topology.Member `json:"shards"` // each with its primary first
+	topology.Mode
 }
 
 // NewShards turns a request into a change, once it has checked what only the nodes' reports can tell.
 func NewShards(v View, request topology.AddShards) (Change, error) {
-	add := &AddShards{LastShard: request.LastShard}
+	add := &AddShards{LastShard: request.LastShard, Mode: request.Mode}
 	for _, ids := range request.Shards {
 		var members []topology.Member
 		for _, id := range ids {
@@ -33,13 +34,8 @@ func NewShards(v View, request topology.AddShards) (Change, error) {
 		return Change{}, err
 	}
 	for _, member := range slices.Concat(add.Shards...) {
-		switch report, addr := v.report(member), name(v.Map, member.ID); {
-		case report == nil:
-			return Change{}, fmt.Errorf("%s is down", addr)
-		case report.Loading:
-			return Change{}, fmt.Errorf("%s is loading", addr)
-		case report.Keys > 0:
-			return Change{}, fmt.Errorf("%s holds keys; give it an empty --dir", addr)
+		if err := v.checkSpare(v.Map.Node(member.ID)); err != nil {
+			return Change{}, err
 		}
 	}
 	return Change{AddShards: add}, nil
@@ -52,13 +48,21 @@ func (a *AddShards) check(m *topology.Map) error {
 	if len(a.Shards) == 0 || slices.ContainsFunc(a.Shards, func(members []topology.Member) bool { return len(members) == 0 }) {
 		return errors.New("give at least one shard, and at least one node for each")
 	}
+	switch {
+	case !m.Sharded(), !a.Sharded() && len(a.Shards) > 1:
+		return errors.New("an unsharded cluster has one shard; it can only get more replicas")
+	case m.LastShard > 0 && a.Mode != topology.Mode{}:
+		return errors.New("the mode is fixed when the cluster is created")
+	case !a.Sharded() && !isWord(a.Name, maxID):
+		return fmt.Errorf("a name must have 1 to %d printable characters, and no space", maxID)
+	}
 	return checkMembers(m, 0, slices.Concat(a.Shards...))
 }
 
 func (a *AddShards) apply(m *topology.Map) {
 	shares := make([]slots.Set, len(a.Shards))
 	if m.LastShard == 0 {
-		shares = slots.Divide(len(a.Shards))
+		shares, m.Mode = slots.Divide(len(a.Shards)), a.Mode
 	}
 	for i, members := range a.Shards {
 		m.LastShard++
@@ -71,6 +75,7 @@ func (a *AddShards) apply(m *topology.Map) {
 		for _, member := range members {
 			m.Node(member.ID).Shard = m.LastShard
 		}
+		m.Node(primary.ID).Foreign = false // it has no slots, and drops what it holds of one before importing it
 	}
 }
 
@@ -137,13 +142,27 @@ func (g *Grant) check(m *topology.Map) error {
 	return g.checkSet(m, m.Shard(g.Shard).Primary, g.InSync)
 }
 
-func (g *Grant) apply(m *topology.Map) { g.bump(m).InSync = slices.Clone(g.InSync) }
+func (g *Grant) apply(m *topology.Map) { setInSync(m, g.bump(m), g.InSync) }
+
+func setInSync(m *topology.Map, shard *topology.Shard, set []topology.Member) {
+	shard.InSync = slices.Clone(set)
+	for _, member := range set {
+		node := m.Node(member.ID)
+		node.Foreign, node.New = false, false
+	}
+}
+
+func abortAttempt(m *topology.Map, shard topology.ShardID) {
+	if move := m.ActiveMove(shard); move != nil {
+		move.Attempt = topology.Attempt{}
+	}
+}
 
 func (g *Grant) describe(m *topology.Map) string {
 	return fmt.Sprintf("shard %d: in sync: %s", g.Shard, names(m, g.InSync))
 }
 
-// Fence deposes a shard's primary and aborts its attempt.
+// Fence deposes a shard's primary and ends its attempt and its handover.
 type Fence struct {
 	Swap
 	Reason string `json:"reason"`
@@ -154,10 +173,8 @@ func (f *Fence) check(m *topology.Map) error { return f.compare(m, false) }
 func (f *Fence) apply(m *topology.Map) {
 	m.Epoch++
 	shard := f.bump(m)
-	shard.Epoch, shard.Primary = m.Epoch, topology.Member{}
-	if move := m.ActiveMove(f.Shard); move != nil {
-		move.Attempt = topology.Attempt{}
-	}
+	shard.Epoch, shard.Primary, shard.Handover = m.Epoch, topology.Member{}, topology.Handover{}
+	abortAttempt(m, f.Shard)
 }
 
 func (f *Fence) describe(m *topology.Map) string {
@@ -178,7 +195,7 @@ func (p *Promote) check(m *topology.Map) error {
 	}
 	shard := m.Shard(p.Shard)
 	outsider := slices.ContainsFunc(p.InSync, func(member topology.Member) bool { return !shard.IsInSync(member) })
-	if outsider && (len(survivors(m, shard)) > 0 || len(p.InSync) > 1) {
+	if outsider && (len(survivors(m, shard)) > 0 && !shard.AcceptsLoss || len(p.InSync) > 1) {
 		return errors.New("a member that is not in sync can only be promoted alone, when no member that is has kept its run")
 	}
 	return p.checkSet(m, p.Primary, p.InSync)
@@ -186,7 +203,8 @@ func (p *Promote) check(m *topology.Map) error {
 
 func (p *Promote) apply(m *topology.Map) {
 	shard := p.bump(m)
-	shard.Primary, shard.LastPrimary, shard.InSync = p.Primary, p.Primary.ID, slices.Clone(p.InSync)
+	shard.Primary, shard.LastPrimary, shard.AcceptsLoss = p.Primary, p.Primary.ID, false
+	setInSync(m, shard, p.InSync)
 }
 
 func (p *Promote) describe(m *topology.Map) string {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/peer"
@@ -38,6 +39,7 @@ type Options struct {
 type Links struct {
 	options Options
 	news    []chan struct{}
+	open    atomic.Int32 // connections
 
 	mu         sync.Mutex
 	report     topology.Report
@@ -73,6 +75,9 @@ func (l *Links) Report(report topology.Report, urgent bool, stuckAfter time.Dura
 	}
 }
 
+// Connected reports whether the node has a connection to any sentinel.
+func (l *Links) Connected() bool { return l.open.Load() > 0 }
+
 func (l *Links) current(local net.Addr) topology.Report {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -92,6 +97,8 @@ func (l *Links) converse(ctx context.Context, addr string, news chan struct{}) e
 	if err != nil {
 		return err
 	}
+	l.open.Add(1)
+	defer l.open.Add(-1)
 	go func() {
 		defer hangUp()
 		for tick := time.Tick(topology.ReportEvery); ctx.Err() == nil; {

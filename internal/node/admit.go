@@ -15,6 +15,7 @@ const (
 	errReadOnly    engine.Error = "READONLY You can't write against a read only replica."
 	errNoReplicas  engine.Error = "NOREPLICAS Not enough good replicas to write."
 	errClusterDown engine.Error = "CLUSTERDOWN The cluster is down"
+	errPrimaryDown engine.Error = "MASTERDOWN No primary is known to be serving"
 	errUnserved    engine.Error = "CLUSTERDOWN Hash slot not served"
 
 	// goodReplicaLag is how recently a standalone primary's replica must have acknowledged to count for
@@ -56,7 +57,7 @@ func (n *node) refresh() {
 		d.serving = slots.Set{}
 	}
 	// A write must be able to delete a dead key that is in its way, so none is admitted where keys do not expire.
-	expirable, frozen := d.serving, d.diskFault || d.closing || !d.pausedUntil.IsZero()
+	expirable, frozen := d.serving, d.diskFault || d.closing || !d.pausedUntil.IsZero() || n.handingOver()
 	if frozen {
 		expirable = slots.Set{}
 	}
@@ -85,7 +86,7 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 	}
 	c, writes := front.Of(s), d.Flags&engine.Write != 0
 	data := writes || d.Flags&engine.ReadOnly != 0
-	if n.cluster != nil && (data || d.Keyed) {
+	if n.cluster != nil && (data || d.Keyed || !n.sharded() && d.Flags&engine.Publishes != 0) {
 		if err := n.route(c, d); err != nil {
 			return err
 		}
@@ -118,6 +119,9 @@ func (n *node) route(c *front.Client, d engine.Demand) error {
 		}
 		return errClusterDown
 	}
+	if !cl.current.Sharded() {
+		return n.routeUnsharded(c, d)
+	}
 	_, paused := cl.slots()
 	if d.Keyed && paused.Has(d.Slot) || d.Flushes && paused != (slots.Set{}) {
 		return cl.hold(c)
@@ -133,9 +137,9 @@ func (n *node) route(c *front.Client, d engine.Demand) error {
 	case owner == nil: // a node without a role shows no keys
 		return nil
 	case owner != cl.shard:
-	case n.leading && n.door.leased:
-		return nil
 	case n.leading:
+		return n.admitAsPrimary(c, d)
+	case cl.handover().To == cl.self:
 		return cl.hold(c)
 	case !d.Keyed && n.link != nil, reads && (c.ReadOnly && n.holdsShard() || d.Flags&engine.PubSub != 0):
 		return nil
@@ -143,7 +147,36 @@ func (n *node) route(c *front.Client, d engine.Demand) error {
 	if owner.Fenced() || owner.Primary.ID == cl.self.ID {
 		return cl.hold(c)
 	}
+	if cl.departure != nil {
+		cl.departure.lastNeeded = n.Front.Now
+	}
 	return engine.Errorf("MOVED %d %s", d.Slot, addrFor(c, cl.current.Node(owner.Primary.ID)))
+}
+
+func (n *node) routeUnsharded(c *front.Client, d engine.Demand) error {
+	cl := n.cluster
+	switch shard := cl.current.Owner(0); {
+	case n.leading:
+		return n.admitAsPrimary(c, d)
+	case d.Flags&(engine.Write|engine.ReadOnly) == 0 && cl.handover().To != cl.self:
+		return nil
+	case n.hub.Store.Loading:
+		return errLoading
+	case shard == nil || shard.Fenced() || shard.Primary.ID == cl.self.ID || shard.Handover.To == cl.self:
+		return cl.hold(c)
+	case d.Flags&engine.Write != 0:
+		return errReadOnly
+	case cl.shard == nil || !n.holdsShard():
+		return errPrimaryDown
+	}
+	return nil
+}
+
+func (n *node) admitAsPrimary(c *front.Client, d engine.Demand) error {
+	if !n.door.leased || n.hasYielded() || n.handingOver() && d.Flags&(engine.Write|engine.Publishes) != 0 {
+		return n.cluster.hold(c)
+	}
+	return nil
 }
 
 // holdsShard reports whether a replica has its shard's data, if perhaps not the latest.
@@ -162,12 +195,17 @@ func addrFor(c *front.Client, node *topology.Node) string {
 	return node.Addr
 }
 
-// patience is how long a command waits for its shard to be able to serve.
-func (cl *cluster) patience() time.Duration { return 2 * cl.current.DownAfter }
+// patience is how long a command waits for its shard to be able to serve. It outlasts a handover that stalls.
+func (cl *cluster) patience() time.Duration {
+	if cl.handover().ID != 0 {
+		return (2 + topology.HandoverLimit) * cl.current.DownAfter
+	}
+	return 2 * cl.current.DownAfter
+}
 
 func (cl *cluster) hold(c *front.Client) error {
 	if c.HeldFor() > cl.patience() {
-		return errClusterDown
+		return choose(cl.current.Sharded(), errClusterDown, errPrimaryDown)
 	}
 	return engine.ErrHold
 }

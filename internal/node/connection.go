@@ -106,7 +106,7 @@ func (n *node) describe(w *resp.Writer, c *front.Client) {
 
 func protocol(c *front.Client) int { return choose(c.Session.Reply.RESP3, 3, 2) }
 
-func (n *node) mode() string { return choose(n.cluster != nil, "cluster", "standalone") }
+func (n *node) mode() string { return choose(n.sharded(), "cluster", "standalone") }
 
 func choose[T any](condition bool, yes, no T) T {
 	if condition {
@@ -150,7 +150,7 @@ func setReadOnly(on bool) func(*engine.Session, [][]byte) error {
 }
 
 func (n *node) asking(s *engine.Session, _ [][]byte) error {
-	if n.cluster == nil {
+	if !n.sharded() {
 		return errNoCluster
 	}
 	s.Reply.OK()

@@ -62,7 +62,7 @@ func (n *node) info(s *engine.Session, args [][]byte) error {
 		{"Server", n.serverInfo}, {"Clients", n.clientsInfo}, {"Memory", n.memoryInfo}, {"Persistence", n.persistenceInfo},
 		{"Stats", n.statsInfo}, {"Replication", n.replicationInfo}, {"CPU", cpuInfo}, {"Modules", func(*sheet) {}},
 		{"Commandstats", n.commandsInfo}, {"Errorstats", n.errorsInfo}, {"Latencystats", n.latencyInfo},
-		{"Cluster", func(s *sheet) { s.add("cluster_enabled", n.cluster != nil) }}, {"Keyspace", n.keyspaceInfo},
+		{"Cluster", func(s *sheet) { s.add("cluster_enabled", n.sharded()) }}, {"Keyspace", n.keyspaceInfo},
 	} {
 		if long := section.title == "Commandstats" || section.title == "Latencystats"; all || usual && !long || named(strings.ToLower(section.title)) {
 			out.WriteString(choose(out.Len() > 0, "\r\n# ", "# ") + section.title + "\r\n")

@@ -78,7 +78,9 @@ func Run(ctx context.Context, cfg config.Config, log *slog.Logger, level *slog.L
 	if n.failure == nil {
 		listeners.serve(n)
 		go n.load()
-		defer context.AfterFunc(ctx, func() { n.Mailbox.Post(func() { n.shutDown(n.savesOnStop(), func() {}) }) })()
+		defer context.AfterFunc(ctx, func() {
+			n.Mailbox.Post(func() { n.depart(nil, func() { n.shutDown(n.savesOnStop(), func() {}) }) })
+		})()
 		for !n.stopped {
 			n.turn()
 		}
@@ -92,9 +94,6 @@ func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *s
 	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now()}
 	n.ctx = peer.WithLogin(ctx, &n.access.login)
 	options := engine.Options{Databases: cfg.Databases, Sharded: len(cfg.Join) > 0, Host: n}
-	if options.Sharded {
-		options.Databases, cfg.Databases = 1, 1
-	}
 	if n.Engine, err = engine.New(options); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/peer"
@@ -20,9 +19,11 @@ func (n *node) tendCluster() {
 			cl.nextCheck = time.Time{}
 		}
 	}
+	n.tendHandover()
 	if due(&cl.nextCheck, n.Front.Now, checkEvery) {
+		n.tendDeparture()
 		report := n.report()
-		cl.links.Report(report, isNews(cl.reported, report), n.Config.BusyDownAfter)
+		cl.links.Report(report, report.IsNews(&cl.reported), n.Config.BusyDownAfter)
 		cl.reported = report
 	}
 	n.timers.within(cl.nextCheck.Sub(n.Front.Now))
@@ -32,6 +33,7 @@ func (n *node) report() topology.Report {
 	cl, files, usage := n.cluster, n.hub.Store, n.Engine.Usage()
 	r := topology.Report{
 		Member: cl.self, Outside: n.Config.OutsideAddr, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
+		Zone: n.Config.Zone, Stopping: cl.departure != nil, Yielded: cl.yielded,
 	}
 	if files.Progress.Err != nil {
 		r.DiskFault = files.Progress.Err.Error()
@@ -56,11 +58,4 @@ func (n *node) report() topology.Report {
 		}
 	}
 	return r
-}
-
-// isNews reports whether the sentinels may be waiting for a report.
-func isNews(old, r topology.Report) bool {
-	return old.MapVersion != r.MapVersion || old.Loading != r.Loading || old.DiskFault != r.DiskFault || old.Standing != r.Standing ||
-		old.Transfer.Ready != r.Transfer.Ready || old.Transfer.Failed != r.Transfer.Failed ||
-		old.Wish.Version != r.Wish.Version || !slices.Equal(old.Wish.InSync, r.Wish.InSync)
 }

@@ -27,6 +27,7 @@ type cluster struct {
 	offsets topology.Offsets
 	promise *replication.Promise
 
+	mode    topology.Mode   // of newest
 	newest  *topology.Map   // that has come
 	current *topology.Map   // that the node has acted on; nil at first
 	shard   *topology.Shard // this run's, in current; nil if it has none
@@ -39,6 +40,9 @@ type cluster struct {
 	attempt topology.Attempt
 	side    move.Side // of the attempt, or nil
 	strays  slots.Set
+
+	yielded   uint64     // the last handover for which the node stopped serving
+	departure *departure // nil unless it has been told to stop
 
 	reported  topology.Report
 	nextCheck time.Time // of the report; zero if something may have changed
@@ -65,7 +69,8 @@ func (n *node) join(listening string) error {
 		Host: cmp.Or(cfg.AnnounceHost, listening), Port: strconv.Itoa(n.announcedPort()),
 		OnMap: func(m *topology.Map) {
 			n.Mailbox.Post(func() {
-				cl.newest = m
+				cl.newest, cl.mode = m, m.Mode
+				n.Engine.SetSharded(m.Sharded())
 				n.followMap()
 			})
 		},
@@ -95,6 +100,7 @@ func (n *node) followMap() {
 	}
 	if n.leading {
 		cl.quorum.Observe(shard.Version, shard.InSync)
+		n.dismissReplicas()
 	}
 	n.followMoves()
 	n.Engine.Log.Safe, cl.nextCheck = n.gate().Safe, time.Time{}
@@ -106,6 +112,26 @@ func (n *node) followMap() {
 	cl.bus.Follow(n.ctx, m, cl.self, n.Log)
 	n.answerGreetings()
 }
+
+// dismissReplicas lets go of the replicas that should leave the in-sync set, or have left the shard.
+func (n *node) dismissReplicas() {
+	cl := n.cluster
+	var dismissed []topology.Member
+	for _, node := range cl.current.NodesOf(cl.shard.ID) {
+		if node.Dismissed() {
+			dismissed = append(dismissed, node.Member)
+		}
+	}
+	cl.quorum.Dismiss(dismissed)
+	for _, r := range n.hub.Replicas {
+		if r.Epoch != 0 && n.checkReplica(&r.Peer) != nil {
+			r.Client.Close()
+		}
+	}
+}
+
+// sharded reports whether the node behaves like one of Redis Cluster, as a member does until a map says otherwise.
+func (n *node) sharded() bool { return n.cluster != nil && n.cluster.mode.Sharded() }
 
 func roleIn(m *topology.Map, self topology.Member) (*topology.Shard, role) {
 	me := m.Node(self.ID)
@@ -128,6 +154,9 @@ func (n *node) leaveRole() {
 		n.settle()
 		n.Front.CloseUnreleased()
 		n.Engine.Invalidate(slots.Full())
+		if !n.sharded() {
+			n.closeClients()
+		}
 		n.Log.Info("no longer the primary")
 	}
 	n.stopReplicating()
@@ -226,7 +255,7 @@ func (n *node) durable(offset history.Offset) bool {
 func (n *node) dropStrays() {
 	cl := n.cluster
 	var strays slots.Set
-	if n.leading && !n.door.diskFault {
+	if n.leading && !n.door.diskFault && !n.handingOver() {
 		for slot := range slots.Full().Without(cl.shard.Slots).Without(cl.attempt.Slots).All() {
 			if n.Engine.SlotSize(slot) > 0 {
 				strays.Add(slot)

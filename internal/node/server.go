@@ -144,9 +144,9 @@ func (n *node) lastSave(s *engine.Session, _ [][]byte) error {
 
 // SHUTDOWN [NOSAVE | SAVE] [NOW] [FORCE]
 //
-// A node never waits for its replicas, so NOW changes nothing. FORCE stops it even if it cannot save.
+// A member of a cluster first hands over its role, except with NOW. FORCE stops it even if it cannot save.
 func (n *node) shutdownCommand(s *engine.Session, args [][]byte) error {
-	var save, noSave, force bool
+	var save, noSave, force, now bool
 	for _, arg := range args[1:] {
 		switch {
 		case engine.Is(arg, "save") && !noSave:
@@ -155,17 +155,26 @@ func (n *node) shutdownCommand(s *engine.Session, args [][]byte) error {
 			noSave = true
 		case engine.Is(arg, "force"):
 			force = true
-		case !engine.Is(arg, "now"):
+		case engine.Is(arg, "now"):
+			now = true
+		default:
 			return engine.ErrSyntax
 		}
 	}
 	c := front.Of(s)
 	c.Suspend()
-	n.shutDown(save || !noSave && n.savesOnStop(), func() {
-		if n.stopped = force; !force {
-			s.Reply.Error("ERR Errors trying to SHUTDOWN. Check logs.")
-			c.Resume()
-		}
-	})
+	stop := func() {
+		n.shutDown(save || !noSave && n.savesOnStop(), func() {
+			if n.stopped = force; !force {
+				s.Reply.Error("ERR Errors trying to SHUTDOWN. Check logs.")
+				c.Resume()
+			}
+		})
+	}
+	if now {
+		stop()
+	} else {
+		n.depart(c, stop)
+	}
 	return nil
 }

@@ -27,7 +27,7 @@ func (n *node) clusterCommands() []engine.HostCommand {
 	sub := func(name string, arity int, syntax, summary string, run func(view, [][]byte) error) engine.HostCommand {
 		return engine.HostCommand{Name: name, Arity: arity, Flags: engine.Loading | engine.Stale, Syntax: syntax, Summary: summary,
 			Run: func(s *engine.Session, args [][]byte) error {
-				if n.cluster == nil {
+				if !n.sharded() {
 					return errNoCluster
 				}
 				return run(n.viewFor(front.Of(s)), args[2:])
@@ -37,7 +37,17 @@ func (n *node) clusterCommands() []engine.HostCommand {
 		c.Flags |= engine.Admin
 		return c
 	}
+	refuse := func(name, instead string) engine.HostCommand {
+		return sub(name, -2, "", "Is refused: use clusterctl "+instead+".", func(view, [][]byte) error {
+			return engine.Errorf("ERR the sentinels keep this cluster's topology, and CLUSTER %s cannot change it; use `clusterctl %s`",
+				strings.ToUpper(name), instead)
+		})
+	}
 	return []engine.HostCommand{{Name: "cluster", Arity: -2, Summary: "Describes the cluster. clusterctl changes it.", Subcommands: []engine.HostCommand{
+		refuse("addslots", "create"), refuse("addslotsrange", "create"), refuse("set-config-epoch", "create"),
+		refuse("delslots", "move"), refuse("delslotsrange", "move"), refuse("setslot", "move"), refuse("migrateslots", "move"),
+		refuse("flushslots", "remove-shard"), refuse("meet", "add-shard"), refuse("replicate", "add-replica"),
+		refuse("forget", "remove-node"), refuse("reset", "remove-node"), refuse("failover", "failover"), refuse("bumpepoch", "failover"),
 		sub("slots", 2, "", "Returns each range of slots with its primary and in-sync replicas.", view.slots),
 		sub("shards", 2, "", "Returns each shard with its slots and nodes.", view.shards),
 		sub("nodes", 2, "", "Describes each node in a line.", view.nodes),
@@ -52,11 +62,12 @@ func (n *node) clusterCommands() []engine.HostCommand {
 	}}}
 }
 
-// viewFor shows a node that the map does not have yet as the only one.
+// viewFor shows a node that the map does not have, yet or any more, as one without a role.
 func (n *node) viewFor(c *front.Client) view {
-	m := n.cluster.current
-	if m == nil || m.Node(n.cluster.self.ID) == nil {
-		m = &topology.Map{Nodes: []topology.Node{{Member: n.cluster.self, Addr: c.LocalAddr, Outside: n.Config.OutsideAddr}}}
+	m := cmp.Or(n.cluster.current, &topology.Map{})
+	if m.Node(n.cluster.self.ID) == nil {
+		m = m.Clone()
+		m.Nodes = append(m.Nodes, topology.Node{Member: n.cluster.self, Addr: c.LocalAddr, Outside: n.Config.OutsideAddr})
 	}
 	return view{m, n, c, &c.Session.Reply}
 }

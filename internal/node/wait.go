@@ -94,9 +94,11 @@ func (n *node) startWaiting(w *waiter, timeoutArg []byte) error {
 		n.hub.Ship()
 		n.hub.Store.RequestSync()
 	}
-	if w.onDisk && len(n.hub.Replicas) > 0 {
+	switch {
+	case n.handingOver(): // its log has ended
+	case w.onDisk && len(n.hub.Replicas) > 0:
 		n.Engine.Log.Note("REPLCONF", "GETACK", move.Synced)
-	} else if slices.ContainsFunc(n.hub.Replicas, func(r *feed.Replica) bool { return !r.Native }) {
+	case slices.ContainsFunc(n.hub.Replicas, func(r *feed.Replica) bool { return !r.Native }):
 		n.Engine.Log.Note("REPLCONF", "GETACK", "*") // ours acknowledge unasked
 	}
 	w.client.Suspend()

@@ -3,6 +3,7 @@
 package topology
 
 import (
+	"net"
 	"slices"
 	"time"
 
@@ -32,7 +33,20 @@ type Map struct {
 	Nodes       []Node        `json:"nodes"`
 	Shards      []Shard       `json:"shards"`
 	Moves       []Move        `json:"moves"`
+	Removed     []NodeID      `json:"removed,omitempty"` // the latest nodes that were removed, and may not join again
+	Mode
 }
+
+// A Mode is fixed when the first shard is made.
+type Mode struct {
+	// Name is set if the cluster is unsharded. Sentinel's clients ask for its one primary by this name.
+	Name string `json:"name,omitempty"`
+	// Cache lets a shard that has waited a while for its data go on without it.
+	Cache bool `json:"cache,omitempty"`
+}
+
+// Sharded reports whether the nodes behave like those of Redis Cluster.
+func (m Mode) Sharded() bool { return m.Name == "" }
 
 // A Node is a data node that has joined.
 type Node struct {
@@ -41,6 +55,42 @@ type Node struct {
 	Outside string  `json:"outside,omitempty"` // host:port for clients of the outside listener
 	Shard   ShardID `json:"shard,omitempty"`
 	Down    bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
+	Zone    string  `json:"zone,omitempty"`
+
+	// Excused is set while this run is stopping or cannot log, and Retiring once the node is to be
+	// removed. Either makes its primary take it out of the in-sync set.
+	Excused  bool `json:"excused,omitempty"`
+	Retiring bool `json:"retiring,omitempty"`
+	// Foreign is set from when the node leaves a shard until it is in an in-sync set again. Meanwhile its
+	// data may be discarded, and its position says nothing about the shard that it is in.
+	Foreign bool `json:"foreign,omitempty"`
+	// New is set from when the node is added to a shard as a replica until it is first in sync.
+	New bool `json:"new,omitempty"`
+	// Replaces is the dead replica for which this node was taken from the spares.
+	Replaces NodeID `json:"replaces,omitempty"`
+}
+
+// Dismissed reports whether the node should be in no in-sync set.
+func (n *Node) Dismissed() bool { return n.Excused || n.Retiring }
+
+// Host returns the host of the node's address. Malformed addresses count as one host.
+func (n *Node) Host() string {
+	host, _, _ := net.SplitHostPort(n.Addr)
+	return host
+}
+
+// Crowding says how likely the node is to fail together with others. A shared host outweighs any
+// number of shared zones.
+func (n *Node) Crowding(others []Node) (crowding int) {
+	for i := range others {
+		if others[i].Host() == n.Host() {
+			crowding += 1 << 12
+		}
+		if others[i].Zone == n.Zone {
+			crowding++
+		}
+	}
+	return crowding
 }
 
 // A Member is one run of a node's process. Roles belong to members, so a node that has restarted,
@@ -54,9 +104,9 @@ type Member struct {
 // are its replicas.
 type Shard struct {
 	ID ShardID `json:"id"`
-	// Version rises whenever Epoch, Primary or InSync is set, even to the value that it had.
+	// Version rises whenever Epoch, Primary, InSync or Handover is set, even to the value that it had.
 	Version uint64 `json:"version"`
-	// Epoch is new when the shard is created and each time that it is fenced. A promotion keeps it.
+	// Epoch is new when the shard is created, fenced or handed over. A promotion keeps it.
 	Epoch history.Epoch `json:"epoch"`
 	// Primary is zero while the shard is fenced.
 	Primary Member `json:"primary"`
@@ -65,7 +115,25 @@ type Shard struct {
 	// InSync are the members that hold every acknowledged write, the (last) primary included.
 	InSync []Member  `json:"in_sync"`
 	Slots  slots.Set `json:"slots"`
+
+	Handover Handover `json:"handover,omitzero"`
+	// AcceptsLoss lets a fenced shard promote the best of the nodes that are up. The promotion clears it.
+	AcceptsLoss bool `json:"accepts_loss,omitempty"`
+	// Retiring makes the shard leave the map once its slots have left it.
+	Retiring bool `json:"retiring,omitempty"`
 }
+
+// A Handover is a planned failover. The primary pauses writes, waits until all that it counts have its
+// whole log, stops serving, and reports that it has yielded. It serves again only on seeing a map without
+// this record, so the successor need not wait for a lease. The successor holds commands meanwhile.
+type Handover struct {
+	ID uint64 `json:"id"` // the version of the first map that has it
+	To Member `json:"to"`
+}
+
+// HandoverLimit is how many times down-after a handover may take before it is cancelled. The shard then
+// gets as long again before the sentinels start another of their own accord.
+const HandoverLimit = 2
 
 // A Move is the work that remains to give some slots to another shard.
 type Move struct {
@@ -115,6 +183,7 @@ func (m *Map) NodesOf(shard ShardID) []Node {
 func (m *Map) Clone() *Map {
 	clone := *m
 	clone.Nodes, clone.Shards, clone.Moves = slices.Clone(m.Nodes), slices.Clone(m.Shards), slices.Clone(m.Moves)
+	clone.Removed = slices.Clone(m.Removed)
 	for i := range clone.Shards {
 		clone.Shards[i].InSync = slices.Clone(clone.Shards[i].InSync)
 	}
@@ -126,6 +195,11 @@ func (s *Shard) Fenced() bool { return s.Primary == Member{} }
 
 // IsInSync reports whether a member is in the in-sync set.
 func (s *Shard) IsInSync(member Member) bool { return slices.Contains(s.InSync, member) }
+
+// Lists reports whether any run of a node is in the in-sync set.
+func (s *Shard) Lists(id NodeID) bool {
+	return slices.ContainsFunc(s.InSync, func(member Member) bool { return member.ID == id })
+}
 
 func find[T any](items []T, match func(*T) bool) *T {
 	for i := range items {

@@ -1,6 +1,10 @@
 package topology
 
-import "github.com/slotkv/slotkv/internal/history"
+import (
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/history"
+)
 
 // A Report is a node's heartbeat. It states what is so, and is repeated for as long as it is so:
 // a sentinel that has only the latest one knows all that the node wants.
@@ -9,11 +13,13 @@ type Report struct {
 	Member
 	Addr    string `json:"addr"`
 	Outside string `json:"outside,omitempty"`
+	Zone    string `json:"zone,omitempty"`
 
 	MapVersion uint64 `json:"map_version"`          // the newest map that the node has acted on
 	Loading    bool   `json:"loading,omitempty"`    // Position and Keys mean nothing yet
 	Stuck      bool   `json:"stuck,omitempty"`      // the loop has not turned for busy-down-after: down
 	DiskFault  string `json:"disk_fault,omitempty"` // why the AOF cannot be written
+	Stopping   bool   `json:"stopping,omitempty"`   // it waits to be relieved of its role
 
 	Position history.Position `json:"position"` // zero if the node has come back without its data
 	Keys     int64            `json:"keys"`
@@ -22,9 +28,19 @@ type Report struct {
 	// Standing is the epoch of the fence that the node has seen. It has stopped following, or leading,
 	// no lease that it gave can still be running, and Position is final.
 	Standing history.Epoch `json:"standing,omitempty"`
+	// Yielded is the id of the handover for which the primary has drained and stopped serving.
+	Yielded uint64 `json:"yielded,omitempty"`
 
 	Wish     Wish     `json:"wish,omitzero"`
 	Transfer Transfer `json:"transfer,omitzero"`
+}
+
+// IsNews reports whether the sentinels may be waiting for something that the previous report lacked.
+func (r *Report) IsNews(prev *Report) bool {
+	return prev.Member != r.Member || prev.MapVersion != r.MapVersion || prev.Loading != r.Loading || prev.Stuck != r.Stuck ||
+		prev.DiskFault != r.DiskFault || prev.Stopping != r.Stopping || prev.Standing != r.Standing || prev.Yielded != r.Yielded ||
+		prev.Wish.Version != r.Wish.Version || !slices.Equal(prev.Wish.InSync, r.Wish.InSync) ||
+		prev.Transfer.Attempt != r.Transfer.Attempt || prev.Transfer.Ready != r.Transfer.Ready || prev.Transfer.Failed != r.Transfer.Failed
 }
 
 // A Wish is a primary's request for another in-sync set. It is granted only while the shard has this

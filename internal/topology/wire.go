@@ -40,6 +40,18 @@ const (
 	CmdAddShards = "SLOTKV.ADDSHARDS"
 	// CmdMove takes an AddMoves and returns the new Map.
 	CmdMove = "SLOTKV.MOVE"
+	// CmdFailover takes a Failover and returns the new Map.
+	CmdFailover = "SLOTKV.FAILOVER"
+	// CmdAddReplica takes an AddReplica and returns the new Map.
+	CmdAddReplica = "SLOTKV.ADDREPLICA"
+	// CmdRemoveNode takes a NodeID and returns the new Map.
+	CmdRemoveNode = "SLOTKV.REMOVENODE"
+	// CmdRemoveShard takes a RemoveShard and returns the new Map.
+	CmdRemoveShard = "SLOTKV.REMOVESHARD"
+	// CmdRemoveSentinel takes the id of a sentinel that is down, and returns the Map.
+	CmdRemoveSentinel = "SLOTKV.REMOVESENTINEL"
+	// CmdEvents takes no argument and returns the latest Events, oldest first. Like CmdStatus, it needs no leader.
+	CmdEvents = "SLOTKV.EVENTS"
 )
 
 // AddShards makes shards of nodes that are up, hold no keys and have no role. The first request
@@ -47,6 +59,35 @@ const (
 type AddShards struct {
 	LastShard ShardID    `json:"last_shard"` // refused unless the map has this value, so a retry adds nothing
 	Shards    [][]NodeID `json:"shards"`     // each with its primary first
+	Mode                 // of the first request only
+}
+
+// A Failover asks for another primary. If the present one is up, it hands over.
+type Failover struct {
+	Shard ShardID       `json:"shard"`
+	Epoch history.Epoch `json:"epoch"`        // refused unless the shard has it, so a retry does nothing
+	To    NodeID        `json:"to,omitempty"` // by default the sentinels choose
+	// AcceptDataLoss lets a shard that cannot serve stop waiting for the nodes that have its data.
+	AcceptDataLoss bool `json:"accept_data_loss,omitempty"`
+}
+
+// AddReplica gives a shard a node that has no role.
+type AddReplica struct {
+	Shard ShardID `json:"shard"`
+	Node  NodeID  `json:"node"`
+}
+
+// RemoveShard records moves that take away all slots that a shard has left. Its nodes then become spares.
+type RemoveShard struct {
+	Shard ShardID `json:"shard"`
+	Moves []Move  `json:"moves"`
+}
+
+// An Event is one change to the map, and its reason.
+type Event struct {
+	Time    time.Time `json:"time"`    // by the clock of the sentinel that led
+	Version uint64    `json:"version"` // of the map that it made
+	Text    string    `json:"text"`
 }
 
 // AddMoves records moves, whose slots must be owned by their source and be in no other move.

@@ -23,6 +23,7 @@ type Quorum struct {
 	stallAfter time.Duration
 	version    uint64 // of the shard's record
 	inSync     []Member
+	dismissed  []Member
 	replicas   []*replica
 	wish       topology.Wish
 }
@@ -82,6 +83,9 @@ func (q *Quorum) Observe(version uint64, inSync []Member) {
 		}
 	}
 }
+
+// Dismiss names the replicas that are not wanted in the set. They hold up no write while they leave it.
+func (q *Quorum) Dismiss(members []Member) { q.dismissed = members }
 
 // Linked says that a replica's stream has begun, after Unlinked for any earlier one.
 func (q *Quorum) Linked(member Member) { q.find(member).linked = true }
@@ -171,6 +175,8 @@ func (q *Quorum) review(r *replica, now Instant, end Offset) {
 	silent := r.lapsed.exceeds(!present, now, patience)
 	stalled := r.behind.exceeds(r.acked < end, now, q.stallAfter)
 	switch {
+	case slices.Contains(q.dismissed, r.member):
+		r.leaving = r.counted
 	case r.counted:
 		r.leaving = r.leaving || silent || stalled
 	case present && !stalled && end-r.acked <= joinLag:

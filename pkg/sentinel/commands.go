@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	forwardTimeout = time.Second // for reaching the leader, and again for its reply
+	forwardTimeout = time.Second            // for reaching the leader, and again for its reply
+	askTimeout     = 400 * time.Millisecond // likewise, if this sentinel can answer instead
 	maxForwarded   = 4 * topology.MaxMessage
 )
 
@@ -26,43 +27,63 @@ const (
 type tryAgain struct{ error }
 
 // A command takes JSON, or nothing, and returns a value for JSON. The leader runs it if there is one.
+// Any sentinel can run one that takes nothing, since that changes nothing.
 type command struct {
 	arity int
 	run   func(s *sentinel, argument []byte) (any, error)
 }
 
 var commands = map[string]command{
-	topology.CmdStatus:    {1, (*sentinel).status},
-	topology.CmdAddShards: {2, (*sentinel).addShards},
-	topology.CmdMove:      {2, (*sentinel).addMoves},
+	topology.CmdStatus:         {1, (*sentinel).status},
+	topology.CmdEvents:         {1, (*sentinel).events},
+	topology.CmdAddShards:      changes(addShards),
+	topology.CmdMove:           changes(addMoves),
+	topology.CmdFailover:       changes(decide.NewFailover),
+	topology.CmdAddReplica:     changes(decide.NewReplica),
+	topology.CmdRemoveNode:     changes(removeNode),
+	topology.CmdRemoveShard:    changes(removeShard),
+	topology.CmdRemoveSentinel: {2, (*sentinel).removeSentinel},
 }
 
-// execute returns the reply to a request.
+// execute returns the reply to a request, which has the same form in RESP2 and RESP3.
 func (s *sentinel) execute(ctx context.Context, args [][]byte, mayForward bool) []byte {
-	var w resp.Writer
 	name := strings.ToUpper(string(args[0]))
 	cmd, known := commands[name]
 	switch {
-	case name == "PING" && len(args) == 1:
-		w.Status("PONG")
-	case name == "PING" && len(args) == 2:
-		w.Bulk(args[1])
-	case !known && name != "PING" && name != mesh.CmdPeer:
-		w.Error(fmt.Sprintf("ERR unknown command '%.64s'; this is a slotkv sentinel, which holds no keys", args[0]))
+	case !known && name != mesh.CmdPeer:
+		return errorReply(fmt.Sprintf("ERR unknown command '%.64s'; this is a slotkv sentinel, which holds no keys", args[0]))
 	case len(args) != cmd.arity:
-		w.Error(fmt.Sprintf("ERR wrong number of arguments for '%s' command", strings.ToLower(name)))
-	default:
-		if leader := s.ledger.Leader(); mayForward && leader != "" && leader != s.id {
-			reply, err := s.forward(ctx, leader, args)
-			if err == nil {
-				return reply
-			} else if name != topology.CmdStatus {
-				return errorReply("TRYAGAIN the leader has not answered: " + err.Error())
-			}
-		}
-		return jsonReply(cmd.run(s, args[len(args)-1]))
+		return errorReply(wrongArity(name).Error())
 	}
-	return w.Buf
+	if leader := s.ledger.Leader(); mayForward && leader != "" && leader != s.id {
+		timeout := forwardTimeout
+		if cmd.arity == 1 {
+			timeout = askTimeout
+		}
+		reply, err := s.forward(ctx, leader, args, timeout)
+		if err == nil {
+			return reply
+		} else if cmd.arity > 1 {
+			return errorReply("TRYAGAIN the leader has not answered: " + err.Error())
+		}
+	}
+	return jsonReply(cmd.run(s, args[len(args)-1]))
+}
+
+func wrongArity(name string) error {
+	return fmt.Errorf("ERR wrong number of arguments for '%s' command", strings.ToLower(name))
+}
+
+// call runs a command on the leader, as a client would, and decodes its reply.
+func (s *sentinel) call(ctx context.Context, value any, args ...[]byte) error {
+	head, body, _ := bytes.Cut(s.execute(ctx, args, true), []byte("\r\n"))
+	if text, failed := bytes.CutPrefix(head, []byte("-")); failed {
+		return errors.New(string(text))
+	}
+	if err := json.Unmarshal(body, value); err != nil {
+		return fmt.Errorf("ERR the leader's reply cannot be read: %w", err)
+	}
+	return nil
 }
 
 func jsonReply(value any, err error) []byte {
@@ -77,13 +98,13 @@ func jsonReply(value any, err error) []byte {
 	return w.Buf
 }
 
-func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte) ([]byte, error) {
-	conn, err := s.mesh.Dial(ctx, leader, mesh.ForCommand, forwardTimeout)
+func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte, timeout time.Duration) ([]byte, error) {
+	conn, err := s.mesh.Dial(ctx, leader, mesh.ForCommand, timeout)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(forwardTimeout)) // If it fails, so does the write.
+	_ = conn.SetDeadline(time.Now().Add(timeout)) // If it fails, so does the write.
 	var request resp.Writer
 	request.Bulks(args...)
 	if _, err := conn.Write(request.Buf); err != nil {
@@ -96,50 +117,6 @@ func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte) ([
 		err = io.ErrUnexpectedEOF
 	}
 	return reply, err
-}
-
-func (s *sentinel) addShards(argument []byte) (any, error) {
-	var request topology.AddShards
-	return s.change(argument, &request, func(v decide.View) (decide.Change, error) {
-		if count := len(slices.Concat(request.Shards...)); max(count, len(request.Shards)) > decide.MaxNodes {
-			return decide.Change{}, fmt.Errorf("a cluster has at most %d nodes", decide.MaxNodes)
-		}
-		return decide.NewShards(v, request)
-	})
-}
-
-func (s *sentinel) addMoves(argument []byte) (any, error) {
-	// A move takes 4 KB once it is read, however short its text, so they are counted first.
-	var count struct{ Moves []struct{} }
-	if _ = json.Unmarshal(argument, &count); len(count.Moves) > decide.MaxMoves {
-		return nil, fmt.Errorf("at most %d moves can be under way", decide.MaxMoves)
-	}
-	var request decide.AddMoves
-	return s.change(argument, &request, func(v decide.View) (decide.Change, error) {
-		change := decide.Change{AddMoves: &request}
-		_, err := decide.Apply(v.Map, change)
-		return change, err
-	})
-}
-
-// change reads a request, and commits the change that plan makes of it.
-func (s *sentinel) change(argument []byte, request any, plan func(decide.View) (decide.Change, error)) (any, error) {
-	if err := json.Unmarshal(argument, request); err != nil {
-		return nil, fmt.Errorf("the request cannot be read: %.200w", err)
-	}
-	if !s.ledger.Leading() || s.ledger.Map() == nil {
-		return nil, tryAgain{errors.New("the sentinels have no leader")}
-	}
-	_, view := s.view(s.ledger.Map())
-	change, err := plan(view)
-	if err != nil {
-		return nil, err
-	}
-	outcomes, err := s.commit(change)
-	if err != nil {
-		return nil, tryAgain{err}
-	}
-	return outcomes[0].Map, outcomes[0].Err
 }
 
 // status names a leader only if it is this sentinel, so that no other view passes for the leader's.
@@ -168,3 +145,5 @@ func (s *sentinel) status([]byte) (any, error) {
 	}
 	return status, nil
 }
+
+func (s *sentinel) events([]byte) (any, error) { return s.ledger.Events(), nil }

@@ -14,9 +14,10 @@ import (
 
 // What the zero fields of a Config stand for.
 const (
-	DefaultPort      = 26379
-	DefaultSentinels = 3
-	DefaultDownAfter = time.Second
+	DefaultPort         = 26379
+	DefaultSentinels    = 3
+	DefaultDownAfter    = time.Second
+	DefaultReplaceAfter = time.Minute
 )
 
 // Limits on a Config. Run refuses a value past one of them.
@@ -42,6 +43,8 @@ type Config struct {
 	Sentinels int
 	// DownAfter is how long a node may be silent. It counts only when the cluster is founded.
 	DownAfter time.Duration
+	// ReplaceAfter is how long a replica may be down before a spare node takes its place.
+	ReplaceAfter time.Duration
 	// AnnounceHost is where other sentinels reach this one. The default is its address on the way to them.
 	AnnounceHost string
 	// ProtectedMode refuses everything that does not come from loopback.
@@ -61,6 +64,7 @@ func (c Config) withDefaults() Config {
 	}
 	c.Port, c.Dir, c.Logger = cmp.Or(c.Port, DefaultPort), cmp.Or(c.Dir, "."), cmp.Or(c.Logger, slog.Default())
 	c.Sentinels, c.DownAfter = cmp.Or(c.Sentinels, DefaultSentinels), cmp.Or(c.DownAfter, DefaultDownAfter)
+	c.ReplaceAfter = cmp.Or(c.ReplaceAfter, DefaultReplaceAfter)
 	return c
 }
 
@@ -73,6 +77,8 @@ func (c Config) check() error {
 	case c.DownAfter < minDownAfter || c.DownAfter > maxDownAfter:
 		return fmt.Errorf("--down-after-ms must be between %d and %d, not %d",
 			minDownAfter.Milliseconds(), maxDownAfter.Milliseconds(), c.DownAfter.Milliseconds())
+	case c.ReplaceAfter < 0:
+		return fmt.Errorf("--replace-after-ms must be above zero, not %d", c.ReplaceAfter.Milliseconds())
 	case c.AnnounceHost != "" && !isHost(c.AnnounceHost):
 		return fmt.Errorf("--announce-host needs an IP address or a host name, not %.80q", c.AnnounceHost)
 	case len(c.Join) > maxJoin:

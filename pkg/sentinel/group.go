@@ -29,7 +29,8 @@ func (s *sentinel) tendGroup(ctx context.Context) {
 		s.rememberPeers()
 		if m := s.ledger.Map(); m != nil && s.ledger.Leading() {
 			now, _, own := s.nodes.observe(m)
-			s.reseat(usher.Step(now, decide.Seat{ID: s.id, Hears: own.Hears()}, s.otherSeats(m.Version), s.Sentinels))
+			// A failure is logged, and the usher asks again.
+			_ = s.reseat(usher.Step(now, decide.Seat{ID: s.id, Hears: own.Hears()}, s.otherSeats(m.Version), s.Sentinels))
 		} else {
 			usher = decide.Usher{}
 		}
@@ -88,16 +89,19 @@ func (s *sentinel) otherSeats(mapVersion uint64) []decide.Seat {
 	return seats
 }
 
-func (s *sentinel) reseat(change decide.Reseat) {
+func (s *sentinel) reseat(change decide.Reseat) error {
 	if change == (decide.Reseat{}) {
-		return
+		return nil
 	}
 	what := fmt.Sprintf("%s %s", change.Action, s.name(change.ID))
 	if err := s.ledger.Reseat(change); err != nil {
 		s.Logger.Warn("may not have "+what, "error", err)
-	} else {
+		return err
+	}
+	if _, err := s.commit(decide.Change{Note: &decide.Note{Text: what}}); err != nil { // as after handing over the lead
 		s.Logger.Info(what)
 	}
+	return nil
 }
 
 // rememberPeers stores where the group is, so that it can meet again when --join has gone out of date,

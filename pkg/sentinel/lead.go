@@ -24,7 +24,7 @@ func (s *sentinel) lead(ctx context.Context) {
 			continue
 		}
 		if now := s.ledger.Term(); now != term {
-			planner, term = decide.Planner{}, now
+			planner, term = decide.Planner{ReplaceAfter: s.ReplaceAfter}, now
 		}
 		changes := []decide.Change{{Found: &decide.Found{Cluster: s.store.Cluster(), DownAfter: s.DownAfter}}}
 		if m := s.ledger.Map(); m != nil {

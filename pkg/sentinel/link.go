@@ -61,6 +61,12 @@ func (s *sentinel) serveNode(c *client, message [][]byte) {
 	s.nodes.closed(l)
 	close(done)
 	if refusal != nil {
+		var claim struct{ Addr string }
+		_ = json.Unmarshal(message[len(message)-1], &claim) // It only adds to the log's line.
+		s.refusals.log(s.Logger, fmt.Sprintf("the node at %.300q", claim.Addr), c.conn.RemoteAddr(), refusal)
+		if errors.Is(refusal, decide.ErrRemoved) { // It learns from the map that it has no role any more.
+			_ = c.send(frame(topology.MsgMap, s.ledger.Map()))
+		}
 		_ = c.send(frame(topology.MsgRefused, refusal.Error())) // The connection closes either way.
 	}
 	_ = c.conn.Close()

@@ -23,14 +23,16 @@ const keepAlive = 15 * time.Second
 // A sentinel joins the parts. Each has its own lock; watch, lead and tendGroup have a goroutine each.
 type sentinel struct {
 	Config
-	id      string
-	started time.Time
-	store   *ledger.Store
-	ledger  *ledger.Ledger
-	mesh    *mesh.Mesh
-	nodes   *nodes
-	founder founder
-	fail    func(error) // stops the sentinel
+	id       string
+	started  time.Time
+	store    *ledger.Store
+	ledger   *ledger.Ledger
+	mesh     *mesh.Mesh
+	nodes    *nodes
+	founder  founder
+	audience audience
+	refusals refusals
+	fail     func(error) // stops the sentinel
 
 	news, leaderNews signal // wake watch and lead
 }
@@ -132,6 +134,7 @@ func (s *sentinel) watch(ctx context.Context) {
 			card.MapVersion = m.Version
 		}
 		s.mesh.Publish(card)
+		s.audience.follow(m)
 		if s.ledger.Leading() {
 			s.leaderNews.raise()
 		}

@@ -27,10 +27,15 @@ const (
 type client struct {
 	conn   net.Conn
 	stream *resp.Stream
+	session
 }
 
 func (c *client) next() ([][]byte, error) {
-	_ = c.conn.SetReadDeadline(time.Now().Add(idleTimeout)) // If it fails, so does the read.
+	var deadline time.Time
+	if c.subscriptions() == 0 {
+		deadline = time.Now().Add(idleTimeout)
+	}
+	_ = c.conn.SetReadDeadline(deadline) // If it fails, so does the read.
 	args, _, err := c.stream.Next()
 	return args, err
 }
@@ -63,7 +68,7 @@ func (s *sentinel) accept(ctx context.Context, listener net.Listener, room chan 
 			time.Sleep(acceptPause)
 			continue
 		}
-		c := &client{conn, resp.NewStream(conn, topology.MaxMessage)}
+		c := &client{conn: conn, stream: resp.NewStream(conn, topology.MaxMessage)}
 		select {
 		case room <- struct{}{}:
 			clients.Go(func() {
@@ -84,6 +89,8 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 		c.refuse(errProtected)
 		return
 	}
+	c.id = s.audience.lastID.Add(1)
+	defer s.audience.leave(c)
 	for {
 		args, err := c.next()
 		if bad, ok := errors.AsType[resp.ProtocolError](err); ok {
@@ -98,7 +105,7 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 			s.serveNode(c, args)
 		case isCommand(args, mesh.CmdPeer) && len(args) == 2:
 			s.servePeer(ctx, c, args[1])
-		case c.send(s.execute(ctx, args, true)) == nil:
+		case s.answer(ctx, c, args) == nil:
 			continue
 		}
 		return
@@ -111,6 +118,7 @@ func (s *sentinel) servePeer(ctx context.Context, c *client, greeting []byte) {
 		err = s.store.Enter(hello.Cluster, nil)
 	}
 	if err != nil {
+		s.refusals.log(s.Logger, "a sentinel", c.conn.RemoteAddr(), err)
 		c.refuse("ERR " + err.Error())
 		return
 	}

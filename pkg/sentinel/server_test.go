@@ -17,7 +17,7 @@ import (
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 
-func request(words ...string) string {
+func encode(words ...string) string {
 	var w resp.Writer
 	w.Strings(words...)
 	return string(w.Buf)
@@ -52,24 +52,24 @@ func TestRepliesToGoodAndBadInput(t *testing.T) {
 		{"*1\r\n$-2\r\n", "-ERR Protocol error"},
 		{"*1\r\n$9223372036854775807\r\n", "-ERR Protocol error"},
 		{"*9223372036854775807\r\n", "-ERR Protocol error"},
-		{request(topology.CmdMove), "-ERR wrong number of arguments"},
-		{request(topology.CmdMove, "["), "-ERR the request cannot be read"},
-		{request(topology.CmdMove, "null"), "-ERR give at least one move"},
-		{request(topology.CmdMove, `{"moves":[{"from":1,"to":2,"slots":"0-99999"}]}`), "is not a slot"},
-		{request(topology.CmdMove, `{"moves":[{"from":1,"to":2,"slots":"0"}]}`), "-ERR there is no shard 1"},
-		{request(topology.CmdMove, `{"moves":[`+strings.Repeat("0,", 50000)+`0]}`), "at most 2048 moves"},
-		{request(topology.CmdAddShards, `{"shards":[[]]}`), "-ERR give at least one shard"},
-		{request(topology.CmdAddShards, `{"shards":[["x"]]}`), `-ERR no node has the id "x"`},
-		{request(topology.CmdAddShards, `{"last_shard":7}`), "-ERR the last shard is 0, not 7"},
-		{request(topology.MsgReport), "a node may send only"},
-		{request(topology.MsgReport, "{"), "the report cannot be read"},
-		{request(topology.MsgReport, "{}"), "a node id and a run id must have"},
-		{request(topology.MsgReport, `{"id":"a","run":"1","addr":"a b:1"}`), "is not host:port"},
-		{request(mesh.CmdPeer), "-ERR wrong number of arguments"},
-		{request(mesh.CmdPeer, `{"format":2}`), "only greetings of format 1"},
-		{request(mesh.CmdPeer, `{"format":1,"purpose":"x"}`), "unknown purpose"},
-		{request(mesh.CmdPeer, `{"format":1,"purpose":"raft","cluster":"other"}`), "belongs to another cluster"},
-		{request(mesh.CmdPeer, `{"format":1,"purpose":"raft","to":"x","cluster":"`+before.Cluster+`"}`), "meant for another sentinel"},
+		{encode(topology.CmdMove), "-ERR wrong number of arguments"},
+		{encode(topology.CmdMove, "["), "-ERR the request cannot be read"},
+		{encode(topology.CmdMove, "null"), "-ERR give at least one move"},
+		{encode(topology.CmdMove, `{"moves":[{"from":1,"to":2,"slots":"0-99999"}]}`), "is not a slot"},
+		{encode(topology.CmdMove, `{"moves":[{"from":1,"to":2,"slots":"0"}]}`), "-ERR there is no shard 1"},
+		{encode(topology.CmdMove, `{"moves":[`+strings.Repeat("0,", 50000)+`0]}`), "at most 2048 moves"},
+		{encode(topology.CmdAddShards, `{"shards":[[]]}`), "-ERR give at least one shard"},
+		{encode(topology.CmdAddShards, `{"shards":[["x"]]}`), `-ERR no node has the id "x"`},
+		{encode(topology.CmdAddShards, `{"last_shard":7}`), "-ERR the last shard is 0, not 7"},
+		{encode(topology.MsgReport), "a node may send only"},
+		{encode(topology.MsgReport, "{"), "the report cannot be read"},
+		{encode(topology.MsgReport, "{}"), "a node id and a run id must have"},
+		{encode(topology.MsgReport, `{"id":"a","run":"1","addr":"a b:1"}`), "is not host:port"},
+		{encode(mesh.CmdPeer), "-ERR wrong number of arguments"},
+		{encode(mesh.CmdPeer, `{"format":2}`), "only greetings of format 1"},
+		{encode(mesh.CmdPeer, `{"format":1,"purpose":"x"}`), "unknown purpose"},
+		{encode(mesh.CmdPeer, `{"format":1,"purpose":"raft","cluster":"other"}`), "belongs to another cluster"},
+		{encode(mesh.CmdPeer, `{"format":1,"purpose":"raft","to":"x","cluster":"`+before.Cluster+`"}`), "meant for another sentinel"},
 	} {
 		if got := exchange(dial(t, "tcp", p.addr()), c[0]); !strings.Contains(got, c[1]) {
 			t.Errorf("%.100q got %q, want %q", c[0], got, c[1])
@@ -81,7 +81,7 @@ func TestRepliesToGoodAndBadInput(t *testing.T) {
 		noise := string(rune(first)) + strings.Repeat("\xdd\xff", 40)
 		for _, purpose := range []mesh.Purpose{mesh.ForGossip, mesh.ForRaft, mesh.ForCommand} {
 			conn, reply := dial(t, "tcp", p.addr()), make([]byte, len(id)+3)
-			_, _ = io.WriteString(conn, request(mesh.CmdPeer, fmt.Sprintf(`{"format":1,"purpose":%q,"to":%q,"cluster":%q}`, purpose, id, before.Cluster)))
+			_, _ = io.WriteString(conn, encode(mesh.CmdPeer, fmt.Sprintf(`{"format":1,"purpose":%q,"to":%q,"cluster":%q}`, purpose, id, before.Cluster)))
 			if _, err := io.ReadFull(conn, reply); err != nil || string(reply) != "+"+id+"\r\n" {
 				t.Fatalf("a greeting for %s got %q, %v", purpose, reply, err)
 			}
@@ -104,7 +104,7 @@ func TestProtectedModeRefusesOtherHosts(t *testing.T) {
 		s := &sentinel{Config: Config{ProtectedMode: protected}}
 		go func() {
 			defer far.Close()
-			s.serve(t.Context(), &client{farConn{far}, resp.NewStream(strings.NewReader("PING\r\n"), 100)})
+			s.serve(t.Context(), &client{conn: farConn{far}, stream: resp.NewStream(strings.NewReader("PING\r\n"), 100)})
 		}()
 		if got, _ := io.ReadAll(near); !strings.HasPrefix(string(got), want) {
 			t.Errorf("with protected mode %v: got %q, want %q", protected, got, want)

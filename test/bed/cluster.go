@@ -28,6 +28,8 @@ type Cluster struct {
 type Shape struct {
 	Sentinels, Shards, Replicas int
 	Options                     []string // of each node
+	SentinelOptions             []string
+	Create                      string // further options of `clusterctl create`
 }
 
 // NewCluster starts and creates a cluster whose nodes keep an AOF.
@@ -39,10 +41,11 @@ func NewCluster(t testing.TB, shape Shape) *Cluster {
 	}
 	for _, s := range c.Sentinels {
 		s.Command = []string{Program("slotkv-node"), "sentinel", "--bind", "127.0.0.1", "--join", c.Join(), "--sentinels", strconv.Itoa(shape.Sentinels)}
+		s.Command = append(s.Command, shape.SentinelOptions...)
 		s.Start()
 	}
 	c.AddNodes(shape.Shards * (1 + shape.Replicas))
-	c.Ctl("create --shards %d --replicas %d", shape.Shards, shape.Replicas)
+	c.Ctl("create --shards %d --replicas %d %s", shape.Shards, shape.Replicas, shape.Create)
 	return c
 }
 

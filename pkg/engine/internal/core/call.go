@@ -185,11 +185,20 @@ func (c *Call) Replaying() bool { return c.session.replays }
 // Passed reports whether a key that is given this deadline must be deleted instead.
 func (c *Call) Passed(deadline int64) bool { return deadline <= c.Now() && !c.Replaying() }
 
-// Sharded reports whether the engine is part of a sharded cluster.
-func (c *Call) Sharded() bool { return c.engine.options.Sharded }
+// Sharded reports whether the engine is part of a sharded cluster. A log is replayed without that
+// mode's restrictions, since a node loads its files before it knows its mode.
+func (c *Call) Sharded() bool { return c.engine.options.Sharded && !c.Replaying() }
 
-// DBs returns all databases.
-func (c *Call) DBs() []*keyspace.DB { return c.engine.space.DBs }
+// SetSharded changes Options.Sharded, between commands.
+func (e *Engine) SetSharded(sharded bool) { e.options.Sharded = sharded }
+
+// DBs returns all databases, of which a sharded engine has one.
+func (c *Call) DBs() []*keyspace.DB {
+	if c.Sharded() {
+		return c.engine.space.DBs[:1]
+	}
+	return c.engine.space.DBs
+}
 
 // ParseDB returns the database that an argument numbers.
 func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {

@@ -131,6 +131,9 @@ func (l *Ledger) Serve(conn net.Conn) error {
 // Map returns the newest map that this sentinel has, or nil.
 func (l *Ledger) Map() *topology.Map { return l.machine.current.Load() }
 
+// Events returns the latest changes to the map, oldest first. The caller must not alter or append to them.
+func (l *Ledger) Events() []topology.Event { return l.machine.history() }
+
 // Leader returns the id of the sentinel that this one takes for the leader, or "".
 func (l *Ledger) Leader() string {
 	_, id := l.raft.LeaderWithID()

@@ -12,7 +12,10 @@ import (
 	"github.com/slotkv/slotkv/internal/topology"
 )
 
-const snapshotFormat = 1
+const (
+	snapshotFormat = 1
+	maxEvents      = 4096 // earlier ones are forgotten
+)
 
 // An Outcome is what a committed change did.
 type Outcome struct {
@@ -23,6 +26,7 @@ type Outcome struct {
 // A machine applies the log to the map. Raft calls it from one goroutine.
 type machine struct {
 	current atomic.Pointer[topology.Map]
+	events  atomic.Pointer[[]topology.Event] // only ever appended to, so readers may share it
 	onNews  func()
 	fail    func(error)
 	halted  error // set by an entry that it cannot read: to skip one would give a map that no other sentinel has
@@ -40,28 +44,40 @@ func (m *machine) Apply(entry *raft.Log) any {
 	}
 	before := m.current.Load()
 	outcomes, next := make([]Outcome, len(changes)), before
+	events := m.history()
 	for i, change := range changes {
 		next, err = decide.Apply(next, change)
-		outcomes[i] = Outcome{next, err}
+		if outcomes[i] = (Outcome{next, err}); err == nil {
+			events = append(events, topology.Event{Time: entry.AppendedAt, Version: next.Version, Text: change.Describe(next)})
+		}
 	}
 	if next != before {
-		m.publish(next)
+		m.publish(next, events[max(0, len(events)-maxEvents):])
 	}
 	return outcomes
 }
 
-func (m *machine) publish(next *topology.Map) {
+func (m *machine) history() []topology.Event {
+	if events := m.events.Load(); events != nil {
+		return *events
+	}
+	return nil
+}
+
+func (m *machine) publish(next *topology.Map, events []topology.Event) {
+	m.events.Store(&events)
 	m.current.Store(next)
 	m.onNews()
 }
 
 type snapshot struct {
-	Format int           `json:"format"`
-	Map    *topology.Map `json:"map"`
+	Format int              `json:"format"`
+	Map    *topology.Map    `json:"map"`
+	Events []topology.Event `json:"events,omitempty"`
 }
 
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
-	return snapshot{snapshotFormat, m.current.Load()}, m.halted
+	return snapshot{snapshotFormat, m.current.Load(), m.history()}, m.halted
 }
 
 func (m *machine) Restore(source io.ReadCloser) error {
@@ -75,7 +91,7 @@ func (m *machine) Restore(source io.ReadCloser) error {
 		m.fail(m.halted)
 		return m.halted
 	}
-	m.publish(s.Map)
+	m.publish(s.Map, s.Events)
 	return nil
 }
 

@@ -78,6 +78,7 @@ type Mesh struct {
 	mu      sync.Mutex
 	list    *memberlist.Memberlist // nil until the first contact shows which address to advertise
 	self    Peer
+	twinAt  time.Time // when one was last logged
 	sentAt  time.Time
 	peers   map[string]Peer
 	members map[string]string // memberlist's living names, and their addresses
@@ -156,12 +157,17 @@ func (c Card) equal(other Card) bool {
 
 func (m *Mesh) hear(message []byte) {
 	var peer Peer
-	if json.Unmarshal(message, &peer) != nil || peer.ID == "" || peer.ID == m.options.ID || !peer.Route.IsValid() {
+	if json.Unmarshal(message, &peer) != nil || peer.ID == "" || !peer.Route.IsValid() {
 		return
 	}
 	peer.heardAt = time.Now()
 	m.mu.Lock()
 	last, known := m.peers[peer.ID]
+	if peer.ID == m.options.ID || known && last.Live() && peer.Boot != last.Boot && peer.Route != last.Route {
+		m.noteTwin(peer)
+		m.mu.Unlock()
+		return
+	}
 	fresh := (known || len(m.peers) < maxPeers) && (peer.Boot != last.Boot || peer.Seq > last.Seq) && !m.isForeign(peer.Cluster)
 	if fresh {
 		m.peers[peer.ID] = peer
@@ -169,6 +175,15 @@ func (m *Mesh) hear(message []byte) {
 	m.mu.Unlock()
 	if fresh && (!last.Live() || !peer.equal(last.Card)) {
 		m.options.OnNews()
+	}
+}
+
+// noteTwin logs a sentinel that has the id of another which is running, as when a folder has been copied.
+// Only the first is given streams, so the two never both vote.
+func (m *Mesh) noteTwin(twin Peer) {
+	if twin.Boot != m.self.Boot && time.Since(m.twinAt) >= time.Minute {
+		m.twinAt = time.Now()
+		m.options.Log.Warn("turned away a sentinel", "from", twin.Route, "reason", "another has the same id; a new sentinel needs a --dir of its own")
 	}
 }
 
