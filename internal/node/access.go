@@ -96,13 +96,16 @@ func (n *node) guard(c *front.Client) {
 }
 
 func refuseStranger(r *acl.Request) error {
-	if r.Command.NoAuth {
+	if r != nil && r.Command.NoAuth {
 		return nil
 	}
 	return errNoAuth
 }
 
 func (n *node) permit(c *front.Client, r *acl.Request) error {
+	if r == nil {
+		return nil
+	}
 	verdict := c.User.Check(r)
 	if verdict.Reason == acl.Allowed {
 		return nil

@@ -59,7 +59,7 @@ func (n *node) feedMonitors(s *engine.Session, args [][]byte, flags engine.Flags
 	if flags&engine.Admin != 0 {
 		return
 	}
-	now := time.Now()
+	now, hard := time.Now(), n.Config.OutputLimits.PubSub.Hard
 	addr, _ := n.senderOf(s)
 	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, s.State().DB, choose(scripted, "lua", addr))
 	for _, arg := range redact(args) {
@@ -68,6 +68,10 @@ func (n *node) feedMonitors(s *engine.Session, args [][]byte, flags engine.Flags
 	for _, c := range n.seen.monitors {
 		w := n.Engine.Tell(c.Session)
 		w.Buf = append(append(w.Buf, line...), "\r\n"...)
+		if _, unsent := c.Buffered(); hard > 0 && int64(unsent) >= hard { // now, since a script can go on for ever
+			n.Front.Stats.OverOutputLimit++
+			c.Close()
+		}
 	}
 }
 

@@ -178,6 +178,8 @@ func TestTheACLLog(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	contains(t, node.Do("INFO stats"), "denied_auth:1\r", "denied_cmd:1\r", "denied_key:3\r", "denied_channel:1\r")
+	u.want("DISCARD", "OK").do(`EVAL "redis.call('DEL', 'a')" 0`)
+	contains(t, admin.do("ACL LOG 1").String(), `"reason", "command", "context", "lua", "object", "del"`)
 	admin.want("ACL LOG RESET", "OK").want("ACL LOG", "[]")
 	admin.want("ACL GETUSER u", `["flags", ["on"], "passwords", ["30c952fab122c3f9759f02a6d95c3758b246b4fee239957b2d4fee46e26170c4"], `+
 		`"commands", "+@all -del", "keys", "~a", "channels", "", "selectors", []]`)

@@ -65,12 +65,14 @@ func TestMonitor(t *testing.T) {
 	replica := bed.Node(t, replicaOf(primary)...)
 	replica.CatchUp(primary)
 	monitor, copied, w := dial(t, primary).want("MONITOR", "OK"), dial(t, replica).want("MONITOR", "OK"), dial(t, primary)
-	for _, command := range []string{`SET "a\"b" "\x00\r\n\xff"`, "NOSUCH", "CONFIG GET port", "SELECT 2", "MULTI", "INCR n", "EXEC"} {
+	for _, command := range []string{`SET "a\"b" "\x00\r\n\xff"`, "NOSUCH", "CONFIG GET port", "SELECT 2", "MULTI", "INCR n", "EXEC", "EVAL redis.call(ARGV[1]) 0 TIME"} {
 		w.do("%s", command)
 	}
 	for _, want := range [][2]string{{"0", `"SET" "a\"b" "\x00\r\n\xff"`}, {"0", `"SELECT" "2"`}, {"2", `"MULTI"`}, {"2", `"INCR" "n"`}, {"2", `"EXEC"`}} {
 		matches(t, monitor.next().Text, `^\d{10}\.\d{6} `+regexp.QuoteMeta(fmt.Sprintf("[%s %s] %s", want[0], w.LocalAddr(), want[1]))+"$")
 	}
+	contains(t, monitor.next().Text, `"EVAL"`)
+	contains(t, monitor.next().Text, ` [2 lua] "TIME"`)
 	for line := ""; !strings.HasSuffix(line, primary.Addr()+`] "INCR" "n"`); {
 		line = copied.next().Text
 	}

@@ -8,6 +8,7 @@ import (
 )
 
 // A Guard returns why a session may not run a request, or nil. The request is valid only during the call.
+// With nil it is asked whether the session may learn what else is wrong with one.
 type Guard func(*acl.Request) error
 
 // enrol gives a command what derives from its declaration.
@@ -73,7 +74,7 @@ func (e *Engine) access(c *Command, args [][]byte) *acl.Request {
 // permit asks the guard of a session that has one.
 func (e *Engine) permit(r *Request, anyKey bool) error {
 	s, a := r.Session, e.access(r.command, r.Args)
-	if a.AnyKey = anyKey; e.inScript() {
+	if a.AnyKey = anyKey; s.scripting {
 		a.Context = acl.Script
 	} else if s.tx.open {
 		a.Context = acl.Transaction

@@ -69,10 +69,6 @@ type timing struct {
 	born  time.Time
 }
 
-func (e *Engine) inScript() bool {
-	return e.timing.outer != nil && e.timing.outer.ACL.Family() == Scripting
-}
-
 // runTimed calls the handler of a request for which e.call has been set up.
 func (e *Engine) runTimed(r *Request) error {
 	command, s, t, m := r.command, r.Session, &e.timing, &r.command.meter
@@ -82,7 +78,7 @@ func (e *Engine) runTimed(r *Request) error {
 	}
 	each, outer := e.observer.Each, t.outer
 	if each != nil && !isExec(command) {
-		each(s, r.Args, command.Flags, e.inScript())
+		each(s, r.Args, command.Flags, s.scripting)
 	}
 	t.outer = command
 	start := time.Since(t.born)

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -74,6 +75,9 @@ func (e *Engine) enqueue(r *Request, d Demand) {
 // refuse replies to a request that did not run. That dooms an open transaction.
 func (e *Engine) refuse(r *Request, err error) {
 	s := r.Session
+	if s.Guard != nil && (r.command == nil || r.command.Flags&NoAuth == 0) {
+		err = cmp.Or(s.Guard(nil), err)
+	}
 	if isExec(r.command) {
 		e.discard(s)
 		if code, _, _ := strings.Cut(err.Error(), " "); code != "MOVED" && code != "CROSSSLOT" && code != "CLUSTERDOWN" {
