@@ -51,13 +51,15 @@ func TestNoCacheOutlivesAFailoverOrAMove(t *testing.T) {
 	replica.Signal(syscall.SIGSTOP)
 	invalidated()
 	replica.Signal(syscall.SIGCONT)
-	c.Settle()
-
-	invalidated = cache(t, primary, key)
-	c.Ctl("failover --shard %d", c.Status().Map.Shards[0].ID)
-	invalidated()
 
 	primaries, replicas := c.Settle()
+	invalidated = cache(t, primaries[0], key)
+	primaries[0].Signal(syscall.SIGSTOP)
+	awaitPrimary(t, replicas[0])
+	primaries[0].Signal(syscall.SIGCONT)
+	invalidated()
+
+	primaries, replicas = c.Settle()
 	atPrimary, atReplica := cache(t, primaries[0], key), cache(t, replicas[0], key)
 	grow(c)
 	c.Ctl("rebalance --yes")

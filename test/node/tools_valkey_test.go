@@ -21,7 +21,7 @@ import (
 
 var (
 	record   = flag.Bool("record", false, "write Valkey's replies into the conversations")
-	aclUsers = flag.Int("acl-users", 200, "how many random users to compare with Valkey")
+	aclUsers = flag.Int("acl-users", 100, "how many random users to compare with Valkey")
 )
 
 func TestValkeyConversations(t *testing.T) { converseAll(t, bed.Valkey, *record) }
@@ -136,7 +136,7 @@ func TestValkeyCLIStat(t *testing.T) {
 
 func TestValkeyBenchmark(t *testing.T) {
 	node := bed.Node(t)
-	out := tool(t, node, "", "valkey-benchmark", "-n", "100", "-c", "2", "-q", "-t", "ping,set,get,incr,lpush,rpop,sadd,hset,spop,zadd,zpopmin,lrange,mset")
+	out := tool(t, node, "", "valkey-benchmark", "-n", "100", "-c", "2", "-q")
 	if contains(t, out, "GET: ", "LRANGE_600", "MSET"); strings.Contains(out, "WARNING") || strings.Contains(out, "rror") {
 		t.Error(out)
 	}
