@@ -25,7 +25,7 @@ func (l *Login) Set(user, password string) {
 
 type loginKey struct{}
 
-// WithLogin returns a context within which Dial authenticates.
+// WithLogin returns a context within which Dial authenticates, or with nil does not.
 func WithLogin(ctx context.Context, l *Login) context.Context {
 	return context.WithValue(ctx, loginKey{}, l)
 }
