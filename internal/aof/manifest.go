@@ -7,7 +7,6 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/slotkv/slotkv/internal/resp"
 )
@@ -61,25 +60,9 @@ func (m manifest) has(name string) bool {
 func (m manifest) encode() []byte {
 	var lines []byte
 	for _, p := range m {
-		lines = fmt.Appendf(lines, "file %s seq %d type %s\n", quote(p.name), p.sequence, p.kind)
+		lines = fmt.Appendf(lines, "file %s seq %d type %s\n", resp.QuoteWord(p.name), p.sequence, p.kind)
 	}
 	return slices.Concat(appendChecksum([]byte(manifestPrefix), lines), []byte("\n"), lines)
-}
-
-// quote returns name as one word for resp.SplitWords.
-func quote(name string) string {
-	var word []byte
-	for _, c := range []byte(name) {
-		if c <= ' ' || c > '~' || strings.IndexByte(`"'\`, c) >= 0 {
-			word = fmt.Appendf(word, `\x%02x`, c)
-		} else {
-			word = append(word, c)
-		}
-	}
-	if len(word) == len(name) {
-		return name
-	}
-	return `"` + string(word) + `"`
 }
 
 func parseManifest(text []byte) (m manifest, err error) {

@@ -15,6 +15,8 @@ import (
 // A Config is a plain value. Copies share their slices, which nothing changes in place.
 // The table in options.go says what each field means.
 type Config struct {
+	File string // that Load has read, as an absolute path, or empty
+
 	Access
 	Observation
 
@@ -37,6 +39,7 @@ type Config struct {
 	Dir               string // Load makes it absolute
 	DBFilename        string
 	Save              []SaveRule
+	StopWritesUnsaved bool
 	AppendOnly        bool
 	AppendFsync       AppendFsync
 	AppendDirname     string

@@ -23,12 +23,16 @@ const (
 // wins. It calls warn for each setting that has no effect. An error is one line.
 func Load(args []string, warn func(string)) (Config, error) {
 	c := Default()
-	l := loader{config: &c, options: c.options(), warn: warn}
+	l := newLoader(&c, warn)
 	if err := l.readEnvironment(); err != nil {
 		return Config{}, err
 	}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
-		if err := l.readFile(args[0]); err != nil {
+		var err error
+		if c.File, err = filepath.Abs(args[0]); err == nil {
+			err = l.readFile(args[0])
+		}
+		if err != nil {
 			return Config{}, err
 		}
 		args = args[1:]
@@ -48,6 +52,10 @@ type loader struct {
 	warn     func(string)
 	depth    int  // of the files being read
 	saveSeen bool // the default rules are gone, so further ones add up
+}
+
+func newLoader(c *Config, warn func(string)) *loader {
+	return &loader{config: c, options: append(c.options(), foreignOptions()...), warn: warn}
 }
 
 func isFlag(arg string) bool { return strings.HasPrefix(arg, "--") }
@@ -70,21 +78,32 @@ func (l *loader) readFlags(args []string) error {
 	return nil
 }
 
-func (l *loader) readFile(path string) error {
+func readWhole(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if len(content) > maxFileSize {
+		err = fmt.Errorf("%s: a configuration file may have up to %s", path, formatSize(maxFileSize))
+	}
+	return content, err
+}
+
+const byteOrderMark = "\uFEFF"
+
+func splitLines(content []byte) [][]byte {
+	return bytes.Split(bytes.TrimPrefix(content, []byte(byteOrderMark)), []byte("\n"))
+}
+
+func (l *loader) readFile(path string) error {
+	content, err := readWhole(path)
 	if err != nil {
 		return err
 	}
-	if len(content) > maxFileSize {
-		return fmt.Errorf("%s: a configuration file may have up to %s", path, formatSize(maxFileSize))
-	}
-	for i, line := range bytes.Split(bytes.TrimPrefix(content, []byte("\uFEFF")), []byte("\n")) {
-		if err := l.readLine(fmt.Sprintf("%s:%d: ", path, i+1), bytes.TrimSpace(line)); err != nil {
+	for i, line := range splitLines(content) {
+		if err := l.readLine(fmt.Sprintf("%s:%d: ", path, i+1), line); err != nil {
 			return err
 		}
 	}
@@ -92,7 +111,7 @@ func (l *loader) readFile(path string) error {
 }
 
 func (l *loader) readLine(where string, line []byte) error {
-	if bytes.ContainsAny(line, "\x00\r") {
+	if line = bytes.TrimSpace(line); bytes.ContainsAny(line, "\x00\r") {
 		return fmt.Errorf("%sthis is not UTF-8 text with LF or CRLF line ends", where)
 	}
 	if len(line) == 0 || line[0] == '#' {
@@ -187,7 +206,7 @@ func (l *loader) include(paths []string) (err error) {
 const errTooDeep = refusal("files are nested too deeply; does one include itself?")
 
 // finish checks the options against each other, and resolves the paths.
-func (c *Config) finish() (err error) {
+func (c *Config) finish() error {
 	switch {
 	case c.ReplicaOf != "" && len(c.Join) > 0:
 		return errors.New("replicaof cannot be used with join: in a cluster, the sentinels choose each node's primary")
@@ -196,6 +215,10 @@ func (c *Config) finish() (err error) {
 	case c.OutsidePort == c.Port:
 		return errors.New("outside-port must differ from port")
 	}
+	return c.resolvePaths()
+}
+
+func (c *Config) resolvePaths() (err error) {
 	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
 		return fmt.Errorf("dir: %w", err)
 	}

@@ -32,7 +32,9 @@ func mustLoad(t *testing.T, args ...string) Config {
 
 func TestEveryOptionReachesItsField(t *testing.T) {
 	got := mustLoad(t, "testdata/every.conf")
+	file, _ := filepath.Abs("testdata/every.conf")
 	want := Config{
+		File: file, StopWritesUnsaved: true,
 		Access: Access{
 			RequirePass: "two words", PrimaryUser: "node", PrimaryAuth: "other", ACLFile: "/data/my node/users.acl", ACLAllChannels: true, ACLLogLength: 9,
 		},

@@ -123,6 +123,8 @@ func (c *Config) persistenceOptions() table {
 			"The snapshot's name in `dir`."},
 		{"save", "3600 1 300 100 60 10000", anyTime, saveRules(&c.Save),
 			"Take a snapshot after so many seconds if there were so many changes; empty never does."},
+		{"stop-writes-on-bgsave-error", "yes", anyTime, boolean(&c.StopWritesUnsaved),
+			"Refuse writes while snapshots fail, if there are `save` rules and the AOF is off."},
 		{"appendonly", "no", anyTime, boolean(&c.AppendOnly),
 			"Log every write to the append-only file (AOF)."},
 		{"appendfsync", "everysec", anyTime, oneOf(&c.AppendFsync, FsyncEverysec, FsyncAlways, FsyncNo),

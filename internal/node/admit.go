@@ -31,6 +31,7 @@ type door struct {
 	leased       bool
 	leaseChanged time.Time
 	diskFault    bool
+	unsavable    bool // snapshots fail, and nothing else keeps the data
 	tooFew       bool // replicas
 	closing      bool
 
@@ -47,6 +48,7 @@ func (n *node) refresh() {
 		n.timers.tick = n.Front.Now.Add(min(n.timers.tick.Sub(n.Front.Now), d.pausedUntil.Sub(n.Front.Now)))
 	}
 	d.diskFault = n.hub.Store.Progress.Err != nil
+	d.unsavable = n.hub.Store.SaveErr != nil && n.Config.StopWritesUnsaved && len(n.Config.Save) > 0 && !n.hub.Store.Logs()
 	d.tooFew = n.goodReplicas() < n.Config.MinReplicasToWrite
 
 	owned, paused := slots.Full(), slots.Set{}
@@ -62,7 +64,7 @@ func (n *node) refresh() {
 		expirable = slots.Set{}
 	}
 	n.Engine.SetSlots(expirable, slots.Full().Without(owned))
-	d.open = n.leading && d.leased && !frozen && !d.tooFew
+	d.open = n.leading && d.leased && !frozen && !d.tooFew && !d.unsavable
 	n.Front.Retry()
 }
 
@@ -101,6 +103,8 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 		return errReadOnly
 	case writes && door.diskFault:
 		return engine.Errorf("MISCONF Errors writing to the AOF file: %v", n.hub.Store.Progress.Err)
+	case writes && door.unsavable && n.hub.Store.SaveErr != nil:
+		return engine.Errorf("MISCONF Writes are refused until a snapshot succeeds (stop-writes-on-bgsave-error): %v", n.hub.Store.SaveErr)
 	case writes && door.tooFew:
 		return errNoReplicas
 	case door.closing && data,

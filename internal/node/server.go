@@ -17,6 +17,7 @@ func (n *node) serverCommands() []engine.HostCommand {
 			{Name: "get", Arity: -3, Flags: always, Run: n.configGet, Syntax: "pattern [pattern ...]", Summary: "Returns options."},
 			{Name: "set", Arity: -4, Flags: always, Run: n.configSet, Syntax: "name value [name value ...]",
 				Summary: "Changes options: all of them, or none."},
+			{Name: "rewrite", Arity: 2, Flags: always, Run: n.configRewrite, Summary: "Writes the present options to the node's configuration file."},
 			{Name: "resetstat", Arity: 2, Flags: always, Run: n.resetStats, Summary: "Sets the counters of INFO to zero."},
 		}},
 		{Name: "save", Arity: 1, Flags: admin | engine.NoMulti, Run: n.save,
