@@ -29,6 +29,7 @@ type Options struct {
 	Dir   string // the AOF's own folder
 	Name  string // what the names of its files start with
 	Fsync Policy
+	Disk  datadir.Disk
 	// Notify, if set, is called from any goroutine when Progress has changed. It must not block.
 	Notify func()
 }
@@ -63,7 +64,7 @@ func (o Options) readManifest() (manifest, error) {
 }
 
 func (o Options) writeManifest(m manifest) error {
-	return datadir.WriteFile(o.manifestPath(), m.encode())
+	return o.Disk.WriteFile(o.manifestPath(), m.encode())
 }
 
 // unlisted returns the files that are named like parts and are not in m.
@@ -83,18 +84,18 @@ func (o Options) unlisted(m manifest) (stray manifest, err error) {
 // tidy removes what a crash has left beside the parts in m.
 func (o Options) tidy(m manifest) error {
 	// The crash may have come before the manifest that gave these files up was durable.
-	if err := datadir.Sync(o.Dir); err != nil {
+	if err := o.Disk.FS().SyncDir(o.Dir); err != nil {
 		return err
 	}
 	stray, err := o.unlisted(m)
 	o.remove(stray)
-	return errors.Join(err, datadir.RemoveTemps(o.Dir))
+	return errors.Join(err, o.Disk.RemoveTemps(o.Dir))
 }
 
 // remove deletes files that no manifest lists. The next start tries again if it fails.
 func (o Options) remove(parts manifest) {
 	for _, p := range parts {
-		_ = os.Remove(o.path(p.name))
+		_ = o.Disk.FS().Remove(o.path(p.name))
 	}
 }
 
@@ -107,12 +108,12 @@ func (o Options) size(parts manifest) (total int64) {
 	return total
 }
 
-// bring durably gives the synced file at from a name in the folder, with os.Rename or os.Link. If the
+// bring durably gives the synced file at from a name in the folder, with Rename or Link. If the
 // folder is on another file system, it makes a copy.
 func (o Options) bring(from, name string, how func(from, to string) error) error {
 	switch err := how(from, o.path(name)); {
 	case err == nil:
-		return datadir.Sync(o.Dir)
+		return o.Disk.FS().SyncDir(o.Dir)
 	case !errors.Is(err, syscall.EXDEV):
 		return err
 	}
@@ -121,7 +122,7 @@ func (o Options) bring(from, name string, how func(from, to string) error) error
 		return err
 	}
 	defer source.Close()
-	temp, err := datadir.CreateTemp(o.Dir)
+	temp, err := o.Disk.CreateTemp(o.Dir)
 	if err != nil {
 		return err
 	}

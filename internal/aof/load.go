@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/rdb"
 )
@@ -23,7 +22,7 @@ import (
 // A torn end is cut off the last file, and warn is told. Any other damage is an error, after which the
 // files are as they were and whatever was emitted must be discarded.
 func Load(o Options, emit func(batch []byte) error, warn func(string)) (at history.Stamp, found bool, err error) {
-	r := &replay{emit: emit, warn: warn}
+	r := &replay{disk: o.Disk, emit: emit, warn: warn}
 	m, err := o.readManifest()
 	if errors.Is(err, fs.ErrNotExist) {
 		found, err = r.withoutManifest(o)
@@ -51,19 +50,19 @@ func (r *replay) withoutManifest(o Options) (found bool, err error) {
 	if err := r.file(single, true); err != nil {
 		return true, err
 	}
-	if err := datadir.Create(o.Dir); err != nil {
+	if err := o.Disk.Create(o.Dir); err != nil {
 		return true, err
 	}
 	m := manifest{{name: o.Name, sequence: 1, kind: baseKind}}
 	o.remove(m) // An earlier try may have got this far.
-	if err := o.bring(single, o.Name, os.Link); err != nil {
+	if err := o.bring(single, o.Name, o.Disk.FS().Link); err != nil {
 		return true, err
 	}
 	if err := o.writeManifest(m); err != nil {
 		return true, err
 	}
 	r.warn(fmt.Sprintf("%s has moved into %s", single, o.Dir))
-	return true, os.Remove(single)
+	return true, o.Disk.FS().Remove(single)
 }
 
 // file replays a snapshot, commands, or the one and then the other.
@@ -95,7 +94,11 @@ func (r *replay) file(path string, last bool) error {
 		return fmt.Errorf("%s %w", path, atByte(sound, errors.New("the file is cut short, and is not the last")))
 	}
 	r.warn(fmt.Sprintf("%s has a torn end: dropping %d bytes from byte %d on", path, info.Size()-sound, sound))
-	return os.Truncate(path, sound) // Open syncs it.
+	torn, err := r.disk.FS().Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(torn.Truncate(sound), torn.Close()) // Open syncs it.
 }
 
 func atByte(offset int64, err error) error { return fmt.Errorf("at byte %d: %w", offset, err) }

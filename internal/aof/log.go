@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 
-	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/history"
 )
 
@@ -71,7 +71,7 @@ func Open(o Options, at history.Stamp) (*Log, error) {
 	l := newLog(o, at)
 	l.parts, l.complete = m, true
 	last := m[len(m)-1]
-	if l.tail, err = openTail(o.path(last.name)); err != nil {
+	if l.tail, err = openTail(o.Disk, o.path(last.name)); err != nil {
 		return nil, err
 	}
 	if last.kind == incrementalKind {
@@ -88,7 +88,10 @@ func Open(o Options, at history.Stamp) (*Log, error) {
 // Create starts an AOF in place of any that is there. Unless the data at that position is empty, Load
 // finds no AOF until a rewrite or Install has succeeded.
 func Create(o Options, at history.Stamp, empty bool) (*Log, error) {
-	if err := datadir.Create(o.Dir); err != nil {
+	if err := o.Disk.Create(o.Dir); err != nil {
+		return nil, err
+	}
+	if err := o.Disk.FS().SyncDir(filepath.Dir(o.Dir)); err != nil { // An earlier try may have made the folder and failed at this.
 		return nil, err
 	}
 	if err := o.writeManifest(nil); err != nil {

@@ -142,7 +142,7 @@ func TestLeftoversAreRemoved(t *testing.T) {
 
 // A faultyFile fails as a disk does.
 type faultyFile struct {
-	file
+	datadir.File
 	full, broken atomic.Bool
 	writes       atomic.Int64
 	stall        chan struct{} // if set, a sync sends here when it starts, and again to end
@@ -150,10 +150,10 @@ type faultyFile struct {
 
 func (f *faultyFile) WriteAt(p []byte, at int64) (int, error) {
 	if f.writes.Add(1); f.full.Load() {
-		n, _ := f.file.WriteAt(p[:len(p)/2], at)
+		n, _ := f.File.WriteAt(p[:len(p)/2], at)
 		return n, syscall.ENOSPC
 	}
-	return f.file.WriteAt(p, at)
+	return f.File.WriteAt(p, at)
 }
 
 func (f *faultyFile) Sync() error {
@@ -165,12 +165,12 @@ func (f *faultyFile) Sync() error {
 	if f.broken.Load() {
 		return syscall.EIO
 	}
-	return f.file.Sync()
+	return f.File.Sync()
 }
 
 // faulty must come before the first Append.
 func (f *fixture) faulty() *faultyFile {
-	disk := &faultyFile{file: f.tail.file}
+	disk := &faultyFile{File: f.tail.file}
 	f.tail.file = disk
 	return disk
 }
@@ -239,7 +239,7 @@ func TestAFailedSyncIsNotTakenForGoodLater(t *testing.T) {
 	f.await(failing)
 	f.syncing.Lock()
 	defer f.syncing.Unlock()
-	_, err := disk.file.WriteAt(make([]byte, 10), size) // The kernel forgets a page.
+	_, err := disk.File.WriteAt(make([]byte, 10), size) // The kernel forgets a page.
 	must(t, err)
 	disk.broken.Store(false)
 	if err := f.sync(); err == nil || !strings.Contains(err.Error(), "has lost data") || f.Progress().Synced != safe {

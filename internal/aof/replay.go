@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/resp"
 )
@@ -69,6 +70,7 @@ func (w *window) line() ([]byte, error) {
 
 // A replay reads the files of one AOF in order.
 type replay struct {
+	disk datadir.Disk
 	emit func([]byte) error
 	warn func(string)
 

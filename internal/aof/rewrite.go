@@ -3,7 +3,6 @@ package aof
 import (
 	"cmp"
 	"errors"
-	"os"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/datadir"
@@ -56,7 +55,7 @@ func (r *Rewrite) split(at history.Stamp) {
 func (r *Rewrite) Write(p []byte) (n int, err error) {
 	defer func() { r.note(err) }()
 	if r.temp == nil {
-		if r.temp, err = datadir.CreateTemp(r.log.options.Dir); err != nil {
+		if r.temp, err = r.log.options.Disk.CreateTemp(r.log.options.Dir); err != nil {
 			return 0, err
 		}
 	}
@@ -154,7 +153,7 @@ func (l *Log) replace(change func(writeErr error) error) error {
 // rebase makes the AOF consist of the RDB at path and the given files.
 func (l *Log) rebase(path string, rest manifest) error {
 	base := l.parts.next(l.options.Name, baseKind)
-	err := l.options.bring(path, base.name, os.Rename)
+	err := l.options.bring(path, base.name, l.options.Disk.FS().Rename)
 	if err == nil {
 		err = l.publish(append(manifest{base}, rest...))
 	}
@@ -186,8 +185,8 @@ func (l *Log) rotate(at history.Stamp) error {
 
 func (l *Log) newTail(at history.Stamp) (p part, t *tail, err error) {
 	p = l.parts.next(l.options.Name, incrementalKind)
-	if err = datadir.WriteFile(l.options.path(p.name), stampFrame(at)); err == nil {
-		t, err = openTail(l.options.path(p.name))
+	if err = l.options.Disk.WriteFile(l.options.path(p.name), stampFrame(at)); err == nil {
+		t, err = openTail(l.options.Disk, l.options.path(p.name))
 	}
 	return p, t, err
 }

@@ -3,20 +3,10 @@ package aof
 import (
 	"fmt"
 	"hash/crc32"
-	"io"
-	"os"
 	"sync"
-)
 
-// A file is what a tail needs of an os.File. Tests bring one that fails.
-type file interface {
-	io.ReaderAt
-	io.WriterAt
-	io.Closer
-	Truncate(size int64) error
-	Sync() error
-	Name() string
-}
+	"github.com/slotkv/slotkv/internal/datadir"
+)
 
 // A mark is a place in a file, with the checksum of what this process has written before it.
 type mark struct {
@@ -26,7 +16,7 @@ type mark struct {
 
 // A tail is the file that the log is appended to. One goroutine may write while another syncs.
 type tail struct {
-	file file
+	file datadir.File
 
 	mu      sync.Mutex
 	written mark
@@ -35,12 +25,12 @@ type tail struct {
 	doubted bool // a sync has failed since then
 }
 
-func openTail(path string) (*tail, error) {
-	f, err := os.OpenFile(path, os.O_RDWR, 0)
+func openTail(disk datadir.Disk, path string) (*tail, error) {
+	f, err := disk.FS().Open(path)
 	if err != nil {
 		return nil, err
 	}
-	size, err := f.Seek(0, io.SeekEnd)
+	info, err := f.Stat()
 	if err == nil {
 		err = f.Sync() // A process that was killed may have left it unsynced.
 	}
@@ -48,7 +38,8 @@ func openTail(path string) (*tail, error) {
 		_ = f.Close()
 		return nil, err
 	}
-	return &tail{file: f, written: mark{size: size}, synced: mark{size: size}}, nil
+	end := mark{size: info.Size()}
+	return &tail{file: f, written: end, synced: end}, nil
 }
 
 func (t *tail) end() mark {

@@ -3,8 +3,6 @@ package aof
 import (
 	"slices"
 	"time"
-
-	"github.com/slotkv/slotkv/internal/datadir"
 )
 
 const (
@@ -133,7 +131,7 @@ func (l *Log) sync() error {
 	written := l.Progress().Written
 	err := l.tail.sync()
 	if err == nil && l.folderDirty {
-		err = datadir.Sync(l.options.Dir)
+		err = l.options.Disk.FS().SyncDir(l.options.Dir)
 		l.folderDirty = err != nil
 	}
 	l.update(func() {

@@ -18,8 +18,8 @@ const tempPrefix = "slotkv-temp-"
 
 // Lock creates dir if need be, claims it until the result is closed or the process ends, and removes
 // the temporary files that a crash left there. The caller must keep the result reachable.
-func Lock(dir string) (io.Closer, error) {
-	if err := Create(dir); err != nil {
+func (d Disk) Lock(dir string) (io.Closer, error) {
+	if err := d.Create(dir); err != nil {
 		return nil, err
 	}
 	folder, err := os.Open(dir)
@@ -32,7 +32,7 @@ func Lock(dir string) (io.Closer, error) {
 	case err != nil:
 		err = fmt.Errorf("lock the folder %s: %w", dir, err)
 	default:
-		err = RemoveTemps(dir)
+		err = d.RemoveTemps(dir)
 	}
 	if err != nil {
 		_ = folder.Close()
@@ -42,39 +42,30 @@ func Lock(dir string) (io.Closer, error) {
 }
 
 // RemoveTemps removes every Temp in dir. Nothing may be writing one.
-func RemoveTemps(dir string) error {
+func (d Disk) RemoveTemps(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if err == nil && strings.HasPrefix(entry.Name(), tempPrefix) && entry.Type().IsRegular() {
-			err = os.Remove(filepath.Join(dir, entry.Name()))
+			err = d.FS().Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
 	return err
 }
 
 // Create makes dir and its missing parents, durably.
-func Create(dir string) error {
+func (d Disk) Create(dir string) error {
 	dir = filepath.Clean(dir)
 	if info, err := os.Stat(dir); err == nil && info.IsDir() {
 		return nil
 	}
 	parent := filepath.Dir(dir)
 	if parent != dir {
-		if err := Create(parent); err != nil {
+		if err := d.Create(parent); err != nil {
 			return err
 		}
 	}
-	if err := os.MkdirAll(dir, 0o750); err != nil { // Mkdir would fail if a sibling process came first.
+	if err := d.FS().Mkdir(dir); err != nil {
 		return err
 	}
-	return Sync(parent)
-}
-
-// Sync makes the creations, renames and removals in dir survive a loss of power.
-func Sync(dir string) error {
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return d.FS().SyncDir(parent)
 }

@@ -1,6 +1,7 @@
 package datadir
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -49,7 +50,7 @@ func TestACrashDuringASaveLeavesTheOldFile(t *testing.T) {
 	must(t, WriteFile(filepath.Join(dir, "temp-1.rdb"), []byte("not ours")))
 	temp, err := CreateTemp(dir)
 	must(t, err)
-	_, err = temp.WriteString("half of the new")
+	_, err = io.WriteString(temp, "half of the new")
 	must(t, err)
 	must(t, temp.Close())
 
@@ -61,7 +62,7 @@ func TestACrashDuringASaveLeavesTheOldFile(t *testing.T) {
 
 func TestAFailedCommitLeavesNothing(t *testing.T) {
 	dir := t.TempDir()
-	must(t, Create(filepath.Join(dir, "folder")))
+	must(t, (Disk{}).Create(filepath.Join(dir, "folder")))
 	if err := WriteFile(filepath.Join(dir, "folder"), []byte("new")); err == nil {
 		t.Error("a file replaced a folder")
 	}

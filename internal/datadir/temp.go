@@ -3,7 +3,6 @@ package datadir
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 )
 
@@ -11,15 +10,18 @@ import (
 var ErrNotDurable = errors.New("the file may not survive a loss of power")
 
 // A Temp is a file that gets its name only once it is complete. Only its owner may read it.
-type Temp struct{ *os.File }
+type Temp struct {
+	File
+	fs FS
+}
 
 // CreateTemp creates a file in dir, which the next Lock of dir removes if it is still there.
-func CreateTemp(dir string) (*Temp, error) {
-	file, err := os.CreateTemp(filepath.Clean(dir), tempPrefix) // Clean turns "" into ".", not the system's folder.
+func (d Disk) CreateTemp(dir string) (*Temp, error) {
+	file, err := d.FS().CreateTemp(filepath.Clean(dir), tempPrefix) // Clean turns "" into ".", not the system's folder.
 	if err != nil {
 		return nil, err
 	}
-	return &Temp{file}, nil
+	return &Temp{file, d.FS()}, nil
 }
 
 // Commit closes the file and durably puts it at path. If it cannot get there, it is discarded.
@@ -29,13 +31,13 @@ func (t *Temp) Commit(path string) error {
 		err = t.Close()
 	}
 	if err == nil {
-		err = os.Rename(t.Name(), path)
+		err = t.fs.Rename(t.Name(), path)
 	}
 	if err != nil {
 		t.Discard()
 		return err
 	}
-	if err := Sync(filepath.Dir(path)); err != nil {
+	if err := t.fs.SyncDir(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("%s: %w: %w", path, ErrNotDurable, err)
 	}
 	return nil
@@ -44,12 +46,12 @@ func (t *Temp) Commit(path string) error {
 // Discard closes and removes the file. After Commit it does nothing, so it can be deferred.
 func (t *Temp) Discard() {
 	_ = t.Close()
-	_ = os.Remove(t.Name())
+	_ = t.fs.Remove(t.Name())
 }
 
 // WriteFile durably replaces the file at path.
-func WriteFile(path string, data []byte) error {
-	temp, err := CreateTemp(filepath.Dir(path))
+func (d Disk) WriteFile(path string, data []byte) error {
+	temp, err := d.CreateTemp(filepath.Dir(path))
 	if err != nil {
 		return err
 	}

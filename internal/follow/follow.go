@@ -127,6 +127,9 @@ func (l *Link) negotiate(conn *peer.Conn) (next history.Stamp, full bool, err er
 	if _, err := conn.Ask("REPLCONF", "listening-port", strconv.Itoa(l.Port), "capa", "eof", "capa", "psync2", "capa", "slotkv"); err != nil {
 		return next, false, err
 	}
+	if l.Primary.Hello == nil {
+		conn.AskForAnyType()
+	}
 	request := []string{"PSYNC", "?", "-1"}
 	if id, _ := own.At(own.Offset); id != "" {
 		request[1], request[2] = id, strconv.FormatInt(int64(own.Offset+1), 10)
@@ -175,7 +178,7 @@ func (l *Link) resync(ctx context.Context, conn *peer.Conn, dir string, at histo
 		return l.Hooks.Before()
 	}
 	if err = l.hub.Store.Replace(dir, cut, at, hooks); errors.Is(err, store.ErrEmptied) {
-		if err := l.hub.Store.Load(l.Hooks); err != nil {
+		if err := l.hub.Store.Reload(l.Hooks); err != nil {
 			l.Fatal(err)
 		}
 	}

@@ -5,16 +5,18 @@ import (
 	"log/slog"
 
 	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/netloop"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
-// An Env belongs to the one goroutine that runs the loop. Others may use only Mailbox and Log.
+// An Env belongs to the one goroutine that runs the loop. Others may use only Mailbox, Log and Disk.
 type Env struct {
 	Engine  *engine.Engine
 	Front   *front.Front
 	Config  *config.Config
 	Mailbox *netloop.Mailbox
 	Log     *slog.Logger
+	Disk    datadir.Disk
 }

@@ -56,7 +56,12 @@ type node struct {
 func Run(ctx context.Context, cfg config.Config, log *slog.Logger, level *slog.LevelVar) error {
 	runtime.LockOSThread() // so that the loop's CPU time can be told from that of other goroutines
 	defer runtime.UnlockOSThread()
-	lock, err := datadir.Lock(cfg.Dir)
+	return RunOn(ctx, datadir.Disk{}, cfg, log, level)
+}
+
+// RunOn is Run with the data on another disk than the system's.
+func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.Logger, level *slog.LevelVar) error {
+	lock, err := disk.Lock(cfg.Dir)
 	if err != nil {
 		return err
 	}
@@ -72,7 +77,7 @@ func Run(ctx context.Context, cfg config.Config, log *slog.Logger, level *slog.L
 	if err != nil {
 		return err
 	}
-	if len(cfg.Join) > 0 {
+	if n.Disk = disk; len(cfg.Join) > 0 {
 		n.failure = n.join(listeners.host())
 	}
 	if n.failure == nil {

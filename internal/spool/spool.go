@@ -47,7 +47,7 @@ type Spool struct {
 	err       error
 
 	spilling *segment // is being written by the goroutine, which runs only while this is set
-	file     *os.File
+	file     datadir.File
 	fileSize int64
 	cells    []int64  // of the file, that are free
 	spare    [][]byte // buffers
@@ -146,7 +146,7 @@ func (s *Spool) spill() {
 	}
 }
 
-func createNameless(dir string) (*os.File, error) {
+func createNameless(dir string) (datadir.File, error) {
 	temp, err := datadir.CreateTemp(dir)
 	if err != nil {
 		return nil, err

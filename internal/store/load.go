@@ -7,12 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/aof"
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/cuts"
-	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/rdb"
 	"github.com/slotkv/slotkv/pkg/engine"
@@ -143,13 +143,30 @@ func (l *loading) decodeFile(path string) (history.Stamp, error) {
 	return at, cmp.Or(err, l.loader.Finish())
 }
 
-// ErrEmptied says that Replace has failed after it had discarded the engine's data. Load must follow.
+// ErrEmptied says that Replace has failed after it had discarded the engine's data. Reload must follow.
 var ErrEmptied = errors.New("the new data could not be loaded")
+
+// reloadPause is the time between tries of Reload.
+const reloadPause = 100 * time.Millisecond
+
+// Reload is Load for a node that is running. It outlasts the fault of the disk that may have made it necessary.
+func (s *Store) Reload(hooks Hooks) error {
+	for first := true; ; first = false {
+		err := s.Load(hooks)
+		if _, ofDisk := errors.AsType[syscall.Errno](err); !ofDisk {
+			return err
+		}
+		if first {
+			s.env.Log.Error("the data cannot be loaded again; trying until it can", "error", err)
+		}
+		time.Sleep(reloadPause)
+	}
+}
 
 // Replace makes a cut, which stands at the given position, the node's data in memory and on disk. The old
 // data stays until the cut has arrived whole in dir. It is for a goroutine.
 func (s *Store) Replace(dir string, cut io.Reader, at history.Stamp, hooks Hooks) error {
-	temp, err := datadir.CreateTemp(dir)
+	temp, err := s.env.Disk.CreateTemp(dir)
 	if err != nil {
 		return err
 	}
@@ -175,8 +192,8 @@ func (s *Store) Replace(dir string, cut io.Reader, at history.Stamp, hooks Hooks
 	if _, err = l.decodeFile(temp.Name()); err == nil && at.DB < l.cfg.Databases {
 		if l.log != nil {
 			err = l.log.Install(temp.Name(), at)
-		} else {
-			err = temp.Commit(dumpPath(&l.cfg))
+		} else if err := temp.Commit(dumpPath(&l.cfg)); err != nil { // The old dump is only older than it would be anyway.
+			s.env.Log.Warn("the primary's data cannot be kept as the dump", "error", err)
 		}
 	}
 	if err == nil {

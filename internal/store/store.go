@@ -49,7 +49,10 @@ func New(env *loop.Env, scheduler *cuts.Scheduler) *Store {
 func dumpPath(cfg *config.Config) string { return filepath.Join(cfg.Dir, cfg.DBFilename) }
 
 func (s *Store) options(cfg *config.Config) aof.Options {
-	return aof.Options{Dir: filepath.Join(cfg.Dir, cfg.AppendDirname), Name: cfg.AppendFilename, Fsync: policy(cfg), Notify: s.env.Mailbox.Wake}
+	return aof.Options{
+		Dir: filepath.Join(cfg.Dir, cfg.AppendDirname), Name: cfg.AppendFilename,
+		Fsync: policy(cfg), Disk: s.env.Disk, Notify: s.env.Mailbox.Wake,
+	}
 }
 
 func policy(cfg *config.Config) aof.Policy {

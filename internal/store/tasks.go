@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cuts"
-	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -107,7 +106,7 @@ func (s *Store) startSave() {
 	s.start(func(job *cuts.Job, _ history.Stamp) func() error {
 		changes = s.env.Engine.Usage().Changes
 		return func() error {
-			temp, err := datadir.CreateTemp(dir)
+			temp, err := s.env.Disk.CreateTemp(dir)
 			if err != nil {
 				return err
 			}
