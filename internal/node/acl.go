@@ -17,7 +17,7 @@ import (
 const (
 	maxPasswordBits = 4096
 
-	errNoACLFile engine.Error = "ERR This instance is not configured to use an ACL file. Start it with --aclfile PATH."
+	errNoACLFile engine.Error = "ERR This instance is not configured to use an ACL file. Start it with --aclfile PATH, or use CONFIG REWRITE."
 )
 
 func (n *node) aclCommands() []engine.HostCommand {

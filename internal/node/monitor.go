@@ -66,6 +66,9 @@ func (n *node) feedMonitors(s *engine.Session, args [][]byte, flags engine.Flags
 		line = appendQuoted(append(line, ' '), arg)
 	}
 	for _, c := range n.seen.monitors {
+		if c.Session == s && engine.Is(args[0], "reset") { // the line would come after it has stopped listening
+			continue
+		}
 		w := n.Engine.Tell(c.Session)
 		w.Buf = append(append(w.Buf, line...), "\r\n"...)
 		if _, unsent := c.Buffered(); hard > 0 && int64(unsent) >= hard { // now, since a script can go on for ever
@@ -100,9 +103,9 @@ func appendQuoted(line, text []byte) []byte {
 	return append(line, '"')
 }
 
-// redact returns a request without its secrets. It leaves args alone.
+// redact returns a request without its first secret and all that follows. It leaves args alone.
 func redact(args [][]byte) [][]byte {
-	from, count := len(args), len(args)
+	from := len(args)
 	after := func(first int, match func([]byte) bool) {
 		if i := slices.IndexFunc(args[min(first, len(args)):], match); i >= 0 {
 			from = first + i + 1
@@ -117,8 +120,6 @@ func redact(args [][]byte) [][]byte {
 	case engine.Is(name, "hello"):
 		if after(1, isAuth); from == len(args) && len(args) > 4 { // AUTH may be misspelt
 			from = 2
-		} else if from == 3 {
-			count = 2
 		}
 	case engine.Is(name, "migrate"):
 		after(6, isAuth)
@@ -129,7 +130,7 @@ func redact(args [][]byte) [][]byte {
 		return args
 	}
 	args = slices.Clone(args)
-	for i := from; i < min(from+count, len(args)); i++ {
+	for i := from; i < len(args); i++ {
 		args[i] = []byte("(redacted)")
 	}
 	return args

@@ -77,7 +77,7 @@ func TestMonitor(t *testing.T) {
 		line = copied.next().Text
 	}
 	contains(t, w.do("CLIENT LIST FLAGS O").Text, "addr="+monitor.LocalAddr().String())
-	contains(t, monitor.want("RESET", "RESET").next().Text, `"RESET"`)
+	monitor.want("RESET", "RESET")
 	w.want("PING", "PONG")
 	monitor.want("PING", "PONG")
 }
