@@ -3,8 +3,7 @@
 package move
 
 import (
-	"errors"
-
+	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/feed"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/history"
@@ -14,17 +13,12 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// pauseLag is how little the target must have left to apply when the source pauses the slots.
-const pauseLag = 256 << 10
-
 const (
 	// Drained is the option of the REPLCONF that ends the log of a move.
 	Drained = "drained"
 	// Synced is the value of REPLCONF GETACK that asks replicas to sync their AOF too.
 	Synced = "synced"
 )
-
-var errFlushed = errors.New("the data was flushed")
 
 // A Side is either end of an attempt.
 type Side interface {
@@ -40,40 +34,23 @@ type Side interface {
 
 // attempt is what both sides keep.
 type attempt struct {
-	topology.Attempt
+	duty.Transfer
+	slots   slots.Set
 	env     *loop.Env
 	hub     *feed.Hub
 	flushes int64
-	drained bool
-	err     error
 }
 
 func newAttempt(env *loop.Env, hub *feed.Hub, a topology.Attempt) attempt {
-	return attempt{Attempt: a, env: env, hub: hub, flushes: env.Engine.Usage().Flushes}
-}
-
-func (a *attempt) fail(err error) {
-	if a.err == nil && !a.drained {
-		a.err = err
-	}
+	return attempt{Transfer: duty.Transfer{ID: a.ID}, slots: a.Slots, env: env, hub: hub, flushes: env.Engine.Usage().Flushes}
 }
 
 // sound reports whether the attempt can still succeed.
 func (a *attempt) sound() bool {
 	if a.env.Engine.Usage().Flushes != a.flushes {
-		a.fail(errFlushed)
+		a.Fail("the data was flushed")
 	}
-	return a.err == nil
-}
-
-func (a *attempt) Holds() bool { return a.drained }
-
-func (a *attempt) state(progress int64, ready bool) topology.Transfer {
-	t := topology.Transfer{Attempt: a.ID, Bytes: progress, Ready: ready}
-	if a.err != nil {
-		t.Failed = a.err.Error()
-	}
-	return t
+	return a.Copying() || a.Holds()
 }
 
 // A Source sends a cut of the slots and their log. When the target has nearly caught up, it pauses them.
@@ -96,11 +73,11 @@ func (s *Source) Serve(client *front.Client) bool {
 		return false
 	}
 	s.feed = feed.New(s.env, s.hub.Cuts, client, func() {
-		s.fail(errors.New("the connection to the target broke"))
+		s.Fail("the connection to the target broke")
 		s.env.Engine.Log.Export(slots.Set{})
 	})
-	s.feed.Cut(s.Slots, func(history.Stamp) string {
-		s.env.Engine.Log.Export(s.Slots)
+	s.feed.Cut(s.slots, func(history.Stamp) string {
+		s.env.Engine.Log.Export(s.slots)
 		return "CUT"
 	})
 	return true
@@ -121,8 +98,7 @@ func (s *Source) Tend() {
 	if !s.feed.Begun() {
 		s.waited++
 	}
-	if !s.drained && s.feed.Online && s.sent-s.feed.Acked <= pauseLag {
-		s.drained = true
+	if s.feed.Online && s.Pause(s.sent-s.feed.Acked) {
 		s.paused()
 		var marker resp.Writer
 		marker.Strings("REPLCONF", Drained, "*")
@@ -134,9 +110,9 @@ func (s *Source) Tend() {
 // State implements Side.
 func (s *Source) State() topology.Transfer {
 	if s.feed == nil {
-		return s.state(0, false)
+		return s.Report(0)
 	}
-	return s.state(s.waited+s.feed.Progress(), s.drained)
+	return s.Report(s.waited + s.feed.Progress())
 }
 
 // End implements Side.

@@ -3,7 +3,6 @@ package move
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
 	"strconv"
 	"time"
@@ -32,8 +31,6 @@ type Target struct {
 	batches int64          // of the cut
 	applied history.Offset // of the slots' log
 	marked  bool           // the source's last record has been applied
-	needs   history.Offset // this node's log holds all of the slots up to here
-	ready   bool
 }
 
 // paced makes room for another batch of the cut once the one that ends here is safe. So the import never
@@ -58,7 +55,7 @@ func NewTarget(ctx context.Context, env *loop.Env, hub *feed.Hub, a topology.Att
 	timeout := env.Config.ReplTimeout
 	go func() {
 		if err := t.pull(ctx, source, timeout, replayer); err != nil {
-			env.Mailbox.Post(func() { t.fail(err) })
+			env.Mailbox.Post(func() { t.Fail(err.Error()) })
 		}
 	}()
 	return t
@@ -78,7 +75,7 @@ func (t *Target) pull(ctx context.Context, source peer.Target, timeout time.Dura
 	}
 	return conn.HandOver(ctx, t.env, func(client *front.Client) {
 		t.client = client
-		client.OnClose = func() { t.fail(errors.New("the connection to the source broke")) }
+		client.OnClose = func() { t.Fail("the connection to the source broke") }
 		client.Consume = func(input []byte) int { return t.consume(replayer, input) }
 		t.consume(replayer, nil)
 	})
@@ -99,16 +96,15 @@ func (t *Target) loadCut(conn *peer.Conn) error {
 func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 	used, err := replayer.Apply(input)
 	if err != nil {
-		t.fail(err)
+		t.Fail(err.Error())
 		t.client.Close()
 	}
 	t.applied += history.Offset(used)
 	follow.Acknowledge(&t.client.Session.Reply, t.applied, 0, false)
 	t.client.Touch()
-	if t.marked && !t.drained && t.sound() {
-		t.drained = true
+	if t.marked && t.sound() && t.Copying() {
 		t.env.Engine.Log.Note("REPLCONF", "GETACK", Synced)
-		t.needs = t.hub.Ship().Offset
+		t.CaughtUp(t.hub.Ship().Offset)
 		t.hub.Store.RequestSync()
 	}
 	return used
@@ -122,11 +118,13 @@ func (t *Target) Tend() {
 	for ; len(t.paced) > 0 && t.paced[0].end <= t.env.Engine.Log.Safe; t.paced = t.paced[1:] {
 		t.paced[0].next()
 	}
-	t.ready = t.ready || t.sound() && t.drained && t.durable(t.needs)
+	if t.sound() {
+		t.Confirm(t.durable)
+	}
 }
 
 // State implements Side.
-func (t *Target) State() topology.Transfer { return t.state(t.batches+int64(t.applied), t.ready) }
+func (t *Target) State() topology.Transfer { return t.Report(t.batches + int64(t.applied)) }
 
 // End implements Side.
 func (t *Target) End() {

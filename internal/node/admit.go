@@ -177,8 +177,8 @@ func (n *node) routeUnsharded(c *front.Client, d engine.Demand) error {
 }
 
 func (n *node) admitAsPrimary(c *front.Client, d engine.Demand) error {
-	if !n.door.leased || n.hasYielded() || n.handingOver() && d.Flags&(engine.Write|engine.Publishes) != 0 {
-		return n.cluster.hold(c)
+	if cl := n.cluster; !n.door.leased || !cl.yield.Admits(cl.shard, d.Flags&(engine.Write|engine.Publishes) != 0) {
+		return cl.hold(c)
 	}
 	return nil
 }

@@ -23,20 +23,15 @@ func (n *node) handingOver() bool {
 	return n.cluster != nil && n.leading && n.cluster.handover().ID != 0
 }
 
-// hasYielded reports whether a successor may be serving already.
-func (n *node) hasYielded() bool {
-	return n.handingOver() && n.cluster.yielded == n.cluster.handover().ID
-}
-
 // tendHandover yields once the replicas have the whole log, and this turn's gate releases every reply.
 // Those that wait for a broken disk are never released.
 func (n *node) tendHandover() {
-	if !n.handingOver() || n.hasYielded() {
+	if !n.handingOver() {
 		return
 	}
 	cl, end, gate := n.cluster, n.Engine.Log.End(), n.gate()
-	if committed, _ := cl.quorum.Gate(end); committed == end && gate.Leased && (gate.Safe == end || n.door.diskFault) {
-		cl.yielded, cl.nextCheck = cl.handover().ID, time.Time{}
+	if cl.yield.Tend(cl.quorum, cl.shard, end, gate.Leased && (gate.Safe == end || n.door.diskFault)) {
+		cl.nextCheck = time.Time{}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/move"
@@ -89,11 +90,8 @@ func (n *node) checkReplica(p *front.Peer) error {
 		return errNoPeer
 	}
 	cl := n.cluster
-	if !n.leading || p.Epoch != cl.role.epoch {
-		return engine.Errorf("ERR this node is not the primary of epoch %d", p.Epoch)
-	}
-	if node := cl.current.Node(p.Member.ID); node == nil || node.Member != p.Member || node.Shard != cl.shard.ID || node.ID == cl.self.ID {
-		return engine.Error("ERR the caller is no replica of this shard")
+	if err := duty.CheckReplica(cl.current, cl.shard, cl.self, p.Member, p.Epoch); err != nil {
+		return engine.Errorf("ERR %v", err)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/follow"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/history"
@@ -236,12 +237,11 @@ func (n *node) attachMember(c *front.Client, id string, end history.Offset) erro
 		quorum.Unlinked(member)
 		cl.nextCheck = time.Time{}
 	}
-	if quorum.Counts(member) && !n.hub.CanResume(id, end) {
-		unlink()
+	if !duty.Link(quorum, member, n.hub.CanResume(id, end)) {
+		cl.nextCheck = time.Time{}
 		return engine.Error("TRYAGAIN the replica must leave the in-sync set before it discards its data")
 	}
 	r := n.hub.Attach(c, id, end, unlink)
-	quorum.Linked(member)
 	r.OnAck = func() { quorum.Acked(member, r.Acked) }
 	return nil
 }

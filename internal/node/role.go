@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/follow"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/member"
@@ -31,7 +32,7 @@ type cluster struct {
 	newest  *topology.Map   // that has come
 	current *topology.Map   // that the node has acted on; nil at first
 	shard   *topology.Shard // this run's, in current; nil if it has none
-	role    role
+	role    duty.Role
 	endRole context.CancelFunc
 	during  context.Context // the role
 	greeted []greeting
@@ -41,18 +42,11 @@ type cluster struct {
 	side    move.Side // of the attempt, or nil
 	strays  slots.Set
 
-	yielded   uint64     // the last handover for which the node stopped serving
+	yield     duty.Yield
 	departure *departure // nil unless it has been told to stop
 
 	reported  topology.Report
 	nextCheck time.Time // of the report; zero if something may have changed
-}
-
-// A role is what a map asks of a node. The zero role asks nothing.
-type role struct {
-	epoch   history.Epoch
-	primary topology.Member // zero if the shard is fenced
-	addr    string          // of the primary, if that is another node
 }
 
 func (n *node) join(listening string) error {
@@ -89,7 +83,7 @@ func (n *node) followMap() {
 	}
 	m := cl.newest
 	before, _ := cl.slots()
-	shard, next := roleIn(m, cl.self)
+	shard, next := duty.RoleIn(m, cl.self)
 	changed := next != cl.role
 	if changed {
 		n.leaveRole()
@@ -99,8 +93,8 @@ func (n *node) followMap() {
 		n.takeRole()
 	}
 	if n.leading {
-		cl.quorum.Observe(shard.Version, shard.InSync)
-		n.dismissReplicas()
+		duty.Observe(cl.quorum, m, shard)
+		n.dropFormerReplicas()
 	}
 	n.followMoves()
 	n.Engine.Log.Safe, cl.nextCheck = n.gate().Safe, time.Time{}
@@ -113,16 +107,8 @@ func (n *node) followMap() {
 	n.answerGreetings()
 }
 
-// dismissReplicas lets go of the replicas that should leave the in-sync set, or have left the shard.
-func (n *node) dismissReplicas() {
-	cl := n.cluster
-	var dismissed []topology.Member
-	for _, node := range cl.current.NodesOf(cl.shard.ID) {
-		if node.Dismissed() {
-			dismissed = append(dismissed, node.Member)
-		}
-	}
-	cl.quorum.Dismiss(dismissed)
+// dropFormerReplicas ends the feeds of those that have restarted or left the shard.
+func (n *node) dropFormerReplicas() {
 	for _, r := range n.hub.Replicas {
 		if r.Epoch != 0 && n.checkReplica(&r.Peer) != nil {
 			r.Client.Close()
@@ -132,19 +118,6 @@ func (n *node) dismissReplicas() {
 
 // sharded reports whether the node behaves like one of Redis Cluster, as a member does until a map says otherwise.
 func (n *node) sharded() bool { return n.cluster != nil && n.cluster.mode.Sharded() }
-
-func roleIn(m *topology.Map, self topology.Member) (*topology.Shard, role) {
-	me := m.Node(self.ID)
-	if me == nil || me.Member != self || m.Shard(me.Shard) == nil {
-		return nil, role{}
-	}
-	shard := m.Shard(me.Shard)
-	r := role{epoch: shard.Epoch, primary: shard.Primary}
-	if primary := m.Node(shard.Primary.ID); primary != nil && primary.ID != self.ID {
-		r.addr = primary.Addr
-	}
-	return shard, r
-}
 
 func (n *node) leaveRole() {
 	cl := n.cluster
@@ -169,17 +142,17 @@ func (n *node) takeRole() {
 	m, r := cl.current, cl.role
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
 	switch {
-	case r.primary == cl.self:
-		n.Log.Info("now the primary", "shard", cl.shard.ID, "epoch", r.epoch, "offset", n.Engine.Log.End())
+	case r.Primary == cl.self:
+		n.Log.Info("now the primary", "shard", cl.shard.ID, "epoch", r.Epoch, "offset", n.Engine.Log.End())
 		n.leading, cl.quorum = true, replication.NewQuorum(cl.self, m.Lease(), n.Config.BusyDownAfter)
 		n.hub.KeepBacklog()
-		n.hub.Lead(r.epoch)
-	case r.addr != "":
-		n.Log.Info("now a replica", "shard", cl.shard.ID, "epoch", r.epoch, "primary", r.addr)
-		primary := peer.TargetOf(m, cl.self, r.primary.ID, r.epoch)
+		n.hub.Lead(r.Epoch)
+	case r.Addr != "":
+		n.Log.Info("now a replica", "shard", cl.shard.ID, "epoch", r.Epoch, "primary", r.Addr)
+		primary := peer.TargetOf(m, cl.self, r.Primary.ID, r.Epoch)
 		n.follow(primary, linkPause)
 		ctx, term, link := cl.during, cl.promise.Withdraw(), n.link
-		go peer.Retry(ctx, linkPause, n.Log.With("primary", r.addr), "no heartbeats from the primary", func() error {
+		go peer.Retry(ctx, linkPause, n.Log.With("primary", r.Addr), "no heartbeats from the primary", func() error {
 			began := time.Now()
 			err := peer.Answer(ctx, primary, m.DownAfter, cl.promise, term)
 			if time.Since(began) >= m.DownAfter { // the log's connection may be dead too, with no way to notice

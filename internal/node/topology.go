@@ -232,7 +232,7 @@ func (v view) info([][]byte) error {
 	s.add("cluster_state", choose(assigned-failed == slots.Count, "ok", "fail"), "cluster_slots_assigned", assigned,
 		"cluster_slots_ok", assigned-failed, "cluster_slots_pfail", 0, "cluster_slots_fail", failed, "cluster_nodes_pfail", 0,
 		"cluster_nodes_fail", down, "cluster_known_nodes", len(v.Nodes), "cluster_size", size, "cluster_current_epoch", v.Epoch,
-		"cluster_my_epoch", v.node.cluster.role.epoch)
+		"cluster_my_epoch", v.node.cluster.role.Epoch)
 	v.w.Text(s.String())
 	return nil
 }

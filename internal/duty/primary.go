@@ -1,0 +1,53 @@
+package duty
+
+import (
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/replication"
+)
+
+// Observe tells a primary's quorum what a map says of its shard.
+func Observe(quorum *replication.Quorum, m *topology.Map, shard *topology.Shard) {
+	var dismissed []topology.Member
+	for i := range m.Nodes {
+		if node := &m.Nodes[i]; node.Shard == shard.ID && node.Dismissed() {
+			dismissed = append(dismissed, node.Member)
+		}
+	}
+	quorum.Observe(shard.Version, shard.InSync)
+	quorum.Dismiss(dismissed)
+}
+
+// Link reports whether a replica may have the log now. One that cannot resume would discard its data, so
+// it must first leave the in-sync set; a refusal starts that.
+func Link(quorum *replication.Quorum, replica topology.Member, resumes bool) bool {
+	if !resumes && quorum.Counts(replica) {
+		quorum.Unlinked(replica)
+		return false
+	}
+	quorum.Linked(replica)
+	return true
+}
+
+// A Yield is the id of the last handover for which a primary has stopped serving.
+type Yield uint64
+
+// Covers reports whether the shard's successor may be serving already.
+func (y Yield) Covers(shard *topology.Shard) bool {
+	return shard.Handover.ID != 0 && shard.Handover.ID == uint64(y)
+}
+
+// Admits reports whether a handover lets the primary run a command.
+func (y Yield) Admits(shard *topology.Shard, writes bool) bool {
+	return shard.Handover.ID == 0 || !writes && !y.Covers(shard)
+}
+
+// Tend yields once the replicas have the whole log, which ends at end, and no reply is left waiting.
+// It reports whether that has just happened.
+func (y *Yield) Tend(quorum *replication.Quorum, shard *topology.Shard, end history.Offset, replied bool) bool {
+	if committed, _ := quorum.Gate(end); shard.Handover.ID == 0 || y.Covers(shard) || committed < end || !replied {
+		return false
+	}
+	*y = Yield(shard.Handover.ID)
+	return true
+}
