@@ -3,7 +3,6 @@ package chaos
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os/exec"
 	"slices"
@@ -41,7 +40,7 @@ type step struct {
 func (r *run) harm() {
 	p := &plan{run: r, shard: &r.settled.Map.Shards[r.random.IntN(len(r.settled.Map.Shards))]}
 	defer p.commands.Wait()
-	faults := []func(from, to time.Duration){p.kill, p.kill, p.restart, p.freeze, p.freeze, p.move, p.rebalance}
+	faults := []func(from, to time.Duration){p.kill, p.kill, p.kill, p.restart, p.freeze, p.freeze, p.move, p.move, p.rebalance, p.failover, p.failover}
 	if r.Partitions {
 		faults = append(faults, p.isolate, p.isolate, p.cutOne, p.cutOne)
 	}
@@ -182,24 +181,14 @@ func shell(format string, args ...any) error {
 	return nil
 }
 
-// move gives some of the shard's slots to another shard, or takes some from it.
-func (p *plan) move(from, _ time.Duration) {
-	shards := p.settled.Map.Shards
-	source, target := p.shard, &shards[p.random.IntN(len(shards))]
-	if p.random.IntN(2) == 0 {
-		source, target = target, source
-	}
-	first := slots.Slot(p.random.IntN(slots.Count / 2))
-	set := source.Slots.Intersect(slots.Span(first, first+slots.Count/2))
-	if source == target || set.Len() == 0 || set == source.Slots {
-		return
-	}
-	request, _ := json.Marshal(topology.AddMoves{Moves: []topology.Move{{From: source.ID, To: target.ID, Slots: set}}})
-	leader := p.leader(p.settled)
-	p.begin(from-window/4, "move", fmt.Sprint(set.Len(), " slots"), func() {
-		p.commands.Go(func() { p.ask(leader, topology.CmdMove, request) })
-	})
+// move gives an eighth of the slots, and so most likely some of the round's keys, to any shard.
+func (p *plan) move(from, to time.Duration) {
+	const count = slots.Count / 8
+	first, shards := p.random.IntN(slots.Count-count), p.settled.Map.Shards
+	p.operate(from, to, "move", "--yes", "--slots", fmt.Sprint(first, "-", first+count-1), "--to", fmt.Sprint(shards[p.random.IntN(len(shards))].ID))
 }
+
+func (p *plan) failover(from, to time.Duration) { p.operate(from, to, "failover", fmt.Sprint(p.shard.ID)) }
 
 func (p *plan) rebalance(from, to time.Duration) { p.operate(from, to, "rebalance", "--yes") }
 
