@@ -14,7 +14,8 @@ import (
 func redisValues(n int) (commands [][]string) {
 	for _, line := range []string{
 		"SET text hello", "SET number -70000", "SET long " + strings.Repeat("ab", 20*n), "RPUSH list a 1 b", "SADD ints 1 -5",
-		"SADD set a 1", "HSET hash f v 1 2", "ZADD zset -inf a 0.1 b",
+		"SADD set a 1", "HSET hash f v 1 2", "ZADD zset -inf a 0.1 b", "XADD stream 1-1 f v", "XADD stream 2-0 g 1",
+		"XGROUP CREATE stream group $", "XCLAIM stream group ann 0 1-1 FORCE TIME 1700000000000 JUSTID",
 	} {
 		commands = append(commands, strings.Fields(line))
 	}

@@ -71,6 +71,7 @@ func addSamples(f *testing.F, pattern string) {
 
 func FuzzRDB(f *testing.F) {
 	addSamples(f, "../../internal/rdb/testdata/*.rdb")
+	addSamples(f, "../../test/node/testdata/redis/*/dump.rdb")
 	seeds, c := withEveryValue(f, 2)
 	f.Add(seeds.BeginCut(slots.Full()).Finish())
 	for _, key := range c.Do("KEYS", "*").Items { // in files with no checksum, which still load after a change
@@ -105,6 +106,7 @@ func FuzzRestore(f *testing.F) {
 
 func FuzzAOF(f *testing.F) {
 	addSamples(f, "../../internal/aof/testdata/*/*.aof")
+	addSamples(f, "../../test/node/testdata/redis/*/*.aof")
 	seeds, _ := withEveryValue(f, 2)
 	f.Add(append(seeds.BeginCut(slots.Full()).Finish(), seeds.Log.Take()...))
 	o := aof.Options{Dir: f.TempDir(), Name: "a"}

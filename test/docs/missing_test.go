@@ -24,7 +24,6 @@ var missing = []gap{
 	{"CLUSTER SETSLOT, CLUSTER MIGRATESLOTS, CLUSTER CANCELSLOTMIGRATIONS, CLUSTER GETSLOTMIGRATIONS, CLUSTER SYNCSLOTS, " +
 		"MIGRATE, RESTORE-ASKING", "Slots move whole, with `clusterctl move` or `rebalance`."},
 	{"CLUSTER COUNT-FAILURE-REPORTS, CLUSTER LINKS", "Nodes do not gossip. `clusterctl status` shows their health."},
-	{"CONFIG REWRITE", "A node never writes to its configuration file."},
 	{"SHUTDOWN … ABORT", "A shutdown does not wait for replicas, so there is no wait to abort."},
 	{"PFDEBUG, PFSELFTEST", "They are for testing Redis itself."},
 }

@@ -58,7 +58,7 @@ var (
 	plainWrites = []string{
 		"INCR n#", "APPEND s# x", "SET s# v EX 10000#", "SETEX s# 20000 v", "PEXPIRE l# 9000000#", "PERSIST s#", "GETEX s# EX 30000",
 		"RPUSH l# # #", "LPOP l#", "SADD set# # #", "SPOP set#", "HINCRBY h# # 1", "HINCRBYFLOAT h# f 0.5", "ZINCRBY z# 1 #", "DEL h#",
-		"SETBIT bits# ## 1",
+		"SETBIT bits# ## 1", "XADD k#9x MAXLEN 9 * f #", "XREADGROUP GROUP workers ann COUNT 1 STREAMS k19x >",
 	}
 	crossSlotWrites = []string{
 		"MSET s# a s# b", "DEL s# l# n#", "RENAME s# s#", "LMOVE l# l# LEFT RIGHT", "SMOVE set# set# #", "SUNIONSTORE set# set# set#",

@@ -32,6 +32,7 @@ func TestValkeyDataGoesThereAndBackByFile(t *testing.T) {
 	t.Parallel()
 	source, node, cluster, backup := valkey(t), bed.Node(t), newCluster(t, 1), t.TempDir()
 	bed.Fill(t, source.Client, "k", 300)
+	bed.Must(t, source.Client.FunctionLoad(t.Context(), "#!lua name=l\nredis.register_function('f', function() return 7 end)").Err())
 	for _, command := range append(otherTypes, "SAVE") {
 		source.Do("%s", command)
 	}
@@ -48,6 +49,7 @@ func TestValkeyDataGoesThereAndBackByFile(t *testing.T) {
 		restartFrom(t, source, ours)
 		bed.Same(t, bed.Contents(t, source), want)
 		source.Expect("DEBUG DIGEST", digest)
+		source.Expect("FCALL f 0", "7")
 	}
 }
 
