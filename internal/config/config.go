@@ -30,6 +30,8 @@ type Config struct {
 	QueryBufferLimit int64
 	OutputLimits     OutputLimits
 
+	Memory
+
 	Databases            int
 	Hz                   int
 	LogLevel             slog.Level

@@ -8,7 +8,6 @@ import (
 // fixedOptions are Valkey's options for behaviour that slotkv has in one form only.
 func fixedOptions() table {
 	const (
-		noEviction = "slotkv never evicts keys"
 		foreground = "slotkv runs in the foreground"
 	)
 	// Whether a node is in a sharded cluster is the cluster map's to say, so CONFIG GET must not.
@@ -22,10 +21,6 @@ func fixedOptions() table {
 		tolerated(fixed("enable-module-command", "no", "slotkv has no modules")),
 		tolerated(fixed("hide-user-data-from-log", "yes", "keys and values are not logged")),
 		tolerated(fixed("unixsocket", "", "slotkv listens only on TCP")),
-		fixed("maxmemory", "0", noEviction),
-		fixed("maxmemory-policy", "noeviction", noEviction),
-		fixed("maxmemory-clients", "0", "clients are limited one by one"),
-		fixed("proto-max-bulk-len", "536870912", "an argument may have up to 512mb"),
 		tolerated(fixed("daemonize", "no", foreground)),
 		tolerated(fixed("supervised", "no", foreground)),
 		tolerated(fixed("pidfile", "", foreground)),
@@ -43,7 +38,6 @@ func fixedOptions() table {
 		tolerated(fixed("list-compress-depth", "0", "lists are not compressed")),
 		tolerated(fixed("latency-tracking", "yes", "latencies are always sampled")),
 		tolerated(fixed("enable-debug-command", "no", "slotkv has no debugging commands")),
-		tolerated(fixed("activedefrag", "no", "slotkv does not move data to defragment it")),
 		fixed("cluster-require-full-coverage", "no", "a shard serves whether or not the others do"),
 		clusterEnabled,
 	}
@@ -77,6 +71,9 @@ func idleOptions() table {
 		idle("always-show-logo set-proc-title proc-title-template", "slotkv has no logo or process title"),
 		idle("oom-score-adj-values disable-thp jemalloc-bg-thread activerehashing dynamic-hz",
 			"slotkv manages memory and background work in its own way"),
+		idle("maxmemory-eviction-tenacity active-expire-effort active-defrag-ignore-bytes active-defrag-threshold-lower "+
+			"active-defrag-threshold-upper active-defrag-cycle-min active-defrag-cycle-max active-defrag-cycle-us "+
+			"active-defrag-max-scan-fields", "eviction, expiry and compaction pace themselves"),
 		idle("lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del "+
 			"lazyfree-lazy-user-flush replica-lazy-flush slave-lazy-flush", "big values are always freed in the background"),
 		idle("rdbcompression rdb-version-check rdb-del-sync-files rdb-save-incremental-fsync aof-rewrite-incremental-fsync",

@@ -69,6 +69,7 @@ func (c *Config) sections() []section {
 		{"Access", c.accessOptions()},
 		{"Observation", c.observationOptions()},
 		{"General", c.generalOptions()},
+		{"Memory", c.memoryOptions()},
 		{"Persistence", c.persistenceOptions()},
 		{"Replication", c.replicationOptions()},
 		{"Cluster", c.clusterOptions()},

@@ -46,6 +46,7 @@ type Client struct {
 
 	sent, released, seen int
 	holds                []hold
+	charged              int64 // to the Front's budget
 	overSoftSince        time.Time
 
 	heldSince time.Time // when the next request was first held
@@ -67,6 +68,7 @@ type Profile struct {
 	Outside                   bool // it came in on the outside listener
 	Name, LibName, LibVersion string
 	ReadOnly                  bool // it accepts stale reads from a replica
+	NoEvict                   bool // maxmemory-clients does not apply
 	Since, Active             time.Time
 	Peer                      *Peer  // what another node has said of itself
 	Capabilities              string // the letters of CLIENT CAPA

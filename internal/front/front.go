@@ -16,8 +16,8 @@ import (
 
 // Stats count the traffic.
 type Stats struct {
-	Accepted, Rejected, BytesIn, BytesOut int64
-	OverInputLimit, OverOutputLimit       int64
+	Accepted, Rejected, BytesIn, BytesOut    int64
+	OverInputLimit, OverOutputLimit, Evicted int64
 }
 
 // A Front is all connections of a node. Only the loop may use it.
@@ -49,6 +49,7 @@ type Front struct {
 	resumes []*Client // have stashed input to go on with
 	dead    []*Client
 	gate    Gate
+	budget  budget
 
 	relays    []*relay.Relay
 	lastRelay int
@@ -145,11 +146,9 @@ func (f *Front) Sweep() {
 			continue
 		}
 		idle := f.Now.Sub(c.Active)
-		if idle > rest && len(c.Session.Reply.Buf) == 0 {
-			c.Session.Reply.Buf = nil
-		}
-		if idle > rest && len(c.stash) == 0 {
-			c.stash = nil
+		if idle > rest {
+			c.dropIdleBuffers(0)
+			f.charge(c)
 		}
 		if timeout := f.config.Timeout; timeout > 0 && idle > timeout && !c.Trusted && !c.Waiting() && !c.listens() {
 			c.Close()

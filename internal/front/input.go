@@ -107,6 +107,7 @@ func (f *Front) parse(c *Client, input []byte, parsed []relay.Request) {
 		}
 		return
 	}
+	c.parser.MaxBulk = f.config.MaxBulk
 	for at := f.batchParsed(c, parsed); c.halt == running && at < len(input); {
 		args, size, err := c.parser.Next(input[at:], f.args)
 		if size == 0 && err == nil {
@@ -171,8 +172,8 @@ func (f *Front) run(c *Client, request *engine.Request) bool {
 	if c.halt == running {
 		if c.Session.Blocked() {
 			c.halt = blocked
-		} else if c.pending() > maxPending && !c.Trusted {
-			c.halt = throttled
+		} else if c.pending() > scarcePending && !c.Trusted {
+			f.throttle(c)
 		}
 	}
 	return true
@@ -202,6 +203,7 @@ func (f *Front) drain() {
 	f.execute()
 	for _, c := range f.reading {
 		f.stash(c)
+		f.charge(c)
 		c.Touch()
 	}
 	f.reading, f.filled = f.reading[:0], 0

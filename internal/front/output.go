@@ -42,7 +42,10 @@ func (f *Front) Flush(gate Gate) {
 		c := f.touched[i]
 		if c.touched = false; !c.closed {
 			f.release(c)
-			f.send(c)
+			if f.send(c); f.budget.scarce {
+				c.dropIdleBuffers(scarcePending)
+			}
+			f.charge(c)
 		}
 	}
 	clear(f.touched)
@@ -53,6 +56,7 @@ func (f *Front) Flush(gate Gate) {
 	})
 	for _, c := range f.dead {
 		f.engine.Reset(c.Session)
+		f.charge(c)
 	}
 	f.dead = nil
 	for _, r := range f.relays {
@@ -100,7 +104,7 @@ func (f *Front) send(c *Client) {
 	}
 	c.want(netloop.Writable, c.sent < c.released && !c.corked)
 	pending := c.pending()
-	if c.halt == throttled && pending <= maxPending/2 {
+	if c.halt == throttled && pending <= f.pendingLimit()/2 {
 		f.resume(c)
 	}
 	switch {

@@ -48,7 +48,7 @@ func (n *node) flagsOf(c *front.Client) string {
 	letters := strings.Join(namesOf([]flag{
 		{"O", c.Monitor}, {"S", kind == "replica"}, {"M", kind == "master"}, {"P", kind == "pubsub"}, {"x", state.Queued >= 0},
 		{"b", c.Waiting()}, {"t", t != nil}, {"R", t != nil && t.Broken}, {"B", t != nil && t.Broadcast}, {"d", state.Spoilt},
-		{"r", c.ReadOnly}, {"T", s.NoTouch},
+		{"r", c.ReadOnly}, {"e", c.NoEvict}, {"T", s.NoTouch},
 	}), "")
 	return choose(letters == "", "N", letters)
 }

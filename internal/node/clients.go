@@ -27,6 +27,7 @@ func (n *node) clientCommands() []engine.HostCommand {
 			Summary: "Closes connections."},
 		{Name: "unblock", Arity: -3, Flags: admin, Run: n.clientUnblock, Syntax: "id [TIMEOUT | ERROR]", Summary: "Ends a connection's wait for a key."},
 		{Name: "pause", Arity: -3, Flags: admin, Run: n.clientPause, Syntax: "timeout [WRITE | ALL]", Summary: "Holds commands for a time."},
+		{Name: "no-evict", Arity: 3, Flags: admin, Run: clientNoEvict, Syntax: "ON | OFF", Summary: "Spares the connection from maxmemory-clients."},
 		{Name: "unpause", Arity: 2, Flags: admin, Run: n.clientUnpause, Summary: "Ends a pause."},
 		{Name: "tracking", Arity: -3, Flags: anytime, Run: n.clientTracking,
 			Syntax:  "ON|OFF [REDIRECT id] [PREFIX prefix ...] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]",

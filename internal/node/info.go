@@ -127,6 +127,7 @@ func (n *node) statsInfo(s *sheet) {
 		"pubsub_channels", usage.Channels, "pubsub_patterns", usage.Patterns, "pubsubshard_channels", usage.ShardChannels,
 		"total_error_replies", data.Errors, "client_query_buffer_limit_disconnections", traffic.OverInputLimit,
 		"client_output_buffer_limit_disconnections", traffic.OverOutputLimit)
+	n.evictionInfo(s)
 	tracked := n.Engine.TrackingUsage()
 	s.add("instantaneous_input_kbps", n.rate.bytesIn.kibPerSecond(), "instantaneous_output_kbps", n.rate.bytesOut.kibPerSecond(),
 		"latest_fork_usec", 0, "total_forks", 0,

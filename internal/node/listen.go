@@ -61,6 +61,7 @@ func (n *node) accept(listener net.Listener, outside bool) {
 		var arrival front.Arrival
 		conn, err := listener.Accept()
 		if err == nil {
+			n.entrance.probe(conn)
 			arrival, err = front.Arrive(conn)
 		}
 		switch {
@@ -70,20 +71,26 @@ func (n *node) accept(listener net.Listener, outside bool) {
 			n.Log.Warn("cannot accept a connection", "error", err)
 			time.Sleep(acceptPause)
 		default:
-			n.Mailbox.Post(func() { n.greet(arrival, outside) })
+			select {
+			case n.entrance.arriving <- struct{}{}:
+				n.Mailbox.Post(func() { n.greet(arrival, outside) })
+			case <-n.ctx.Done():
+				arrival.Refuse()
+			}
 		}
 	}
 }
 
 func (n *node) greet(arrival front.Arrival, outside bool) {
 	c := n.Front.Adopt(arrival, nil)
+	n.Mailbox.Post(func() { <-n.entrance.arriving }) // in the next turn, when a refused one has been closed
 	c.Outside = outside
 	n.logOut(c)
 	addr, _ := netip.ParseAddrPort(c.Addr)
 	switch {
 	case n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback():
 		c.Session.Reply.Error(errProtected)
-	case n.Front.Len() > n.Config.MaxClients:
+	case n.Front.Len() > n.Config.MaxClients || c.Socket() > n.entrance.lastSocket:
 		c.Session.Reply.Error(errTooMany)
 	default:
 		n.Front.Stats.Accepted++

@@ -3,25 +3,56 @@ package node
 import (
 	"fmt"
 	"os"
-	"runtime/metrics"
+
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/goheap"
+	"github.com/slotkv/slotkv/pkg/engine"
 )
 
-// memoryInfo counts as used what the arena has handed out, and the Go heap, which holds buffers and the backlog.
-func (n *node) memoryInfo(s *sheet) {
-	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	metrics.Read(heap)
-	usage, overhead := n.Engine.Usage(), int64(heap[0].Value.Uint64())
-	used := usage.Memory + overhead
-	s.add("used_memory", used, "used_memory_human", human(used), "used_memory_dataset", usage.Memory-usage.CutMemory,
-		"used_memory_overhead", overhead+usage.CutMemory)
+func (n *node) configureMemory() {
+	m := &n.Config.Memory
+	n.Engine.SetMemoryLimit(engine.MemoryLimit{
+		Bytes: m.MaxMemory, Policy: m.EvictionPolicy, Samples: m.EvictionSamples,
+		LogFactor: m.LFULogFactor, DecayMinutes: m.LFUDecayMinutes, NoCompaction: !m.ActiveDefrag, MaxString: m.MaxBulk,
+	})
+}
+
+// Overhead tells the engine what memory the node takes besides the data.
+func (n *node) Overhead() (o engine.Overhead) {
+	o.Clients, o.Peers = n.Front.Memory()
+	o.Backlog = int64(n.hub.Backlog.Size())
+	_, o.Runtime = goheap.Usage()
 	if statm, err := os.ReadFile("/proc/self/statm"); err == nil {
-		var size, resident int64
-		_, _ = fmt.Sscan(string(statm), &size, &resident)
-		resident *= int64(os.Getpagesize())
-		s.add("used_memory_rss", resident, "used_memory_rss_human", human(resident),
-			"mem_fragmentation_ratio", fmt.Sprintf("%.2f", float64(resident)/float64(used)))
+		var size int64
+		_, _ = fmt.Sscan(string(statm), &size, &o.Resident)
+		o.Resident *= int64(os.Getpagesize())
 	}
-	s.add("maxmemory", 0, "maxmemory_human", human(0), "maxmemory_policy", "noeviction", "lazyfree_pending_objects", usage.PendingFrees)
+	return o
+}
+
+// memoryInfo counts as used what the arena has handed out, so that used_memory compares with maxmemory.
+func (n *node) memoryInfo(s *sheet) {
+	m := n.Engine.Memory()
+	used := m.Data + m.Copies
+	size := func(name string, bytes int64) { s.add(name, bytes, name+"_human", human(bytes)) }
+	ratio := func(part, whole int64) string { return fmt.Sprintf("%.2f", float64(part)/float64(max(whole, 1))) }
+	size("used_memory", used)
+	size("used_memory_rss", m.Resident)
+	size("used_memory_peak", m.Peak)
+	s.add("used_memory_peak_perc", ratio(100*used, m.Peak)+"%", "used_memory_dataset", m.Data, "used_memory_overhead", m.Copies)
+	size("used_memory_runtime", m.Runtime)
+	size("maxmemory", n.Config.MaxMemory)
+	s.add("maxmemory_policy", n.Config.EvictionPolicy, "maxmemory_clients", n.Config.ClientMemoryLimit(),
+		"allocator_allocated", used, "allocator_resident", used+m.Idle, "allocator_frag_bytes", m.Surplus,
+		"allocator_frag_ratio", ratio(used+m.Surplus, used), "mem_fragmentation_ratio", ratio(m.Resident, used+m.Runtime),
+		"mem_fragmentation_bytes", m.Resident-used-m.Runtime, "mem_not_counted_for_evict", m.Copies,
+		"mem_replication_backlog", m.Backlog, "mem_clients_slaves", m.Peers, "mem_clients_normal", m.Clients, "mem_allocator", "arena",
+		"active_defrag_running", m.Compacting, "lazyfree_pending_objects", n.Engine.Usage().PendingFrees)
+}
+
+// evictionInfo is part of the section Stats.
+func (n *node) evictionInfo(s *sheet) {
+	s.add("evicted_keys", n.Engine.Stats.Evicted, "evicted_clients", n.Front.Stats.Evicted, "active_defrag_hits", n.Engine.Moves())
 }
 
 func human(bytes int64) string {
@@ -31,4 +62,15 @@ func human(bytes int64) string {
 		}
 	}
 	return fmt.Sprintf("%dB", bytes)
+}
+
+// CLIENT NO-EVICT ON | OFF
+func clientNoEvict(s *engine.Session, args [][]byte) error {
+	on := engine.Is(args[2], "on")
+	if !on && !engine.Is(args[2], "off") {
+		return engine.ErrSyntax
+	}
+	front.Of(s).SetNoEvict(on)
+	s.Reply.OK()
+	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/slotkv/slotkv/internal/feed"
 	"github.com/slotkv/slotkv/internal/follow"
 	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/goheap"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/loop"
 	"github.com/slotkv/slotkv/internal/netloop"
@@ -41,12 +42,13 @@ type node struct {
 	link    *follow.Link // to its primary, if it has one
 	cluster *cluster     // nil if it stands alone
 
-	door    door
-	waiters []*waiter
-	timers  timers
-	rate    rate
-	access  access
-	seen    observations
+	door     door
+	entrance *entrance
+	waiters  []*waiter
+	timers   timers
+	rate     rate
+	access   access
+	seen     observations
 
 	stopped bool
 	failure error
@@ -83,6 +85,7 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 	if n.failure == nil {
 		listeners.serve(n)
 		go n.load()
+		go goheap.Tend(life)
 		defer context.AfterFunc(ctx, func() {
 			n.Mailbox.Post(func() { n.depart(nil, func() { n.shutDown(n.savesOnStop(), func() {}) }) })
 		})()
@@ -96,7 +99,7 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 }
 
 func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *slog.LevelVar) (n *node, err error) {
-	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now()}
+	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now(), entrance: newEntrance()}
 	n.ctx = peer.WithLogin(ctx, &n.access.login)
 	options := engine.Options{Databases: cfg.Databases, Sharded: len(cfg.Join) > 0, Host: n}
 	if n.Engine, err = engine.New(options); err != nil {
@@ -136,6 +139,8 @@ func (n *node) configure() {
 	n.Engine.LimitTracking(cfg.TrackedKeys)
 	n.observe()
 	n.configureAccess()
+	n.configureMemory()
+	n.entrance.keepAlive.Store(int64(cfg.TCPKeepAlive))
 	n.hub.Store.Configure()
 	if n.hub.Backlog.Size() > 0 {
 		n.hub.KeepBacklog()

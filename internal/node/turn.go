@@ -43,9 +43,9 @@ func (n *node) turn() {
 	n.settle()
 
 	logged := n.Engine.Log.End()
-	expiring, reclaiming := n.Engine.Expire(), n.Engine.Reclaim()
+	expiring, evicting, reclaiming := n.Engine.Expire(), n.Engine.Evict(), n.Engine.Reclaim()
 	n.timers.within(n.hub.Cuts.Step())
-	if expiring || reclaiming || n.Engine.Log.End() != logged || n.Front.Busy() {
+	if expiring || evicting || reclaiming || n.Engine.Log.End() != logged || n.Front.Busy() {
 		n.timers.within(0)
 	}
 }

@@ -1,0 +1,131 @@
+package front
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// Once the buffers of all clients take this share of their limit, a client with more than
+	// scarcePending of unsent output has no further requests executed, and idle buffers are let go.
+	scarceShare   = 8
+	scarcePending = 64 << 10
+	// leastClientLimit keeps a tiny limit from closing the client that would raise it.
+	leastClientLimit = 128 << 10
+)
+
+// A budget holds the buffers of all clients to maxmemory-clients. Other nodes, and clients that have
+// asked for NO-EVICT, stand outside it.
+type budget struct {
+	total     int64
+	greediest *Client // or one that was
+	scarce    bool
+}
+
+// Memory returns the bytes in the client's buffers and in its open transaction.
+func (c *Client) Memory() int64 {
+	return int64(cap(c.stash) + cap(c.Session.Reply.Buf) + c.Session.QueuedBytes())
+}
+
+// pendingLimit returns the unsent output past which a client's requests wait.
+func (f *Front) pendingLimit() int {
+	if f.budget.scarce {
+		return scarcePending
+	}
+	return maxPending
+}
+
+// throttle is for a running client with much unsent output.
+func (f *Front) throttle(c *Client) {
+	if f.charge(c); c.halt == running && c.pending() > f.pendingLimit() {
+		c.halt = throttled
+	}
+}
+
+// charge must follow each change to a client's buffers. It may close any client.
+func (f *Front) charge(c *Client) {
+	if c.Memory() != c.charged || c.closed {
+		f.recharge(c)
+	}
+}
+
+func (f *Front) recharge(c *Client) {
+	b, had := &f.budget, c.charged
+	b.count(c)
+	limit := f.config.ClientMemoryLimit()
+	if b.scarce = limit > 0 && b.total > limit/scarceShare; b.scarce && c.charged > had && f.overBudget(limit) {
+		f.shed(limit)
+	}
+}
+
+func (b *budget) count(c *Client) {
+	b.total -= c.charged
+	if c.charged = 0; !c.closed && !c.Trusted && !c.NoEvict {
+		c.charged = c.Memory()
+	}
+	b.total += c.charged
+	if b.greediest == nil || c.charged > b.greediest.charged {
+		b.greediest = c
+	} else if b.greediest == c && c.closed {
+		b.greediest = nil
+	}
+}
+
+// overBudget leaves the greediest client out of an automatic limit, so that nobody has to raise that
+// for one big request or reply.
+func (f *Front) overBudget(limit int64) bool {
+	total := f.budget.total
+	if f.config.ClientMemory.Auto && f.budget.greediest != nil {
+		total -= f.budget.greediest.charged
+	}
+	return total > max(limit, leastClientLimit)
+}
+
+// shed lets idle buffers go, and then closes clients, the greediest first, until the rest fit.
+func (f *Front) shed(limit int64) {
+	clients := f.Clients()
+	for _, c := range clients {
+		c.dropIdleBuffers(0)
+		f.budget.count(c)
+	}
+	slices.SortStableFunc(clients, func(a, b *Client) int { return cmp.Compare(b.charged, a.charged) })
+	for _, c := range clients {
+		if f.budget.greediest = c; !f.overBudget(limit) {
+			break
+		}
+		f.log.Warn("closed the greediest client, as all together are over maxmemory-clients", "client", c.Addr, "bytes", c.charged)
+		f.Stats.Evicted++
+		c.Close()
+		f.budget.count(c)
+	}
+}
+
+// dropIdleBuffers lets go of the empty buffers that are larger than keep.
+func (c *Client) dropIdleBuffers(keep int) {
+	if out := &c.Session.Reply.Buf; len(*out) == 0 && cap(*out) > keep {
+		*out = nil
+	}
+	if len(c.stash) == 0 && cap(c.stash) > keep {
+		c.stash = nil
+	}
+}
+
+// SetNoEvict takes the client out of the budget for all clients' buffers, or puts it back.
+func (c *Client) SetNoEvict(on bool) {
+	c.NoEvict = on
+	c.front.budget.count(c)
+}
+
+// Memory returns the bytes in the buffers of ordinary clients, and in those of other nodes.
+func (f *Front) Memory() (clients, peers int64) {
+	for _, c := range f.bySocket {
+		switch {
+		case c == nil:
+		case c.Trusted:
+			peers += c.Memory()
+		default:
+			clients += c.Memory()
+		}
+	}
+	return clients, peers
+}

@@ -1,0 +1,57 @@
+// Package goheap keeps Go's own heap, which holds a node's buffers and none of its data, from
+// staying large. Left alone, the runtime lets it grow to twice what is live, and an idle process keeps
+// the garbage of a burst for minutes.
+package goheap
+
+import (
+	"context"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	small = 32 << 20 // a heap below this is left alone
+	// A larger one may grow by this many percent between collections. It is mostly bytes, so they are cheap.
+	largeGrowth, smallGrowth = 25, 100
+
+	period    = 3 * time.Second // between forced collections, at least,
+	restRatio = 50              // and this many times as long as the last one took
+)
+
+// Usage returns the bytes in objects, live or not yet collected, and all that the runtime keeps resident.
+func Usage() (objects, resident int64) {
+	samples := []metrics.Sample{
+		{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"},
+	}
+	metrics.Read(samples)
+	return int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64() - samples[2].Value.Uint64())
+}
+
+// Tend gives garbage back to the system until ctx ends. With GOGC set, it leaves
+// the pace of collections to that.
+func Tend(ctx context.Context) {
+	growth, rest := smallGrowth, period
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(rest):
+			if _, resident := Usage(); resident < small {
+				continue
+			}
+		}
+		start := time.Now()
+		debug.FreeOSMemory()
+		rest = max(period, restRatio*time.Since(start))
+		wanted := smallGrowth
+		if live, _ := Usage(); live > small {
+			wanted = largeGrowth
+		}
+		if wanted != growth && os.Getenv("GOGC") == "" {
+			growth = wanted
+			debug.SetGCPercent(growth)
+		}
+	}
+}

@@ -1,0 +1,45 @@
+package node
+
+import (
+	"math"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// The last keptDescriptors, or a quarter of all if that is less, are never a client's: files and the
+	// links that the node dials need them.
+	keptDescriptors = 128
+	// maxArriving connections may be on their way to the loop. More wait in the system's queue, where
+	// they take no descriptor.
+	maxArriving = 8
+)
+
+// An entrance is what the goroutines that accept connections share with the loop.
+type entrance struct {
+	arriving  chan struct{}
+	keepAlive atomic.Int64 // tcp-keepalive
+	// lastSocket is the highest number that a client's socket may have. The system hands out the
+	// lowest free one, so a higher number means that few are left.
+	lastSocket int
+}
+
+func newEntrance() *entrance {
+	var limit unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only for a wrong argument
+	descriptors := int(min(limit.Cur, math.MaxInt32))
+	return &entrance{arriving: make(chan struct{}, maxArriving), lastSocket: descriptors - min(keptDescriptors, descriptors/4) - 1}
+}
+
+// probe applies the tcp-keepalive of the moment to a new connection.
+func (e *entrance) probe(conn net.Conn) {
+	const probes = 3
+	if tcp, ok := conn.(*net.TCPConn); ok {
+		idle := time.Duration(e.keepAlive.Load())
+		// It fails only for a connection that has ended, which the first read reports.
+		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: idle > 0, Idle: idle, Interval: max(idle/probes, time.Second), Count: probes})
+	}
+}
