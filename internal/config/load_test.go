@@ -34,7 +34,8 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 	got := mustLoad(t, "testdata/every.conf")
 	file, _ := filepath.Abs("testdata/every.conf")
 	want := Config{
-		File: file, StopWritesUnsaved: true,
+		Memory: Memory{3 << 30, "allkeys-lfu", 7, 8, 9, false, ClientMemory{Percent: 10}, 1 << 30},
+		File:   file, StopWritesUnsaved: true,
 		Access: Access{
 			RequirePass: "two words", PrimaryUser: "node", PrimaryAuth: "other", ACLFile: "/data/my node/users.acl", ACLAllChannels: true, ACLLogLength: 9,
 		},
