@@ -188,7 +188,9 @@ func (p *plan) move(from, to time.Duration) {
 	p.operate(from, to, "move", "--yes", "--slots", fmt.Sprint(first, "-", first+count-1), "--to", fmt.Sprint(shards[p.random.IntN(len(shards))].ID))
 }
 
-func (p *plan) failover(from, to time.Duration) { p.operate(from, to, "failover", fmt.Sprint(p.shard.ID)) }
+func (p *plan) failover(from, to time.Duration) {
+	p.operate(from, to, "failover", fmt.Sprint(p.shard.ID))
+}
 
 func (p *plan) rebalance(from, to time.Duration) { p.operate(from, to, "rebalance", "--yes") }
 

@@ -1,0 +1,141 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// newWorld starts the processes of a cluster that has just been created. Sentinels are s1 to s3. The
+// first shard's primary is a, and its replicas are a1, a2 and so on.
+func newWorld(random *rand.Rand, s shape) *world {
+	w := &world{shape: s, random: random, byNodeID: map[topology.NodeID]*host{}, cuts: map[route]int{}}
+	for i := range sentinels {
+		w.raft.voters = append(w.raft.voters, w.addHost(fmt.Sprint("s", i+1)).sentinel.id)
+	}
+	changes, create := []decide.Change{{Found: &decide.Found{Cluster: "sim", DownAfter: s.downAfter}}}, new(decide.AddShards)
+	register := func(name string) topology.Member {
+		h := w.addHost(name)
+		w.byNodeID[h.node.self.ID] = h
+		changes = append(changes, decide.Change{Register: &decide.Register{Member: h.node.self, Addr: name + port}})
+		return h.node.self
+	}
+	for shard := range s.shards {
+		name := string(rune('a' + shard%26))
+		if shard >= 26 {
+			name += fmt.Sprint(shard/26, "-")
+		}
+		var members []topology.Member
+		for i := range 1 + s.replicas {
+			members = append(members, register(fmt.Sprintf("%s%.0d", name, i)))
+		}
+		create.Shards = append(create.Shards, members)
+	}
+	for i := range s.spares {
+		register(fmt.Sprint("spare", i+1))
+	}
+	w.commit(append(changes, decide.Change{AddShards: create})...)
+	w.thinSlots()
+	w.elect(w.hosts[0].sentinel)
+	w.tendRaft()
+	return w
+}
+
+func (w *world) addHost(name string) *host {
+	h := &host{name: name, rate: 1000}
+	if !w.calm {
+		h.rate += pick[time.Duration](w, -maxDrift, 0, maxDrift)
+	}
+	w.hosts = append(w.hosts, h)
+	w.start(h)
+	return h
+}
+
+func (w *world) start(h *host) {
+	if slices.Index(w.hosts, h) < sentinels {
+		w.startSentinel(h)
+	} else {
+		w.startNode(h)
+	}
+}
+
+// thinSlots leaves the shards only the slots that have keys, so that emptying one takes one attempt.
+func (w *world) thinSlots() {
+	var used slots.Set
+	for k := range key(keys) {
+		used.Add(k.slot())
+	}
+	for i := range w.raft.committed.Shards {
+		shard := &w.raft.committed.Shards[i]
+		shard.Slots = shard.Slots.Intersect(used)
+	}
+}
+
+// A crash is a way for a process to end.
+type crash string
+
+const (
+	kill     crash = "kill"      // what it has written stays
+	powerOff crash = "power-off" // what it has synced stays, and its peers get no word
+	wipe     crash = "wipe"      // nothing stays, but a node's id
+)
+
+// loses reports whether a crash would cost a running node something that it may have acknowledged.
+func (n *node) loses(how crash) bool {
+	had, left := n.Stamp, n.host.disk.written
+	if n.loading {
+		had = left.Stamp
+	}
+	if how == powerOff {
+		left = n.host.disk.synced
+	}
+	return how == wipe || !n.fsyncAlways && left.Stamp != had
+}
+
+func (w *world) crash(h *host, how crash) {
+	if n := h.node; n != nil {
+		if n.loses(how) {
+			h.disk.lostUpTo = h.runs
+		}
+		n.unreleased = append(n.unreleased, n.waiting...)
+		n.closeUnreleased()
+	}
+	switch h.process.die(how == powerOff); how {
+	case powerOff:
+		h.disk.written = h.disk.synced
+	case wipe:
+		h.disk.written, h.disk.synced, h.identity = image{}, image{}, ""
+	}
+	w.checkPromise()
+}
+
+// stop is SIGTERM: the node waits for a while to be relieved of its role, and syncs its disk.
+func (n *node) stop(then func()) {
+	deadline := n.now + 4*n.downAfter
+	n.stopping, n.changed = true, true
+	n.every(checkEvery, func() {
+		needed := n.shard != nil && n.shard.IsInSync(n.self) && len(n.shard.InSync) > 1
+		if needed && n.now < deadline {
+			return
+		}
+		if !n.diskFault && !n.loading {
+			n.host.disk.written, n.host.disk.synced = n.image, n.image
+		}
+		n.tell("%s: stopped", n.host.name)
+		n.crash(n.host, kill)
+		then()
+	})
+}
+
+func (n *node) setDiskFault(fault bool) {
+	n.inLoop(func() {
+		if n.diskFault, n.changed = fault, true; !n.loading {
+			n.persist()
+		}
+	})
+}

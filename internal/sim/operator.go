@@ -1,0 +1,93 @@
+package sim
+
+import (
+	"errors"
+
+	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// order is an operator's command, which the leader of the sentinels turns into a change or refuses.
+func (w *world) order(decision func(decide.View) (decide.Change, error)) {
+	s, err := w.raft.leader, errors.New("the sentinels have no leader")
+	if w.hasMajority(s) {
+		var change decide.Change
+		if change, err = decision(s.view(s.uptime())); err == nil {
+			s.propose([]decide.Change{change})
+			return
+		}
+	}
+	w.tell("refused: %v", err)
+}
+
+// move asks for the slots of some keys, which one shard must own, to go to another.
+func (w *world) move(to topology.ShardID, moved ...key) {
+	w.order(func(v decide.View) (decide.Change, error) {
+		move := topology.Move{From: v.Map.Owner(moved[0].slot()).ID, To: to}
+		for _, k := range moved {
+			move.Slots.Add(k.slot())
+		}
+		return decide.Change{AddMoves: &decide.AddMoves{Moves: []topology.Move{move}}}, nil
+	})
+}
+
+func (w *world) failOver(shard *topology.Shard, acceptDataLoss bool) {
+	w.order(func(v decide.View) (decide.Change, error) {
+		return decide.NewFailover(v, topology.Failover{Shard: shard.ID, Epoch: shard.Epoch, AcceptDataLoss: acceptDataLoss})
+	})
+}
+
+// reshape adds or removes a shard or a node. It may ask for what the sentinels must refuse.
+func (s *storm) reshape() {
+	m, shard, victim := s.raft.committed, s.focus(), s.victim()
+	var spares []topology.NodeID
+	for _, node := range m.NodesOf(0) {
+		spares = append(spares, node.ID)
+	}
+	s.order(func(v decide.View) (decide.Change, error) {
+		switch how := s.random.IntN(2); {
+		case len(spares) > 0 && how == 0:
+			return decide.NewReplica(v, topology.AddReplica{Shard: shard.ID, Node: pick(s.world, spares...)})
+		case len(spares) > 0:
+			return decide.NewShards(v, topology.AddShards{LastShard: m.LastShard, Shards: [][]topology.NodeID{spares}})
+		case how == 0:
+			return decide.Change{RetireNode: &decide.RetireNode{Node: topology.NodeID(victim.name)}}, nil
+		}
+		retire := &decide.RetireShard{Shard: shard.ID}
+		if shard.Slots != (slots.Set{}) {
+			retire.Moves = []topology.Move{{From: shard.ID, To: s.shardAfter(shard.ID), Slots: shard.Slots}}
+		}
+		return decide.Change{RetireShard: retire}, nil
+	})
+}
+
+func (s *storm) shardAfter(id topology.ShardID) topology.ShardID {
+	shards := s.raft.committed.Shards
+	for i := range shards {
+		if shards[i].ID > id {
+			return shards[i].ID
+		}
+	}
+	return shards[0].ID
+}
+
+func (s *storm) moveKeys() {
+	k := key(s.random.IntN(keys - 1))
+	s.move(s.shardAfter(s.raft.committed.Owner(k.slot()).ID), []key{k, k + 1}[:1+s.random.IntN(2)]...)
+}
+
+// handOver asks for a planned failover, or restarts a node gently.
+func (s *storm) handOver() {
+	h := s.victim()
+	if h.node == nil || h.node.stopping || s.oneIn(2) {
+		s.failOver(s.focus(), false)
+		return
+	}
+	s.tell("stop %s", h.name)
+	s.ongoing++
+	h.node.stop(func() {
+		s.until("start "+h.name, func() { s.start(h) })
+		s.ongoing--
+	})
+}
