@@ -24,6 +24,8 @@ var missing = []gap{
 	{"CLUSTER SETSLOT, CLUSTER MIGRATESLOTS, CLUSTER CANCELSLOTMIGRATIONS, CLUSTER GETSLOTMIGRATIONS, CLUSTER SYNCSLOTS, " +
 		"MIGRATE, RESTORE-ASKING", "Slots move whole, with `clusterctl move` or `rebalance`."},
 	{"CLUSTER COUNT-FAILURE-REPORTS, CLUSTER LINKS", "Nodes do not gossip. `clusterctl status` shows their health."},
+	{"MODULE LOAD, MODULE LOADEX, MODULE UNLOAD", "There are no modules. The filters and Lua are built in."},
+	{"SCRIPT DEBUG … SYNC, SCRIPT DEBUG … YES", "There is no Lua debugger."},
 	{"SHUTDOWN … ABORT", "A shutdown does not wait for replicas, so there is no wait to abort."},
-	{"PFDEBUG, PFSELFTEST", "They are for testing Redis itself."},
+	{"DEBUG, PFDEBUG, PFSELFTEST", "They are for testing Redis itself."},
 }

@@ -79,6 +79,9 @@ func (commands table) add(reply any) {
 	named, _ := reply.(map[any]any)
 	for name, about := range named {
 		command := entry(about.(map[any]any))
+		if strings.HasPrefix(command.text("summary"), "Is refused") { // it is there only for its error
+			continue
+		}
 		commands[strings.ToUpper(strings.ReplaceAll(name.(string), "|", " "))] = command
 		commands.add(command["subcommands"])
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // summarised are the commands whose syntax does not spell out each keyword.
-var summarised = []string{"CLIENT KILL", "CLIENT LIST", "MODULE LOADEX"}
+var summarised = []string{"CLIENT KILL", "CLIENT LIST"}
 
 // options returns the keywords among a command's arguments.
 func (e entry) options() (words []string) {
