@@ -85,7 +85,7 @@ func (ed *Editor) raiseSparse(index int, rank uint8) bool {
 			return ed.MakeDense() && ed.raise(index, rank)
 		}
 	}
-	draft := slices.Replace(ed.draft, headerSize+p.at, headerSize+p.at+p.size, runs...)
+	draft := slices.Replace(ed.draft, headerSize+p.at, min(headerSize+p.at+p.size, len(ed.draft)), runs...)
 	ed.draft, ed.Changed = sparse(draft).join(headerSize+p.previous), true
 	return true
 }

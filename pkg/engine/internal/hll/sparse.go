@@ -25,7 +25,7 @@ type run struct {
 	len, size int
 }
 
-// runAt returns a run whose size reaches past the end if it is cut short.
+// runAt returns a run whose size reaches past the end if it is cut short. Redis reads a zero there.
 func (s sparse) runAt(at int) run {
 	switch b := s[at]; {
 	case b >= rankTag:
@@ -35,7 +35,7 @@ func (s sparse) runAt(at int) run {
 	case at+1 < len(s):
 		return run{0, int(b-longZerosTag)<<8 + int(s[at+1]) + 1, 2}
 	}
-	return run{size: 2}
+	return run{0, int(s[at]-longZerosTag)<<8 + 1, 2}
 }
 
 func rankRun(rank uint8, n int) byte { return rankTag | (rank-1)<<2 | byte(n-1) }
