@@ -1,14 +1,17 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/monitor"
 	"github.com/slotkv/slotkv/pkg/sentinel"
 )
 
@@ -22,6 +25,9 @@ const sentinelUsage = `Usage: slotkv-node sentinel [--name value ...]
   --down-after-ms N        how long a node may be silent; fixed when the cluster is founded (default: 1000)
   --replace-after-ms N     how long a replica may be down before a spare takes its place (default: 60000)
   --announce-host HOST     where the other sentinels reach this one
+  --http-port N            for /metrics, /healthz, /readyz and /targets (default: none)
+  --pprof yes|no           also serve Go's profiles there (default: no)
+  --log-format text|json   (default: text)
   --protected-mode yes|no  refuse other hosts (default: yes)
 `
 
@@ -34,6 +40,7 @@ func runSentinel(ctx context.Context, args []string) error {
 	} else if err != nil {
 		return fmt.Errorf("%w; see `slotkv-node sentinel --help`", err)
 	}
+	config.Logger = cmp.Or(config.Logger, monitor.NewLogger(os.Stdout, false, nil))
 	return sentinel.Run(ctx, config)
 }
 
@@ -79,9 +86,15 @@ func setSentinelOption(config *sentinel.Config, name string, words []string) (er
 	case "--replace-after-ms":
 		config.ReplaceAfter, err = parseMilliseconds(value)
 	case "--protected-mode":
-		if config.ProtectedMode = !strings.EqualFold(value, "no"); config.ProtectedMode && !strings.EqualFold(value, "yes") {
-			err = errors.New("give yes or no")
-		}
+		config.ProtectedMode, err = parseEither(value, "yes", "no")
+	case "--http-port":
+		config.HTTPPort, err = parsePositive(value)
+	case "--pprof":
+		config.Pprof, err = parseEither(value, "yes", "no")
+	case "--log-format":
+		var asJSON bool
+		asJSON, err = parseEither(value, "json", "text")
+		config.Logger = monitor.NewLogger(os.Stdout, asJSON, nil)
 	default:
 		return errors.New("a sentinel has no such option")
 	}
@@ -94,6 +107,14 @@ func setSentinelOption(config *sentinel.Config, name string, words []string) (er
 func parseMilliseconds(text string) (time.Duration, error) {
 	ms, err := parsePositive(text)
 	return time.Duration(ms) * time.Millisecond, err
+}
+
+// parseEither reports whether text is the first of two words.
+func parseEither(text, first, second string) (bool, error) {
+	if !strings.EqualFold(text, first) && !strings.EqualFold(text, second) {
+		return false, fmt.Errorf("give %s or %s", first, second)
+	}
+	return strings.EqualFold(text, first), nil
 }
 
 func parsePositive(text string) (int, error) {

@@ -15,6 +15,8 @@ type Report struct {
 	Outside string `json:"outside,omitempty"`
 	Zone    string `json:"zone,omitempty"`
 
+	HTTPPort int `json:"http_port,omitempty"` // for metrics, on the host of Addr
+
 	MapVersion uint64 `json:"map_version"`          // the newest map that the node has acted on
 	Loading    bool   `json:"loading,omitempty"`    // Position and Keys mean nothing yet
 	Stuck      bool   `json:"stuck,omitempty"`      // the loop has not turned for busy-down-after: down

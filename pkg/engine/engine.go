@@ -25,6 +25,8 @@ type (
 	Overhead = core.Overhead
 	// Stats count what has happened.
 	Stats = core.Stats
+	// Usage describes what an engine holds.
+	Usage = core.Usage
 	// A Host is the program around an engine.
 	Host = core.Host
 	// A HostCommand is a command that the host runs.

@@ -49,6 +49,9 @@ type Config struct {
 	AnnounceHost string
 	// ProtectedMode refuses everything that does not come from loopback.
 	ProtectedMode bool
+	// HTTPPort, if set, serves metrics, health and the cluster's targets for Prometheus, and with Pprof Go's profiles.
+	HTTPPort int
+	Pprof    bool
 	// Logger defaults to slog.Default().
 	Logger *slog.Logger
 
@@ -72,6 +75,8 @@ func (c Config) check() error {
 	switch {
 	case !isPort(strconv.Itoa(c.Port)):
 		return fmt.Errorf("--port must be between 1 and 65535, not %d", c.Port)
+	case c.HTTPPort != 0 && !isPort(strconv.Itoa(c.HTTPPort)):
+		return fmt.Errorf("--http-port must be between 1 and 65535, not %d", c.HTTPPort)
 	case c.Sentinels < 1 || c.Sentinels > maxSentinels:
 		return fmt.Errorf("--sentinels must be between 1 and %d, not %d", maxSentinels, c.Sentinels)
 	case c.DownAfter < minDownAfter || c.DownAfter > maxDownAfter:

@@ -98,6 +98,11 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	}
 	s.Logger.Info("sentinel started", "id", s.id, "addr", s.mesh.Addr(), "dir", s.Dir)
 	tasks.Go(s.ledger.Run)
+	stopHTTP, err := s.serveHTTP()
+	if err != nil {
+		return err
+	}
+	defer stopHTTP()
 	tasks.Go(func() { s.watch(ctx) })
 	tasks.Go(func() { s.lead(ctx) })
 	tasks.Go(func() { s.tendGroup(ctx) })
@@ -128,7 +133,7 @@ func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
 // for Raft, since it keeps the clock by which nodes are judged.
 func (s *sentinel) watch(ctx context.Context) {
 	for tick := time.Tick(decide.TickEvery); ctx.Err() == nil; {
-		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal()}
+		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort}
 		m := s.ledger.Map()
 		if card.Opinion = s.nodes.refresh(m); m != nil {
 			card.MapVersion = m.Version

@@ -32,6 +32,7 @@ const (
 type Card struct {
 	Cluster    string         `json:"cluster,omitempty"`  // empty while the sentinel is blank
 	Founders   string         `json:"founders,omitempty"` // names those with whom it would found a cluster
+	HTTPPort   int            `json:"http_port,omitempty"`
 	MapVersion uint64         `json:"map_version"`
 	Opinion    decide.Opinion `json:"opinion"`
 }
