@@ -47,9 +47,18 @@ func (v View) stranded(shard *topology.Shard) bool {
 	return shard.Fenced() || v.Map.Node(shard.Primary.ID).Down
 }
 
+// electing reports whether a fenced shard waits only for members that are about to give their positions.
+func (v View) electing(shard *topology.Shard) bool {
+	_, missing := v.elect(shard)
+	return shard.Fenced() && !slices.ContainsFunc(missing, func(member topology.Member) bool {
+		report := v.report(member)
+		return report == nil || report.Loading
+	})
+}
+
 func (v View) force(shard *topology.Shard, request topology.Failover) (Change, error) {
 	switch waits := v.Waiting()[shard.ID]; {
-	case waits == "":
+	case waits == "" || v.electing(shard):
 		return Change{}, fmt.Errorf("%w in shard %d", ErrInProgress, shard.ID)
 	case !request.AcceptDataLoss:
 		return Change{}, fmt.Errorf("%w: shard %d %s, and any other primary could lack acknowledged writes; "+
