@@ -14,6 +14,8 @@ import (
 const (
 	checkEvery    = 50 * time.Millisecond
 	busyDownAfter = 10 * time.Second
+	// sentinelSilence is when a node dials a sentinel again.
+	sentinelSilence = 3 * time.Second
 	// port makes an address of a host's name.
 	port = ":6379"
 )
@@ -70,7 +72,7 @@ func (w *world) startNode(h *host) {
 	}
 	check := func() { n.changed = true }
 	n.every(checkEvery, func() { n.inLoop(check) })
-	n.every(topology.ReportEvery, n.sendReport)
+	n.every(min(topology.ReportEvery, w.downAfter/5), n.sendReport)
 	n.every(time.Second, func() {
 		n.inLoop(n.dropStrays)
 		if h.disk.synced.Stamp != n.Stamp && !n.loading {
@@ -254,7 +256,7 @@ func (n *node) callSentinel(to *host) {
 			s, accepted = to.sentinel, to.sentinel.accept(e, n)
 			s.hear(accepted, first)
 		})
-		e.expect(6 * topology.OffsetsEvery)
+		e.expect(sentinelSilence)
 		return e
 	})
 }

@@ -71,7 +71,11 @@ func (s *scenario) do() {
 			backlog: option(s, "backlog", 64), downAfter: time.Second, calm: true,
 		})
 		s.runFor(time.Second)
-		s.narrate = func(line string) { s.lines = append(s.lines, line) }
+		s.narrate = func(line string) {
+			if !strings.HasSuffix(line, " is up") { // when a heartbeat comes is not part of any story
+				s.lines = append(s.lines, line)
+			}
+		}
 	case "partition":
 		between, and := s.group("between"), s.group("and")
 		s.block(slices.Concat(across(between, and), across(and, between), across(s.group("from"), s.group("to"))), 1)
