@@ -1,6 +1,6 @@
 BIN := bin
 RIVAL ?= $$(scripts/get-valkey)/valkey-server
-ALL_TAGS := invariants,valkey,docker,install,docs
+ALL_TAGS := invariants,valkey,docker,install,docs,prometheus
 PROGRAMS := $(notdir $(wildcard cmd/*))
 
 # All targets build alike, so that they share what is compiled.
@@ -55,4 +55,4 @@ clean: ## Remove what was built
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
--include deploy/compose.mk deploy/install.mk test/chaos/chaos.mk
+-include deploy/compose.mk deploy/install.mk deploy/monitoring.mk test/chaos/chaos.mk

@@ -1,4 +1,5 @@
-# Three sentinels and three shards of two; the grow profile adds two nodes. See docs/compose.md.
+# Three sentinels and three shards of two; the grow profile adds two nodes, and the monitoring profile
+# Prometheus and Grafana. See docs/compose.md.
 # An entrypoint holds the options that services share, and a command those that differ.
 
 x-server: &server
@@ -9,7 +10,7 @@ x-server: &server
 x-sentinel: &sentinel
   <<: *server
   entrypoint: >-
-    slotkv-node sentinel --bind 0.0.0.0 --port 26379 --dir /data --protected-mode no
+    slotkv-node sentinel --bind 0.0.0.0 --port 26379 --http-port 9121 --dir /data --protected-mode no
     --join sentinel1:26379,sentinel2:26379,sentinel3:26379 --sentinels 3
   healthcheck:
     test: [CMD, clusterctl, ping, --addr, "127.0.0.1:26379"]
@@ -18,7 +19,7 @@ x-sentinel: &sentinel
 x-node: &node
   <<: *server
   entrypoint: >-
-    slotkv-node --bind 0.0.0.0 --port 6379 --dir /data --protected-mode no --appendonly yes
+    slotkv-node --bind 0.0.0.0 --port 6379 --http-port 9121 --dir /data --protected-mode no --appendonly yes
     --join sentinel1:26379,sentinel2:26379,sentinel3:26379
   healthcheck:
     test: [CMD, clusterctl, ping, --addr, "127.0.0.1:6379"]
@@ -95,7 +96,24 @@ services:
     command: create --if-needed --shards 3 --replicas 1
     depends_on: [sentinel1]
 
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/monitoring:/etc/prometheus:ro", "prometheus:/prometheus"]
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    environment: {GF_AUTH_ANONYMOUS_ENABLED: "true", GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/slotkv.json}
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/monitoring/grafana-datasource.yml:/etc/grafana/provisioning/datasources/slotkv.yml:ro
+      - ./deploy/monitoring/grafana-provider.yml:/etc/grafana/provisioning/dashboards/slotkv.yml:ro
+      - ./deploy/monitoring/dashboard.json:/etc/grafana/dashboards/slotkv.json:ro
+    depends_on: [prometheus]
+
 volumes:
+  prometheus:
   sentinel1:
   sentinel2:
   sentinel3:

@@ -32,9 +32,10 @@ type commandLine struct {
 
 	Local struct {
 		shape
-		Spares int    `default:"0" help:"Further nodes with no role, for add-shard."`
-		Port   int    `default:"7000" help:"The first node's port. Sentinels listen 20000 above it."`
-		Dir    string `default:"data/local" help:"The folder for data and logs."`
+		Spares   int    `default:"0" help:"Further nodes with no role, for add-shard."`
+		HTTPPort int    `name:"http-port" placeholder:"PORT" help:"Serve metrics from this port on, the sentinels first."`
+		Port     int    `default:"7000" help:"The first node's port. Sentinels listen 20000 above it."`
+		Dir      string `default:"data/local" help:"The folder for data and logs."`
 	} `cmd:"" help:"Run a cluster on this machine, until Ctrl-C."`
 
 	Create struct {
@@ -166,7 +167,7 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		if len(l.Addr) > 1 || l.Addr[0] != ctl.DefaultAddr {
 			return errors.New("local starts sentinels of its own; choose their ports with --port, not --addr")
 		}
-		return c.Local(ctx, ctl.LocalOptions{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, Dir: l.Local.Dir})
+		return c.Local(ctx, ctl.LocalOptions{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir})
 	case "create":
 		return c.Create(ctx, l.Create.resolve(), l.Create.IfNeeded)
 	case "add-shard":

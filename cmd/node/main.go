@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/monitor"
 	"github.com/slotkv/slotkv/internal/node"
 	"github.com/slotkv/slotkv/internal/release"
 )
@@ -52,7 +53,7 @@ func runNode(ctx context.Context, args []string) error {
 		defer out.Close()
 	}
 	level := new(slog.LevelVar)
-	log := slog.New(slog.NewTextHandler(out, &slog.HandlerOptions{Level: level}))
+	log := monitor.NewLogger(out, cfg.LogJSON, level)
 	for _, text := range warnings {
 		log.Warn(text)
 	}

@@ -9,8 +9,11 @@ import (
 // maxPercentiles bounds latency-tracking-info-percentiles. More are refused.
 const maxPercentiles = 100
 
-// Observation are the options of the slow log, the latency monitor and client-side caching.
+// Observation are the options of metrics, the log's format, the slow log, the latency monitor and client-side caching.
 type Observation struct {
+	HTTPPort           int
+	Pprof              bool
+	LogJSON            bool
 	SlowlogSlowerThan  int64 // microseconds
 	SlowlogLength      int64
 	LatencyThreshold   int64 // milliseconds
@@ -20,6 +23,12 @@ type Observation struct {
 
 func (c *Observation) observationOptions() table {
 	return table{
+		{"http-port", "0", atStart, integer(&c.HTTPPort, 0, math.MaxUint16),
+			"The port for `/metrics`, `/healthz` and `/readyz`; 0 serves no HTTP."},
+		{"pprof", "no", atStart, boolean(&c.Pprof),
+			"Also serve Go's profiles on `http-port`, under `/debug/pprof/`."},
+		{"log-format", "text", atStart, named(&c.LogJSON, []bool{false, true, false, false}, "text", "json", "logfmt", "legacy"),
+			"Write the log as `key=value` text or as JSON. The other two names mean text."},
 		{"slowlog-log-slower-than commandlog-execution-slower-than", "10000", anyTime, integer(&c.SlowlogSlowerThan, -1, math.MaxInt64),
 			"The microseconds from which `SLOWLOG` keeps a command; -1 never does. Below 1000, every call is timed."},
 		{"slowlog-max-len commandlog-slow-execution-max-len", "128", anyTime, integer(&c.SlowlogLength, 0, math.MaxInt64),

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,15 +26,17 @@ const (
 	sentinelShift  = 20000
 	maxLocalPort   = 65535 - sentinelShift - (localSentinels - 1)
 	// maxLocalNodes is the most nodes that Local starts; more is refused as a slip of the hand.
-	maxLocalNodes = 256
+	maxLocalNodes    = 256
+	maxLocalHTTPPort = 65536 - localSentinels - maxLocalNodes
 )
 
 // LocalOptions describe a cluster on this machine.
 type LocalOptions struct {
 	Shape
-	Spares int    // nodes with no role
-	Port   int    // of the first node
-	Dir    string // holds a folder and a log for each process
+	Spares   int    // nodes with no role
+	Port     int    // of the first node
+	HTTPPort int    // of the first sentinel, with the other processes above it; 0 for none
+	Dir      string // holds a folder and a log for each process
 }
 
 func (o LocalOptions) check() error {
@@ -47,6 +50,8 @@ func (o LocalOptions) check() error {
 		return fmt.Errorf("local starts at most %d nodes; lower --shards, --replicas or --spares", maxLocalNodes)
 	case o.Port < 1 || o.Port > maxLocalPort:
 		return fmt.Errorf("--port must be between 1 and %d, because the sentinels listen %d above it", maxLocalPort, sentinelShift)
+	case o.HTTPPort < 0 || o.HTTPPort > maxLocalHTTPPort:
+		return fmt.Errorf("--http-port must be between 0 and %d", maxLocalHTTPPort)
 	case o.Dir == "":
 		return errors.New("--dir must name a folder")
 	}
@@ -177,6 +182,11 @@ func newLocalCluster(program string, options LocalOptions) *localCluster {
 	}
 	for _, p := range cluster.nodes {
 		p.words = append(p.words, "--appendonly", "yes", "--join", join)
+	}
+	if options.HTTPPort != 0 {
+		for i, p := range slices.Concat(cluster.sentinels, cluster.nodes) {
+			p.words = append(p.words, "--http-port", strconv.Itoa(options.HTTPPort+i))
+		}
 	}
 	return cluster
 }

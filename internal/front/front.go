@@ -16,6 +16,8 @@ import (
 
 // Stats count the traffic.
 type Stats struct {
+	Gate Waits
+
 	Accepted, Rejected, BytesIn, BytesOut    int64
 	OverInputLimit, OverOutputLimit, Evicted int64
 }

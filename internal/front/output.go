@@ -23,6 +23,7 @@ type hold struct {
 	end    int
 	needs  history.Offset
 	served bool // it tells of data
+	since  time.Time
 }
 
 func (g Gate) passes(h hold) bool { return h.needs <= g.Safe && (g.Leased || !h.served) }
@@ -69,7 +70,7 @@ func (f *Front) release(c *Client) {
 	if len(f.relays) > 0 && s.Served && c.line == nil {
 		f.delegate(c)
 	}
-	fresh := hold{len(s.Reply.Buf), s.Needs, s.Served}
+	fresh := hold{len(s.Reply.Buf), s.Needs, s.Served, f.Now}
 	c.Needed, s.Needs, s.Served = max(c.Needed, s.Needs), 0, false
 	if fresh.end > c.seen {
 		c.seen = fresh.end
@@ -82,6 +83,7 @@ func (f *Front) release(c *Client) {
 	passed := 0
 	for ; passed < len(c.holds) && f.gate.passes(c.holds[passed]); passed++ {
 		c.released = c.holds[passed].end
+		f.Stats.Gate.add(f.Now.Sub(c.holds[passed].since))
 	}
 	if c.holds = slices.Delete(c.holds, 0, passed); len(c.holds) > 0 && !c.waiting {
 		c.waiting = true

@@ -103,23 +103,24 @@ func (n *node) clientsInfo(s *sheet) {
 }
 
 func (n *node) persistenceInfo(s *sheet) {
-	files := n.hub.Store
-	status := func(err error) string { return choose(err == nil, "ok", "err") }
+	files, f := n.hub.Store, n.status().files
+	outcome := func(failed bool) string { return choose(failed, "err", "ok") }
 	running := func(since time.Time) int64 { return choose(since.IsZero(), -1, n.secondsSince(since)) }
-	s.add("loading", files.Loading, "async_loading", 0, "current_cow_size", n.Engine.Usage().CutMemory,
-		"rdb_changes_since_last_save", files.Unsaved(), "rdb_bgsave_in_progress", files.Saving(), "rdb_last_save_time", files.LastSave.Unix(),
-		"rdb_last_bgsave_status", status(files.SaveErr), "rdb_last_bgsave_time_sec", int64(files.SaveTook/time.Second),
-		"rdb_current_bgsave_time_sec", running(files.SaveSince), "rdb_saves", files.Saves,
-		"aof_enabled", files.Logs(), "aof_rewrite_in_progress", !files.RewriteSince.IsZero(), "aof_rewrite_scheduled", files.RewriteWanted,
+	s.add("loading", f.loading, "async_loading", 0, "current_cow_size", n.Engine.Usage().CutMemory,
+		"rdb_changes_since_last_save", f.unsaved, "rdb_bgsave_in_progress", f.saving, "rdb_last_save_time", f.lastSave.Unix(),
+		"rdb_last_bgsave_status", outcome(f.saveFailed), "rdb_last_bgsave_time_sec", int64(files.SaveTook/time.Second),
+		"rdb_current_bgsave_time_sec", running(files.SaveSince), "rdb_saves", f.saves,
+		"aof_enabled", f.logs, "aof_rewrite_in_progress", f.rewriting, "aof_rewrite_scheduled", files.RewriteWanted,
 		"aof_last_rewrite_time_sec", int64(files.RewriteTook/time.Second), "aof_current_rewrite_time_sec", running(files.RewriteSince),
-		"aof_last_bgrewrite_status", status(files.RewriteErr), "aof_rewrites", files.Rewrites, "aof_last_write_status", status(files.Progress.Err))
-	if files.Logs() {
-		s.add("aof_current_size", files.Progress.Size, "aof_base_size", files.Progress.BaseSize, "aof_buffer_length", files.Progress.Queued)
+		"aof_last_bgrewrite_status", outcome(f.rewriteFailed), "aof_rewrites", f.rewrites, "aof_last_write_status", outcome(f.logFault))
+	if f.logs {
+		s.add("aof_current_size", f.logSize, "aof_base_size", files.Progress.BaseSize, "aof_buffer_length", f.logQueued)
 	}
 }
 
 func (n *node) statsInfo(s *sheet) {
-	data, traffic, syncs, usage := n.Engine.Stats, n.Front.Stats, n.hub.Stats, n.Engine.Usage()
+	st := n.status()
+	data, traffic, syncs, usage := st.data, st.traffic, st.syncs, st.usage
 	s.add("total_connections_received", traffic.Accepted, "total_commands_processed", data.Commands,
 		"instantaneous_ops_per_sec", n.rate.commands.perSecond, "total_net_input_bytes", traffic.BytesIn, "total_net_output_bytes", traffic.BytesOut,
 		"rejected_connections", traffic.Rejected, "sync_full", syncs.Full, "sync_partial_ok", syncs.PartialOK, "sync_partial_err", syncs.PartialErr,
@@ -128,6 +129,7 @@ func (n *node) statsInfo(s *sheet) {
 		"total_error_replies", data.Errors, "client_query_buffer_limit_disconnections", traffic.OverInputLimit,
 		"client_output_buffer_limit_disconnections", traffic.OverOutputLimit)
 	n.evictionInfo(s)
+	s.add("gate_held_clients", st.gated, "gate_waits", traffic.Gate.Count, "gate_wait_usec", traffic.Gate.Sum.Microseconds())
 	tracked := n.Engine.TrackingUsage()
 	s.add("instantaneous_input_kbps", n.rate.bytesIn.kibPerSecond(), "instantaneous_output_kbps", n.rate.bytesOut.kibPerSecond(),
 		"latest_fork_usec", 0, "total_forks", 0,

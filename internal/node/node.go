@@ -82,7 +82,12 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 	if n.Disk = disk; len(cfg.Join) > 0 {
 		n.failure = n.join(listeners.host())
 	}
+	var stopHTTP func()
 	if n.failure == nil {
+		stopHTTP, n.failure = n.serveHTTP()
+	}
+	if n.failure == nil {
+		defer stopHTTP()
 		listeners.serve(n)
 		go n.load()
 		go goheap.Tend(life)

@@ -32,7 +32,7 @@ func (n *node) tendCluster() {
 func (n *node) report() topology.Report {
 	cl, files, usage := n.cluster, n.hub.Store, n.Engine.Usage()
 	r := topology.Report{
-		Member: cl.self, Outside: n.Config.OutsideAddr, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
+		Member: cl.self, Outside: n.Config.OutsideAddr, HTTPPort: n.Config.HTTPPort, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
 		Zone: n.Config.Zone, Stopping: cl.departure != nil, Yielded: uint64(cl.yield),
 	}
 	if files.Progress.Err != nil {

@@ -1,0 +1,14 @@
+# Scrapes the compose cluster. For another, change the URLs: one sentinel is enough, and with several
+# the targets are still found while one is down. See docs/monitoring.md.
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: slotkv
+    http_sd_configs:
+      - {url: "http://sentinel1:9121/targets", refresh_interval: 15s}
+      - {url: "http://sentinel2:9121/targets", refresh_interval: 15s}
+      - {url: "http://sentinel3:9121/targets", refresh_interval: 15s}
