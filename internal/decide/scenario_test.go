@@ -119,6 +119,9 @@ func (w *world) commit(changes ...Change) {
 		if fmt.Sprint(before) != fmt.Sprint(w.m) {
 			w.t.Fatal("Apply has altered a published map")
 		}
+		if patch := topology.Diff(before, next); patch != nil && fmt.Sprint(must(patch.Apply(before))) != fmt.Sprint(next) {
+			w.t.Fatalf("the patch for %s does not give the map", change.Describe(next))
+		}
 		if w.m = next; err != nil {
 			w.say("refused: " + err.Error())
 		} else {

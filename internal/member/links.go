@@ -5,19 +5,20 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/internal/topology"
 )
 
 const (
-	redialPause = 25 * time.Millisecond
-	silence     = 6 * topology.OffsetsEvery // of a sentinel, after which the node dials it again
+	silence     = 3 * topology.OffsetsEvery // of a sentinel, after which the node dials it again
 	maxMapItems = 1 << 16                   // nodes, shards or moves; a map with more is refused
 )
 
@@ -29,21 +30,23 @@ type Options struct {
 	// Host is what the node announces. If it is empty, that is its own address on the way to a sentinel.
 	Host, Port string
 	Log        *slog.Logger
-	// OnMap gets each map that is newer than the last, and OnOffsets all offsets, from any goroutine.
-	OnMap     func(*topology.Map)
-	OnOffsets func(topology.Offsets)
+	// OnMap gets each map that is newer than the last, from any goroutine.
+	OnMap func(*topology.Map)
 }
 
 // Links are a node's connections to the sentinels. Heartbeats leave from their goroutines, so a busy
 // loop is not taken for a dead one.
 type Links struct {
 	options Options
-	news    []chan struct{}
+	ctx     context.Context
+	beat    *time.Ticker
 	open    atomic.Int32 // connections
 
 	mu         sync.Mutex
 	report     topology.Report
 	stuckAfter time.Time
+	offsets    topology.Offsets
+	dialers    map[string]*dialer // by address
 
 	adopting sync.Mutex // not mu, so that the loop never waits for the disk
 	version  uint64
@@ -51,15 +54,43 @@ type Links struct {
 
 // Join starts to report, beginning with the given report, until ctx ends.
 func Join(ctx context.Context, options Options, first topology.Report) *Links {
-	l := &Links{options: options, report: first}
+	l := &Links{options: options, report: first, offsets: topology.Offsets{}, beat: time.NewTicker(topology.ReportEvery)}
+	l.ctx, l.dialers = ctx, map[string]*dialer{}
+	l.mu.Lock()
 	for _, addr := range options.Sentinels {
-		news := make(chan struct{}, 1)
-		l.news = append(l.news, news)
-		go peer.Retry(ctx, redialPause, options.Log.With("sentinel", addr), "cannot reach a sentinel", func() error {
-			return l.converse(ctx, addr, news)
-		})
+		l.dial(addr)
 	}
+	l.mu.Unlock()
+	go func() { // One timer serves all the links, since waking up is most of what an idle node does.
+		defer l.beat.Stop()
+		for {
+			select {
+			case <-l.beat.C:
+				l.sendNow()
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
 	return l
+}
+
+func (l *Links) sendNow() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, d := range l.dialers {
+		select {
+		case d.news <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Offset returns the log offset that the sentinels last told of a node.
+func (l *Links) Offset(id topology.NodeID) history.Offset {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.offsets[id]
 }
 
 // Report replaces the report, and with urgent has it sent at once. Unless another comes within
@@ -68,10 +99,8 @@ func (l *Links) Report(report topology.Report, urgent bool, stuckAfter time.Dura
 	l.mu.Lock()
 	l.report, l.stuckAfter = report, time.Now().Add(stuckAfter)
 	l.mu.Unlock()
-	for _, news := range l.news {
-		if urgent && len(news) == 0 { // only the loop sends
-			news <- struct{}{}
-		}
+	if urgent {
+		l.sendNow()
 	}
 }
 
@@ -90,7 +119,7 @@ func (l *Links) current(local net.Addr) topology.Report {
 	return report
 }
 
-func (l *Links) converse(ctx context.Context, addr string, news chan struct{}) error {
+func (l *Links) converse(ctx context.Context, addr string, d *dialer) error {
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	conn, err := peer.Dial(ctx, peer.Target{Addr: addr}, silence)
@@ -101,21 +130,22 @@ func (l *Links) converse(ctx context.Context, addr string, news chan struct{}) e
 	defer l.open.Add(-1)
 	go func() {
 		defer hangUp()
-		for tick := time.Tick(topology.ReportEvery); ctx.Err() == nil; {
+		for ctx.Err() == nil {
 			report, err := json.Marshal(l.current(conn.LocalAddr()))
 			if err != nil || conn.Send(topology.MsgReport, string(report)) != nil {
 				return
 			}
 			select {
-			case <-tick:
-			case <-news:
+			case <-ctx.Done():
+			case <-d.news:
 			}
 		}
 	}()
+	var last *topology.Map
 	for stream := resp.NewStream(conn, topology.MaxMessage); ; {
 		message, _, err := stream.Next()
 		if err == nil {
-			err = l.receive(message)
+			last, err = l.receive(d, message, last)
 		}
 		if err != nil {
 			return err
@@ -123,27 +153,49 @@ func (l *Links) converse(ctx context.Context, addr string, news chan struct{}) e
 	}
 }
 
-func (l *Links) receive(message [][]byte) error {
+// receive takes a message and the last map of its connection, and returns what is then the last.
+func (l *Links) receive(d *dialer, message [][]byte, last *topology.Map) (m *topology.Map, err error) {
 	if len(message) != 2 {
-		return fmt.Errorf("it is no sentinel, or has refused this node: %.200q", message)
+		return nil, fmt.Errorf("it is no sentinel, or has refused this node: %.200q", message)
 	}
 	switch string(message[0]) {
 	case topology.MsgMap:
-		var m topology.Map
-		if err := json.Unmarshal(message[1], &m); err != nil {
-			return err
+		m = new(topology.Map)
+		err = json.Unmarshal(message[1], m)
+	case topology.MsgPatch:
+		var patch topology.Patch
+		if err = json.Unmarshal(message[1], &patch); err == nil {
+			m, err = patch.Apply(last)
 		}
-		return l.adopt(&m)
 	case topology.MsgOffsets:
-		var offsets topology.Offsets
-		if err := json.Unmarshal(message[1], &offsets); err != nil {
-			return err
+		return last, l.takeOffsets(message[1])
+	case topology.MsgSentinels:
+		var roll topology.Roll
+		if err = json.Unmarshal(message[1], &roll); err == nil && last != nil { // which shows that it is of this cluster
+			l.takeRoll(d, roll)
 		}
-		l.options.OnOffsets(offsets)
+		return last, err
 	case topology.MsgRefused:
-		return fmt.Errorf("it has refused this node: %.500s", message[1])
+		return nil, fmt.Errorf("it has refused this node: %.500s", message[1])
+	default:
+		return last, nil
 	}
-	return nil
+	if err != nil {
+		return nil, err
+	}
+	return m, l.adopt(m)
+}
+
+func (l *Links) takeOffsets(text []byte) error {
+	var offsets topology.Offsets
+	err := json.Unmarshal(text, &offsets)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.offsets) > maxMapItems { // Nodes have come and gone. The offsets of those that are left come round again.
+		clear(l.offsets)
+	}
+	maps.Copy(l.offsets, offsets)
+	return err
 }
 
 // adopt ties the node to the first cluster that it sees, before it acts on that cluster's map.
@@ -166,6 +218,9 @@ func (l *Links) adopt(m *topology.Map) error {
 		return fmt.Errorf("it belongs to cluster %s, and this node to %s", m.Cluster, identity.Cluster)
 	}
 	if m.Version > l.version {
+		if l.version == 0 {
+			l.beat.Reset(min(topology.ReportEvery, max(time.Millisecond, m.DownAfter/topology.ReportsPerDownAfter)))
+		}
 		l.version = m.Version
 		l.options.OnMap(m)
 	}

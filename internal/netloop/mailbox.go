@@ -17,6 +17,7 @@ type Mailbox struct {
 	bell   [2]int      // the loop watches the first; a byte to the second wakes it
 	asleep atomic.Bool // the loop is in Wait, or about to be
 	rung   atomic.Bool // there is news that the loop has not looked at
+	left   atomic.Bool // likewise, but it can wait
 
 	mu      sync.Mutex
 	posted  []func()
@@ -49,10 +50,16 @@ func (m *Mailbox) Wake() {
 
 // Post has the loop run f, unless it stops first.
 func (m *Mailbox) Post(f func()) {
+	m.Leave(f)
+	m.Wake()
+}
+
+// Leave has the loop run f in its next turn, and does not wake it.
+func (m *Mailbox) Leave(f func()) {
 	m.mu.Lock()
 	m.posted = append(m.posted, f)
 	m.mu.Unlock()
-	m.Wake()
+	m.left.Store(true)
 }
 
 // Call has the loop run f, and waits for its result. The loop itself must not use it.
@@ -72,7 +79,7 @@ func (m *Mailbox) Stopped() <-chan struct{} { return m.stopped }
 
 // Wait is the Poller's Wait, cut short by news. The events may include the Mailbox's own socket.
 func (m *Mailbox) Wait(p *Poller, timeout time.Duration) []Event {
-	if m.asleep.Store(timeout > 0); m.rung.Load() {
+	if m.asleep.Store(timeout > 0); m.rung.Load() || m.left.Load() {
 		timeout = 0
 	}
 	events := p.Wait(timeout)
@@ -88,10 +95,11 @@ func (m *Mailbox) Wait(p *Poller, timeout time.Duration) []Event {
 
 // Run runs what has been posted.
 func (m *Mailbox) Run() {
-	if !m.rung.Load() {
+	if !m.rung.Load() && !m.left.Load() {
 		return
 	}
 	m.rung.Store(false)
+	m.left.Store(false)
 	m.mu.Lock()
 	posted := m.posted
 	m.posted = nil

@@ -35,6 +35,15 @@ func (n *node) tendHandover() {
 	}
 }
 
+// abandonUnlogged closes the clients whose replies wait for a disk that stays broken, if nobody has taken over.
+func (n *node) abandonUnlogged() {
+	if cl := n.cluster; !n.leading || !n.door.diskFault {
+		cl.loggedAt = n.Front.Now
+	} else if n.Front.Now.Sub(cl.loggedAt) > cl.patience() {
+		n.Front.CloseUnreleased()
+	}
+}
+
 // closeClients makes the clients of an unsharded cluster ask the sentinels for the primary again.
 // Each first gets the replies that have been released.
 func (n *node) closeClients() {
@@ -85,7 +94,11 @@ func (n *node) tendDeparture() {
 		d.lastNeeded = now
 	}
 	if now.Sub(d.lastNeeded) >= cl.current.DownAfter/2 || now.After(d.deadline) {
-		cl.departure = nil
-		n.Mailbox.Post(d.then)
+		n.Mailbox.Post(func() {
+			if cl.departure == d {
+				cl.departure = nil
+				d.then()
+			}
+		})
 	}
 }

@@ -106,9 +106,14 @@ func (n *node) peerLease(s *engine.Session, _ [][]byte) error {
 		return engine.Errorf("ERR %v", err)
 	}
 	cl, member := n.cluster, c.Peer.Member
-	quorum := cl.quorum
-	go peer.Beat(peer.Wrap(cl.during, conn, cl.current.DownAfter), cl.current.Lease(), func(sent replication.Instant) {
-		n.Mailbox.Post(func() { quorum.Answered(member, sent) })
+	quorum, lease := cl.quorum, cl.current.Lease()
+	var leaseEnd replication.Instant
+	go peer.Beat(peer.Wrap(cl.during, conn, cl.current.DownAfter), lease, func(sent replication.Instant) {
+		n.Mailbox.Leave(func() { quorum.Answered(member, sent) })
+		if peer.Now() >= leaseEnd { // only then can a reply be waiting for this
+			n.Mailbox.Wake()
+		}
+		leaseEnd = replication.LeaseEnd(sent, lease)
 	})
 	return nil
 }

@@ -7,8 +7,14 @@ import (
 	"github.com/slotkv/slotkv/internal/topology"
 )
 
-// checkEvery is how often a member reviews its replicas and renews its report, if nothing happens.
-const checkEvery = 50 * time.Millisecond
+// checkEvery returns how often a member reviews its replicas and renews its report, if nothing happens.
+func (cl *cluster) checkEvery() time.Duration {
+	const most = 100 * time.Millisecond
+	if cl.current == nil {
+		return most
+	}
+	return min(most, cl.current.DownAfter/10)
+}
 
 // tendCluster must be called in each turn, after the log has been shipped.
 func (n *node) tendCluster() {
@@ -20,8 +26,12 @@ func (n *node) tendCluster() {
 		}
 	}
 	n.tendHandover()
-	if due(&cl.nextCheck, n.Front.Now, checkEvery) {
+	if due(&cl.nextCheck, n.Front.Now, cl.checkEvery()) {
+		if tick := n.timers.tick; tick.Before(cl.nextCheck) { // so that an idle loop wakes once for both
+			cl.nextCheck = tick
+		}
 		n.tendDeparture()
+		n.abandonUnlogged()
 		report := n.report()
 		cl.links.Report(report, report.IsNews(&cl.reported), n.Config.BusyDownAfter)
 		cl.reported = report
@@ -33,7 +43,7 @@ func (n *node) report() topology.Report {
 	cl, files, usage := n.cluster, n.hub.Store, n.Engine.Usage()
 	r := topology.Report{
 		Member: cl.self, Outside: n.Config.OutsideAddr, HTTPPort: n.Config.HTTPPort, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
-		Zone: n.Config.Zone, Stopping: cl.departure != nil, Yielded: uint64(cl.yield),
+		Zone: n.Config.Zone, Stopping: cl.departure != nil || n.door.closing || n.stopped, Yielded: uint64(cl.yield),
 	}
 	if files.Progress.Err != nil {
 		r.DiskFault = files.Progress.Err.Error()
@@ -52,7 +62,7 @@ func (n *node) report() topology.Report {
 		r.Wish = cl.quorum.Step(peer.Now(), n.Engine.Log.End())
 	case cl.shard != nil && cl.shard.Fenced() && !files.Loading:
 		if left := cl.promise.Ends(cl.current.Lease()) - peer.Now(); left > 0 {
-			cl.nextCheck = n.Front.Now.Add(min(left, checkEvery))
+			cl.nextCheck = n.Front.Now.Add(min(left, cl.checkEvery()))
 		} else {
 			r.Standing = cl.shard.Epoch
 		}

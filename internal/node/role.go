@@ -25,7 +25,6 @@ type cluster struct {
 	self    topology.Member
 	links   *member.Links
 	bus     peer.Bus
-	offsets topology.Offsets
 	promise *replication.Promise
 
 	mode    topology.Mode   // of newest
@@ -43,6 +42,7 @@ type cluster struct {
 	strays  slots.Set
 
 	yield     duty.Yield
+	loggedAt  time.Time  // when it was last not a primary with a disk fault
 	departure *departure // nil unless it has been told to stop
 
 	reported  topology.Report
@@ -68,7 +68,6 @@ func (n *node) join(listening string) error {
 				n.followMap()
 			})
 		},
-		OnOffsets: func(offsets topology.Offsets) { n.Mailbox.Post(func() { cl.offsets = offsets }) },
 	}, n.report())
 	return nil
 }

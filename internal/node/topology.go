@@ -153,7 +153,7 @@ func (v view) shards([][]byte) error {
 
 func (v view) shardNode(shard *topology.Shard, node *topology.Node) {
 	host, port := v.address(node)
-	offset := v.node.cluster.offsets[node.ID]
+	offset := v.node.cluster.links.Offset(node.ID)
 	if node.ID == v.node.cluster.self.ID {
 		offset = v.node.Engine.Log.End()
 	}

@@ -9,19 +9,26 @@ import (
 // A node keeps one connection to each sentinel's RESP port. Every message, in both directions, is an
 // array of two bulk strings: one of these names, and JSON. None is answered.
 const (
-	// MsgReport carries a Report. The node sends it at once when it has news, and every ReportEvery.
+	// MsgReport carries a Report. The node sends it at once when it has news, and every ReportEvery,
+	// or ReportsPerDownAfter times in down-after if that is more often.
 	MsgReport = "SLOTKV.REPORT"
-	// MsgMap carries the sentinel's newest Map: after the first report, and after each change.
+	// MsgMap carries the sentinel's newest Map: after the first report, and when no patch will do.
 	// A node ignores one that is older than its own.
 	MsgMap = "SLOTKV.MAP"
-	// MsgOffsets carries Offsets, every OffsetsEvery. A node that hears nothing for several such
-	// periods dials again.
+	// MsgPatch carries a Patch to the map that the connection brought last.
+	MsgPatch = "SLOTKV.PATCH"
+	// MsgOffsets carries the Offsets of the next OffsetsAtOnce nodes in turn, every OffsetsEvery. A node that
+	// hears nothing for several such periods dials again.
 	MsgOffsets = "SLOTKV.OFFSETS"
+	// MsgSentinels carries a Roll, along with each MsgOffsets.
+	MsgSentinels = "SLOTKV.SENTINELS"
 	// MsgRefused carries a string that says why the sentinel is closing the connection.
 	MsgRefused = "SLOTKV.REFUSED"
 
-	ReportEvery  = 100 * time.Millisecond
-	OffsetsEvery = 500 * time.Millisecond
+	ReportEvery         = 200 * time.Millisecond
+	ReportsPerDownAfter = 5
+	OffsetsEvery        = time.Second
+	OffsetsAtOnce       = 16 // so that what a node is sent does not grow with the cluster
 
 	// MaxMessage is the most bytes in a message; a longer one closes the connection.
 	MaxMessage = 16 << 20
@@ -29,6 +36,12 @@ const (
 
 // Offsets are the log offsets that the nodes last reported.
 type Offsets map[NodeID]history.Offset
+
+// A Roll tells a node where the sentinels are, so that it finds those that its --join does not name.
+type Roll struct {
+	Self  string            `json:"self"`  // the sender's id
+	Addrs map[string]string `json:"addrs"` // of the others that it hears, by id
+}
 
 // clusterctl sends ordinary commands to any sentinel, which passes them to the leader if need be.
 // The one argument, and the bulk string in reply, are JSON. An error that starts with TRYAGAIN means

@@ -25,7 +25,7 @@ const (
 	maxSentinels = 15
 	maxJoin      = 64
 	maxHost      = 253
-	minDownAfter = 200 * time.Millisecond // two heartbeats
+	minDownAfter = 200 * time.Millisecond
 	maxDownAfter = 10 * time.Minute
 )
 

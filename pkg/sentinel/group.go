@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/topology"
 )
 
 const tendEvery = 100 * time.Millisecond
@@ -66,6 +67,17 @@ func (s *sentinel) addrOf(id string) string {
 		}
 	}
 	return s.store.Identity().Addrs[id]
+}
+
+// roll lists the other sentinels that are heard.
+func (s *sentinel) roll() topology.Roll {
+	roll := topology.Roll{Self: s.id, Addrs: make(map[string]string)}
+	for _, peer := range s.mesh.Peers() {
+		if peer.Live() {
+			roll.Addrs[peer.ID] = peer.Addr
+		}
+	}
+	return roll
 }
 
 func hasSeat(seats []decide.Seat, id string) bool {

@@ -19,29 +19,56 @@ const maxReport = 512 << 10
 // A link is a node's connection. It holds only the newest message of each kind, so a node that does not
 // read costs no memory and delays no other.
 type link struct {
-	conn                   net.Conn
-	member                 topology.Member // zero until a report has been accepted
-	mapFrame, offsetsFrame atomic.Value    // the []byte that waits to be sent
-	posted                 signal
+	conn    net.Conn
+	member  topology.Member // zero until a report has been accepted
+	edition atomic.Pointer[edition]
+	offsets atomic.Pointer[[]byte]
+	posted  signal
 }
 
-func (l *link) post(box *atomic.Value, message []byte) {
-	box.Store(message)
-	l.posted.raise()
+// An edition is a map as messages, which all links share.
+type edition struct {
+	version, base uint64
+	patch         []byte // from base; nil if there is none
+	whole         func() []byte
+}
+
+// newEdition takes the last map, which may be nil, and the new one.
+func newEdition(last, m *topology.Map) *edition {
+	e := &edition{version: m.Version, whole: sync.OnceValue(func() []byte { return frame(topology.MsgMap, m) })}
+	if last != nil {
+		if patch := topology.Diff(last, m); patch != nil {
+			e.base, e.patch = last.Version, frame(topology.MsgPatch, patch)
+		}
+	}
+	return e
+}
+
+// after returns the message for a node that was last sent the given version.
+func (e *edition) after(version uint64) []byte {
+	if e.patch != nil && e.base == version {
+		return e.patch
+	}
+	return e.whole()
 }
 
 func (l *link) write(c *client, done <-chan struct{}) {
-	for {
+	for version := uint64(0); ; {
 		select {
 		case <-l.posted:
 		case <-done:
 			return
 		}
-		for _, box := range []*atomic.Value{&l.mapFrame, &l.offsetsFrame} {
-			if message, _ := box.Swap([]byte(nil)).([]byte); message != nil && c.send(message) != nil {
-				_ = l.conn.Close()
-				return
-			}
+		var err error
+		if e := l.edition.Swap(nil); e != nil {
+			err, version = c.send(e.after(version)), e.version
+		}
+		if offsets := l.offsets.Swap(nil); offsets != nil && err == nil {
+			err = c.send(*offsets)
+		}
+		if err != nil {
+			_ = l.conn.Close()
+			return
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package sentinel
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"sync"
@@ -22,8 +23,9 @@ type nodes struct {
 	links     map[*link]bool            // a node that knows this sentinel by two names has two
 	latest    map[topology.NodeID]*link // the one that brought its last report, while that is open
 	current   *topology.Map
-	mapFrame  []byte // current, as a message
+	edition   *edition // of current
 	offsetsAt time.Time
+	offsetsOf int // the index of the node whose offset was sent last
 }
 
 func newNodes(downAfter time.Duration, onNews func()) *nodes {
@@ -54,7 +56,8 @@ func (n *nodes) hear(l *link, report *topology.Report) error {
 	}
 	if !n.links[l] {
 		n.links[l], l.member = true, report.Member
-		l.post(&l.mapFrame, n.mapFrame)
+		l.edition.Store(n.edition)
+		l.posted.raise()
 	}
 	n.latest[report.ID] = l
 	n.detector.Hear(now, report)
@@ -71,6 +74,12 @@ func (n *nodes) closed(l *link) {
 	if delete(n.links, l); n.latest[id] != l {
 		return
 	}
+	for other := range n.links {
+		if other.member == l.member {
+			n.latest[id] = other
+			return
+		}
+	}
 	delete(n.latest, id)
 	if n.current != nil && n.current.Node(id) != nil {
 		n.detector.Closed(n.now(), id)
@@ -80,19 +89,20 @@ func (n *nodes) closed(l *link) {
 }
 
 // refresh sends the nodes what is new or due, and returns this sentinel's opinion of them. m may be nil.
-func (n *nodes) refresh(m *topology.Map) decide.Opinion {
+func (n *nodes) refresh(m *topology.Map, roll func() topology.Roll) decide.Opinion {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.now()
 	if m != nil && m != n.current {
-		n.current, n.mapFrame, n.detector.DownAfter = m, frame(topology.MsgMap, m), m.DownAfter
+		n.current, n.edition, n.detector.DownAfter = m, newEdition(n.current, m), m.DownAfter
 		for l := range n.links {
-			l.post(&l.mapFrame, n.mapFrame)
+			l.edition.Store(n.edition)
+			l.posted.raise()
 		}
 	}
 	if time.Since(n.offsetsAt) >= topology.OffsetsEvery {
 		n.offsetsAt = time.Now()
-		n.sendOffsets(now)
+		n.sendOffsets(now, roll())
 	}
 	if m == nil {
 		return decide.Opinion{}
@@ -100,15 +110,18 @@ func (n *nodes) refresh(m *topology.Map) decide.Opinion {
 	return n.detector.Opinion(now, m)
 }
 
-func (n *nodes) sendOffsets(now decide.Instant) {
-	offsets := make(topology.Offsets, len(n.latest))
-	for id := range n.latest {
-		report, _ := n.detector.Latest(now, id)
-		offsets[id] = report.Position.Offset
+func (n *nodes) sendOffsets(now decide.Instant, roll topology.Roll) {
+	offsets, all := topology.Offsets{}, cmp.Or(n.current, &topology.Map{}).Nodes
+	for range min(len(all), topology.OffsetsAtOnce) {
+		n.offsetsOf = (n.offsetsOf + 1) % len(all)
+		if report, heard := n.detector.Latest(now, all[n.offsetsOf].ID); heard {
+			offsets[report.ID] = report.Position.Offset
+		}
 	}
-	message := frame(topology.MsgOffsets, offsets)
+	message := append(frame(topology.MsgOffsets, offsets), frame(topology.MsgSentinels, roll)...)
 	for l := range n.links {
-		l.post(&l.offsetsFrame, message)
+		l.offsets.Store(&message)
+		l.posted.raise()
 	}
 }
 

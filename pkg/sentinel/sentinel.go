@@ -135,7 +135,7 @@ func (s *sentinel) watch(ctx context.Context) {
 	for tick := time.Tick(decide.TickEvery); ctx.Err() == nil; {
 		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort}
 		m := s.ledger.Map()
-		if card.Opinion = s.nodes.refresh(m); m != nil {
+		if card.Opinion = s.nodes.refresh(m, s.roll); m != nil {
 			card.MapVersion = m.Version
 		}
 		s.mesh.Publish(card)

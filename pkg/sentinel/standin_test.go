@@ -21,12 +21,13 @@ type standIn struct {
 	mu      sync.Mutex
 	report  topology.Report
 	offsets topology.Offsets
+	maps    map[uint64]*topology.Map
 	refusal string
 	heardBy map[string]bool // the sentinels that have answered on the present connection
 }
 
 func startNode(t *testing.T, id topology.NodeID, offset history.Offset, sentinels ...string) *standIn {
-	n := &standIn{heardBy: make(map[string]bool), report: topology.Report{
+	n := &standIn{maps: map[uint64]*topology.Map{}, heardBy: make(map[string]bool), report: topology.Report{
 		Member: topology.Member{ID: id, Run: topology.RunID(rand.Text())}, Addr: string(id) + ":6379",
 		Position: history.Position{Epoch: 1, Offset: offset},
 	}}
@@ -82,13 +83,18 @@ func (n *standIn) converse(ctx context.Context, addr string) {
 func (n *standIn) receive(name string, body []byte) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	var m topology.Map
-	into := map[string]any{topology.MsgMap: &m, topology.MsgOffsets: &n.offsets, topology.MsgRefused: &n.refusal}
+	m, patch := new(topology.Map), new(topology.Patch)
+	into := map[string]any{
+		topology.MsgMap: m, topology.MsgPatch: patch, topology.MsgOffsets: &n.offsets, topology.MsgRefused: &n.refusal, topology.MsgSentinels: new(topology.Roll),
+	}
 	if err := json.Unmarshal(body, into[name]); err != nil {
 		panic(err)
 	}
-	if m.Version > n.report.MapVersion {
-		n.follow(&m)
+	if name == topology.MsgPatch {
+		m, _ = patch.Apply(n.maps[patch.Base])
+	}
+	if n.maps[m.Version] = m; m.Version > n.report.MapVersion {
+		n.follow(m)
 	}
 }
 

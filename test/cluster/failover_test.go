@@ -169,7 +169,7 @@ func TestTheClusterFormsAgainWithItsAddressesShuffled(t *testing.T) {
 	holdsAll(t, c, want)
 }
 
-func TestEverySentinelCanBeReplacedByABlankOne(t *testing.T) {
+func TestEverySentinelCanBeReplacedByABlankOneElsewhere(t *testing.T) {
 	t.Parallel()
 	c, primary, replica := pair(t)
 	primary.Expect("SET k v", "OK")
@@ -178,6 +178,8 @@ func TestEverySentinelCanBeReplacedByABlankOne(t *testing.T) {
 		old := all[slices.IndexFunc(all, func(other topology.SentinelStatus) bool { return other.Addr == s.Addr() })]
 		s.Kill()
 		s.Wipe()
+		s.Port = bed.Port(t)
+		s.Command[slices.Index(s.Command, "--join")+1] = c.Join()
 		s.Start()
 		bed.Await(t, "there are three other voters", func() bool {
 			all := c.Status().Sentinels

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/slotkv/slotkv/internal/topology"
@@ -36,6 +37,39 @@ func TestGrowingIsInvisibleToClients(t *testing.T) {
 	}
 }
 
+func leaderOf(c *bed.Cluster, s topology.Status) *bed.Process {
+	i := slices.IndexFunc(s.Sentinels, func(s topology.SentinelStatus) bool { return s.Leader })
+	return bed.At(c.Sentinels, s.Sentinels[max(i, 0)].Addr)
+}
+
+// A frozen replica of the target keeps the attempt between the source's pause and the flip.
+func TestAMoveOutlivesAnyProcessWhileItsSourceIsPaused(t *testing.T) {
+	t.Parallel()
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 2, Replicas: 1, SentinelOptions: []string{"--down-after-ms", "2000"}})
+	bed.Fill(t, c.Client(), "k", 300)
+	want := c.Contents()
+	for i := range 3 {
+		source, _ := c.Shard("")
+		target, replicas := c.Shard(lastTag)
+		victim := []*bed.Process{source, target, leaderOf(c, c.Status())}[i]
+		moved := slots.Span(slots.Slot(7000-1000*i), slots.Slot(7999-1000*i))
+		replicas[0].Signal(syscall.SIGSTOP)
+		ctl := c.Command("move --slots %s --to 2 --yes", moved)
+		bed.Must(t, ctl.Start())
+		arrived := func(m *topology.Map) bool { return moved.Without(m.Shard(2).Slots).Len() == 0 }
+		bed.Await(t, "the source has paused", func() bool {
+			status := c.Status()
+			return status.Nodes[status.Map.Shard(1).Primary.ID].Report.Transfer.Ready || arrived(status.Map)
+		})
+		victim.Kill()
+		_, _ = ctl.Process.Kill(), ctl.Wait() // it may have finished
+		replicas[0].Signal(syscall.SIGCONT)
+		victim.Start()
+		bed.Await(t, "the slots have arrived", func() bool { return arrived(c.Status().Map) })
+		holdsAll(t, c, want)
+	}
+}
+
 func TestAMoveOutlivesAnyProcess(t *testing.T) {
 	t.Parallel()
 	c, _, _ := pair(t)
@@ -55,10 +89,7 @@ func TestAMoveOutlivesAnyProcess(t *testing.T) {
 			return bed.At(c.Nodes, s.Map.Node(s.Map.Shard(shard).LastPrimary).Addr)
 		}
 	}
-	leader := func(s topology.Status) *bed.Process {
-		i := slices.IndexFunc(s.Sentinels, func(s topology.SentinelStatus) bool { return s.Leader })
-		return bed.At(c.Sentinels, s.Sentinels[max(i, 0)].Addr)
-	}
+	leader := func(s topology.Status) *bed.Process { return leaderOf(c, s) }
 	for _, choose := range []func(topology.Status) *bed.Process{primaryOf(1), leader, primaryOf(2)} {
 		status := c.Status()
 		victim := choose(status)
@@ -82,7 +113,8 @@ func TestAMovingSlotAnswersUntilOneRedirect(t *testing.T) {
 	c, source, _ := pair(t)
 	client, ctx := c.Client(), t.Context()
 	source.Expect("SET "+lastTag+"1 x", "OK")
-	for batch := range 100 {
+	batches := sized(100, 2500)
+	for batch := range batches {
 		var fields []any
 		for i := range 2000 {
 			fields = append(fields, fmt.Sprint(batch, ":", i), i)
@@ -107,29 +139,27 @@ func TestAMovingSlotAnswersUntilOneRedirect(t *testing.T) {
 	if want := "MOVED 16383 " + target.Addr(); got != want || <-blocked != want {
 		t.Errorf("got %q, and the blocked client must get the same; want %q", got, want)
 	}
-	target.Expect("HLEN "+lastTag+"big", fmt.Sprint(200_000+writes))
+	target.Expect("HLEN "+lastTag+"big", fmt.Sprint(2000*batches+writes))
+	expectEvents(t, c, "fenced", 0)
 	c.Contents()
 }
 
 func TestAKeyStaysDeletedWhenItsSlotComesBack(t *testing.T) {
 	t.Parallel()
 	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2})
-	move := func(from, to int) {
-		reply := c.Sentinels[0].Do(`%s {"moves":[{"from":%d,"to":%d,"slots":"16383"}]}`, topology.CmdMove, from, to)
-		if !strings.HasPrefix(reply, "{") {
-			t.Fatal(reply)
-		}
+	move := func(to int) {
+		c.Ctl("move --slots 16383 --to %d --yes", to)
 		c.Settle()
 	}
 	a, _ := c.Shard(lastTag)
 	a.Expect("MSET "+lastTag+"kept 1 "+lastTag+"deleted 2", "OK")
-	move(2, 1)
+	move(1)
 	a.Kill()
 	a.Start()
 	c.Settle()
 	b, _ := c.Shard(lastTag)
 	b.Expect("DEL "+lastTag+"deleted", "1")
-	move(1, 2)
+	move(2)
 	a.Expect("MGET "+lastTag+"kept "+lastTag+"deleted", "[1 <nil>]")
 }
 
