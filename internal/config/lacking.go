@@ -82,8 +82,6 @@ func idleOptions() table {
 			"repl-disable-tcp-nodelay dual-channel-replication-enabled", "slotkv has one way to sync a replica"),
 		idle("commandlog-request-larger-than commandlog-large-request-max-len commandlog-reply-larger-than "+
 			"commandlog-large-reply-max-len", "slotkv keeps no such log"),
-		idle("lua-time-limit busy-reply-threshold",
-			"slotkv lacks what it tunes"),
 	}
 }
 

@@ -39,7 +39,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		Access: Access{
 			RequirePass: "two words", PrimaryUser: "node", PrimaryAuth: "other", ACLFile: "/data/my node/users.acl", ACLAllChannels: true, ACLLogLength: 9,
 		},
-		Observation: Observation{SlowlogSlowerThan: -1, SlowlogLength: 2, LatencyThreshold: 3, LatencyPercentiles: []float64{4, 5.5}, TrackedKeys: 6},
+		Observation: Observation{SlowlogSlowerThan: -1, SlowlogLength: 2, LatencyThreshold: 3, LatencyPercentiles: []float64{4, 5.5}, TrackedKeys: 6, BusyThreshold: 7},
 		Bind:        []string{"0.0.0.0", "-::"}, Port: 7000, IOThreads: 3, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
 		QueryBufferLimit: 2e9,
 		OutputLimits:     OutputLimits{Normal: OutputLimit{2 << 20, 1000, time.Second}, PubSub: OutputLimit{4096, 0, 0}},

@@ -19,6 +19,7 @@ type Observation struct {
 	LatencyThreshold   int64 // milliseconds
 	LatencyPercentiles []float64
 	TrackedKeys        int
+	BusyThreshold      int // milliseconds
 }
 
 func (c *Observation) observationOptions() table {
@@ -37,6 +38,8 @@ func (c *Observation) observationOptions() table {
 			"The milliseconds from which `LATENCY` counts a command as a spike; 0 never does."},
 		{"latency-tracking-info-percentiles", "50 99 99.9", anyTime, percentiles(&c.LatencyPercentiles),
 			"The percentiles that `INFO latencystats` shows."},
+		{"busy-reply-threshold lua-time-limit", "5000", anyTime, integer(&c.BusyThreshold, 0, math.MaxInt32),
+			"The milliseconds after which a running script makes the node answer `BUSY`, and can be killed; 0 never does."},
 		{"tracking-table-max-keys", "1000000", anyTime, integer(&c.TrackedKeys, 0, math.MaxInt),
 			"How many keys are tracked for client-side caches, before some are invalidated; 0 is no limit."},
 	}

@@ -7,12 +7,21 @@ import (
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
+// A BusyRule is what the host says of a request that comes while a script is busy.
+type BusyRule uint8
+
+// The rules.
+const (
+	AsDeclared BusyRule = iota // it runs if its command is AllowBusy, and otherwise gets BUSY
+	Runs
+	Waits // until the script ends
+)
+
 // ServeBusy answers clients from within a busy script, and so from within Serve. It leaves alone the
 // poller, the batch and the shared buffer, which Serve is still using, and tries each socket instead.
 //
-// Peers wait until the script ends, as does a request for which waits reports true, and any client to
-// which the script has sent something.
-func (f *Front) ServeBusy(gate Gate, waits func(command []byte) bool) {
+// Peers wait until the script ends, as does any client to which it has sent something.
+func (f *Front) ServeBusy(gate Gate, rule func(args [][]byte) BusyRule) {
 	f.setAside()
 	f.keepDeliveries(f.delivered)
 	f.delivered = nil
@@ -25,7 +34,7 @@ func (f *Front) ServeBusy(gate Gate, waits func(command []byte) bool) {
 	gate, f.gate = f.gate, gate
 	for _, c := range f.bySocket {
 		if c != nil && c.hearsBusy() {
-			f.serveBusy(c, waits)
+			f.serveBusy(c, rule)
 		}
 	}
 	f.gate = gate // by which Flush knows whom it has yet to look at
@@ -86,13 +95,13 @@ func (f *Front) keep(c *Client, input []byte, err error) {
 	f.resumeLater(c)
 }
 
-func (f *Front) serveBusy(c *Client, waits func([]byte) bool) {
+func (f *Front) serveBusy(c *Client, rule func([][]byte) BusyRule) {
 	if c.line == nil && !c.ended && (c.halt == running || c.halt == yielding) {
 		var room [smallInput]byte
 		n, err := c.socket.Read(room[:])
 		f.keep(c, room[:n], err)
 	}
-	for c.halt == yielding && c.Mute == 0 && c.pending() <= maxPending && len(c.stash) > 0 && f.executeBusy(c, waits) {
+	for c.halt == yielding && c.Mute == 0 && c.pending() <= maxPending && len(c.stash) > 0 && f.executeBusy(c, rule) {
 	}
 	if c.closed || c.Session.InUnit() {
 		return
@@ -104,17 +113,17 @@ func (f *Front) serveBusy(c *Client, waits func([]byte) bool) {
 }
 
 // executeBusy reports whether it has answered the first request in a client's stash.
-func (f *Front) executeBusy(c *Client, waits func([]byte) bool) bool {
+func (f *Front) executeBusy(c *Client, rule func([][]byte) BusyRule) bool {
 	args, size, err := c.parser.Next(c.stash, nil)
 	switch {
 	case err != nil:
 		c.Session.Reply.Error(err.Error())
 		c.Finish()
 		return false
-	case size == 0 || len(args) > 0 && (waits(args[0]) || isHTTP(args[0])):
+	case size == 0 || len(args) > 0 && (rule(args) == Waits || isHTTP(args[0])):
 		return false
 	case len(args) > 0:
-		f.engine.ExecuteBusy(&engine.Request{Session: c.Session, Args: args})
+		f.engine.ExecuteBusy(&engine.Request{Session: c.Session, Args: args}, rule(args) == Runs)
 	}
 	c.stash = c.stash[size:]
 	return true

@@ -17,6 +17,8 @@ type Env struct {
 	Front   *front.Front
 	Config  *config.Config
 	Mailbox *netloop.Mailbox
-	Log     *slog.Logger
-	Disk    datadir.Disk
+	// Arrivals greet new connections. Unlike the mailbox they also run while a script is busy.
+	Arrivals netloop.Queue
+	Log      *slog.Logger
+	Disk     datadir.Disk
 }

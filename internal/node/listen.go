@@ -73,7 +73,8 @@ func (n *node) accept(listener net.Listener, outside bool) {
 		default:
 			select {
 			case n.entrance.arriving <- struct{}{}:
-				n.Mailbox.Post(func() { n.greet(arrival, outside) })
+				n.Arrivals.Add(func() { n.greet(arrival, outside) })
+				n.Mailbox.Post(n.Arrivals.Run)
 			case <-n.ctx.Done():
 				arrival.Refuse()
 			}

@@ -36,7 +36,9 @@ func (n *node) turn() {
 	n.Front.Now = now
 	n.Engine.SetTime(now)
 
-	n.Front.Serve(events)
+	if n.Front.Serve(events); n.stopped { // perhaps in the middle of a script, whose changes must go nowhere
+		return
+	}
 	n.Mailbox.Run()
 	n.timers.wait = n.Engine.TimeOut()
 	n.periodic(now)

@@ -123,7 +123,7 @@ func TestEveryEndlessScriptCanBeKilled(t *testing.T) {
 	c, killer := s.Client(), s.Client()
 	s.Scripts = engine.ScriptHost{BusyAfter: time.Nanosecond, Busy: func() {
 		args, _ := resp.SplitWords([]byte("SCRIPT KILL"), nil)
-		s.ExecuteBusy(&engine.Request{Session: killer.Session, Args: args})
+		s.ExecuteBusy(&engine.Request{Session: killer.Session, Args: args}, false)
 		killer.Expect("OK")
 	}}
 	for _, script := range []string{

@@ -42,23 +42,20 @@ func (e *Engine) LogScript(level slog.Level, message string) {
 	}
 }
 
-// Busy reports whether the host is being called by a script.
-func (e *Engine) Busy() bool { return e.script.watch.busy }
-
 // InUnit reports whether the open unit of the log has given the session output, which must not leave yet.
 func (s *Session) InUnit() bool { return s.woken || s.scripting }
 
 // ExecuteBusy is Prepare and Execute for a session that is not InUnit, while a script is busy. Only
-// commands that are AllowBusy run.
-func (e *Engine) ExecuteBusy(r *Request) {
+// commands that are AllowBusy or open a connection run, and requests that the host has allowed.
+func (e *Engine) ExecuteBusy(r *Request, allowed bool) {
 	s := r.Session
 	e.resolve(r)
 	d, err := e.vet(r)
 	switch {
 	case err != nil:
 		e.refuse(r, err)
-	case r.command.Flags&AllowBusy == 0:
-		e.refuse(r, e.BusyError())
+	case r.command.Flags&(AllowBusy|NoAuth) == 0 && !allowed:
+		e.refuse(r, e.busyError())
 	case s.tx.open && r.command.Flags&Immediate == 0:
 		e.enqueue(r, d)
 	default:
@@ -67,8 +64,7 @@ func (e *Engine) ExecuteBusy(r *Request) {
 	s.last = r.command
 }
 
-// BusyError returns what refuses a command while a script is busy.
-func (e *Engine) BusyError() error {
+func (e *Engine) busyError() error {
 	return Error("BUSY Valkey is busy running a script. You can only call " + e.script.killCommand() + " or SHUTDOWN NOSAVE.")
 }
 
@@ -88,7 +84,7 @@ func (c *Call) Kill(function bool) error {
 		return Error("UNKILLABLE Sorry the script already executed write commands against the dataset. " +
 			"You can either wait the script termination or kill the server in a hard way using the SHUTDOWN NOSAVE command.")
 	case sc.Function != function:
-		return c.engine.BusyError()
+		return c.engine.busyError()
 	default:
 		sc.watch.stop = Error("ERR Script killed by user with " + sc.killCommand() + "...")
 		return nil
@@ -102,7 +98,7 @@ func (c *Call) BusyFunction() (args [][]byte, age time.Duration, err error) {
 	case !sc.watch.busy:
 		return nil, 0, nil
 	case !sc.Function:
-		return nil, 0, c.engine.BusyError()
+		return nil, 0, c.engine.busyError()
 	default:
 		return sc.outer.Args, time.Since(sc.watch.since), nil
 	}

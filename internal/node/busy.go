@@ -1,0 +1,67 @@
+package node
+
+import (
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+// Between two rounds of the clients a busy script runs for at least busyGap, and for busyShare times as long as they took.
+const (
+	busyGap   = time.Millisecond
+	busyShare = 4
+)
+
+// A busyServer answers clients while a script holds the loop.
+type busyServer struct {
+	*node
+	nextRound time.Time
+	warned    time.Time // the turn in which a script was last reported
+}
+
+func (n *node) watchScripts() {
+	n.Engine.Scripts = engine.ScriptHost{
+		Busy: (&busyServer{node: n}).serve, BusyAfter: time.Duration(n.Config.BusyThreshold) * time.Millisecond,
+		Log: func(level slog.Level, message string) { n.Log.Log(n.ctx, level, "a script says", "message", message) },
+	}
+}
+
+// serve is no turn: it ships no log, takes no map and makes no report. So the script's effects stay
+// here until it ends, and the sentinels see a loop that is stuck.
+func (b *busyServer) serve() {
+	start := time.Now()
+	if start.Before(b.nextRound) {
+		return
+	}
+	if !b.warned.Equal(b.Front.Now) {
+		b.warned = b.Front.Now
+		b.Log.Warn("a script has run for longer than busy-reply-threshold; clients get BUSY until it ends")
+	}
+	b.Arrivals.Run()
+	departing := b.cluster != nil && b.cluster.departure != nil
+	b.Front.ServeBusy(b.gate(), busyRule)
+	if cl := b.cluster; !departing && cl != nil && cl.departure != nil { // a handover would take turns of the loop
+		cl.departure.then()
+	}
+	if b.stopped {
+		b.Engine.Abandon()
+		for _, c := range b.Front.Clients() {
+			c.Close()
+		}
+	}
+	b.nextRound = time.Now().Add(max(busyGap, busyShare*time.Since(start)))
+}
+
+func busyRule(args [][]byte) front.BusyRule {
+	switch name := args[0]; {
+	case engine.Is(name, peer.CmdHello), engine.Is(name, "replconf"), engine.Is(name, "psync"): // it is another node's
+		return front.Waits
+	case engine.Is(name, "shutdown") && slices.ContainsFunc(args, func(arg []byte) bool { return engine.Is(arg, "nosave") }):
+		return front.Runs
+	}
+	return front.AsDeclared
+}
