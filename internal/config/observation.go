@@ -9,7 +9,7 @@ import (
 // maxPercentiles bounds latency-tracking-info-percentiles. More are refused.
 const maxPercentiles = 100
 
-// Observation are the options of metrics, the log's format, the slow log, the latency monitor and client-side caching.
+// Observation are the options of metrics, the log's format, the slow log, the latency monitor, slow scripts and client-side caching.
 type Observation struct {
 	HTTPPort           int
 	Pprof              bool

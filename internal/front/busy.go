@@ -14,7 +14,7 @@ type BusyRule uint8
 const (
 	AsDeclared BusyRule = iota // it runs if its command is AllowBusy, and otherwise gets BUSY
 	Runs
-	Waits // until the script ends
+	Postponed // until the script ends
 )
 
 // ServeBusy answers clients from within a busy script, and so from within Serve. It leaves alone the
@@ -120,7 +120,7 @@ func (f *Front) executeBusy(c *Client, rule func([][]byte) BusyRule) bool {
 		c.Session.Reply.Error(err.Error())
 		c.Finish()
 		return false
-	case size == 0 || len(args) > 0 && (rule(args) == Waits || isHTTP(args[0])):
+	case size == 0 || len(args) > 0 && (rule(args) == Postponed || isHTTP(args[0])):
 		return false
 	case len(args) > 0:
 		f.engine.ExecuteBusy(&engine.Request{Session: c.Session, Args: args}, rule(args) == Runs)

@@ -59,7 +59,7 @@ func (b *busyServer) serve() {
 func busyRule(args [][]byte) front.BusyRule {
 	switch name := args[0]; {
 	case engine.Is(name, peer.CmdHello), engine.Is(name, "replconf"), engine.Is(name, "psync"): // it is another node's
-		return front.Waits
+		return front.Postponed
 	case engine.Is(name, "shutdown") && slices.ContainsFunc(args, func(arg []byte) bool { return engine.Is(arg, "nosave") }):
 		return front.Runs
 	}
