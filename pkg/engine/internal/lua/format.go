@@ -142,7 +142,7 @@ func (d directive) integer(out []byte, prefix string, n uint64, conversion byte)
 }
 
 func (d directive) float(out []byte, n float64, conversion byte) []byte {
-	sign, finite, lower := d.sign(math.Signbit(n)), n-n == 0, conversion|0x20
+	sign, finite, lower := d.sign(math.Signbit(n)), math.Abs(n) <= math.MaxFloat64, conversion|0x20
 	if n = math.Abs(n); d.precision < 0 {
 		d.precision = 6
 	}

@@ -98,7 +98,7 @@ func AppendNumber(buf []byte, n float64, precision int) []byte {
 	switch whole := Truncate(n); {
 	case float64(whole) == n && whole != 0 && math.Abs(n) < math.Pow10(precision) && whole != math.MinInt64:
 		return strconv.AppendInt(buf, whole, 10)
-	case n-n == 0:
+	case math.Abs(n) <= math.MaxFloat64:
 		return strconv.AppendFloat(buf, n, 'g', precision, 64)
 	case math.Signbit(n):
 		buf = append(buf, '-')

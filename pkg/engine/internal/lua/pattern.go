@@ -161,12 +161,12 @@ func (m *matcher) balanced(at int, pair string) int {
 		return noMatch
 	}
 	for open, i := 1, at+1; i < len(m.text); i++ {
-		m.Spend(1)
-		if m.text[i] == pair[1] {
+		switch m.Spend(1); m.text[i] {
+		case pair[1]:
 			if open--; open == 0 {
 				return i + 1
 			}
-		} else if m.text[i] == pair[0] {
+		case pair[0]:
 			open++
 		}
 	}

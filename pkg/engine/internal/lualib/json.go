@@ -131,7 +131,7 @@ func (e *jsonEncoder) value(v lua.Value, depth int) {
 }
 
 func (e *jsonEncoder) number(n lua.Number) {
-	switch finite := n-n == 0; {
+	switch finite := math.Abs(float64(n)) <= math.MaxFloat64; {
 	case !finite && e.encodeInvalid == switchOff:
 		e.refuse(n, "must not be NaN or Inf")
 	case !finite && e.encodeInvalid == switchNull:

@@ -58,7 +58,8 @@ func valueOf(buf []byte) (v lua.Value, rest []byte) {
 func fieldsOf(kind byte, count int, rest []byte) (lua.Value, []byte) {
 	t := lua.NewRecord(count)
 	for range count {
-		var key, v lua.Value = nil, lua.Bool(true)
+		var key lua.Value
+		v := lua.Value(lua.Bool(true))
 		if key, rest = valueOf(rest); kind == '%' {
 			v, rest = valueOf(rest)
 		}
