@@ -38,6 +38,8 @@ func (n *node) loadUsers() (err error) {
 		return fmt.Errorf("cannot load the users: %w", err)
 	case cfg.RequirePass != "" && a.users.Default.String() != before:
 		n.Log.Warn("requirepass has no effect, since the user default has rules of its own")
+	case cfg.ACLFile != "" && a.users.Open():
+		n.Log.Warn("aclfile leaves the user default without a password, so anyone may log in")
 	}
 	if len(cfg.Join) > 0 && !a.users.Open() && cfg.PrimaryAuth == "" {
 		n.Log.Warn("masterauth is empty, so nodes that need a password as this one does will refuse it")

@@ -38,10 +38,10 @@ func (n *node) clusterCommands() []engine.HostCommand {
 		return c
 	}
 	refuse := func(name, instead string) engine.HostCommand {
-		return sub(name, -2, "", "Is refused: use clusterctl "+instead+".", func(view, [][]byte) error {
+		return admin(sub(name, -2, "", "Is refused: use clusterctl "+instead+".", func(view, [][]byte) error {
 			return engine.Errorf("ERR the sentinels keep this cluster's topology, and CLUSTER %s cannot change it; use `clusterctl %s`",
 				strings.ToUpper(name), instead)
-		})
+		}))
 	}
 	return []engine.HostCommand{{Name: "cluster", Arity: -2, Summary: "Describes the cluster. clusterctl changes it.", Subcommands: []engine.HostCommand{
 		refuse("addslots", "create"), refuse("addslotsrange", "create"), refuse("set-config-epoch", "create"),

@@ -86,16 +86,27 @@ func tipsOf(command *core.Command) []string {
 		return policies("all_shards", "agg_sum")
 	case "keys":
 		return []string{"request_policy:all_shards"}
-	case "randomkey", "info":
+	case "randomkey", "info", "function|stats", "memory|doctor", "memory|malloc-stats", "memory|stats":
 		return policies("all_shards", "special")
 	case "scan":
 		return policies("special", "special")
-	case "flushall", "flushdb", "ping":
+	case "flushall", "flushdb", "ping", "function|delete", "function|flush", "function|load", "function|restore", "memory|purge":
 		return policies("all_shards", "all_succeeded")
 	case "wait", "waitaof":
 		return policies("all_shards", "agg_min")
-	case "config|set", "config|resetstat", "config|rewrite", "client|setname", "client|setinfo":
+	case "config|set", "config|resetstat", "config|rewrite", "client|setname", "client|setinfo",
+		"acl|deluser", "acl|save", "acl|setuser", "script|flush", "script|load", "slowlog|reset":
 		return policies("all_nodes", "all_succeeded")
+	case "latency|reset", "slowlog|len":
+		return policies("all_nodes", "agg_sum")
+	case "latency|doctor", "latency|graph", "latency|histogram", "latency|history", "latency|latest":
+		return policies("all_nodes", "special")
+	case "slowlog|get":
+		return []string{"request_policy:all_nodes"}
+	case "script|exists":
+		return policies("all_shards", "agg_logical_and")
+	case "function|kill", "script|kill":
+		return policies("all_shards", "one_succeeded")
 	}
 	return nil
 }
