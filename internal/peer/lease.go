@@ -12,7 +12,7 @@ import (
 )
 
 // beatsPerLease heartbeats are sent in the time of one lease.
-const beatsPerLease = 6
+const beatsPerLease = 4
 
 // Now reads the lease's clock.
 func Now() replication.Instant {

@@ -199,7 +199,7 @@ func (n *node) answerHeartbeats() {
 }
 
 func (n *node) beat(e *end, replica *node, term uint64) {
-	const beatsPerLease = 6
+	const beatsPerLease = 4
 	quorum := n.quorum
 	var sent time.Duration
 	var send func()

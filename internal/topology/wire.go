@@ -25,8 +25,8 @@ const (
 	// MsgRefused carries a string that says why the sentinel is closing the connection.
 	MsgRefused = "SLOTKV.REFUSED"
 
-	ReportEvery         = 200 * time.Millisecond
-	ReportsPerDownAfter = 5
+	ReportEvery         = 250 * time.Millisecond
+	ReportsPerDownAfter = 4
 	OffsetsEvery        = time.Second
 	OffsetsAtOnce       = 16 // so that what a node is sent does not grow with the cluster
 

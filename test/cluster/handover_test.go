@@ -61,8 +61,9 @@ func TestPlannedFailoversCostNoErrorWhileKeysExpire(t *testing.T) {
 func TestARollingRestartCostsNoError(t *testing.T) {
 	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 2, Replicas: 1})
 	load := bed.StartLoad(t, c.Client())
-	primaries, replicas := c.Settle()
-	for i, node := range append(primaries, replicas[0], primaries[1]) {
+	a, aReplicas := c.Shard("")
+	b, bReplicas := c.Shard(lastTag)
+	for i, node := range []*bed.Process{aReplicas[0], a, b, bReplicas[0]} { // the last has taken over by its turn
 		if i%2 == 0 {
 			node.Stop()
 		} else if node.Do("SHUTDOWN"); node.Exit() != 0 {
