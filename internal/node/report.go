@@ -3,6 +3,7 @@ package node
 import (
 	"time"
 
+	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/internal/topology"
 )
@@ -60,11 +61,10 @@ func (n *node) report() topology.Report {
 	switch {
 	case n.leading:
 		r.Wish = cl.quorum.Step(peer.Now(), n.Engine.Log.End())
-	case cl.shard != nil && cl.shard.Fenced() && !files.Loading:
-		if left := cl.promise.Ends(cl.current.Lease()) - peer.Now(); left > 0 {
-			cl.nextCheck = n.Front.Now.Add(min(left, cl.checkEvery()))
-		} else {
-			r.Standing = cl.shard.Epoch
+	case !files.Loading:
+		var wait time.Duration
+		if r.Standing, wait = duty.Standing(cl.current, cl.shard, cl.promise, peer.Now()); wait > 0 {
+			cl.nextCheck = n.Front.Now.Add(min(wait, cl.checkEvery()))
 		}
 	}
 	return r

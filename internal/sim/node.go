@@ -72,7 +72,7 @@ func (w *world) startNode(h *host) {
 	}
 	check := func() { n.changed = true }
 	n.every(checkEvery, func() { n.inLoop(check) })
-	n.every(min(topology.ReportEvery, w.downAfter/5), n.sendReport)
+	n.every(min(topology.ReportEvery, w.downAfter/topology.ReportsPerDownAfter), n.sendReport)
 	n.every(time.Second, func() {
 		n.inLoop(n.dropStrays)
 		if h.disk.synced.Stamp != n.Stamp && !n.loading {

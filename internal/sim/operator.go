@@ -2,6 +2,7 @@ package sim
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/slotkv/slotkv/internal/decide"
 	"github.com/slotkv/slotkv/internal/topology"
@@ -72,9 +73,29 @@ func (s *storm) shardAfter(id topology.ShardID) topology.ShardID {
 	return shards[0].ID
 }
 
+// moveKeys often harms the target's link to its replicas, and then strikes as soon as the slots are its own.
 func (s *storm) moveKeys() {
 	k := key(s.random.IntN(keys - 1))
-	s.move(s.shardAfter(s.raft.committed.Owner(k.slot()).ID), []key{k, k + 1}[:1+s.random.IntN(2)]...)
+	to := s.shardAfter(s.raft.committed.Owner(k.slot()).ID)
+	s.move(to, []key{k, k + 1}[:1+s.random.IntN(2)]...)
+	if !s.oneIn(3) {
+		return
+	}
+	s.aim = slices.IndexFunc(s.raft.committed.Shards, func(shard topology.Shard) bool { return shard.ID == to })
+	s.cutOne()
+	s.ongoing++
+	end := s.now + s.downAfter
+	var lurk func()
+	lurk = func() {
+		if s.raft.committed.Owner(k.slot()).ID == to {
+			s.crashOne()
+		} else if s.now < end {
+			s.after(checkEvery/5, lurk)
+			return
+		}
+		s.ongoing--
+	}
+	lurk()
 }
 
 // handOver asks for a planned failover, or restarts a node gently.

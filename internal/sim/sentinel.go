@@ -106,7 +106,14 @@ func (s *sentinel) sendMap(l *link) {
 }
 
 func (s *sentinel) sendOffsets() {
+	offsets := topology.Offsets{} // which no node acts on, so only their size matters
+	if s.meter != nil {
+		for _, node := range s.current.Nodes[:min(len(s.current.Nodes), topology.OffsetsAtOnce)] {
+			offsets[node.ID] = 0
+		}
+	}
 	for _, l := range s.links {
+		s.measure(l.node.process, offsets)
 		l.send(func() {})
 	}
 }
