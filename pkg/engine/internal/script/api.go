@@ -134,11 +134,12 @@ func (r *runner) setResp(c lua.Call) int {
 	return 0
 }
 
-// setReplication checks its argument, and no more: a write that replicas lacked would be lost in a failover.
+// setReplication takes only REPL_ALL: a write that replicas lacked would be lost in a failover.
 func setReplication(c lua.Call) int {
 	insist(c, c.Count() == 1, "server.set_repl() requires one argument.")
 	flags, _ := lua.ToNumber(c.Arg(1))
 	insist(c, flags >= 0 && flags <= 3, "Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")
+	insist(c, flags == 3, "slotkv replicates every write, so server.set_repl() takes only REPL_ALL.")
 	return 0
 }
 
