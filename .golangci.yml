@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [invariants, valkey, docker]
+  build-tags: [invariants, valkey, docker, install, docs, prometheus]
 
 linters:
   default: standard
