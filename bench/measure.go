@@ -176,6 +176,9 @@ func (b *bench) threads() {
 		p := b.node(b.ours, "--io-threads", count)
 		b.fill(p, b.command("SET key:# value"))
 		engine := func() float64 {
+			if count == "1" {
+				return float64(p.cpu())
+			}
 			seconds, err := strconv.ParseFloat(p.info("cpu", "used_cpu_main_thread"), 64)
 			b.ok(err)
 			return seconds * float64(time.Second)

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	batchSize  = 32       // requests whose keys are fetched together
+	batchSize  = 64       // requests whose keys are fetched together
 	readSize   = 64 << 10 // of one read into the shared buffer
 	smallInput = 16 << 10 // stashed input up to this size is copied to the shared buffer, so that reads stay in cache
 	turnInput  = 1 << 20  // a client that has had this much executed lets the others take a turn
@@ -37,7 +37,7 @@ func (f *Front) Serve(events []netloop.Event) {
 		if event.Ready&netloop.Readable != 0 && !c.ended {
 			f.read(c)
 		}
-		if len(f.batch) >= batchSize/2 || f.filled > readSize {
+		if len(f.batch) >= batchSize*3/4 || f.filled > readSize {
 			f.drain()
 		}
 	}

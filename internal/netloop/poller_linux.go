@@ -30,6 +30,7 @@ type Poller struct {
 	fd     int
 	raw    [256]unix.EpollEvent
 	events []Event
+	busy   bool // the last wait has found something
 }
 
 // NewPoller returns a Poller that watches nothing.
@@ -63,7 +64,7 @@ func (p *Poller) Watch(s Socket, was, now Interest) error {
 
 // Wait returns some of the ready sockets, valid until the next call. It may return early with none.
 func (p *Poller) Wait(timeout time.Duration) []Event {
-	n, _ := unix.EpollWait(p.fd, p.raw[:], milliseconds(timeout)) // fails only if interrupted
+	n := p.waitBriefly(timeout)
 	p.events = p.events[:0]
 	for _, raw := range p.raw[:max(n, 0)] {
 		event := Event{Socket: Socket(raw.Fd)}
@@ -76,4 +77,21 @@ func (p *Poller) Wait(timeout time.Duration) []Event {
 		p.events = append(p.events, event)
 	}
 	return p.events
+}
+
+// waitBriefly keeps Go's processor through the short waits of a busy loop. Told of a wait, the runtime
+// takes the processor away within microseconds and wakes other threads to look for work, which can cost
+// more than the request. An idle loop does tell it, or the runtime would never rest.
+func (p *Poller) waitBriefly(timeout time.Duration) int {
+	const brief = 2 * time.Millisecond
+	var n int
+	if p.busy || timeout <= 0 {
+		ready, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.raw)), uintptr(len(p.raw)),
+			uintptr(milliseconds(min(timeout, brief))), 0, 0)
+		n = int(ready)
+	} else {
+		n, _ = unix.EpollWait(p.fd, p.raw[:], milliseconds(timeout))
+	}
+	p.busy = n > 0 // both fail only if interrupted
+	return n
 }

@@ -60,7 +60,7 @@ func (n *node) info(s *engine.Session, args [][]byte) error {
 		write func(*sheet)
 	}{
 		{"Server", n.serverInfo}, {"Clients", n.clientsInfo}, {"Memory", n.memoryInfo}, {"Persistence", n.persistenceInfo},
-		{"Stats", n.statsInfo}, {"Replication", n.replicationInfo}, {"CPU", cpuInfo}, {"Modules", func(*sheet) {}},
+		{"Stats", n.statsInfo}, {"Replication", n.replicationInfo}, {"CPU", n.cpuInfo}, {"Modules", func(*sheet) {}},
 		{"Commandstats", n.commandsInfo}, {"Errorstats", n.errorsInfo}, {"Latencystats", n.latencyInfo},
 		{"Cluster", func(s *sheet) { s.add("cluster_enabled", n.sharded()) }}, {"Keyspace", n.keyspaceInfo},
 	} {
@@ -170,14 +170,16 @@ func (n *node) replicationInfo(s *sheet) {
 		"repl_backlog_size", n.Config.BacklogSize, "repl_backlog_first_byte_offset", start+1, "repl_backlog_histlen", shipped-start)
 }
 
-func cpuInfo(s *sheet) {
+func (n *node) cpuInfo(s *sheet) {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage) // fails only for a wrong argument
 	s.add("used_cpu_sys", fmt.Sprintf("%d.%06d", usage.Stime.Sec, usage.Stime.Usec), "used_cpu_user", fmt.Sprintf("%d.%06d", usage.Utime.Sec, usage.Utime.Usec),
 		"used_cpu_sys_children", "0.000000", "used_cpu_user_children", "0.000000")
-	var loop unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &loop) // the clock exists
-	s.add("used_cpu_main_thread", fmt.Sprintf("%d.%09d", loop.Sec, loop.Nsec))
+	if n.Config.IOThreads > 1 { // only then does the loop keep to one thread
+		var loop unix.Timespec
+		_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &loop) // the clock exists
+		s.add("used_cpu_main_thread", fmt.Sprintf("%d.%09d", loop.Sec, loop.Nsec))
+	}
 }
 
 func (n *node) keyspaceInfo(s *sheet) {

@@ -23,7 +23,6 @@ type observations struct {
 
 // observe has the engine report what the options and the monitors ask for, and no more.
 func (n *node) observe() {
-	n.watchScripts()
 	o := engine.Observer{SlowerThan: math.MaxInt64}
 	if micros := n.Config.SlowlogSlowerThan; micros >= 0 {
 		o.Slow, o.SlowerThan = n.noteSlow, time.Duration(min(micros, math.MaxInt64/1000))*time.Microsecond

@@ -56,8 +56,11 @@ type node struct {
 
 // Run serves until ctx ends or a client asks for a shutdown. It keeps level as the configuration says.
 func Run(ctx context.Context, cfg config.Config, log *slog.Logger, level *slog.LevelVar) error {
-	runtime.LockOSThread() // so that the loop's CPU time can be told from that of other goroutines
-	defer runtime.UnlockOSThread()
+	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + cfg.IOThreads) // each keeps a processor while it is busy, even as it waits
+	if cfg.IOThreads > 1 {
+		runtime.LockOSThread() // so that the loop's CPU time can be told from the relays'
+		defer runtime.UnlockOSThread()
+	}
 	return RunOn(ctx, datadir.Disk{}, cfg, log, level)
 }
 
@@ -143,6 +146,7 @@ func (n *node) configure() {
 	}
 	n.Engine.LimitTracking(cfg.TrackedKeys)
 	n.observe()
+	n.watchScripts()
 	n.configureAccess()
 	n.configureMemory()
 	n.entrance.keepAlive.Store(int64(cfg.TCPKeepAlive))

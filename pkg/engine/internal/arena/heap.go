@@ -98,6 +98,9 @@ func (h Heap) Adopt(from Heap) {
 // Prefetch asks the processor to load the cache line at an offset of a block.
 func (h Heap) Prefetch(r Ref, offset int) { Prefetch(&h.a.mem[int(r)+offset]) }
 
+// PrefetchAll asks the processor to load the cache lines at some offsets of the arena.
+func (h Heap) PrefetchAll(offsets []Ref) { prefetchAll(unsafe.SliceData(h.a.mem), offsets) }
+
 // PreferHugePages hints that a large block will be filled completely and read at random.
 func (h Heap) PreferHugePages(r Ref) {
 	if r.isLarge() && h.Size(r) >= hugePage {

@@ -5,3 +5,5 @@ package arena
 import "unsafe"
 
 func prefetch(unsafe.Pointer) {}
+
+func prefetchAll(*byte, []Ref) {}

@@ -80,28 +80,6 @@ func (c *Call) CountRead(e *keyspace.Entry) {
 	}
 }
 
-// PrefetchKeys starts to load every step-th argument from first on, as far as is useful at once.
-// A handler of many keys calls it for each key; it acts on every sixteenth.
-func (c *Call) PrefetchKeys(i, first, step int) {
-	const batch = 16
-	if (i-first)%(batch*step) != 0 || i+step >= len(c.Args) {
-		return
-	}
-	var hashes [batch]uint64
-	var slotsOf [batch]slots.Slot
-	n := 0
-	for ; n < batch && i < len(c.Args); n, i = n+1, i+step {
-		slotsOf[n], hashes[n] = slots.Of(c.Args[i]), table.Hash(c.Args[i])
-		c.DB.PrefetchTable(slotsOf[n])
-	}
-	for k := range n {
-		c.DB.PrefetchBucket(slotsOf[k], hashes[k])
-	}
-	for k := range n {
-		c.DB.PrefetchEntry(slotsOf[k], hashes[k])
-	}
-}
-
 // Changed is the one bookkeeping call, after each change to a key: WATCH, notifications, wake-ups, the log.
 func (c *Call) Changed(e *keyspace.Entry, event Event) {
 	c.unlogged = true

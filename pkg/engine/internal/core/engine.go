@@ -9,6 +9,7 @@ import (
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/pkg/engine/internal/hll"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
+	"github.com/slotkv/slotkv/pkg/engine/internal/table"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -69,6 +70,7 @@ type Engine struct {
 	now      time.Time
 	commands index
 	call     Call
+	fetcher  table.Fetcher
 	places   []int
 	changes  int64
 	flushes  int64

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
 	"github.com/slotkv/slotkv/pkg/engine/internal/table"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -8,28 +9,23 @@ import (
 // Prepare looks up the commands of a batch and starts to load their keys, so that the cache misses
 // overlap. It changes nothing, and each request needs it before Execute.
 func (e *Engine) Prepare(batch []Request) {
-	members := 0
 	for i := range batch {
 		if r := &batch[i]; e.resolve(r) {
-			r.Session.db.PrefetchTable(r.slot)
-			members |= r.command.Member
+			arena.Prefetch(r.Session.db.Table(r.slot).Header)
 		}
 	}
 	if len(batch) == 1 {
 		return
 	}
+	members := 0
 	for i := range batch {
 		if r := &batch[i]; r.keyAt > 0 {
-			r.Session.db.PrefetchBucket(r.slot, r.hash)
+			e.fetcher.Add(r.Session.db.Table(r.slot), r.hash)
+			members |= r.command.Member
 		}
 	}
-	for i := range batch {
-		if r := &batch[i]; r.keyAt > 0 {
-			r.Session.db.PrefetchEntry(r.slot, r.hash)
-		}
-	}
-	if members != 0 {
-		prefetchMembers(batch)
+	if e.fetcher.Run(); members != 0 {
+		e.prefetchMembers(batch)
 	}
 }
 
@@ -45,24 +41,28 @@ func (e *Engine) resolve(r *Request) bool {
 }
 
 // prefetchMembers takes the same steps in the big collections that the keys hold.
-func prefetchMembers(batch []Request) {
-	type lookup struct {
-		in   table.Table
-		hash uint64
-	}
-	lookups := make([]lookup, 0, 32)
+func (e *Engine) prefetchMembers(batch []Request) {
 	for i := range batch {
 		r := &batch[i]
 		if r.keyAt == 0 || r.command.Member == 0 || r.command.Member >= len(r.Args) {
 			continue
 		}
 		if t, big := r.Session.db.Members(r.Args[r.keyAt], r.slot, r.hash); big {
-			hash := table.Hash(r.Args[r.command.Member])
-			t.PrefetchBucket(hash)
-			lookups = append(lookups, lookup{t, hash})
+			e.fetcher.Add(t, table.Hash(r.Args[r.command.Member]))
 		}
 	}
-	for _, l := range lookups {
-		l.in.PrefetchItem(l.hash)
+	e.fetcher.Run()
+}
+
+// PrefetchKeys starts to load every step-th argument from first on, as far as is useful at once.
+// A handler of many keys calls it for each key; it acts on one in table.FetchSize.
+func (c *Call) PrefetchKeys(i, first, step int) {
+	stride := table.FetchSize * step
+	if (i-first)%stride != 0 || i+step >= len(c.Args) {
+		return
 	}
+	for end := min(i+stride, len(c.Args)); i < end; i += step {
+		c.engine.fetcher.Add(c.DB.Table(slots.Of(c.Args[i])), table.Hash(c.Args[i]))
+	}
+	c.engine.fetcher.Run()
 }

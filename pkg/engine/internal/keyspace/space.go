@@ -126,15 +126,8 @@ func (db *DB) SlotLen(slot slots.Slot) int { return db.headers[slot].Len() }
 // Swap exchanges the contents of two databases.
 func (db *DB) Swap(other *DB) { db.contents, other.contents = other.contents, db.contents }
 
-// PrefetchTable starts to load a slot's table. It is the first of three steps, each of which reads
-// what the one before has loaded; taking each for a whole batch of keys overlaps their cache misses.
-func (db *DB) PrefetchTable(slot slots.Slot) { arena.Prefetch(&db.headers[slot%slots.Count]) }
-
-// PrefetchBucket is the second step.
-func (db *DB) PrefetchBucket(slot slots.Slot, hash uint64) { db.table(slot).PrefetchBucket(hash) }
-
-// PrefetchEntry is the third step.
-func (db *DB) PrefetchEntry(slot slots.Slot, hash uint64) { db.table(slot).PrefetchItem(hash) }
+// Table returns a slot's table, to prefetch from.
+func (db *DB) Table(slot slots.Slot) table.Table { return db.table(slot) }
 
 // Tidy takes a bounded step towards finishing the resizes of tables that nobody writes to.
 func (s *Space) Tidy() {

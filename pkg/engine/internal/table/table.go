@@ -116,29 +116,6 @@ func (t Table) Find(key []byte, hash uint64) arena.Ref {
 	return 0
 }
 
-// PrefetchBucket starts to load the bucket in which Find will look.
-func (t Table) PrefetchBucket(hash uint64) {
-	if t.count > 0 {
-		l := t.chain(t.position(hash))
-		t.Heap.Prefetch(l.block, l.offset)
-	}
-}
-
-// PrefetchItem reads that bucket and starts to load the item that Find will probably return.
-func (t Table) PrefetchItem(hash uint64) {
-	if t.count == 0 {
-		return
-	}
-	b := t.read(t.chain(t.position(hash)))
-	if found := b.match(tagOf(hash)); found != 0 {
-		item := b.item(found.first())
-		t.Heap.Prefetch(item, 0)
-		t.Heap.Prefetch(item, bucketSize-8) // most small items straddle two lines
-	} else if b.next != 0 {
-		t.Heap.Prefetch(b.overflow().block, 0)
-	}
-}
-
 // Insert adds an item whose key is not in the table. A marked item can be found by ScanMarked.
 func (t Table) Insert(item arena.Ref, hash uint64, marked bool) {
 	if t.buckets == 0 {
