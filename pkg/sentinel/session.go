@@ -59,6 +59,7 @@ var verbs = map[string]verb{
 
 var clientVerbs = map[string]verb{
 	"SETNAME": {1, 1, request.setName}, "GETNAME": {0, 0, request.getName}, "ID": {0, 0, request.clientID}, "SETINFO": {2, 2, request.setInfo},
+	"TRACKING": {1, anyNumber, request.tracking}, "NO-EVICT": {1, 1, request.noEvict},
 }
 
 func (v verb) call(name string, r request) error {
