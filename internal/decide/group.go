@@ -12,6 +12,9 @@ const (
 	ReplaceAfter = 3 * time.Second
 	// handOverAfter is how long another voter must hear more nodes than the leader to take its place.
 	handOverAfter = time.Second
+	// spareWait is how long a spare waits before a voter makes room for it. By then, the sentinel whose
+	// folder was emptied to make the spare no longer counts as live.
+	spareWait = 1500 * time.Millisecond
 )
 
 // A Seat is a sentinel as the leader sees it.
@@ -46,6 +49,8 @@ type Reseat struct {
 type Usher struct {
 	rival      string // the voter that hears the most nodes, if that is more than the leader does
 	rivalSince Instant
+	spare      string // the next to get a vote
+	spareSince Instant
 }
 
 // Step returns the next change, given the leader, the other sentinels and the number of voters wanted.
@@ -77,12 +82,15 @@ func (u *Usher) Step(now Instant, leader Seat, others []Seat, wanted int) Reseat
 		deadVoter = first(func(s Seat) bool { return s.Voter && s.Silence >= ReplaceAfter })
 		deadSpare = first(func(s Seat) bool { return s.Seated && !s.Voter && s.Silence >= ReplaceAfter })
 	)
+	if spare != u.spare {
+		u.spare, u.spareSince = spare, now
+	}
 	switch {
 	case newcomer != "":
 		return Reseat{AddSpare, newcomer}
 	case spare != "" && voters < wanted:
 		return Reseat{AddVoter, spare}
-	case spare != "" && deadVoter != "" && live > (voters-1)/2:
+	case spare != "" && deadVoter != "" && live > (voters-1)/2 && now-u.spareSince >= spareWait:
 		// Raft may hear a voter before the gossip does. If that one went, no majority might ever be left.
 		return Reseat{Remove, deadVoter}
 	case deadSpare != "":

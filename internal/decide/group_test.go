@@ -28,7 +28,11 @@ func TestUsherKeepsTheGroupWhole(t *testing.T) {
 		"a short silence costs no seat":                        {[]Seat{voter, quiet, spare}, Reseat{}},
 		"a dead spare goes, and does not replace a dead voter": {[]Seat{voter, dead, gone}, Reseat{Remove, "gone"}},
 	} {
-		if got := new(Usher).Step(0, Seat{ID: "leader"}, c.others, 3); got != c.want {
+		var usher Usher
+		if got := usher.Step(0, Seat{ID: "leader"}, c.others, 3); got == (Reseat{Remove, "dead"}) {
+			t.Errorf("%s: a voter went as soon as there was a spare", story)
+		}
+		if got := usher.Step(spareWait, Seat{ID: "leader"}, c.others, 3); got != c.want {
 			t.Errorf("%s: got %v, want %v", story, got, c.want)
 		}
 	}
