@@ -27,6 +27,8 @@ type Front struct {
 	Stats Stats
 	// Now is when the current turn began.
 	Now time.Time
+	// ReadGate returns the gate as it is at this moment.
+	ReadGate func() Gate
 
 	engine *engine.Engine
 	poller *netloop.Poller
@@ -60,7 +62,7 @@ type Front struct {
 
 // New returns a Front with no clients. It reads its limits from cfg whenever it needs them.
 func New(e *engine.Engine, poller *netloop.Poller, cfg *config.Config, log *slog.Logger) *Front {
-	return &Front{engine: e, poller: poller, config: cfg, log: log, shared: make([]byte, 2*readSize+smallInput), Now: time.Now()}
+	return &Front{engine: e, poller: poller, config: cfg, log: log, shared: make([]byte, batchInput+smallInput+readSize), Now: time.Now()}
 }
 
 // An Arrival is a connection on its way to the loop.
@@ -86,6 +88,7 @@ func (f *Front) Adopt(a Arrival, input []byte) *Client {
 	c := &Client{front: f, socket: a.socket, stash: slices.Clone(input)}
 	c.Profile = Profile{ID: f.lastID, Addr: a.addr, LocalAddr: a.localAddr, Since: f.Now, Active: f.Now}
 	c.Session = f.engine.NewSession(c)
+	c.Session.SendDirect = c.sendDirect
 	for int(c.socket) >= len(f.bySocket) {
 		f.bySocket = append(f.bySocket, nil)
 	}

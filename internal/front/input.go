@@ -13,11 +13,12 @@ import (
 )
 
 const (
-	batchSize  = 64       // requests whose keys are fetched together
-	readSize   = 64 << 10 // of one read into the shared buffer
-	smallInput = 16 << 10 // stashed input up to this size is copied to the shared buffer, so that reads stay in cache
-	turnInput  = 1 << 20  // a client that has had this much executed lets the others take a turn
-	maxPending = 4 << 20  // a client with more unsent output has no further requests executed
+	batchSize  = 64        // requests whose keys are fetched together
+	batchInput = 64 << 10  // a batch is executed once its clients have sent more
+	readSize   = 256 << 10 // of one read into the shared buffer
+	smallInput = 16 << 10  // stashed input up to this size is copied to the shared buffer, so that reads stay in cache
+	turnInput  = 1 << 20   // a client that has had this much executed lets the others take a turn
+	maxPending = 4 << 20   // a client with more unsent output has no further requests executed
 	keptArgs   = 4096
 
 	// strangerBuffer is the input, and the output, at which a client that has yet to authenticate is closed.
@@ -37,7 +38,7 @@ func (f *Front) Serve(events []netloop.Event) {
 		if event.Ready&netloop.Readable != 0 && !c.ended {
 			f.read(c)
 		}
-		if len(f.batch) >= batchSize*3/4 || f.filled > readSize {
+		if len(f.batch) >= batchSize*3/4 || f.filled > batchInput {
 			f.drain()
 		}
 	}
@@ -62,8 +63,8 @@ func (f *Front) read(c *Client) {
 		input = f.shared[f.filled : f.filled : f.filled+len(c.stash)+readSize]
 		input = append(input, c.stash...)
 	} else {
-		if cap(c.stash)-len(c.stash) < readSize {
-			c.stash = slices.Grow(c.stash, max(readSize, len(c.stash)))
+		if cap(c.stash)-len(c.stash) < batchInput {
+			c.stash = slices.Grow(c.stash, max(batchInput, len(c.stash)))
 		}
 		input = c.stash
 	}

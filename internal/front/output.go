@@ -100,9 +100,10 @@ func (f *Front) send(c *Client) {
 		}
 		f.Stats.BytesOut += int64(n)
 		c.BytesOut += int64(n)
-		if c.sent += n; c.sent >= c.pending() {
-			c.compact()
-		}
+		c.sent += n
+	}
+	if c.sent > 0 && c.sent >= c.pending() {
+		c.compact()
 	}
 	c.want(netloop.Writable, c.sent < c.released && !c.corked)
 	pending := c.pending()

@@ -55,6 +55,11 @@ func (s Socket) Read(p []byte) (int, error) {
 // Write returns how many bytes the system has taken, which may be none.
 func (s Socket) Write(p []byte) (int, error) { return withoutRetry(write(s, p)) }
 
+// WriteAll is Write for several pieces in a row.
+func (s Socket) WriteAll(pieces ...[]byte) (int, error) {
+	return withoutRetry(unix.Writev(int(s), pieces))
+}
+
 func withoutRetry(n int, err error) (int, error) {
 	if err == nil {
 		return n, nil

@@ -120,6 +120,7 @@ func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *s
 		return nil, err
 	}
 	n.Front = front.New(n.Engine, n.poller, cfg, log)
+	n.Front.ReadGate = n.gate
 	if err := n.Front.StartRelays(cfg.IOThreads-1, n.Mailbox.Wake); err != nil {
 		return nil, err
 	}

@@ -53,6 +53,9 @@ func (w *Writer) Bool(set bool) {
 // Bulk writes a binary string.
 func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
 
+// BulkHeader starts a binary string, whose bytes and line end the caller must add.
+func (w *Writer) BulkHeader(size int) { w.header('$', size) }
+
 // String writes a binary string.
 func (w *Writer) String(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s) }
 

@@ -61,7 +61,11 @@ func stringOf(e *keyspace.Entry) []byte {
 // GET key
 func get(c *core.Call) error {
 	e := c.Key(1)
-	return replyString(c, &e)
+	if !e.Exists() || e.Form() != keyspace.PlainString {
+		return replyString(c, &e)
+	}
+	c.ReplyPayload(&e)
+	return nil
 }
 
 func replyString(c *core.Call, e *keyspace.Entry) error {

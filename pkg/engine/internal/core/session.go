@@ -22,6 +22,9 @@ type Session struct {
 	NoTouch bool
 	// Pushes, if the host sets it, takes in place of Reply the messages that no command has asked for.
 	Pushes *resp.Writer
+	// SendDirect, if set, may send the output so far, a big value that is valid only during the call, and
+	// its end, which spares a copy. It returns how many bytes of those two it has sent.
+	SendDirect func(value, end []byte) int
 
 	db        *keyspace.DB
 	last      *Command
