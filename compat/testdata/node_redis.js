@@ -1,6 +1,7 @@
 // node-redis: pipelining, transactions, scripts, blocking reads, streams and, on one node, pub/sub and scans.
 // @ts-check
 const assert = require("node:assert/strict");
+const { EventEmitter, once } = require("node:events");
 const { commandOptions, createClient, createCluster, defineScript } = require("redis");
 
 const urls = String(process.env.SEEDS).split(",").map((seed) => ({ url: `redis://${seed}` }));
@@ -39,10 +40,9 @@ async function main() {
 
     const subscriber = client.duplicate();
     await subscriber.connect();
-    const message = await new Promise((resolve) =>
-      subscriber.subscribe("node:news", resolve).then(() => client.publish("node:news", "hello")),
-    );
-    assert.equal(message, "hello");
+    const news = new EventEmitter();
+    await subscriber.subscribe("node:news", (message) => news.emit("message", message));
+    assert.deepEqual(await Promise.all([once(news, "message"), client.publish("node:news", "hello")]), [["hello"], 1]);
     await subscriber.disconnect();
   }
   await client.disconnect();
