@@ -129,7 +129,7 @@ func TestValkeyCLIStat(t *testing.T) {
 	for range 3 { // two are headings
 		lines.Scan()
 	}
-	if !regexp.MustCompile(`^3 +[\d.]+[KM] +\d+ +0 +\d+ \(\+0\) +\d+ `).MatchString(lines.Text()) {
+	if !regexp.MustCompile(`^3 +[\d.]+[BKM] +\d+ +0 +\d+ \(\+0\) +\d+ `).MatchString(lines.Text()) {
 		t.Errorf("got %q", lines.Text())
 	}
 }
