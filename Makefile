@@ -53,6 +53,6 @@ clean: ## Remove what was built
 	rm -rf bin dist
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 -include compat/compat.mk deploy/compose.mk deploy/install.mk deploy/monitoring.mk test/chaos/chaos.mk

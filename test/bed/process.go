@@ -90,8 +90,15 @@ func (p *Process) Ready() *Process {
 	return p
 }
 
-// Signal sends a signal.
-func (p *Process) Signal(signal syscall.Signal) { Must(p.t, p.cmd.Process.Signal(signal)) }
+// Signal sends a signal. For SIGSTOP it waits until every thread has stopped, which on a busy machine
+// can take long enough for the process to answer a request.
+func (p *Process) Signal(signal syscall.Signal) {
+	Must(p.t, p.cmd.Process.Signal(signal))
+	if signal == syscall.SIGSTOP {
+		_, err := syscall.Wait4(p.cmd.Process.Pid, nil, syscall.WUNTRACED, nil)
+		Must(p.t, err)
+	}
+}
 
 // Kill ends the process at once, if it runs.
 func (p *Process) Kill() {
