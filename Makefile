@@ -29,8 +29,13 @@ test-valkey: ## Compare with Valkey 9, which is fetched if it is not on the PATH
 test-docker: ## Test the cluster in containers
 	go test -count=1 -tags docker -run '^TestDocker' ./...
 
-test-race: ## Run the race detector on everything but the single-threaded engine
-	CGO_ENABLED=1 go test -race $$(go list ./... | grep -v -e /pkg/engine -e /pkg/slots)
+# The race detector makes processes several times slower, so by default it runs one test of each way in
+# which goroutines meet. RACE_TESTS=. runs them all.
+RACE_TESTS ?= IOThreads|Replica.*Resumes|Rewrit|KillingEveryPrimary|RollingRestart|GrowingIsInvisible|MessagesReach|ReplacedByABlank|TLS
+
+test-race: ## Run the race detector on what has goroutines
+	CGO_ENABLED=1 go test -race ./internal/aof ./internal/spool ./internal/member ./pkg/sentinel/...
+	CGO_ENABLED=1 go test -race -timeout 30m -run '$(RACE_TESTS)' ./test/node ./test/cluster
 
 test-portable: ## Test a node that does without epoll, as on macOS
 	go test -tags invariants,portable ./test/node

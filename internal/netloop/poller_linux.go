@@ -30,7 +30,7 @@ type Poller struct {
 	fd     int
 	raw    [256]unix.EpollEvent
 	events []Event
-	busy   bool // the last wait has found something
+	streak int // waits in a row that have found something
 }
 
 // NewPoller returns a Poller that watches nothing.
@@ -83,15 +83,19 @@ func (p *Poller) Wait(timeout time.Duration) []Event {
 // takes the processor away within microseconds and wakes other threads to look for work, which can cost
 // more than the request. An idle loop does tell it, or the runtime would never rest.
 func (p *Poller) waitBriefly(timeout time.Duration) int {
-	const brief = 2 * time.Millisecond
+	const busy, brief = 4, 2 * time.Millisecond
 	var n int
-	if p.busy || timeout <= 0 {
+	if p.streak >= busy || timeout <= 0 {
 		ready, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.raw)), uintptr(len(p.raw)),
 			uintptr(milliseconds(min(timeout, brief))), 0, 0)
 		n = int(ready)
 	} else {
 		n, _ = unix.EpollWait(p.fd, p.raw[:], milliseconds(timeout))
 	}
-	p.busy = n > 0 // both fail only if interrupted
+	if n > 0 { // both fail only if interrupted
+		p.streak++
+	} else if timeout > 0 {
+		p.streak = 0
+	}
 	return n
 }

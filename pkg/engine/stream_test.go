@@ -44,14 +44,14 @@ func TestStreamReadsAreRoutedAndGatedByTheirKeys(t *testing.T) {
 	c.Want("XREAD STREAMS {a}1 {b}1 0 0", "(error) CROSSSLOT Keys in request don't hash to the same slot")
 	c.Do("XREADGROUP", "GROUP", "streams", "{b}", "STREAMS", "{a}1", ">")
 	written := s.Log.End()
-	if c.Session.Needs != written {
-		t.Errorf("a delivery waits for offset %d of %d", c.Session.Needs, written)
+	if c.Needs != written {
+		t.Errorf("a delivery waits for offset %d of %d", c.Needs, written)
 	}
 	c.Want("SET {b}2 v", "OK")
 	for _, read := range []string{"XREAD COUNT 1 STREAMS {a}1 {a}2 0 0", "XPENDING {a}1 streams"} {
 		reader := s.Client()
-		if reader.Do(strings.Fields(read)...); reader.Session.Needs != written {
-			t.Errorf("%s waits for offset %d, not %d", read, reader.Session.Needs, written)
+		if reader.Do(strings.Fields(read)...); reader.Needs != written {
+			t.Errorf("%s waits for offset %d, not %d", read, reader.Needs, written)
 		}
 	}
 }
@@ -72,7 +72,7 @@ func TestStreamCommandsDoNotAllocate(t *testing.T) {
 		for i := range batch {
 			s.Execute(&batch[i])
 		}
-		c.Session.Reply.Rewind(0)
+		c.Reply.Rewind(0)
 		s.Log.Take()
 	}); allocs != 0 {
 		t.Errorf("%v allocations", allocs)
