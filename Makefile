@@ -22,12 +22,15 @@ run: build ## Start a local cluster on port 7000, until Ctrl-C
 test: ## Run the tests that need only Go
 	go test -tags invariants ./...
 
+# The packages that have files with a build tag. Linking the others' tests would take minutes.
+tagged = $(sort $(dir $(shell grep -rl '^//go:build.*$(1)' --include '*_test.go' .)))
+
 # Go's test cache cannot see Valkey or Docker, hence -count=1.
 test-valkey: ## Compare with Valkey 9, which is fetched if it is not on the PATH
-	valkey=$$(scripts/get-valkey) && PATH="$$valkey:$$PATH" go test -count=1 -tags invariants,valkey -run '^TestValkey' ./...
+	valkey=$$(scripts/get-valkey) && PATH="$$valkey:$$PATH" go test -count=1 -tags invariants,valkey -run '^TestValkey' $(call tagged,valkey)
 
 test-docker: ## Test the cluster in containers
-	go test -count=1 -tags docker -run '^TestDocker' ./...
+	go test -count=1 -tags docker -run '^TestDocker' $(call tagged,docker)
 
 # The race detector makes processes several times slower, so by default it runs one test of each way in
 # which goroutines meet. RACE_TESTS=. runs them all.
