@@ -6,6 +6,11 @@ x-server: &server
   image: &image ${SLOTKV_IMAGE:-slotkv:local}
   restart: on-failure
   stop_grace_period: 1m
+  environment: &secrets # empty is none
+    SLOTKV_CLUSTER_SECRET: ${SLOTKV_CLUSTER_SECRET:-}
+    SLOTKV_REQUIREPASS: ${SLOTKV_PASSWORD:-}
+    SLOTKV_MASTERAUTH: ${SLOTKV_PASSWORD:-} # for when there is no secret
+    SLOTKV_PASSWORD: ${SLOTKV_PASSWORD:-} # for clusterctl, which is the health check too
 
 x-sentinel: &sentinel
   <<: *server
@@ -92,6 +97,7 @@ services:
   # Forms the cluster and exits. Run it with other words for any other command.
   clusterctl:
     image: *image
+    environment: *secrets
     entrypoint: clusterctl --addr sentinel1:26379,sentinel2:26379,sentinel3:26379
     command: create --if-needed --shards 3 --replicas 1
     depends_on: [sentinel1]

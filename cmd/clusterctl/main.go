@@ -29,6 +29,7 @@ type commandLine struct {
 	Addr    []string         `default:"${addr}" placeholder:"HOST:PORT" help:"A sentinel, or several with commas between (default: ${default})."`
 	Timeout time.Duration    `default:"1m" help:"How long to wait for a sentinel, for nodes, or for a move that stands still."`
 	Version kong.VersionFlag `help:"Print the version."`
+	Access  access           `embed:"" group:"Access"`
 
 	Local struct {
 		shape
@@ -158,14 +159,21 @@ func (l *commandLine) Validate() error {
 }
 
 func (l *commandLine) run(ctx context.Context, command string) error {
+	access, err := l.Access.resolve()
+	if err != nil {
+		return err
+	}
 	c := &ctl.Ctl{
-		Addrs: l.Addr, Timeout: l.Timeout,
+		Addrs: l.Addr, Access: access, Timeout: l.Timeout,
 		In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Terminal: isatty.IsTerminal(os.Stdout.Fd()),
 	}
 	switch command {
 	case "local":
 		if len(l.Addr) > 1 || l.Addr[0] != ctl.DefaultAddr {
 			return errors.New("local starts sentinels of its own; choose their ports with --port, not --addr")
+		}
+		if err := passOn(access); err != nil {
+			return err
 		}
 		return c.Local(ctx, ctl.LocalOptions{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir})
 	case "create":

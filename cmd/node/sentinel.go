@@ -29,7 +29,7 @@ const sentinelUsage = `Usage: slotkv-node sentinel [--name value ...]
   --pprof yes|no           also serve Go's profiles there (default: no)
   --log-format text|json   (default: text)
   --protected-mode yes|no  refuse other hosts (default: yes)
-`
+` + sentinelAccessUsage
 
 // runSentinel runs `slotkv-node sentinel`, given the words after it.
 func runSentinel(ctx context.Context, args []string) error {
@@ -45,8 +45,8 @@ func runSentinel(ctx context.Context, args []string) error {
 }
 
 // parseSentinel reads options as a node does: each takes all the words up to the next.
-func parseSentinel(args []string) (config sentinel.Config, err error) {
-	config.ProtectedMode = true
+func parseSentinel(args []string) (sentinel.Config, error) {
+	options := newSentinelOptions()
 	for len(args) > 0 {
 		name, value, joined := strings.Cut(args[0], "=")
 		var words []string
@@ -56,14 +56,14 @@ func parseSentinel(args []string) (config sentinel.Config, err error) {
 		for args = args[1:]; len(args) > 0 && !strings.HasPrefix(args[0], "--"); args = args[1:] {
 			words = append(words, args[0])
 		}
-		if err := setSentinelOption(&config, name, words); err != nil {
-			return config, fmt.Errorf("%.80s: %w", name, err)
+		if err := setSentinelOption(options, name, words); err != nil {
+			return options.Config, fmt.Errorf("%.80s: %w", name, err)
 		}
 	}
-	return config, nil
+	return options.finish()
 }
 
-func setSentinelOption(config *sentinel.Config, name string, words []string) (err error) {
+func setSentinelOption(config *sentinelOptions, name string, words []string) (err error) {
 	value := strings.Join(words, " ")
 	list := strings.Fields(strings.ReplaceAll(value, ",", " "))
 	switch strings.ToLower(name) {
@@ -96,7 +96,9 @@ func setSentinelOption(config *sentinel.Config, name string, words []string) (er
 		asJSON, err = parseEither(value, "json", "text")
 		config.Logger = monitor.NewLogger(os.Stdout, asJSON, nil)
 	default:
-		return errors.New("a sentinel has no such option")
+		if err := config.setAccess(strings.ToLower(name), value); err != nil {
+			return err
+		}
 	}
 	if len(list) == 0 {
 		return errors.New("give it a value")

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -11,15 +10,13 @@ import (
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/trust"
 )
-
-// maxSecret bounds a password, so that it fits a request from a connection that has yet to authenticate.
-const maxSecret = resp.MaxStrangerBulk
 
 // Access are the options that say who may use a node, and who the node is to others.
 type Access struct {
 	RequirePass              string
+	ClusterSecret            string
 	PrimaryUser, PrimaryAuth string
 	Users                    []acl.Definition
 	ACLFile                  string
@@ -32,6 +29,9 @@ func (c *Access) accessOptions() table {
 		{"requirepass", "", anyTime, secret(&c.RequirePass),
 			"The password of the user `default`; empty for none. Also from `SLOTKV_REQUIREPASS`."},
 		{"requirepass-file", "", atStart, secretFile(&c.RequirePass), "A file that holds `requirepass`."},
+		{"cluster-secret", "", atStart, unseen(secret(&c.ClusterSecret)),
+			"What nodes, sentinels and clusterctl prove to each other. Also from `SLOTKV_CLUSTER_SECRET`. `CONFIG GET` leaves it out."},
+		{"cluster-secret-file", "", atStart, secretFile(&c.ClusterSecret), "A file that holds `cluster-secret`."},
 		{"masterauth primaryauth", "", anyTime, secret(&c.PrimaryAuth),
 			"The password that this node gives its primary and the other nodes. Also from `SLOTKV_MASTERAUTH`."},
 		{"masterauth-file", "", atStart, secretFile(&c.PrimaryAuth), "A file that holds `masterauth`."},
@@ -46,7 +46,7 @@ func (c *Access) accessOptions() table {
 
 // secretNames are the options whose values must appear in no message. The first name of each pair of
 // aliases, in capitals after "SLOTKV_", is also a variable of the environment.
-var secretNames = [][]string{{"requirepass"}, {"masterauth", "primaryauth"}}
+var secretNames = [][]string{{"requirepass"}, {"cluster-secret"}, {"masterauth", "primaryauth"}}
 
 // IsSecret reports whether the option with this lower-case name holds a secret.
 func IsSecret(name string) bool { return slices.Contains(slices.Concat(secretNames...), name) }
@@ -62,32 +62,18 @@ func (l *loader) readEnvironment() error {
 	return nil
 }
 
-func secret(field *string) value {
-	return text(field, "a password", func(password string) error {
-		if len(password) > maxSecret {
-			return fmt.Errorf("a password may have up to %d bytes", maxSecret)
-		}
-		return nil
-	})
+func secret(field *string) value { return text(field, "a password", trust.CheckSecret) }
+
+// unseen keeps a value from CONFIG GET and CONFIG REWRITE.
+func unseen(v value) value {
+	v.get = nil
+	return v
 }
 
-// secretFile sets a secret to the one line of a file. An empty file is refused, since it would turn a password off.
 func secretFile(field *string) value {
-	return value{accepts: "a path", set: func(path string) error {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		content, err := io.ReadAll(io.LimitReader(file, 2*maxSecret))
-		if err != nil {
-			return err
-		}
-		line := strings.TrimRight(strings.TrimPrefix(string(content), "\uFEFF"), "\r\n")
-		if line == "" || strings.ContainsAny(line, "\x00\r\n") {
-			return fmt.Errorf("%s must hold the password as one line of text", path)
-		}
-		return secret(field).set(line)
+	return value{accepts: "a path", set: func(path string) (err error) {
+		*field, err = trust.ReadSecret(path)
+		return err
 	}}
 }
 

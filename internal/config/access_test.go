@@ -3,10 +3,12 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 func TestWhereSecretsComeFrom(t *testing.T) {
-	inFolder(t, "line", "\uFEFF from a file \r\n", "empty", "\n", "two", "a\nb\n", "long", strings.Repeat("x", maxSecret+1))
+	inFolder(t, "line", "\uFEFF from a file \r\n", "empty", "\n", "two", "a\nb\n", "long", strings.Repeat("x", trust.MaxSecret+1))
 	t.Setenv("SLOTKV_REQUIREPASS", "from the environment")
 	t.Setenv("SLOTKV_MASTERAUTH", "overridden")
 	if c := mustLoad(t, "--masterauth-file", "line"); c.RequirePass != "from the environment" || c.PrimaryAuth != " from a file " {
@@ -27,7 +29,7 @@ func TestWhereSecretsComeFrom(t *testing.T) {
 func TestNoErrorRepeatsASecret(t *testing.T) {
 	for _, line := range []string{
 		"requirepass secret secret", "requirepass 'secret", "requirepass='secret", "requirepass:secret", "requirepass\u00a0secret",
-		"requirpass secret", `user a ">secret`, "masterauth " + strings.Repeat("secret", maxSecret),
+		"requirpass secret", `user a ">secret`, "masterauth " + strings.Repeat("secret", trust.MaxSecret),
 	} {
 		inFolder(t, "a.conf", line)
 		if _, err := Load([]string{"a.conf"}, nil); err == nil || strings.Contains(err.Error(), "secret") {

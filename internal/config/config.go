@@ -18,6 +18,7 @@ type Config struct {
 	File string // that Load has read, as an absolute path, or empty
 
 	Access
+	TLS
 	Observation
 
 	Bind             []string // a "-" before an address means that it may be unavailable

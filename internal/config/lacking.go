@@ -14,9 +14,6 @@ func fixedOptions() table {
 	clusterEnabled := fixed("cluster-enabled", "no", "a node enters a cluster with `join`")
 	clusterEnabled.get = nil
 	return table{
-		fixed("tls-port", "0", "slotkv has no TLS"),
-		fixed("tls-replication", "no", "slotkv has no TLS"),
-		fixed("tls-cluster", "no", "slotkv has no TLS"),
 		tolerated(fixed("enable-protected-configs", "no", "clients cannot choose where files are written")),
 		tolerated(fixed("enable-module-command", "no", "slotkv has no modules")),
 		tolerated(fixed("hide-user-data-from-log", "yes", "keys and values are not logged")),

@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -212,10 +213,10 @@ func (c *Config) finish() error {
 		return errors.New("replicaof cannot be used with join: in a cluster, the sentinels choose each node's primary")
 	case c.OutsideAddr != "" && c.OutsidePort == 0:
 		return errors.New("outside-announce needs outside-port")
-	case c.OutsidePort == c.Port:
+	case c.OutsidePort != 0 && c.OutsidePort == c.Port:
 		return errors.New("outside-port must differ from port")
 	}
-	return c.resolvePaths()
+	return cmp.Or(c.checkTLS(), c.resolvePaths())
 }
 
 func (c *Config) resolvePaths() (err error) {

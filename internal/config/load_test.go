@@ -39,6 +39,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		Access: Access{
 			RequirePass: "two words", PrimaryUser: "node", PrimaryAuth: "other", ACLFile: "/data/my node/users.acl", ACLAllChannels: true, ACLLogLength: 9,
 		},
+		TLS:         TLS{TLSAuthClients: "yes"},
 		Observation: Observation{SlowlogSlowerThan: -1, SlowlogLength: 2, LatencyThreshold: 3, LatencyPercentiles: []float64{4, 5.5}, TrackedKeys: 6, BusyThreshold: 7},
 		Bind:        []string{"0.0.0.0", "-::"}, Port: 7000, IOThreads: 3, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
 		QueryBufferLimit: 2e9,
@@ -113,8 +114,8 @@ func TestLoadErrors(t *testing.T) {
 		"huge.conf", strings.Repeat("#", maxFileSize+1),
 	)
 	for args, want := range map[string]string{
-		"bad.conf":                    "bad.conf:3: port: argument must be between 1 and 65535 inclusive",
-		"outer.conf":                  "outer.conf:1: include: bad.conf:3: port: argument must be between 1 and 65535 inclusive",
+		"bad.conf":                    "bad.conf:3: port: argument must be between 0 and 65535 inclusive",
+		"outer.conf":                  "outer.conf:1: include: bad.conf:3: port: argument must be between 0 and 65535 inclusive",
 		"loop.conf":                   "loop.conf:1: include: files are nested too deeply; does one include itself?",
 		"quotes.conf":                 "quotes.conf:1: requirepass: unbalanced quotes",
 		"comment.conf":                "comment.conf:1: port: takes one value, not 3 (quote spaces, and put a comment on its own line)",

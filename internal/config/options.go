@@ -67,6 +67,7 @@ func (c *Config) sections() []section {
 	return []section{
 		{"Clients", c.clientOptions()},
 		{"Access", c.accessOptions()},
+		{"TLS", c.tlsOptions()},
 		{"Observation", c.observationOptions()},
 		{"General", c.generalOptions()},
 		{"Memory", c.memoryOptions()},
@@ -81,8 +82,8 @@ func (c *Config) clientOptions() table {
 	return table{
 		{"bind", "127.0.0.1 -::1", atStart, bindAddresses(&c.Bind),
 			"Addresses to listen on. One that starts with `-` may be unavailable."},
-		{"port", "6379", atStart, integer(&c.Port, 1, math.MaxUint16),
-			"The port for clients and peers."},
+		{"port", "6379", atStart, integer(&c.Port, 0, math.MaxUint16),
+			"The port for clients and peers; 0 for none but `tls-port`."},
 		{"protected-mode", "yes", anyTime, boolean(&c.ProtectedMode),
 			"Refuse connections from other hosts while the user `default` needs no password."},
 		{"maxclients", "10000", anyTime, integer(&c.MaxClients, 1, math.MaxUint32),

@@ -25,7 +25,8 @@ var errTimeout = errors.New("gave up")
 
 // A Ctl runs commands against one cluster, one at a time.
 type Ctl struct {
-	Addrs    []string      // the sentinels' host:port
+	Addrs    []string // the sentinels' host:port
+	Access   Access
 	Timeout  time.Duration // for each wait
 	In       io.Reader     // answers to questions
 	Out      io.Writer     // results

@@ -11,6 +11,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 // requestTimeout is how long one sentinel has to answer before the next is asked.
@@ -29,8 +30,8 @@ func isRefusal(err error) bool {
 
 // send runs one command, once, on a connection of its own: a pool would remember failed dials
 // and be slow to notice a sentinel that has just started.
-func send(ctx context.Context, addr string, words ...any) (string, error) {
-	client := connect(addr)
+func send(ctx context.Context, options redis.Options, addr string, words ...any) (string, error) {
+	client := connect(options, addr)
 	defer client.Close()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })() // go-redis heeds deadlines, but not Ctrl-C.
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
@@ -38,16 +39,19 @@ func send(ctx context.Context, addr string, words ...any) (string, error) {
 	return client.Do(ctx, words...).Text()
 }
 
-func connect(addr string) *redis.Client {
-	return redis.NewClient(&redis.Options{
-		Addr: addr, Protocol: 2, DisableIdentity: true, MaxRetries: -1, DialerRetries: 1, ContextTimeoutEnabled: true,
-	})
+func connect(options redis.Options, addr string) *redis.Client {
+	options.Addr, options.Protocol, options.DisableIdentity, options.ContextTimeoutEnabled = addr, 2, true, true
+	options.MaxRetries, options.DialerRetries = -1, 1
+	return redis.NewClient(&options)
 }
 
 // Ping succeeds if the node or sentinel at each address answers PING now.
 func (c *Ctl) Ping(ctx context.Context) error {
 	for _, addr := range c.Addrs {
-		reply, err := send(ctx, addr, "PING")
+		reply, err := send(ctx, c.Access.forSentinels(), addr, "PING")
+		if redis.HasErrorPrefix(err, "NOAUTH") {
+			reply, err = send(ctx, c.Access.forNodes(), addr, "PING")
+		}
 		if err != nil {
 			return fmt.Errorf("%s does not answer PING: %w", addr, err)
 		}
@@ -59,12 +63,13 @@ func (c *Ctl) Ping(ctx context.Context) error {
 // ask sends a command to the current sentinel and decodes its JSON reply.
 func (c *Ctl) ask(ctx context.Context, reply any, words ...any) error {
 	addr := c.Addrs[c.current]
-	text, err := send(ctx, addr, words...)
+	text, err := send(ctx, c.Access.forSentinels(), addr, words...)
 	_, answered := errors.AsType[redis.Error](err)
+	_, mismatch := errors.AsType[trust.Mismatch](err)
 	switch {
 	case redis.HasErrorPrefix(err, "unknown command"):
 		return refusal(addr + " is not a slotkv sentinel; give --addr a sentinel's host:port, not a data node's")
-	case answered && !redis.HasErrorPrefix(err, "TRYAGAIN"):
+	case mismatch, answered && !redis.HasErrorPrefix(err, "TRYAGAIN"):
 		return refusal(fmt.Sprintf("%s refused: %v", addr, err))
 	case err != nil:
 		return fmt.Errorf("%s: %w", addr, err)

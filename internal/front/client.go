@@ -12,6 +12,7 @@ import (
 	"github.com/slotkv/slotkv/internal/relay"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -75,6 +76,8 @@ type Profile struct {
 
 	User          *acl.User // nil if it is exempt from all rules
 	Authenticated bool
+	Barred        bool // by protected mode, unless it proves the cluster's secret
+	Challenge     trust.Challenge
 	Monitor       bool
 
 	BytesIn, BytesOut, Commands int64

@@ -2,6 +2,7 @@ package front
 
 import (
 	"cmp"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"slices"
@@ -75,6 +76,11 @@ type Arrival struct {
 func Arrive(conn net.Conn) (Arrival, error) {
 	a := Arrival{addr: conn.RemoteAddr().String(), localAddr: conn.LocalAddr().String()}
 	var err error
+	if secured, ok := conn.(*tls.Conn); ok {
+		if conn, err = bridged(secured); err != nil {
+			return a, err
+		}
+	}
 	a.socket, err = netloop.Take(conn)
 	return a, err
 }

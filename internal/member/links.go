@@ -1,6 +1,7 @@
 package member
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -156,7 +157,7 @@ func (l *Links) converse(ctx context.Context, addr string, d *dialer) error {
 // receive takes a message and the last map of its connection, and returns what is then the last.
 func (l *Links) receive(d *dialer, message [][]byte, last *topology.Map) (m *topology.Map, err error) {
 	if len(message) != 2 {
-		return nil, fmt.Errorf("it is no sentinel, or has refused this node: %.200q", message)
+		return nil, fmt.Errorf("it is no sentinel, or has refused this node: %.200q", bytes.Join(message, []byte(" ")))
 	}
 	switch string(message[0]) {
 	case topology.MsgMap:

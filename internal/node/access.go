@@ -6,6 +6,7 @@ import (
 	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -20,6 +21,8 @@ type access struct {
 	log      acl.Log
 	password string // requirepass, as it was last given to the default user
 	login    peer.Login
+	certs    *trust.Certs // nil without TLS
+	refusals trust.Refusals
 }
 
 // loadUsers must follow Engine.Extend, since rules name commands.
@@ -41,8 +44,8 @@ func (n *node) loadUsers() (err error) {
 	case cfg.ACLFile != "" && a.users.Open():
 		n.Log.Warn("aclfile leaves the user default without a password, so anyone may log in")
 	}
-	if len(cfg.Join) > 0 && !a.users.Open() && cfg.PrimaryAuth == "" {
-		n.Log.Warn("masterauth is empty, so nodes that need a password as this one does will refuse it")
+	if len(cfg.Join) > 0 && !a.users.Open() && cfg.PrimaryAuth == "" && cfg.ClusterSecret == "" {
+		n.Log.Warn("cluster-secret and masterauth are empty, so nodes that need a password as this one does will refuse it")
 	}
 	return nil
 }
@@ -83,11 +86,12 @@ func (n *node) logIn(c *front.Client, name, password []byte) error {
 // guard makes the engine and the parser treat a connection as its User and Authenticated say.
 //
 // A connection whose User is nil is exempt from all rules, and no change to the users touches it. Those
-// that this node has dialled are so. For one that has proved itself in another way than by a user's
-// password, set User to nil and call guard; its command for that needs the flag NoAuth.
+// that this node has dialled are so, and those that have proved the cluster's secret.
 func (n *node) guard(c *front.Client) {
-	stranger := c.User != nil && !c.Authenticated && !n.access.users.Open()
+	stranger := c.User != nil && (c.Barred || !c.Authenticated && !n.access.users.Open())
 	switch c.SetStranger(stranger); {
+	case stranger && c.Barred:
+		c.Session.Guard = refuseBarred
 	case stranger:
 		c.Session.Guard = refuseStranger
 	case c.User == nil || c.User.Unrestricted():

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -22,6 +23,8 @@ func (n *node) connectionCommands() []engine.HostCommand {
 			Syntax: "[protover [AUTH username password] [SETNAME clientname]]", Summary: "Chooses the protocol version, and describes the node."},
 		{Name: "auth", Arity: -2, Flags: greeting, Run: n.auth,
 			Syntax: "[username] password", Summary: "Makes the connection a user's."},
+		{Name: trust.CmdProve, Arity: -1, Flags: greeting | engine.NoMulti, Run: n.prove,
+			Syntax: "[nonce proof]", Summary: "Between nodes: proves the cluster's secret."},
 		{Name: "quit", Arity: -1, Flags: greeting | engine.Immediate | engine.Subscribed, Run: quit,
 			Summary: "Closes the connection."},
 		{Name: "reset", Arity: 1, Flags: greeting | engine.Immediate | engine.Subscribed, Run: n.reset,

@@ -16,12 +16,14 @@ const (
 	// maxArriving connections may be on their way to the loop. More wait in the system's queue, where
 	// they take no descriptor.
 	maxArriving = 8
+	// maxHandshakes TLS handshakes may be under way. More connections wait in that queue too.
+	maxHandshakes = 1024
 )
 
 // An entrance is what the goroutines that accept connections share with the loop.
 type entrance struct {
-	arriving  chan struct{}
-	keepAlive atomic.Int64 // tcp-keepalive
+	arriving, handshakes chan struct{}
+	keepAlive            atomic.Int64 // tcp-keepalive
 	// lastSocket is the highest number that a client's socket may have. The system hands out the
 	// lowest free one, so a higher number means that few are left.
 	lastSocket int
@@ -31,7 +33,16 @@ func newEntrance() *entrance {
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only for a wrong argument
 	descriptors := int(min(limit.Cur, math.MaxInt32))
-	return &entrance{arriving: make(chan struct{}, maxArriving), lastSocket: descriptors - min(keptDescriptors, descriptors/4) - 1}
+	return &entrance{
+		arriving: make(chan struct{}, maxArriving), handshakes: make(chan struct{}, maxHandshakes),
+		lastSocket: descriptors - min(keptDescriptors, descriptors/4) - 1,
+	}
+}
+
+// scarce reports whether a new connection has taken one of the descriptors that are kept.
+func (e *entrance) scarce(conn net.Conn) (is bool) {
+	raw, err := conn.(*net.TCPConn).SyscallConn()
+	return err != nil || raw.Control(func(fd uintptr) { is = int(fd) > e.lastSocket }) != nil || is
 }
 
 // probe applies the tcp-keepalive of the moment to a new connection.

@@ -80,7 +80,7 @@ func (n *node) serverInfo(s *sheet) {
 	executable, _ := os.Executable()
 	s.add("redis_version", redisVersion, "server_name", "slotkv", "slotkv_version", release.Version, "redis_mode", n.mode(),
 		"server_mode", n.mode(), "os", runtime.GOOS+" "+runtime.GOARCH, "arch_bits", strconv.IntSize, "go_version", runtime.Version(),
-		"process_id", os.Getpid(), "run_id", n.runID, "tcp_port", n.Config.Port, "server_time_usec", n.Front.Now.UnixMicro(),
+		"process_id", os.Getpid(), "run_id", n.runID, "tcp_port", cmp.Or(n.Config.Port, n.Config.TLSPort), "server_time_usec", n.Front.Now.UnixMicro(),
 		"uptime_in_seconds", up, "uptime_in_days", up/(24*60*60), "hz", n.Config.Hz, "configured_hz", n.Config.Hz,
 		"executable", executable, "process_supervised", "no", "io_threads_active", n.Config.IOThreads > 1)
 }

@@ -19,77 +19,96 @@ const (
 	acceptPause = 50 * time.Millisecond // after a failure, such as running out of file descriptors
 )
 
-type listeners struct {
-	main, outside []net.Listener
+// A port is the listeners of one kind.
+type port struct {
+	number       int
+	tls, outside bool
+	listeners    []net.Listener
 }
 
-func listen(cfg *config.Config) (l *listeners, err error) {
-	l = &listeners{}
-	if l.main, err = bind.Listen(cfg.Bind, cfg.Port, cfg.TCPKeepAlive); err == nil && cfg.OutsidePort != 0 {
-		l.outside, err = bind.Listen(cfg.Bind, cfg.OutsidePort, cfg.TCPKeepAlive)
+// listeners are the ports that are in use, that for outsiders last.
+type listeners []port
+
+func listen(cfg *config.Config) (l listeners, err error) {
+	for _, p := range []port{{number: cfg.Port}, {number: cfg.TLSPort, tls: true}, {number: cfg.OutsidePort, tls: cfg.TLSCluster, outside: true}} {
+		if p.number == 0 {
+			continue
+		}
+		if p.listeners, err = bind.Listen(cfg.Bind, p.number, cfg.TCPKeepAlive); err != nil {
+			l.close()
+			return nil, err
+		}
+		l = append(l, p)
 	}
-	if err != nil {
-		l.close()
-	}
-	return l, err
+	return l, nil
 }
 
 // host returns the address at which the node listens, unless that is any.
-func (l *listeners) host() string {
-	if ip := l.main[0].Addr().(*net.TCPAddr).IP; !ip.IsUnspecified() {
+func (l listeners) host() string {
+	if ip := l[0].listeners[0].Addr().(*net.TCPAddr).IP; !ip.IsUnspecified() {
 		return ip.String()
 	}
 	return ""
 }
 
-func (l *listeners) close() {
-	bind.Close(l.main)
-	bind.Close(l.outside)
-}
-
-func (l *listeners) serve(n *node) {
-	for _, listener := range l.main {
-		go n.accept(listener, false)
-	}
-	for _, listener := range l.outside {
-		go n.accept(listener, true)
+func (l listeners) close() {
+	for _, p := range l {
+		bind.Close(p.listeners)
 	}
 }
 
-func (n *node) accept(listener net.Listener, outside bool) {
+func (l listeners) serve(n *node) {
+	for _, p := range l {
+		for _, listener := range p.listeners {
+			go n.accept(listener, p)
+		}
+	}
+}
+
+func (n *node) accept(listener net.Listener, p port) {
 	for {
-		var arrival front.Arrival
 		conn, err := listener.Accept()
 		if err == nil {
-			n.entrance.probe(conn)
-			arrival, err = front.Arrive(conn)
-		}
-		switch {
-		case errors.Is(err, net.ErrClosed):
-			return
-		case err != nil:
-			n.Log.Warn("cannot accept a connection", "error", err)
-			time.Sleep(acceptPause)
-		default:
-			select {
-			case n.entrance.arriving <- struct{}{}:
-				n.Arrivals.Add(func() { n.greet(arrival, outside) })
-				n.Mailbox.Post(n.Arrivals.Run)
-			case <-n.ctx.Done():
-				arrival.Refuse()
+			if n.entrance.probe(conn); p.tls {
+				n.shakeHands(conn, p.outside)
+			} else {
+				err = n.arrive(conn, p.outside)
 			}
 		}
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			n.Log.Warn("cannot accept a connection", "error", err)
+			time.Sleep(acceptPause)
+		}
 	}
+}
+
+// arrive takes a connection to the loop.
+func (n *node) arrive(conn net.Conn, outside bool) error {
+	select {
+	case n.entrance.arriving <- struct{}{}:
+	case <-n.ctx.Done():
+		return conn.Close()
+	}
+	arrival, err := front.Arrive(conn)
+	if err != nil {
+		<-n.entrance.arriving
+		return err
+	}
+	n.Arrivals.Add(func() { n.greet(arrival, outside) })
+	n.Mailbox.Post(n.Arrivals.Run)
+	return nil
 }
 
 func (n *node) greet(arrival front.Arrival, outside bool) {
 	c := n.Front.Adopt(arrival, nil)
 	n.Mailbox.Post(func() { <-n.entrance.arriving }) // in the next turn, when a refused one has been closed
-	c.Outside = outside
-	n.logOut(c)
 	addr, _ := netip.ParseAddrPort(c.Addr)
+	c.Outside, c.Barred = outside, n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback()
+	n.logOut(c)
 	switch {
-	case n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback():
+	case c.Barred && n.Config.ClusterSecret == "":
 		c.Session.Reply.Error(errProtected)
 	case n.Front.Len() > n.Config.MaxClients || c.Socket() > n.entrance.lastSocket:
 		c.Session.Reply.Error(errTooMany)

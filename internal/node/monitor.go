@@ -10,6 +10,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -113,7 +114,7 @@ func redact(args [][]byte) [][]byte {
 	}
 	isAuth := func(arg []byte) bool { return engine.Is(arg, "auth") || engine.Is(arg, "auth2") }
 	switch name := args[0]; {
-	case engine.Is(name, "auth"):
+	case engine.Is(name, "auth"), engine.Is(name, trust.CmdProve):
 		from = 1
 	case engine.Is(name, "acl"):
 		from = 2

@@ -109,6 +109,9 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *slog.LevelVar) (n *node, err error) {
 	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now(), entrance: newEntrance()}
 	n.ctx = peer.WithLogin(ctx, &n.access.login)
+	if err := n.loadTrust(); err != nil {
+		return nil, err
+	}
 	options := engine.Options{Databases: cfg.Databases, Sharded: len(cfg.Join) > 0, Host: n}
 	if n.Engine, err = engine.New(options); err != nil {
 		return nil, err
@@ -126,7 +129,7 @@ func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *s
 	}
 	n.hub = feed.NewHub(&n.Env)
 	n.Engine.Extend(slices.Concat(n.connectionCommands(), n.clientCommands(), n.serverCommands(), n.replicationCommands(),
-		n.peerCommands(), n.waitCommands(), n.clusterCommands(), n.aclCommands(), n.toolCommands()))
+		n.forPeers(n.peerCommands()), n.waitCommands(), n.clusterCommands(), n.aclCommands(), n.toolCommands()))
 	if err := n.loadUsers(); err != nil {
 		return nil, err
 	}
@@ -163,7 +166,7 @@ func (n *node) load() {
 		return
 	}
 	n.Mailbox.Post(func() {
-		n.Log.Info("ready", "port", n.Config.Port, "version", release.Version)
+		n.Log.Info("ready", "port", n.Config.PeerPort(), "version", release.Version)
 		if n.cluster == nil {
 			n.replicaOf(n.Config.ReplicaOf)
 		}

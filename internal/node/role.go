@@ -72,7 +72,7 @@ func (n *node) join(listening string) error {
 	return nil
 }
 
-func (n *node) announcedPort() int { return cmp.Or(n.Config.AnnouncePort, n.Config.Port) }
+func (n *node) announcedPort() int { return cmp.Or(n.Config.AnnouncePort, n.Config.PeerPort()) }
 
 // followMap acts on the newest map. A node that is loading keeps its role until it has finished.
 func (n *node) followMap() {

@@ -53,6 +53,9 @@ func (n *node) configSet(s *engine.Session, args [][]byte) error {
 	}
 	old := *n.Config
 	changed, err := old.With(pairs)
+	if err == nil {
+		err = n.reloadTLS(&changed, pairs)
+	}
 	if err != nil {
 		return err
 	}

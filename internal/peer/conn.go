@@ -13,6 +13,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/front"
@@ -63,12 +64,18 @@ type Conn struct {
 	in      *bufio.Reader
 	timeout time.Duration
 	detach  func() bool
+	given   atomic.Bool // to the loop, whose bridge goes on using a TLS connection
 }
 
 // Dial connects, logs in and greets. The connection is closed when ctx ends.
 func Dial(ctx context.Context, target Target, timeout time.Duration) (*Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", target.Addr)
 	if err != nil {
+		return nil, err
+	}
+	introducing, cancel := context.WithTimeout(ctx, max(timeout, dialTimeout))
+	defer cancel()
+	if conn, err = credentialsOf(ctx).Introduce(introducing, conn, target.Addr); err != nil {
 		return nil, err
 	}
 	c := Wrap(ctx, conn, timeout)
@@ -103,10 +110,11 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return c.conn.Write(p)
 }
 
-// Close ends the connection.
+// Close ends the connection, unless it has been handed over.
 func (c *Conn) Close() {
-	c.detach()
-	_ = c.conn.Close()
+	if c.detach(); !c.given.Load() {
+		_ = c.conn.Close()
+	}
 }
 
 // LocalAddr returns this end's address.
@@ -205,10 +213,11 @@ func (c *Conn) KeepAlive() (stop func()) {
 	}
 }
 
-// HandOver closes the Conn and has the loop call adopt with the same connection as a client, unless
+// HandOver ends the use of the Conn and has the loop call adopt with the same connection as a client, unless
 // ctx, which only the loop may cancel, has ended by then.
 func (c *Conn) HandOver(ctx context.Context, env *loop.Env, adopt func(*front.Client)) error {
 	c.detach()
+	c.given.Store(true)
 	unread, _ := c.in.Peek(c.in.Buffered())
 	arrival, err := front.Arrive(c.conn)
 	if err != nil {

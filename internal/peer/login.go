@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 // A Login is the user and password that a node gives those whom it dials. Any goroutine may use it.
@@ -30,10 +32,23 @@ func WithLogin(ctx context.Context, l *Login) context.Context {
 	return context.WithValue(ctx, loginKey{}, l)
 }
 
+type credentialsKey struct{}
+
+// WithCredentials returns a context within which Dial uses TLS and proves the secret, as far as they say.
+// A connection that has proved the secret needs no Login.
+func WithCredentials(ctx context.Context, shown trust.Credentials) context.Context {
+	return context.WithValue(ctx, credentialsKey{}, shown)
+}
+
+func credentialsOf(ctx context.Context) trust.Credentials {
+	shown, _ := ctx.Value(credentialsKey{}).(trust.Credentials)
+	return shown
+}
+
 // logIn's error has only the code of a refusal: a server that does not know AUTH repeats its arguments.
 func (c *Conn) logIn(ctx context.Context) error {
 	l, _ := ctx.Value(loginKey{}).(*Login)
-	if l == nil {
+	if l == nil || credentialsOf(ctx).Secret != "" {
 		return nil
 	}
 	request := l.request.Load()

@@ -22,6 +22,9 @@ func NewStream(source io.Reader, maxRequest int) *Stream {
 	return &Stream{source: source, maxRequest: maxRequest, parser: Parser{MaxBulk: maxRequest}}
 }
 
+// SetLimit changes how many bytes the requests to come may have.
+func (s *Stream) SetLimit(maxRequest int) { s.maxRequest, s.parser.MaxBulk = maxRequest, maxRequest }
+
 // Next returns the next request that has arguments, and its bytes as they came. Both are valid until
 // the next call. A source that ends inside a request gives io.ErrUnexpectedEOF.
 func (s *Stream) Next() (args [][]byte, frame []byte, err error) {

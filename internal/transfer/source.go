@@ -104,8 +104,12 @@ func (s source) attach(ctx context.Context, from position) (conn *peer.Conn, nex
 	dial := (&net.Dialer{Timeout: s.timeout}).DialContext
 	if s.options.TLSConfig != nil {
 		dial = (&tls.Dialer{NetDialer: &net.Dialer{Timeout: s.timeout}, Config: s.options.TLSConfig}).DialContext
+	} else if s.options.Dialer != nil {
+		dial = s.options.Dialer
 	}
-	raw, err := dial(ctx, "tcp", s.options.Addr)
+	dialing, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	raw, err := dial(dialing, "tcp", s.options.Addr)
 	if err != nil {
 		return nil, next, false, err
 	}

@@ -47,8 +47,16 @@ type Config struct {
 	ReplaceAfter time.Duration
 	// AnnounceHost is where other sentinels reach this one. The default is its address on the way to them.
 	AnnounceHost string
-	// ProtectedMode refuses everything that does not come from loopback.
+	// ProtectedMode refuses everything that neither comes from loopback nor proves the secret.
 	ProtectedMode bool
+	// ClusterSecret, if set, must be proved by nodes, other sentinels and clusterctl.
+	ClusterSecret string
+	// RequirePass, if set, is the password of Redis Sentinel's clients. It needs ClusterSecret.
+	RequirePass string
+	// With these PEM files, which are reloaded as they change, all TCP connections use TLS.
+	TLSCertFile, TLSKeyFile, TLSCACertFile string
+	// TLSAuthClients says whether a client needs a certificate: yes (the default), no or optional.
+	TLSAuthClients string
 	// HTTPPort, if set, serves metrics, health and the cluster's targets for Prometheus, and with Pprof Go's profiles.
 	HTTPPort int
 	Pprof    bool

@@ -18,7 +18,7 @@ var sentinelVerbs = map[string]verb{
 	"MASTERS": {0, 0, request.primaries}, "PRIMARIES": {0, 0, request.primaries},
 	"MASTER": named((*service).primaryRecord), "PRIMARY": named((*service).primaryRecord),
 	"REPLICAS": named((*service).replicaRecords), "SLAVES": named((*service).replicaRecords),
-	"SENTINELS": named((*service).sentinelRecords), "CKQUORUM": named((*service).checkQuorum), "FAILOVER": named((*service).failover),
+	"SENTINELS": named((*service).sentinelRecords), "CKQUORUM": named((*service).checkQuorum), "FAILOVER": privileged(named((*service).failover)),
 	"MYID": {0, 0, request.myID},
 }
 

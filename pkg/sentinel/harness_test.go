@@ -19,6 +19,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 const patience = time.Minute
@@ -106,7 +107,7 @@ func (p *process) start() *process {
 }
 
 func (p *process) ask(reply any, words ...any) error {
-	client := redis.NewClient(&redis.Options{Addr: p.addr(), MaxRetries: -1, DialerRetries: 1})
+	client := redis.NewClient(&redis.Options{Addr: p.addr(), Dialer: trust.Credentials{Secret: trust.Secret(p.ClusterSecret)}.Dial, MaxRetries: -1, DialerRetries: 1})
 	defer client.Close()
 	text, err := client.Do(context.Background(), words...).Text()
 	if err != nil {

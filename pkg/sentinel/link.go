@@ -90,7 +90,7 @@ func (s *sentinel) serveNode(c *client, message [][]byte) {
 	if refusal != nil {
 		var claim struct{ Addr string }
 		_ = json.Unmarshal(message[len(message)-1], &claim) // It only adds to the log's line.
-		s.refusals.log(s.Logger, fmt.Sprintf("the node at %.300q", claim.Addr), c.conn.RemoteAddr(), refusal)
+		s.refusals.Log(s.Logger, fmt.Sprintf("the node at %.300q", claim.Addr), c.conn.RemoteAddr().String(), refusal)
 		if errors.Is(refusal, decide.ErrRemoved) { // It learns from the map that it has no role any more.
 			_ = c.send(frame(topology.MsgMap, s.ledger.Map()))
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/slotkv/slotkv/internal/bind"
 	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/ledger"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
@@ -31,7 +32,8 @@ type sentinel struct {
 	nodes    *nodes
 	founder  founder
 	audience audience
-	refusals refusals
+	access   access
+	refusals trust.Refusals
 	fail     func(error) // stops the sentinel
 
 	news, leaderNews signal // wake watch and lead
@@ -54,6 +56,10 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.check(); err != nil {
 		return err
 	}
+	credentials, err := config.credentials()
+	if err != nil {
+		return err
+	}
 	lock, err := datadir.Lock(config.Dir)
 	if err != nil {
 		return err
@@ -70,7 +76,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer store.Close()
 	s := &sentinel{
-		Config: config, id: store.Identity().ID, started: time.Now(), store: store,
+		Config: config, id: store.Identity().ID, started: time.Now(), store: store, access: access{Credentials: credentials},
 		news: make(signal, 1), leaderNews: make(signal, 1),
 	}
 	return s.run(ctx, listeners)
@@ -106,6 +112,9 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	tasks.Go(func() { s.watch(ctx) })
 	tasks.Go(func() { s.lead(ctx) })
 	tasks.Go(func() { s.tendGroup(ctx) })
+	if certs := s.access.Certs; certs != nil {
+		tasks.Go(func() { certs.Watch(ctx, s.Logger) })
+	}
 	room := make(chan struct{}, maxConnections)
 	for _, listener := range listeners {
 		tasks.Go(func() { s.accept(ctx, listener, room) })
@@ -125,7 +134,8 @@ func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
 	slices.Sort(seeds)
 	return mesh.Open(mesh.Options{
 		ID: s.id, Cluster: s.store.Cluster, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
-		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Lookup: s.lookup, OnNews: s.news.raise, Log: s.Logger,
+		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Credentials: s.access.Credentials,
+		Lookup: s.lookup, OnNews: s.news.raise, Log: s.Logger,
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/slotkv/slotkv/internal/decide"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 
@@ -19,6 +20,7 @@ const (
 	idleTimeout    = maxDownAfter + time.Minute // a connection that neither sends nor reads for this long is closed
 	acceptPause    = 50 * time.Millisecond      // after a failure, such as a lack of descriptors
 
+	errTooMany   = "ERR max number of clients reached"
 	errProtected = "DENIED This sentinel is in protected mode, and takes connections only from its own host. " +
 		"On a network that you trust, start it with --protected-mode no."
 )
@@ -28,12 +30,24 @@ type client struct {
 	conn   net.Conn
 	stream *resp.Stream
 	session
+	pass
+}
+
+// Read feeds the stream from conn, which a TLS handshake replaces.
+func (c *client) Read(p []byte) (int, error) { return c.conn.Read(p) }
+
+// deadline is when a read or write that starts now fails.
+func (c *client) deadline() time.Time {
+	if c.standing == stranger {
+		return c.since.Add(strangerTimeout)
+	}
+	return time.Now().Add(idleTimeout)
 }
 
 func (c *client) next() ([][]byte, error) {
 	var deadline time.Time
 	if c.subscriptions() == 0 {
-		deadline = time.Now().Add(idleTimeout)
+		deadline = c.deadline()
 	}
 	_ = c.conn.SetReadDeadline(deadline) // If it fails, so does the read.
 	args, _, err := c.stream.Next()
@@ -41,7 +55,7 @@ func (c *client) next() ([][]byte, error) {
 }
 
 func (c *client) send(message []byte) error {
-	_ = c.conn.SetWriteDeadline(time.Now().Add(idleTimeout)) // If it fails, so does the write.
+	_ = c.conn.SetWriteDeadline(c.deadline()) // If it fails, so does the write.
 	_, err := c.conn.Write(message)
 	return err
 }
@@ -68,27 +82,28 @@ func (s *sentinel) accept(ctx context.Context, listener net.Listener, room chan 
 			time.Sleep(acceptPause)
 			continue
 		}
-		c := &client{conn: conn, stream: resp.NewStream(conn, topology.MaxMessage)}
+		c := &client{conn: conn, pass: pass{since: time.Now()}}
+		c.stream = resp.NewStream(c, topology.MaxMessage)
 		select {
 		case room <- struct{}{}:
 			clients.Go(func() {
 				defer func() { <-room }()
-				defer conn.Close()
+				defer func() { _ = c.conn.Close() }()
 				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 				s.serve(ctx, c)
 			})
 		default:
-			c.refuse("ERR max number of clients reached")
+			c.refuse(errTooMany) // which with TLS only fails the handshake
 			_ = conn.Close()
 		}
 	}
 }
 
 func (s *sentinel) serve(ctx context.Context, c *client) {
-	if s.ProtectedMode && !mesh.AddrPort(c.conn.RemoteAddr()).Addr().IsLoopback() {
-		c.refuse(errProtected)
+	if !s.receive(ctx, c) {
 		return
 	}
+	defer s.dismiss(c)
 	c.id = s.audience.lastID.Add(1)
 	defer s.audience.leave(c)
 	for {
@@ -101,6 +116,11 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 		case isCommand(args, "POST"), isCommand(args, "Host:"): // A web page must not reach a sentinel through a browser.
 		case isCommand(args, "QUIT"):
 			_ = c.send([]byte("+OK\r\n"))
+		case isCommand(args, trust.CmdProve) && c.inbox == nil: // a subscriber's output has another writer
+			if s.prove(c, args) == nil {
+				continue
+			}
+		case s.screen(c, args) != nil:
 		case isCommand(args, topology.MsgReport):
 			s.serveNode(c, args)
 		case isCommand(args, mesh.CmdPeer) && len(args) == 2:
@@ -118,7 +138,7 @@ func (s *sentinel) servePeer(ctx context.Context, c *client, greeting []byte) {
 		err = s.store.Enter(hello.Cluster, nil)
 	}
 	if err != nil {
-		s.refusals.log(s.Logger, "a sentinel", c.conn.RemoteAddr(), err)
+		s.refusals.Log(s.Logger, "a sentinel", c.conn.RemoteAddr().String(), err)
 		c.refuse("ERR " + err.Error())
 		return
 	}

@@ -51,7 +51,7 @@ const anyNumber = 1 << 20
 
 var verbs = map[string]verb{
 	"PING": {0, 1, request.ping}, "HELLO": {0, 6, request.hello}, "CLIENT": {1, anyNumber, subcommands("client", clientVerbs)},
-	"INFO": {0, anyNumber, request.info}, "ROLE": {0, 0, request.role},
+	"AUTH": {1, 2, request.auth}, "INFO": {0, anyNumber, request.info}, "ROLE": {0, 0, request.role},
 	"SENTINEL":  {1, anyNumber, subcommands("sentinel", sentinelVerbs)},
 	"SUBSCRIBE": {1, anyNumber, subscribe("")}, "UNSUBSCRIBE": {0, anyNumber, unsubscribe("")},
 	"PSUBSCRIBE": {1, anyNumber, subscribe("p")}, "PUNSUBSCRIBE": {0, anyNumber, unsubscribe("p")},
@@ -85,6 +85,8 @@ func (s *sentinel) answer(ctx context.Context, c *client, args [][]byte) error {
 	defer c.mu.Unlock()
 	name := strings.ToUpper(string(args[0]))
 	switch v, known := verbs[name]; {
+	case c.standing == stranger && name != "AUTH" && name != "HELLO":
+		c.w.Error(errNoAuth.Error())
 	case c.subscriptions() > 0 && !c.w.RESP3 && name != "PING" && !strings.HasSuffix(name, "SUBSCRIBE"):
 		c.w.Error(fmt.Sprintf("ERR Can't execute '%.64s': only (P)SUBSCRIBE / (P)UNSUBSCRIBE / PING / QUIT are allowed in this context", strings.ToLower(name)))
 	case !known:
@@ -116,7 +118,7 @@ func (r request) ping() error {
 	return nil
 }
 
-// HELLO [protover [SETNAME name]]
+// HELLO [protover [AUTH default password] [SETNAME name]]
 func (r request) hello() error {
 	protocol, name := map[bool]string{false: "2", true: "3"}[r.w.RESP3], r.c.name
 	if len(r.args) > 0 {
@@ -126,10 +128,20 @@ func (r request) hello() error {
 		return errors.New("NOPROTO unsupported protocol version")
 	}
 	for ; len(r.args) > 0; r.args = r.args[2:] {
-		if !isCommand(r.args, "SETNAME") || len(r.args) < 2 {
+		switch {
+		case isCommand(r.args, "SETNAME") && len(r.args) >= 2:
+			name = string(r.args[1])
+		case isCommand(r.args, "AUTH") && len(r.args) >= 3:
+			if err := r.logIn(r.args[1], r.args[2]); err != nil {
+				return err
+			}
+			r.args = r.args[1:]
+		default:
 			return fmt.Errorf("ERR Syntax error in HELLO option '%.64s'", r.args[0])
 		}
-		name = string(r.args[1])
+	}
+	if r.c.standing == stranger {
+		return errNoAuth
 	}
 	if err := checkName(name); err != nil {
 		return err

@@ -20,8 +20,9 @@ import (
 type Cluster struct {
 	Sentinels, Nodes []*Process
 
-	t       testing.TB
-	options []string
+	t        testing.TB
+	options  []string
+	security *Security
 }
 
 // Shape says what cluster to start.
@@ -29,19 +30,20 @@ type Shape struct {
 	Sentinels, Shards, Replicas int
 	Options                     []string // of each node
 	SentinelOptions             []string
-	Create                      string // further options of `clusterctl create`
+	Create                      string    // further options of `clusterctl create`
+	Security                    *Security // nil for none
 }
 
 // NewCluster starts and creates a cluster whose nodes keep an AOF.
 func NewCluster(t testing.TB, shape Shape) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, options: shape.Options}
+	c := &Cluster{t: t, options: append(shape.Security.NodeFlags(), shape.Options...), security: shape.Security}
 	for range shape.Sentinels {
 		c.Sentinels = append(c.Sentinels, NewProcess(t))
 	}
 	for _, s := range c.Sentinels {
 		s.Command = []string{Program("slotkv-node"), "sentinel", "--bind", "127.0.0.1", "--join", c.Join(), "--sentinels", strconv.Itoa(shape.Sentinels)}
-		s.Command = append(s.Command, shape.SentinelOptions...)
+		s.Command, s.Security = slices.Concat(s.Command, c.security.Flags(), shape.SentinelOptions), c.security
 		s.Start()
 	}
 	c.AddNodes(shape.Shards * (1 + shape.Replicas))
@@ -62,7 +64,7 @@ func addrs(processes []*Process) (all []string) {
 // AddNodes starts nodes that join with no role.
 func (c *Cluster) AddNodes(count int) {
 	for range count {
-		c.Nodes = append(c.Nodes, Node(c.t, append([]string{"--appendonly", "yes", "--join", c.Join()}, c.options...)...))
+		c.Nodes = append(c.Nodes, SecureNode(c.t, c.security, append([]string{"--appendonly", "yes", "--join", c.Join()}, c.options...)...))
 	}
 }
 
@@ -70,7 +72,7 @@ func (c *Cluster) AddNodes(count int) {
 func (c *Cluster) Command(format string, args ...any) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(c.t.Context(), 2*Patience)
 	c.t.Cleanup(cancel)
-	return exec.CommandContext(ctx, Program("clusterctl"), strings.Fields("--addr "+c.Join()+" "+fmt.Sprintf(format, args...))...)
+	return exec.CommandContext(ctx, Program("clusterctl"), append(strings.Fields("--addr "+c.Join()+" "+fmt.Sprintf(format, args...)), c.security.Flags()...)...)
 }
 
 // Ctl runs clusterctl, which must succeed, and returns its output.
@@ -86,7 +88,8 @@ func (c *Cluster) Ctl(format string, args ...any) string {
 
 // Client returns go-redis's cluster client, with default options.
 func (c *Cluster) Client() *redis.ClusterClient {
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs(c.Nodes)})
+	access := c.security.Application()
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: addrs(c.Nodes), Dialer: access.Dialer, Password: access.Password})
 	c.t.Cleanup(func() { _ = client.Close() })
 	return client
 }

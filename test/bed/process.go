@@ -18,6 +18,8 @@ type Process struct {
 	Dir     string
 	Port    int
 	Command []string // without --dir and --port
+	// Security, if set, makes Port one for TLS, and lets Client in.
+	Security *Security
 	// Client never retries, and speaks RESP2.
 	Client *redis.Client
 
@@ -45,9 +47,14 @@ func NewProcess(t testing.TB, command ...string) *Process {
 
 // Node starts a node that saves only when told to, and waits until it has loaded its data.
 // SLOTKV_TEST_OPTIONS, such as "--io-threads 2", adds options to every node of a test run.
-func Node(t testing.TB, options ...string) *Process {
+func Node(t testing.TB, options ...string) *Process { return SecureNode(t, nil, options...) }
+
+// SecureNode is Node for one whose options turn TLS on.
+func SecureNode(t testing.TB, security *Security, options ...string) *Process {
 	options = append(strings.Fields(os.Getenv("SLOTKV_TEST_OPTIONS")), options...)
-	return NewProcess(t, append([]string{Program("slotkv-node"), "--bind", "127.0.0.1", "--save", ""}, options...)...).Start().Ready()
+	p := NewProcess(t, append([]string{Program("slotkv-node"), "--bind", "127.0.0.1", "--save", ""}, options...)...)
+	p.Security = security
+	return p.Start().Ready()
 }
 
 // Valkey starts the valkey-server that is on the PATH.
@@ -65,7 +72,11 @@ func (p *Process) Start() *Process {
 	Must(p.t, err)
 	defer log.Close()
 	cmd, exited := exec.Command(p.Command[0], p.Command[1:]...), make(chan struct{})
-	cmd.Args = append(cmd.Args, "--dir", p.Dir, "--port", strconv.Itoa(p.Port))
+	port := "--port"
+	if p.Security != nil {
+		port = "--tls-port"
+	}
+	cmd.Args = append(cmd.Args, "--dir", p.Dir, port, strconv.Itoa(p.Port))
 	cmd.Stdout, cmd.Stderr = log, log
 	Must(p.t, cmd.Start())
 	go func() {
@@ -78,7 +89,9 @@ func (p *Process) Start() *Process {
 
 // Connect returns another client that never retries.
 func (p *Process) Connect(protocol int) *redis.Client {
-	client := redis.NewClient(&redis.Options{Addr: p.Addr(), Protocol: protocol, MaxRetries: -1, DialerRetries: 1, PoolSize: 1000, ReadTimeout: Patience})
+	client := redis.NewClient(&redis.Options{
+		Addr: p.Addr(), Dialer: p.Security.Operator().Dialer, Protocol: protocol, MaxRetries: -1, DialerRetries: 1, PoolSize: 1000, ReadTimeout: Patience,
+	})
 	p.t.Cleanup(func() { _ = client.Close() })
 	return client
 }

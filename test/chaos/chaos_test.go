@@ -15,6 +15,7 @@ var (
 	options       = Flags()
 	shards        = flag.Int("chaos.shards", 2, "the number of shards")
 	replicas      = flag.Int("chaos.replicas", 1, "in each shard")
+	secure        = flag.Bool("chaos.secure", false, "turn on TLS, the cluster's secret and a password")
 	nodeFlags     = flag.String("chaos.node", "", "further options of each node")
 	sentinelFlags = flag.String("chaos.sentinel", "", "further options of each sentinel")
 	ctlFlags      = flag.String("chaos.clusterctl", "", "further options of clusterctl")
@@ -24,8 +25,12 @@ func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
+	var security *bed.Security
+	if *secure {
+		security = bed.NewSecurity(t)
+	}
 	Run(t, setup{
-		shards: *shards, replicas: *replicas, namespaces: options.Partitions,
+		shards: *shards, replicas: *replicas, namespaces: options.Partitions, security: security,
 		nodeFlags: strings.Fields(*nodeFlags), sentinelFlags: strings.Fields(*sentinelFlags), ctlFlags: strings.Fields(*ctlFlags),
 	}.start(t), *options)
 }

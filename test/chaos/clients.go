@@ -33,7 +33,7 @@ type clients struct {
 func newClients(c *Cluster) *clients {
 	all := &clients{began: time.Now(), connections: map[string]*redis.Client{}}
 	for _, node := range c.Nodes {
-		all.addrs, all.connections[node.Outside] = append(all.addrs, node.Outside), c.connect(node.Outside)
+		all.addrs, all.connections[node.Outside] = append(all.addrs, node.Outside), connect(c.Client, node.Outside)
 	}
 	return all
 }

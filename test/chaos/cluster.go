@@ -41,16 +41,16 @@ type Cluster struct {
 	Nodes, Sentinels []*Server
 	// Ctl runs clusterctl. It may be called from any goroutine.
 	Ctl func(ctx context.Context, args ...string) error
-	// Client holds what each connection needs besides an address, such as a password.
-	Client redis.Options
+	// Client holds what an application's connection needs besides an address, such as a password, and
+	// Operator what one needs that asks sentinels too.
+	Client, Operator redis.Options
 }
 
 // requestTimeout is when a client gives up, and no longer knows whether its command has run.
 const requestTimeout = 1500 * time.Millisecond
 
 // connect returns a client that never sends a command twice.
-func (c *Cluster) connect(addr string) *redis.Client {
-	options := c.Client
+func connect(options redis.Options, addr string) *redis.Client {
 	options.Addr, options.Protocol, options.DisableIdentity = addr, 2, true
 	options.MaxRetries, options.DialerRetries, options.PoolSize = -1, 1, 1000
 	options.DialTimeout, options.ReadTimeout, options.WriteTimeout = requestTimeout, requestTimeout, requestTimeout
@@ -59,7 +59,7 @@ func (c *Cluster) connect(addr string) *redis.Client {
 
 // ask returns the reply to one command, or nothing.
 func (c *Cluster) ask(server *Server, command ...any) string {
-	client := c.connect(server.Outside)
+	client := connect(c.Operator, server.Outside)
 	defer client.Close()
 	reply, _ := client.Do(context.Background(), command...).Text()
 	return reply

@@ -11,8 +11,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/slotkv/slotkv/test/bed"
 )
 
@@ -22,7 +20,7 @@ type setup struct {
 	namespaces       bool // one for each process; otherwise all use loopback
 
 	nodeFlags, sentinelFlags, ctlFlags []string
-	client                             redis.Options
+	security                           *bed.Security // nil for none
 }
 
 // A process is a Machine on this host.
@@ -39,7 +37,7 @@ func (p process) Network() (namespace, ip string) { return p.namespace, p.ip }
 
 func (s setup) start(t *testing.T) *Cluster {
 	const sentinels = 3
-	c := &Cluster{Client: s.client}
+	c := &Cluster{Client: s.security.Application(), Operator: s.security.Operator()}
 	if s.namespaces {
 		addBridge(t)
 	}
@@ -60,15 +58,18 @@ func (s setup) start(t *testing.T) *Cluster {
 	for i, server := range all {
 		p := server.Machine.(process)
 		// The backlog is small so that some replicas need a full resync.
-		flags := append([]string{"--save", "", "--appendonly", "yes", "--repl-backlog-size", "16kb"}, s.nodeFlags...)
+		flags := slices.Concat([]string{"--save", "", "--appendonly", "yes", "--repl-backlog-size", "16kb"}, s.security.NodeFlags(), s.nodeFlags)
 		if i < sentinels {
-			flags = append([]string{"sentinel"}, s.sentinelFlags...)
+			flags = slices.Concat([]string{"sentinel"}, s.security.Flags(), s.sentinelFlags)
 		}
-		p.Command = slices.Concat(p.Command, flags, []string{"--bind", p.ip, "--protected-mode", "no", "--join", join})
+		if p.Security = s.security; p.Security == nil {
+			flags = append(flags, "--protected-mode", "no")
+		}
+		p.Command = slices.Concat(p.Command, flags, []string{"--bind", p.ip, "--join", join})
 		p.Start()
 	}
 	c.Ctl = func(ctx context.Context, args ...string) error {
-		out, err := exec.CommandContext(ctx, bed.Program("clusterctl"), slices.Concat([]string{"--addr", join}, s.ctlFlags, args)...).CombinedOutput()
+		out, err := exec.CommandContext(ctx, bed.Program("clusterctl"), slices.Concat([]string{"--addr", join}, s.security.Flags(), s.ctlFlags, args)...).CombinedOutput()
 		if err != nil {
 			return fmt.Errorf("clusterctl %v: %w: %s", args, err, out)
 		}

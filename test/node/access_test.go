@@ -53,7 +53,7 @@ func TestEveryCommandIsRefusedWithoutCredentials(t *testing.T) {
 		arity, _ := strconv.Atoi(command.Items[1].Text)
 		words := strings.Split(name, "|")
 		isContainer := len(command.Items[9].Items) > 0 && arity != -1
-		if isContainer || slices.Contains([]string{"auth", "hello", "quit", "reset"}, name) {
+		if isContainer || slices.Contains([]string{"auth", "hello", "quit", "reset", "slotkv.prove"}, name) {
 			continue
 		}
 		request := strings.Join(append(words, slices.Repeat([]string{"1"}, max(arity, -arity)-len(words))...), " ")

@@ -2,7 +2,6 @@ package mesh
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"log/slog"
 	"net"
@@ -12,6 +11,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 const (
@@ -20,10 +21,6 @@ const (
 	joinTimeout  = 2 * time.Second        // for a look-up, and for each exchange
 	maxAddresses = 16                     // of one name; the rest are not tried
 )
-
-// The key is no secret. It has memberlist drop stray bytes, and other versions of this protocol,
-// before its decoders, which trust their input, see them.
-var protocolKey = sha256.Sum256([]byte("slotkv gossip 1"))
 
 // keepJoining has a goroutine to itself, so that a name that hangs delays no other.
 func (m *Mesh) keepJoining(ctx context.Context, seed string) {
@@ -50,6 +47,9 @@ func (m *Mesh) keepJoining(ctx context.Context, seed string) {
 func kindOf(err error) string {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		return string(refused)
+	}
+	if mismatch, ok := errors.AsType[trust.Mismatch](err); ok {
+		return string(mismatch)
 	}
 	return "unreachable"
 }
@@ -128,7 +128,7 @@ func (m *Mesh) start(ctx context.Context, local net.Addr) (*memberlist.Memberlis
 	config.Name = m.options.ID + "-" + m.self.Boot
 	config.AdvertiseAddr, config.AdvertisePort = ip.WithZone("").String(), int(m.port())
 	config.Transport, config.Delegate, config.Events = m.transport, delegate{m}, delegate{m}
-	config.SecretKey, config.EnableCompression, config.TCPTimeout = protocolKey[:], false, joinTimeout
+	config.SecretKey, config.EnableCompression, config.TCPTimeout = m.options.Credentials.Secret.GossipKey(), false, joinTimeout
 	config.Logger = slog.NewLogLogger(m.options.Log.Handler(), slog.LevelDebug)
 	list, err := memberlist.Create(config)
 	if err != nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 const (
@@ -64,6 +65,7 @@ type Options struct {
 	Seeds         []string // host:port
 	Expected      int      // while fewer sentinels are live, the seeds are tried often
 	ProtectedMode bool
+	Credentials   trust.Credentials
 	Lookup        func(ctx context.Context, network, host string) ([]netip.Addr, error)
 	OnNews        func() // a peer's card has changed
 	Log           *slog.Logger

@@ -61,7 +61,7 @@ func (m *Mesh) Dial(ctx context.Context, id string, purpose Purpose, timeout tim
 func (m *Mesh) open(ctx context.Context, addr string, hello Hello, timeout time.Duration) (conn net.Conn, id string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	dialed, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+	dialed, err := m.options.Credentials.Dial(ctx, "tcp", addr)
 	if err != nil {
 		return nil, "", err
 	}

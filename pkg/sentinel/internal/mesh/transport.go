@@ -48,12 +48,13 @@ func (t *transport) close() {
 }
 
 func (t *transport) receive(socket *net.UDPConn) {
+	protected := t.mesh.options.ProtectedMode && t.mesh.options.Credentials.Secret == "" // or the key keeps strangers out
 	for buf := make([]byte, maxPacket); ; {
 		n, from, err := socket.ReadFromUDP(buf)
 		if errors.Is(err, net.ErrClosed) {
 			return
 		}
-		if n == 0 || err != nil || t.mesh.options.ProtectedMode && !from.IP.IsLoopback() {
+		if n == 0 || err != nil || protected && !from.IP.IsLoopback() {
 			continue
 		}
 		select {

@@ -1,0 +1,49 @@
+package main
+
+import (
+	"errors"
+	"os"
+
+	"github.com/slotkv/slotkv/internal/ctl"
+	"github.com/slotkv/slotkv/internal/trust"
+)
+
+// access is how clusterctl gets into a cluster.
+type access struct {
+	ClusterSecret     string `env:"SLOTKV_CLUSTER_SECRET" placeholder:"TEXT" help:"The cluster's secret."`
+	ClusterSecretFile string `placeholder:"PATH" help:"A file that holds it."`
+	User              string `placeholder:"NAME" help:"The user at the nodes of a cluster that has no secret."`
+	Password          string `env:"SLOTKV_PASSWORD" placeholder:"TEXT" help:"That user's password."`
+	PasswordFile      string `placeholder:"PATH" help:"A file that holds it."`
+	TLS               bool   `name:"tls" help:"Use TLS. The next three imply it."`
+	TLSCACertFile     string `name:"tls-ca-cert-file" placeholder:"PATH" help:"The cluster's authorities (default: the system's)."`
+	TLSCertFile       string `name:"tls-cert-file" placeholder:"PATH" help:"A certificate to show."`
+	TLSKeyFile        string `name:"tls-key-file" placeholder:"PATH" help:"Its key."`
+}
+
+func (a access) resolve() (resolved ctl.Access, err error) {
+	for secret, path := range map[*string]string{&a.ClusterSecret: a.ClusterSecretFile, &a.Password: a.PasswordFile} {
+		if path == "" {
+			continue
+		}
+		if *secret, err = trust.ReadSecret(path); err != nil {
+			return resolved, err
+		}
+	}
+	if a.User != "" && a.Password == "" {
+		return resolved, errors.New("--user needs --password, --password-file or SLOTKV_PASSWORD")
+	}
+	resolved.Secret, resolved.User, resolved.Password = trust.Secret(a.ClusterSecret), a.User, a.Password
+	if files := (trust.Files{Cert: a.TLSCertFile, Key: a.TLSKeyFile, CA: a.TLSCACertFile}); a.TLS || files != (trust.Files{}) {
+		resolved.Certs, err = trust.LoadCerts(files, trust.AuthNo)
+	}
+	return resolved, err
+}
+
+// passOn gives the processes of a local cluster the secret, where other users cannot see it.
+func passOn(a ctl.Access) error {
+	if a.Certs != nil {
+		return errors.New("local runs on loopback, without TLS")
+	}
+	return os.Setenv(trust.SecretVariable, string(a.Secret))
+}

@@ -1,0 +1,112 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/peer"
+	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/pkg/engine"
+)
+
+// loadTrust must come before the node dials or accepts.
+func (n *node) loadTrust() (err error) {
+	cfg := n.Config
+	if cfg.TLSPort != 0 || cfg.DialsTLS() {
+		if n.access.certs, err = trust.LoadCerts(cfg.TLSFiles, cfg.TLSAuthClients); err != nil {
+			return err
+		}
+		go n.access.certs.Watch(n.ctx, n.Log)
+	}
+	var shown trust.Credentials
+	if cfg.DialsTLS() {
+		shown.Certs = n.access.certs
+	}
+	if len(cfg.Join) > 0 { // the primary of replicaof may be any server
+		shown.Secret = trust.Secret(cfg.ClusterSecret)
+	}
+	n.ctx = peer.WithCredentials(n.ctx, shown)
+	return nil
+}
+
+// reloadTLS is for a CONFIG SET that would change the options so.
+func (n *node) reloadTLS(changed *config.Config, pairs [][2]string) (err error) {
+	i := slices.IndexFunc(pairs, func(pair [2]string) bool { return strings.HasPrefix(strings.ToLower(pair[0]), "tls-") })
+	switch {
+	case changed.TLSFiles != n.Config.TLSFiles:
+		err = errors.New("can't set protected config; put the new file in place of the old")
+	case i >= 0 && n.access.certs != nil:
+		_, err = n.access.certs.Reload()
+	}
+	if err != nil {
+		return engine.Errorf("ERR CONFIG SET failed (possibly related to argument '%s') - %v", pairs[i][0], err)
+	}
+	return nil
+}
+
+// SLOTKV.PROVE [nonce proof]
+func (n *node) prove(s *engine.Session, args [][]byte) error {
+	c := front.Of(s)
+	reply, proven, err := c.Challenge.Answer(trust.Secret(n.Config.ClusterSecret), args[1:])
+	if err != nil {
+		return n.turnAway(c, err)
+	}
+	if proven {
+		c.User, c.Authenticated = nil, true
+		n.guard(c)
+	}
+	s.Reply.Status(reply)
+	return nil
+}
+
+func (n *node) turnAway(c *front.Client, why error) error {
+	n.access.refusals.Log(n.Log, "a peer", c.Addr, why)
+	return engine.Error(why.Error())
+}
+
+// forPeers makes commands need the cluster's secret, if it has one.
+func (n *node) forPeers(commands []engine.HostCommand) []engine.HostCommand {
+	for i, command := range commands {
+		commands[i].Run = func(s *engine.Session, args [][]byte) error {
+			if c := front.Of(s); n.Config.ClusterSecret != "" && c.User != nil {
+				return n.turnAway(c, trust.ErrUnproven)
+			}
+			return command.Run(s, args)
+		}
+	}
+	return commands
+}
+
+// refuseBarred guards a connection that protected mode has let in only to prove the secret.
+func refuseBarred(r *acl.Request) error {
+	if r != nil && r.Command.Name == trust.CmdProve {
+		return nil
+	}
+	return engine.Error(errProtected)
+}
+
+// shakeHands admits a TLS connection without holding up the next.
+func (n *node) shakeHands(conn net.Conn, outside bool) {
+	from := conn.RemoteAddr().String()
+	if n.entrance.scarce(conn) {
+		n.access.refusals.Log(n.Log, "a TLS client", from, errors.Join(errors.New("few file descriptors are left"), conn.Close()))
+		return
+	}
+	n.entrance.handshakes <- struct{}{} // those in it end with n.ctx
+	go func() {
+		defer func() { <-n.entrance.handshakes }()
+		secured, err := n.access.certs.Accept(n.ctx, conn)
+		if err == nil {
+			err = n.arrive(secured, outside)
+		}
+		if err != nil && !errors.Is(err, context.Canceled) {
+			n.access.refusals.Log(n.Log, "a TLS client", from, err)
+		}
+	}()
+}
