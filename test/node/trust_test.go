@@ -133,3 +133,20 @@ func TestReplicationOverTLSBesideAPlainPort(t *testing.T) {
 	bed.Same(t, bed.Contents(t, replica), bed.Contents(t, primary))
 	primary.ExpectInfo("sync_partial_ok", "0") // so the first link has lasted
 }
+
+func TestAKilledTLSClientThatNeverReadsIsLetGo(t *testing.T) {
+	t.Parallel()
+	security := bed.NewSecurity(t)
+	node := tlsNode(t, security)
+	bed.Must(t, node.Client.Set(t.Context(), "k", strings.Repeat("v", 32<<20), 0).Err())
+	conn, err := dialTLS(t, node, security.Files)
+	bed.Must(t, err)
+	fmt.Fprint(conn, "GET k\r\n")
+	_, err = conn.Read(make([]byte, 1))
+	bed.Must(t, err)
+	node.Expect("CLIENT KILL "+conn.LocalAddr().String(), "OK")
+	bed.Await(t, "the connection has ended", func() bool {
+		_, err := conn.Write([]byte{'\n'})
+		return err != nil
+	})
+}

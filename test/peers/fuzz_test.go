@@ -47,8 +47,11 @@ func serve(f *testing.F, run func(ctx context.Context, port int, dir string) err
 
 // tell sends each line, split at spaces, as a request. The server must go on serving.
 func tell(t *testing.T, server *redis.Client, lines string) {
-	conn, err := credentials.Dial(t.Context(), "tcp", server.Options().Addr)
-	bed.Must(t, err)
+	var conn net.Conn
+	bed.Await(t, "it takes the proof", func() bool { // an unsharded node that loses its role closes its clients
+		conn, _ = credentials.Dial(t.Context(), "tcp", server.Options().Addr)
+		return conn != nil
+	})
 	defer conn.Close()
 	var w resp.Writer
 	for line := range strings.Lines(lines) {
