@@ -2,13 +2,15 @@
 package bed
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -21,7 +23,7 @@ const Patience = 60 * time.Second
 // programs is the folder in which Main has built them.
 var programs string
 
-// Main is for TestMain. It builds the programs, with the tests' own build tags and race detector.
+// Main is for TestMain. It builds the programs, slotkv-node with any flags in SLOTKV_TEST_BUILD, such as -race.
 func Main(m *testing.M) int {
 	logging.Disable()
 	var err error
@@ -30,22 +32,20 @@ func Main(m *testing.M) int {
 		return 1
 	}
 	defer os.RemoveAll(programs)
-	args := []string{"build", "-buildvcs=false", "-o", programs}
-	info, _ := debug.ReadBuildInfo()
-	for _, setting := range info.Settings {
-		if setting.Key == "-race" || setting.Key == "-tags" {
-			args = append(args, setting.Key+"="+setting.Value)
-		}
-	}
-	out, err := exec.Command("go", append(args, "github.com/slotkv/slotkv/cmd/...")...).CombinedOutput()
-	if err == nil {
-		err = os.Rename(Program("node"), Program("slotkv-node"))
-	}
-	if err != nil {
-		fmt.Printf("%s%v\n", out, err)
+	if err := errors.Join(build("clusterctl", "clusterctl"), build("slotkv-node", "node", strings.Fields(os.Getenv("SLOTKV_TEST_BUILD"))...)); err != nil {
+		fmt.Println(err)
 		return 1
 	}
 	return m.Run()
+}
+
+func build(name, folder string, flags ...string) error {
+	cmd := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-tags=invariants", "-o", Program(name)}, flags,
+		[]string{"github.com/slotkv/slotkv/cmd/" + folder})...)
+	if cmd.Stderr = os.Stderr; slices.Contains(flags, "-race") {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
+	}
+	return cmd.Run()
 }
 
 // Program returns the path of slotkv-node or clusterctl.
