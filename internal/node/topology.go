@@ -87,7 +87,13 @@ func (v view) members(shard *topology.Shard) []topology.Node {
 	return nodes
 }
 
+// errNoShards stands for an empty list of slots, which clients would keep, and fail on, long after the node has a map.
+const errNoShards engine.Error = "CLUSTERDOWN This node does not know the cluster's slots yet"
+
 func (v view) slots([][]byte) error {
+	if len(v.Shards) == 0 {
+		return errNoShards
+	}
 	type entry struct {
 		slots.Range
 		nodes []topology.Node
@@ -132,6 +138,9 @@ func (v view) field(name, value string) {
 func shardName(id topology.ShardID) string { return fmt.Sprintf("%040x", int(id)) }
 
 func (v view) shards([][]byte) error {
+	if len(v.Shards) == 0 {
+		return errNoShards
+	}
 	v.w.Array(len(v.Shards))
 	for _, shard := range v.Shards {
 		ranges, nodes := shard.Slots.Ranges(), v.members(&shard)

@@ -10,6 +10,13 @@ import (
 	"github.com/slotkv/slotkv/test/bed"
 )
 
+func TestANodeWithoutAMapGivesClientsNoSlotsToKeep(t *testing.T) {
+	t.Parallel()
+	node := bed.Node(t, "--join", fmt.Sprint("127.0.0.1:", bed.Port(t)))
+	expectPrefix(t, node, "CLUSTER SLOTS", "CLUSTERDOWN")
+	expectPrefix(t, node, "CLUSTER SHARDS", "CLUSTERDOWN")
+}
+
 func TestRouting(t *testing.T) {
 	t.Parallel()
 	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
