@@ -23,7 +23,7 @@ test: ## Run the tests that need only Go
 	go test -tags invariants ./...
 
 # The packages that have files with a build tag. Linking the others' tests would take minutes.
-tagged = $(sort $(dir $(shell grep -rl '^//go:build.*$(1)' --include '*_test.go' .)))
+tagged = $(sort $(dir $(shell grep -rl '^//go:build $(1)$$' --include '*_test.go' .)))
 
 # Go's test cache cannot see Valkey or Docker, hence -count=1.
 test-valkey: ## Compare with Valkey 9, which is fetched if it is not on the PATH

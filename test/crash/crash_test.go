@@ -115,6 +115,8 @@ func (st story) run(t *testing.T, f fault, everyOperation bool) (all crashes, op
 }
 
 func TestCrashesAndFaults(t *testing.T) {
+	// A run has up to three nodes, each of which reserves 1 TiB of the 128 that a process can address.
+	room := make(chan struct{}, 20)
 	for name, st := range stories {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -131,7 +133,9 @@ func TestCrashesAndFaults(t *testing.T) {
 					if !*thorough && i != first%2 {
 						continue
 					}
+					room <- struct{}{}
 					faults.Go(func() {
+						defer func() { <-room }()
 						t.Run(fmt.Sprint(f.errno, " at ", first), func(t *testing.T) {
 							all, _ := st.run(t, f, *thorough)
 							all.restart(t, restart)
