@@ -37,7 +37,7 @@ func run() (err error) {
 	flag.StringVar(&b.ours, "node", "bin/slotkv-node", "slotkv's program, with clusterctl beside it")
 	flag.StringVar(&b.rival, "rival", "valkey-server", "the other server's command, which must take Redis's options")
 	flag.IntVar(&b.keys, "keys", 2_000_000, "keys or members in a dataset")
-	flag.IntVar(&b.rounds, "rounds", 5, "rounds of each work on each server")
+	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each work on each server")
 	flag.DurationVar(&b.round, "round", time.Second, "the length of a round")
 	only := flag.String("only", "", "measure only what this regular expression matches, such as 'ZADD|Memory|Snapshot|Floor|Threads|Growth'")
 	page := flag.String("write", "", "rewrite the results in this page, and the chart beside it")

@@ -8,7 +8,6 @@ import (
 	"github.com/slotkv/slotkv/pkg/engine/internal/enginetest"
 )
 
-// The scripts whose speed docs/scripting.md gives.
 const (
 	lockScript = `if redis.call('GET', KEYS[1]) == ARGV[1] then return redis.call('DEL', KEYS[1]) end
 return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'PX', ARGV[2])`
