@@ -107,7 +107,7 @@ func (c *Config) generalOptions() table {
 		{"databases", "16", atStart, integer(&c.Databases, 1, maxDatabases),
 			"The number of databases. A sharded cluster has only database 0."},
 		{"hz", "10", anyTime, clamped(integer(&c.Hz, 0, math.MaxInt32), &c.Hz, 1, 500),
-			"Rounds of background work, such as expiry, in a second."},
+			"Rounds of background work, such as expiry, in a second. An idle node with nothing to expire does half as many."},
 		{"loglevel", "notice", anyTime, named(&c.LogLevel, levels, "debug", "verbose", "notice", "warning", "nothing"),
 			"How much to log."},
 		{"logfile", "", atStart, text(&c.LogFile, "a path", nil),

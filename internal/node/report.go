@@ -27,7 +27,11 @@ func (n *node) tendCluster() {
 		}
 	}
 	n.tendHandover()
-	if due(&cl.nextCheck, n.Front.Now, cl.checkEvery()) {
+	period := cl.checkEvery()
+	if n.timers.resting && n.door.leased && cl.side == nil && cl.departure == nil {
+		period *= 2
+	}
+	if due(&cl.nextCheck, n.Front.Now, period) {
 		if tick := n.timers.tick; tick.Before(cl.nextCheck) { // so that an idle loop wakes once for both
 			cl.nextCheck = tick
 		}

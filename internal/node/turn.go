@@ -16,6 +16,11 @@ const pingEvery = 10 * time.Second
 type timers struct {
 	wait               time.Duration // for the next turn, at most
 	tick, second, ping time.Time     // when each is next due
+
+	// A node rests if no command has run since the last tick, and no key can expire. It then ticks half as
+	// often, since waking up is most of what an idle node does.
+	resting  bool
+	commands int64 // at the last tick
 }
 
 // within makes the next turn come no later than after d.
@@ -54,6 +59,10 @@ func (n *node) turn() {
 
 func (n *node) periodic(now time.Time) {
 	if period := time.Second / time.Duration(n.Config.Hz); due(&n.timers.tick, now, period) {
+		t, commands := &n.timers, n.Engine.Stats.Commands
+		if t.resting, t.commands = commands == t.commands && n.Engine.Usage().Deadlines == 0, commands; t.resting {
+			t.tick = t.tick.Add(period)
+		}
 		n.Engine.Tick(period)
 		n.hub.Store.Tick(now)
 		n.refresh()

@@ -156,6 +156,7 @@ func (e *Engine) Reclaim() bool { return e.space.Reclaim() }
 type Usage struct {
 	Memory, CutMemory int64 // bytes in all, and of those that a running cut keeps alive
 	Keys              int64 // hidden ones included
+	Deadlines         int64 // of those keys
 	Changes, Flushes  int64 // since the start; a flush is a change that names no key
 	PendingFrees      int
 
@@ -173,6 +174,7 @@ func (e *Engine) Usage() Usage {
 	}
 	for _, db := range e.space.DBs {
 		u.Keys += int64(db.Total())
+		u.Deadlines += int64(db.Deadlines())
 	}
 	return u
 }

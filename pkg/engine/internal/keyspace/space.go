@@ -120,6 +120,9 @@ func (db *DB) Len() (keys, volatile int) {
 // Total returns the number of keys, those of hidden slots included.
 func (db *DB) Total() int { return db.keys.total }
 
+// Deadlines returns how many of those have a deadline.
+func (db *DB) Deadlines() int { return db.deadlines.total }
+
 // SlotLen returns the number of keys in a slot, even a hidden one.
 func (db *DB) SlotLen(slot slots.Slot) int { return db.headers[slot].Len() }
 
