@@ -228,6 +228,16 @@ func (c *Client) Uncork() {
 	c.Touch()
 }
 
+func (c *Client) countInput(n int) {
+	c.front.Stats.BytesIn += int64(n)
+	c.Active, c.BytesIn = c.front.Now, c.BytesIn+int64(n)
+}
+
+func (c *Client) countOutput(n int) {
+	c.front.Stats.BytesOut += int64(n)
+	c.BytesOut += int64(n)
+}
+
 func (c *Client) write(p []byte) (int, error) {
 	if c.line != nil {
 		return c.line.Write(p), nil

@@ -7,8 +7,7 @@ func (c *Client) sendDirect(value, end []byte) int {
 		return 0
 	}
 	n, _ := c.socket.WriteAll(s.Reply.Buf[c.sent:], value, end) // the next write meets the error again
-	f.Stats.BytesOut += int64(n)
-	c.BytesOut += int64(n)
+	c.countOutput(n)
 	buffered := min(n, c.pending())
 	c.sent += buffered
 	c.released, c.seen = c.sent, c.sent

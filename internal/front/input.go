@@ -79,8 +79,7 @@ func (f *Front) read(c *Client) {
 	} else {
 		c.stash = input
 	}
-	f.Stats.BytesIn += int64(n)
-	c.Active, c.BytesIn = f.Now, c.BytesIn+int64(n)
+	c.countInput(n)
 	f.parse(c, input, nil)
 }
 

@@ -98,8 +98,7 @@ func (f *Front) send(c *Client) {
 			c.Close()
 			return
 		}
-		f.Stats.BytesOut += int64(n)
-		c.BytesOut += int64(n)
+		c.countOutput(n)
 		c.sent += n
 	}
 	if c.sent > 0 && c.sent >= c.pending() {

@@ -53,8 +53,7 @@ func (f *Front) receive(c *Client, d *relay.Delivery) {
 		f.noInput(c, d.Err)
 		return
 	}
-	f.Stats.BytesIn += int64(len(d.Input))
-	c.Active, c.BytesIn = f.Now, c.BytesIn+int64(len(d.Input))
+	c.countInput(len(d.Input))
 	if len(c.stash) > 0 {
 		c.stash = append(c.stash, d.Input...)
 		f.parse(c, c.stash, nil)

@@ -19,8 +19,9 @@ type Mailbox struct {
 	rung   atomic.Bool // there is news that the loop has not looked at
 	left   atomic.Bool // likewise, but it can wait
 
-	mu      sync.Mutex
-	posted  []func()
+	posted Queue
+
+	mu      sync.Mutex // keeps Stop from closing the bell while it is rung
 	stopped chan struct{}
 }
 
@@ -56,9 +57,7 @@ func (m *Mailbox) Post(f func()) {
 
 // Leave has the loop run f in its next turn, and does not wake it.
 func (m *Mailbox) Leave(f func()) {
-	m.mu.Lock()
-	m.posted = append(m.posted, f)
-	m.mu.Unlock()
+	m.posted.Add(f)
 	m.left.Store(true)
 }
 
@@ -100,13 +99,7 @@ func (m *Mailbox) Run() {
 	}
 	m.rung.Store(false)
 	m.left.Store(false)
-	m.mu.Lock()
-	posted := m.posted
-	m.posted = nil
-	m.mu.Unlock()
-	for _, f := range posted {
-		f()
-	}
+	m.posted.Run()
 }
 
 // Stop says that the loop has ended.
