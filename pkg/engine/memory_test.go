@@ -100,6 +100,21 @@ func TestEvictionIsFairOverSlotsAndDatabases(t *testing.T) {
 	}
 }
 
+// Neighbouring keys are sampled together, and all of these neighbours are in use.
+func TestKeysInUseSurviveThoughTheyShareASlot(t *testing.T) {
+	for _, policy := range []string{"allkeys-lru", "volatile-lru"} {
+		s := enginetest.Standalone(t)
+		c := s.Client()
+		fillKeys(c, "idle", 5000, "EX", "100")
+		s.SetTime(s.Now().Add(time.Second))
+		fillKeys(c, "{used}", 3000, "EX", "100")
+		limitTo(s, c, policy, 75)
+		if left := survivors(c, "{used}", 3000); left < 2940 || s.Stats.Evicted < 1500 {
+			t.Errorf("%s evicted %d keys, and left %d of those in use", policy, s.Stats.Evicted, left)
+		}
+	}
+}
+
 func TestARareDeadlineIsFound(t *testing.T) {
 	s := enginetest.Standalone(t)
 	c := s.Client()

@@ -65,7 +65,7 @@ func (e *Entry) install(ref arena.Ref) {
 		db.tables = new(tables)
 	}
 	e.ref = ref
-	t := db.table(e.Slot)
+	t := db.Table(e.Slot)
 	volatile := int(t.Heap.Peek(ref)[0] & hasDeadline)
 	if old == 0 {
 		t.Insert(ref, e.hash, volatile != 0)
@@ -93,7 +93,7 @@ func (e *Entry) unlink() {
 	if e.block()[0]&hasDeadline != 0 {
 		e.DB.countDeadlines(e.Slot, -1)
 	}
-	e.DB.table(e.Slot).Remove(e.ref, e.hash)
+	e.DB.Table(e.Slot).Remove(e.ref, e.hash)
 	e.DB.keys.add(e.Slot, -1)
 	e.Heap().Free(e.ref)
 	e.ref = 0

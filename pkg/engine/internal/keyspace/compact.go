@@ -26,12 +26,12 @@ type spot struct {
 }
 
 func (db *DB) spot(slot slots.Slot, ref arena.Ref) spot {
-	return spot{db, slot, ref, table.Hash(db.table(slot).Key(ref))}
+	return spot{db, slot, ref, table.Hash(db.Table(slot).Key(ref))}
 }
 
 // entry returns a key that is in the spot's block now, if there is one. It may be another key.
 func (p spot) entry() (Entry, bool) {
-	return Entry{DB: p.db, Slot: p.slot, ref: p.ref}, p.db.table(p.slot).Holds(p.ref, p.hash)
+	return Entry{DB: p.db, Slot: p.slot, ref: p.ref}, p.db.Table(p.slot).Holds(p.ref, p.hash)
 }
 
 // A compaction is one walk over all keys, which moves their blocks out of sparse pages. It stands
@@ -112,7 +112,7 @@ func (db *DB) relocateChain() (blocks int) {
 		return 1
 	}
 	e := Entry{DB: db, Slot: c.at.Slot()}
-	t := db.table(e.Slot)
+	t := db.Table(e.Slot)
 	s.scratch, _ = t.Scan(table.Cursor(c.at), s.scratch[:0]) // for its prefetches
 	next := t.Relocate(table.Cursor(c.at), true)
 	s.scratch, _ = t.Scan(table.Cursor(c.at), s.scratch[:0])

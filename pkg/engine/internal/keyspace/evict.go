@@ -2,10 +2,7 @@ package keyspace
 
 import (
 	"cmp"
-	"math/rand/v2"
 	"slices"
-
-	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // An Order says which keys are evicted first.
@@ -27,12 +24,13 @@ type Choice struct {
 }
 
 // poolSize is how many of the best candidates are remembered from one eviction to the next.
-const poolSize = 32
+const poolSize = 4 * runLength
 
 // A pool lets each eviction profit from the samples of those before.
 type pool struct {
 	of         Choice
-	candidates []candidate // the next to go is last
+	candidates []candidate // the next to go is last; a key may be there twice
+	owed       int         // samples, or if negative how many a run has taken in advance
 }
 
 type candidate struct {
@@ -55,109 +53,62 @@ func (e *Entry) rank(order Order) int64 {
 // Evict deletes a key of an expirable slot, and returns it, or nil if there is none to choose.
 // The entry is valid until the next call.
 func (s *Space) Evict(by Choice) *Entry {
+	if by.Order == AtRandom {
+		e, found := s.sampleKey(by.Volatile)
+		if !found {
+			return nil
+		}
+		return e.DB.remove(e.Slot, e.ref)
+	}
 	p := &s.pool
 	if p.of != by {
-		p.of, p.candidates = by, p.candidates[:0]
+		*p = pool{of: by, candidates: p.candidates[:0]}
 	}
 	for {
-		for range by.Samples {
-			e, found := s.sample(by.Volatile)
-			if !found {
+		if p.owed += by.Samples; len(p.candidates) == 0 { // one run is too narrow a view to choose from
+			p.owed = max(by.Samples, min(2*poolSize, s.population(by.Volatile)))
+		}
+		for p.owed > 0 {
+			seen := s.sampleRun(by.Volatile, p.offer)
+			if seen == 0 {
+				p.owed = 0
 				return nil
 			}
-			if by.Order == AtRandom {
-				return e.DB.remove(e.Slot, e.ref)
-			}
-			p.offer(&e)
+			p.owed -= seen
 		}
-		for len(p.candidates) > 0 {
-			best := p.candidates[len(p.candidates)-1]
-			p.candidates = p.candidates[:len(p.candidates)-1]
-			e, found := best.entry()
-			if found && s.Expirable.Has(e.Slot) && (!by.Volatile || e.Deadline() != NoDeadline) && e.rank(by.Order) <= best.rank {
-				return e.DB.remove(e.Slot, e.ref)
-			}
+		if e, found := s.takeBest(); found {
+			return e.DB.remove(e.Slot, e.ref)
 		}
 	}
+}
+
+// takeBest drops candidates until one is still what it was when it was sampled.
+func (s *Space) takeBest() (e Entry, found bool) {
+	for p := &s.pool; len(p.candidates) > 0 && !found; {
+		best := p.candidates[len(p.candidates)-1]
+		p.candidates = p.candidates[:len(p.candidates)-1]
+		e, found = best.entry()
+		found = found && s.Expirable.Has(e.Slot) && (!p.of.Volatile || e.Deadline() != NoDeadline) && e.rank(p.of.Order) <= best.rank
+	}
+	return e, found
 }
 
 // CanEvict reports whether Evict would find a key.
 func (s *Space) CanEvict(by Choice) bool {
-	_, found := s.sample(by.Volatile)
+	_, found := s.sampleSlot(by.Volatile)
 	return found
 }
 
-func (p *pool) offer(e *Entry) {
+func (p *pool) offer(e Entry) {
 	rank, full := e.rank(p.of.Order), len(p.candidates) == poolSize
-	if full && rank >= p.candidates[0].rank || slices.ContainsFunc(p.candidates, func(c candidate) bool { return c.ref == e.ref }) {
+	if full && rank >= p.candidates[0].rank {
 		return
 	}
-	if full {
-		p.candidates = slices.Delete(p.candidates, 0, 1)
-	}
 	at, _ := slices.BinarySearchFunc(p.candidates, rank, func(c candidate, rank int64) int { return cmp.Compare(rank, c.rank) })
-	p.candidates = slices.Insert(p.candidates, at, candidate{e.DB.spot(e.Slot, e.ref), rank})
-}
-
-func (db *DB) population(volatile bool) *tally {
-	if volatile {
-		return &db.deadlines
-	}
-	return &db.keys
-}
-
-func (db *DB) slotPopulation(slot slots.Slot, volatile bool) int {
-	if volatile {
-		return db.volatile[slot]
-	}
-	return db.headers[slot].Len()
-}
-
-// sample returns a key of an expirable slot. Each is as likely as another, whatever its database and slot.
-func (s *Space) sample(volatile bool) (e Entry, found bool) {
-	const tries = 32
-	total := 0
-	for _, db := range s.DBs {
-		total += db.population(volatile).total
-	}
-	if total == 0 {
-		return e, false
-	}
-	for try := 0; try < tries && !found; try++ {
-		n, i := rand.IntN(total), 0
-		for ; n >= s.DBs[i].population(volatile).total; i++ {
-			n -= s.DBs[i].population(volatile).total
-		}
-		e.DB, e.Slot = s.DBs[i], s.DBs[i].slotOfNth(n, volatile)
-		if found = s.Expirable.Has(e.Slot); !found && s.Expirable == (slots.Set{}) {
-			return e, false
-		}
-	}
-	if !found && !s.sampleSlot(&e, volatile) {
-		return e, false
-	}
-	if t := e.DB.table(e.Slot); volatile {
-		e.ref = t.RandomMarked(e.DB.volatile[e.Slot])
+	if c := (candidate{e.DB.spot(e.Slot, e.ref), rank}); full {
+		copy(p.candidates, p.candidates[1:at])
+		p.candidates[at-1] = c
 	} else {
-		e.ref = t.Random()
+		p.candidates = slices.Insert(p.candidates, at, c)
 	}
-	return e, true
-}
-
-// sampleSlot is for when few keys lie in expirable slots: it looks at each of those.
-func (s *Space) sampleSlot(e *Entry, volatile bool) bool {
-	seen := 0
-	for _, db := range s.DBs {
-		if db.population(volatile).total == 0 {
-			continue
-		}
-		for slot := range s.Expirable.All() {
-			if n := db.slotPopulation(slot, volatile); n > 0 {
-				if seen += n; rand.IntN(seen) < n {
-					e.DB, e.Slot = db, slot
-				}
-			}
-		}
-	}
-	return seen > 0
 }

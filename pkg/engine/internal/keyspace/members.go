@@ -9,7 +9,7 @@ import (
 // Members returns the table of a key's value, if it has one, to prefetch from. It changes nothing, so
 // the key may be dead.
 func (db *DB) Members(key []byte, slot slots.Slot, hash uint64) (table.Table, bool) {
-	e := Entry{DB: db, Slot: slot, ref: db.table(slot).Find(key, hash)}
+	e := Entry{DB: db, Slot: slot, ref: db.Table(slot).Find(key, hash)}
 	if !e.Exists() || !e.Kind().HasTable {
 		return table.Table{}, false
 	}

@@ -50,7 +50,7 @@ func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 		return 0, 0
 	}
 	var position table.Cursor
-	t := db.table(at.Slot())
+	t := db.Table(at.Slot())
 	s.scratch, position = t.Scan(table.Cursor(at), s.scratch[:0])
 	e := &s.visited
 	*e = Entry{DB: db, Slot: at.Slot()}
@@ -67,7 +67,7 @@ func (db *DB) RandomKey() (key []byte) {
 	const tries = 100
 	for try := 0; try < tries && db.keys.total > 0; try++ {
 		slot := db.slotOfNth(rand.IntN(db.keys.total), false)
-		t := db.table(slot)
+		t := db.Table(slot)
 		e := Entry{DB: db, Slot: slot, ref: t.Random()}
 		if !db.space.Hidden.Has(slot) && !db.space.isDead(e.Deadline()) {
 			return t.Key(e.ref)
@@ -107,7 +107,7 @@ func (db *DB) Sweep(want int) (seen, dead int) {
 		}
 		var position table.Cursor
 		e := Entry{DB: db, Slot: db.sweep.Slot()}
-		s.scratch, position = db.table(e.Slot).ScanMarked(table.Cursor(db.sweep), s.scratch[:0])
+		s.scratch, position = db.Table(e.Slot).ScanMarked(table.Cursor(db.sweep), s.scratch[:0])
 		db.sweep = db.sweep.then(position)
 		for _, e.ref = range s.scratch {
 			if seen++; s.isDead(e.Deadline()) {
@@ -147,7 +147,7 @@ func (db *DB) expire(slot slots.Slot, ref arena.Ref) {
 // remove deletes a key, and returns an entry for it that is valid until the next call.
 func (db *DB) remove(slot slots.Slot, ref arena.Ref) *Entry {
 	s := db.space
-	s.deadKey = append(s.deadKey[:0], db.table(slot).Key(ref)...)
+	s.deadKey = append(s.deadKey[:0], db.Table(slot).Key(ref)...)
 	s.dead = Entry{Key: s.deadKey, DB: db, Slot: slot, hash: table.Hash(s.deadKey), ref: ref}
 	s.dead.Delete()
 	return &s.dead

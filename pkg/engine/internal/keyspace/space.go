@@ -95,7 +95,8 @@ func (s *Space) Close() error {
 	return s.Arena.Close()
 }
 
-func (db *DB) table(slot slots.Slot) table.Table {
+// Table returns a slot's table. Other packages only prefetch from it.
+func (db *DB) Table(slot slots.Slot) table.Table {
 	return table.Table{Header: &db.headers[slot%slots.Count], Heap: db.space.Arena.Heap(slot), Prefix: prefixSize}
 }
 
@@ -129,9 +130,6 @@ func (db *DB) SlotLen(slot slots.Slot) int { return db.headers[slot].Len() }
 // Swap exchanges the contents of two databases.
 func (db *DB) Swap(other *DB) { db.contents, other.contents = other.contents, db.contents }
 
-// Table returns a slot's table, to prefetch from.
-func (db *DB) Table(slot slots.Slot) table.Table { return db.table(slot) }
-
 // Tidy takes a bounded step towards finishing the resizes of tables that nobody writes to.
 func (s *Space) Tidy() {
 	const slotsPerCall, stepsPerCall = 1024, 256
@@ -141,7 +139,7 @@ func (s *Space) Tidy() {
 	steps := 0
 	for _, db := range s.DBs {
 		for i := 0; i < slotsPerCall && db.keys.total > 0; i++ {
-			for t := db.table(db.tidied); t.Rehashing(); t.Rehash() {
+			for t := db.Table(db.tidied); t.Rehashing(); t.Rehash() {
 				if steps++; steps > stepsPerCall {
 					return
 				}

@@ -102,3 +102,35 @@ func TestRandomIsFairDuringAShrink(t *testing.T) {
 		t.Errorf("%d of %d items were picked, between %d and %d times", len(counts), m.Len(), least, most)
 	}
 }
+
+func TestSampleIsFair(t *testing.T) {
+	m := newModel(t)
+	check := func(state string) {
+		const each = 2000 // The bounds below are over 7 standard deviations from this.
+		picks := map[arena.Ref]int{}
+		for range each * m.Len() / 2 {
+			for _, item := range m.Sample(2, m.Len(), false, nil) {
+				picks[item]++
+			}
+		}
+		counts := slices.Sorted(maps.Values(picks))
+		if least, most := counts[0], counts[len(counts)-1]; len(counts) != m.Len() || least < each*5/6 || most > each*7/6 {
+			t.Errorf("%s, %d of %d items were picked, between %d and %d times", state, len(counts), m.Len(), least, most)
+		}
+		if all := m.Sample(m.Len(), m.Len(), false, nil); len(all) != m.Len() {
+			t.Errorf("%s, a sample of all %d items has %d", state, m.Len(), len(all))
+		}
+	}
+	for m.Len() < 5 {
+		m.insert()
+	}
+	check("in one bucket")
+	for m.Len() < 200 || !m.Rehashing() || m.frontier < 1<<31 {
+		m.insert()
+	}
+	check("while growing")
+	for !m.Rehashing() || m.oldBits < m.bits {
+		m.remove(0)
+	}
+	check("while shrinking")
+}

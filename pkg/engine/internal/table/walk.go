@@ -3,7 +3,6 @@ package table
 import (
 	"iter"
 	"math"
-	"math/rand/v2"
 
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
 )
@@ -80,57 +79,6 @@ func (t Table) after(at Cursor) Cursor {
 }
 
 func lastPosition(position uint32, bits uint8) uint32 { return position | ^uint32(0)>>bits }
-
-// Random returns an item of a table that is not empty. Chains are accepted in proportion to their
-// length, so each item is about as likely as another.
-func (t Table) Random() arena.Ref {
-	b, i := t.randomPlace()
-	return b.item(i)
-}
-
-func (t Table) randomPlace() (*bucket, int) {
-	const fairTries = 200
-	longChain := min(t.count, max(2*places, 2*t.count>>t.bits))
-	for try := 0; ; try++ {
-		position := rand.Uint32()
-		if !t.leadsChain(position) {
-			continue
-		}
-		head, length := t.chain(position), 0
-		for l := head; l.block != 0; l = t.read(l).overflow() {
-			length += t.read(l).occupied().len()
-		}
-		if n := rand.IntN(max(length, longChain)); n < length {
-			return t.nth(head, n)
-		} else if try > fairTries && length > 0 {
-			return t.nth(head, n%length)
-		}
-	}
-}
-
-// leadsChain is true for equally many positions of each chain, though during a resize the chains of
-// the smaller array have more.
-func (h *Header) leadsChain(position uint32) bool {
-	if h.old == 0 {
-		return true
-	}
-	own := h.bits
-	if position >= h.frontier {
-		own = h.oldBits
-	}
-	return position<<own>>own>>(maxBits-max(h.bits, h.oldBits)) == 0
-}
-
-func (t Table) nth(l link, n int) (*bucket, int) {
-	for ; ; l = t.read(l).overflow() {
-		b := t.read(l)
-		for left := b.occupied(); left != 0; left, n = left.rest(), n-1 {
-			if n == 0 {
-				return b, left.first()
-			}
-		}
-	}
-}
 
 // walk yields a copy of each bucket in use, and where it lies.
 func (h Header) walk(view arena.View, yield func(link, bucket) bool) {
