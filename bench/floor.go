@@ -3,13 +3,14 @@ package main
 import (
 	"bytes"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/netloop"
 )
 
 // serveFloor answers every so many bytes with a fixed reply, through the system calls that a node makes.
-// What it costs is the kernel's, which no server can go below.
+// What it costs is the kernel's.
 func serveFloor(port string, requestSize int, reply string) error {
 	listener, err := net.Listen("tcp", "127.0.0.1:"+port)
 	if err != nil {
@@ -26,17 +27,26 @@ func serveFloor(port string, requestSize int, reply string) error {
 			}
 		}
 	}()
-	input := make([]byte, 64<<10)
-	replies := bytes.Repeat([]byte(reply), len(input)/requestSize)
+	const room = 2 << 10
+	input := make([]byte, room*netloop.BatchSize)
+	replies := bytes.Repeat([]byte(reply), room/requestSize)
+	var batch netloop.Batch
+	var reads, writes []netloop.Transfer
 	for {
-		for _, event := range poller.Wait(time.Hour) {
-			n, err := event.Socket.Read(input)
-			if err == nil {
-				_, err = event.Socket.Write(replies[:n/requestSize*len(reply)])
+		for events := range slices.Chunk(poller.Wait(time.Hour), netloop.BatchSize) {
+			reads, writes = reads[:0], writes[:0]
+			for i, event := range events {
+				reads = append(reads, netloop.Transfer{Socket: event.Socket, Buf: input[i*room:][:room]})
 			}
-			if err != nil {
-				event.Socket.Close()
+			batch.Read(reads)
+			for _, read := range reads {
+				if read.Err != nil {
+					read.Socket.Close()
+				} else {
+					writes = append(writes, netloop.Transfer{Socket: read.Socket, Buf: replies[:read.N/requestSize*len(reply)]})
+				}
 			}
+			batch.Write(writes) // a socket that has failed fails its next read too
 		}
 	}
 }

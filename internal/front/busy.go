@@ -83,7 +83,7 @@ func (f *Front) keep(c *Client, input []byte, err error) {
 		f.noInput(c, err)
 		return
 	}
-	f.Stats.BytesIn += int64(len(input))
+	c.countInput(len(input))
 	kept := &c.stash
 	if c.input != nil {
 		kept = &c.input

@@ -41,6 +41,7 @@ type Client struct {
 	line     *relay.Line // if another thread reads and writes the socket
 
 	parser resp.Parser
+	expect int    // bytes for which the next read should have room
 	stash  []byte // input that has not been executed
 	input  []byte // during a read: all such input, here or in the shared buffer,
 	done   int    // of which this much has been executed
@@ -236,13 +237,6 @@ func (c *Client) countInput(n int) {
 func (c *Client) countOutput(n int) {
 	c.front.Stats.BytesOut += int64(n)
 	c.BytesOut += int64(n)
-}
-
-func (c *Client) write(p []byte) (int, error) {
-	if c.line != nil {
-		return c.line.Write(p), nil
-	}
-	return c.socket.Write(p)
 }
 
 func (c *Client) watch(now netloop.Interest) bool {

@@ -40,6 +40,9 @@ type Front struct {
 	count    int
 	lastID   int64
 
+	sockets       netloop.Batch
+	reads, writes errands
+
 	shared  []byte // holds the input of the clients in reading, up to filled
 	filled  int
 	args    [][]byte
@@ -59,6 +62,22 @@ type Front struct {
 	relays    []*relay.Relay
 	lastRelay int
 	delivered []relay.Delivery // the rest of the parcel that is being served
+}
+
+// errands are the transfers of the next batch, and whose each is.
+type errands struct {
+	transfers []netloop.Transfer
+	clients   []*Client
+}
+
+func (e *errands) add(c *Client, buf []byte) {
+	e.transfers, e.clients = append(e.transfers, netloop.Transfer{Socket: c.socket, Buf: buf}), append(e.clients, c)
+}
+
+func (e *errands) reset() {
+	clear(e.transfers)
+	clear(e.clients)
+	e.transfers, e.clients = e.transfers[:0], e.clients[:0]
 }
 
 // New returns a Front with no clients. It reads its limits from cfg whenever it needs them.
@@ -177,4 +196,5 @@ func (f *Front) Close() {
 	for _, r := range f.relays {
 		r.Stop()
 	}
+	f.sockets.Close()
 }

@@ -2,104 +2,31 @@ package front
 
 import (
 	"bytes"
-	"errors"
-	"io"
-	"slices"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/netloop"
 	"github.com/slotkv/slotkv/internal/relay"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
 const (
-	batchSize  = 64        // requests whose keys are fetched together
-	batchInput = 64 << 10  // a batch is executed once its clients have sent more
-	readSize   = 256 << 10 // of one read into the shared buffer
-	smallInput = 16 << 10  // stashed input up to this size is copied to the shared buffer, so that reads stay in cache
-	turnInput  = 1 << 20   // a client that has had this much executed lets the others take a turn
-	maxPending = 4 << 20   // a client with more unsent output has no further requests executed
+	batchSize  = 64      // requests whose keys are fetched together
+	turnInput  = 1 << 20 // a client that has had this much executed lets the others take a turn
+	maxPending = 4 << 20 // a client with more unsent output has no further requests executed
 	keptArgs   = 4096
 
 	// strangerBuffer is the input, and the output, at which a client that has yet to authenticate is closed.
 	strangerBuffer = 256 << 10
 )
 
-// Serve reads the ready sockets and executes their requests.
-func (f *Front) Serve(events []netloop.Event) {
-	for _, event := range events {
-		if int(event.Socket) >= len(f.bySocket) || f.bySocket[event.Socket] == nil {
-			continue
-		}
-		c := f.bySocket[event.Socket]
-		if event.Ready&netloop.Writable != 0 {
-			c.Touch()
-		}
-		if event.Ready&netloop.Readable != 0 && !c.ended {
-			f.read(c)
-		}
-		if len(f.batch) >= batchSize*3/4 || f.filled > batchInput {
-			f.drain()
-		}
-	}
-	f.drain()
-	f.serveRelays()
-
-	resumes := f.resumes
-	f.resumes = nil
-	for _, c := range resumes {
-		if c.resumes = false; c.halt == yielding {
-			c.halt = running
-			f.parse(c, c.stash, nil)
-			f.drain()
-		}
-	}
-}
-
-func (f *Front) read(c *Client) {
-	var input []byte
-	shared := len(c.stash) <= smallInput
-	if shared {
-		input = f.shared[f.filled : f.filled : f.filled+len(c.stash)+readSize]
-		input = append(input, c.stash...)
-	} else {
-		if cap(c.stash)-len(c.stash) < batchInput {
-			c.stash = slices.Grow(c.stash, max(batchInput, len(c.stash)))
-		}
-		input = c.stash
-	}
-	n, err := c.socket.Read(input[len(input):min(cap(input), len(input)+turnInput)])
-	if n == 0 {
-		f.noInput(c, err)
-		return
-	}
-	input = input[:len(input)+n]
-	if shared {
-		f.filled += len(input)
-	} else {
-		c.stash = input
-	}
-	c.countInput(n)
-	f.parse(c, input, nil)
-}
-
-// noInput lets a client that has merely stopped sending have its requests answered.
-func (f *Front) noInput(c *Client, err error) {
-	switch {
-	case err == nil:
-	case errors.Is(err, io.EOF) && !c.Trusted:
-		c.ended = true
-		c.want(netloop.Readable, false)
-		c.Touch()
-	default:
-		c.Close()
-	}
+// take makes input the client's, until the next drain.
+func (f *Front) take(c *Client, input []byte) {
+	c.input, c.done = input, 0
+	f.reading = append(f.reading, c)
 }
 
 // parse adds the requests of a client's input to the batch. A relay may have parsed the first.
-func (f *Front) parse(c *Client, input []byte, parsed []relay.Request) {
-	c.input, c.done = input, 0
-	f.reading = append(f.reading, c)
+func (f *Front) parse(c *Client, parsed []relay.Request) {
+	input := c.input
 	if c.Consume != nil {
 		f.execute()
 		if !c.closed {

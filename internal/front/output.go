@@ -39,15 +39,10 @@ func (f *Front) Flush(gate Gate) {
 			}
 		}
 	}
-	for i := 0; i < len(f.touched); i++ { // closing one client may touch another
-		c := f.touched[i]
-		if c.touched = false; !c.closed {
-			f.release(c)
-			if f.send(c); f.budget.scarce {
-				c.dropIdleBuffers(scarcePending)
-			}
-			f.charge(c)
-		}
+	for done := 0; done < len(f.touched); { // closing one client may touch another
+		some := f.touched[done:min(done+netloop.BatchSize, len(f.touched))]
+		f.flush(some)
+		done += len(some)
 	}
 	clear(f.touched)
 	f.touched = f.touched[:0]
@@ -62,6 +57,21 @@ func (f *Front) Flush(gate Gate) {
 	f.dead = nil
 	for _, r := range f.relays {
 		r.Flush()
+	}
+}
+
+func (f *Front) flush(clients []*Client) {
+	for _, c := range clients {
+		if c.touched = false; !c.closed {
+			f.release(c)
+		}
+	}
+	f.send(clients...)
+	for _, c := range clients {
+		if f.budget.scarce {
+			c.dropIdleBuffers(scarcePending)
+		}
+		f.charge(c)
 	}
 }
 
@@ -91,16 +101,38 @@ func (f *Front) release(c *Client) {
 	}
 }
 
-func (f *Front) send(c *Client) {
-	if c.sent < c.released && !c.corked {
-		n, err := c.write(c.Session.Reply.Buf[c.sent:c.released])
-		if err != nil {
-			c.Close()
-			return
+// send writes the released output of at most netloop.BatchSize clients.
+func (f *Front) send(clients ...*Client) {
+	w := &f.writes
+	for _, c := range clients {
+		switch {
+		case c.closed || c.corked || c.sent == c.released:
+		case c.line != nil:
+			c.wrote(c.line.Write(c.Session.Reply.Buf[c.sent:c.released]))
+		default:
+			w.add(c, c.Session.Reply.Buf[c.sent:c.released])
 		}
-		c.countOutput(n)
-		c.sent += n
 	}
+	f.sockets.Write(w.transfers)
+	for i, c := range w.clients {
+		if c.wrote(w.transfers[i].N); w.transfers[i].Err != nil {
+			c.Close()
+		}
+	}
+	w.reset()
+	for _, c := range clients {
+		if !c.closed {
+			f.afterSend(c)
+		}
+	}
+}
+
+func (c *Client) wrote(n int) {
+	c.countOutput(n)
+	c.sent += n
+}
+
+func (f *Front) afterSend(c *Client) {
 	if c.sent > 0 && c.sent >= c.pending() {
 		c.compact()
 	}

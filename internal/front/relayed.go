@@ -56,9 +56,11 @@ func (f *Front) receive(c *Client, d *relay.Delivery) {
 	c.countInput(len(d.Input))
 	if len(c.stash) > 0 {
 		c.stash = append(c.stash, d.Input...)
-		f.parse(c, c.stash, nil)
+		f.take(c, c.stash)
+		f.parse(c, nil)
 	} else {
-		f.parse(c, d.Input, d.Requests)
+		f.take(c, d.Input)
+		f.parse(c, d.Requests)
 	}
 }
 

@@ -13,6 +13,13 @@ func read(s Socket, p []byte) (int, error) { return unix.Read(int(s), p) }
 
 func write(s Socket, p []byte) (int, error) { return unix.Write(int(s), p) }
 
+// A submitter leaves every transfer of a Batch to a call of its own.
+type submitter struct{}
+
+func (submitter) submit([]Transfer, bool) int { return 0 }
+
+func (submitter) close() {}
+
 // A Poller waits for sockets to become ready, for as long as they are. This one uses poll, whose cost
 // grows with the number of sockets: it is for development on systems without epoll.
 type Poller struct {

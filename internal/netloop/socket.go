@@ -44,8 +44,9 @@ func (s Socket) Share() (net.Conn, error) {
 }
 
 // Read returns what has arrived, which may be nothing, or io.EOF.
-func (s Socket) Read(p []byte) (int, error) {
-	n, err := read(s, p)
+func (s Socket) Read(p []byte) (int, error) { return readResult(read(s, p)) }
+
+func readResult(n int, err error) (int, error) {
 	if n == 0 && err == nil {
 		return 0, io.EOF
 	}

@@ -62,6 +62,32 @@ func TestAClientInTheBatchOfABusyScriptIsAnswered(t *testing.T) {
 	second.send("PING\r\n").expect("+PONG\r\n")
 }
 
+// These clients are read together with the script's, and the rest of their requests comes while it is busy.
+func TestABusyScriptKeepsTheOrderOfOthersInput(t *testing.T) {
+	t.Parallel()
+	node := bed.Node(t, "--busy-reply-threshold", "20")
+	var clients []*wire
+	for range 8 {
+		clients = append(clients, dial(t, node).send("PING\r\n").expect("+PONG\r\n"))
+	}
+	caller, others := clients[0], clients[1:]
+	node.Signal(syscall.SIGSTOP)
+	caller.send("EVAL \"while true do end\" 0\r\n")
+	for _, w := range others {
+		w.send("ECHO a")
+	}
+	node.Signal(syscall.SIGCONT)
+	awaitBusy(t, node)
+	for _, w := range others {
+		w.send("b")
+	}
+	node.Expect("SCRIPT KILL", "OK")
+	caller.expect("-ERR Script killed")
+	for _, w := range others {
+		w.send("c\r\n").expect("$3\r\nabc\r\n")
+	}
+}
+
 func TestABusyFunctionShowsInStats(t *testing.T) {
 	t.Parallel()
 	node := bed.Node(t, "--busy-reply-threshold", "20")
