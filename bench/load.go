@@ -43,6 +43,18 @@ func (o outcome) quantile(q float64) time.Duration {
 	return o.latencies[int(q*float64(len(o.latencies)-1))]
 }
 
+// A tape grows by small pieces. Copying one long slice would stall the load, and count as the server's delay.
+type tape [][]time.Duration
+
+func (t *tape) add(d time.Duration) {
+	const piece = 1024
+	if len(*t) == 0 || len((*t)[len(*t)-1]) == piece {
+		*t = append(*t, make([]time.Duration, 0, piece))
+	}
+	last := &(*t)[len(*t)-1]
+	*last = append(*last, d)
+}
+
 type caller struct {
 	socket  netloop.Socket
 	request []byte
@@ -107,6 +119,7 @@ func (l load) run(addr string, enough func(elapsed time.Duration) bool) (o outco
 		defer c.socket.Close()
 		callers[c.socket] = c
 	}
+	var latencies tape
 	renumber, began, waiting := l.numberer(), time.Now(), 0
 	ask := func(c *caller, now time.Time) error {
 		if enough(now.Sub(began)) || !renumber(c.request) {
@@ -128,13 +141,15 @@ func (l load) run(addr string, enough func(elapsed time.Duration) bool) (o outco
 			answered, failure := c.advance(poller, event.Ready, buf)
 			if answered {
 				heard = time.Now()
-				o.latencies, waiting = append(o.latencies, heard.Sub(c.sentAt)), waiting-1
+				latencies.add(heard.Sub(c.sentAt))
+				waiting--
 				failure = ask(c, heard)
 			}
 			err = errors.Join(err, failure)
 		}
 	}
-	o.commands, o.took = len(o.latencies)*l.pipeline, time.Since(began)
+	o.took, o.latencies = time.Since(began), slices.Concat(latencies...)
+	o.commands = len(o.latencies) * l.pipeline
 	slices.Sort(o.latencies)
 	return o, err
 }
