@@ -17,7 +17,7 @@ type Env struct {
 	Front   *front.Front
 	Config  *config.Config
 	Mailbox *netloop.Mailbox
-	// Arrivals greet new connections. Unlike the mailbox they also run while a script is busy.
+	// Arrivals greet the connections that goroutines have made. Unlike the mailbox they also run while a script is busy.
 	Arrivals netloop.Queue
 	Log      *slog.Logger
 	Disk     datadir.Disk

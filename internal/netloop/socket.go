@@ -16,8 +16,13 @@ import (
 type Socket int
 
 // Take turns a connection into a Socket, and closes it.
-func Take(conn net.Conn) (socket Socket, err error) {
+func Take(conn net.Conn) (Socket, error) {
 	defer func() { _ = conn.Close() }()
+	return Copy(conn)
+}
+
+// Copy returns a Socket for the same thing as a net.Conn or a net.Listener. It must be closed too.
+func Copy(conn io.Closer) (socket Socket, err error) {
 	raw, err := conn.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return 0, err

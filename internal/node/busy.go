@@ -41,7 +41,7 @@ func (b *busyServer) serve() {
 		b.warned = b.Front.Now
 		b.Log.Warn("a script has run for longer than busy-reply-threshold; clients get BUSY until it ends")
 	}
-	b.Arrivals.Run()
+	b.acceptAll()
 	departing := b.cluster != nil && b.cluster.departure != nil
 	b.Front.ServeBusy(b.gate(), busyRule)
 	if cl := b.cluster; !departing && cl != nil && cl.departure != nil { // a handover would take turns of the loop

@@ -3,8 +3,6 @@ package node
 import (
 	"math"
 	"net"
-	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -13,17 +11,18 @@ const (
 	// The last keptDescriptors, or a quarter of all if that is less, are never a client's: files and the
 	// links that the node dials need them.
 	keptDescriptors = 128
-	// maxArriving connections may be on their way to the loop. More wait in the system's queue, where
+	// maxAccepts connections are taken from a listener in one turn. More wait in the system's queue, where
 	// they take no descriptor.
+	maxAccepts = 64
+	// maxArriving TLS connections may be on their way to the loop.
 	maxArriving = 8
-	// maxHandshakes TLS handshakes may be under way. More connections wait in that queue too.
+	// maxHandshakes TLS handshakes may be under way. More connections wait in the system's queue.
 	maxHandshakes = 1024
 )
 
-// An entrance is what the goroutines that accept connections share with the loop.
+// An entrance is what the goroutines that accept TLS connections share with the loop.
 type entrance struct {
 	arriving, handshakes chan struct{}
-	keepAlive            atomic.Int64 // tcp-keepalive
 	// lastSocket is the highest number that a client's socket may have. The system hands out the
 	// lowest free one, so a higher number means that few are left.
 	lastSocket int
@@ -43,14 +42,4 @@ func newEntrance() *entrance {
 func (e *entrance) scarce(conn net.Conn) (is bool) {
 	raw, err := conn.(*net.TCPConn).SyscallConn()
 	return err != nil || raw.Control(func(fd uintptr) { is = int(fd) > e.lastSocket }) != nil || is
-}
-
-// probe applies the tcp-keepalive of the moment to a new connection.
-func (e *entrance) probe(conn net.Conn) {
-	const probes = 3
-	if tcp, ok := conn.(*net.TCPConn); ok {
-		idle := time.Duration(e.keepAlive.Load())
-		// It fails only for a connection that has ended, which the first read reports.
-		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: idle > 0, Idle: idle, Interval: max(idle/probes, time.Second), Count: probes})
-	}
 }

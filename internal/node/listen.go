@@ -3,119 +3,70 @@ package node
 import (
 	"errors"
 	"net"
-	"net/netip"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/bind"
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/netloop"
 )
 
-const (
-	errProtected = "DENIED This node is in protected mode, and takes connections only from its own host. " +
-		"Give it a password with --requirepass or, if strangers cannot reach its port, start it with --protected-mode no."
-	errTooMany = "ERR max number of clients reached"
-
-	acceptPause = 50 * time.Millisecond // after a failure, such as running out of file descriptors
-)
-
-// A port is the listeners of one kind.
-type port struct {
-	number       int
+// A listener is one port at one address. Without TLS the loop itself accepts from it: a goroutine would
+// double the cost of a connection, and on a busy machine add its wait for a core.
+type listener struct {
+	net.Listener // closed at once unless it is for TLS
+	socket       netloop.Socket
 	tls, outside bool
-	listeners    []net.Listener
+	paused       bool // the poller does not watch it, after a failure
 }
 
-// listeners are the ports that are in use, that for outsiders last.
-type listeners []port
+// listeners are those that are in use, those for outsiders last.
+type listeners []*listener
 
-func listen(cfg *config.Config) (l listeners, err error) {
-	for _, p := range []port{{number: cfg.Port}, {number: cfg.TLSPort, tls: true}, {number: cfg.OutsidePort, tls: cfg.TLSCluster, outside: true}} {
-		if p.number == 0 {
+func listen(cfg *config.Config) (all listeners, err error) {
+	for _, p := range []struct {
+		port         int
+		tls, outside bool
+	}{{cfg.Port, false, false}, {cfg.TLSPort, true, false}, {cfg.OutsidePort, cfg.TLSCluster, true}} {
+		if p.port == 0 || err != nil {
 			continue
 		}
-		if p.listeners, err = bind.Listen(cfg.Bind, p.number, cfg.TCPKeepAlive); err != nil {
-			l.close()
-			return nil, err
+		var bound []net.Listener
+		bound, err = bind.Listen(cfg.Bind, p.port, 0)
+		for _, b := range bound {
+			socket, failure := netloop.Copy(b)
+			if err = errors.Join(err, failure); failure == nil {
+				all = append(all, &listener{Listener: b, socket: socket, tls: p.tls, outside: p.outside})
+			}
+			if failure != nil || !p.tls {
+				_ = b.Close()
+			}
 		}
-		l = append(l, p)
 	}
-	return l, nil
+	if err = errors.Join(err, all.tune(cfg.TCPKeepAlive)); err != nil {
+		all.close()
+	}
+	return all, err
+}
+
+func (all listeners) tune(keepAlive time.Duration) (err error) {
+	for _, l := range all {
+		err = errors.Join(err, l.socket.Tune(keepAlive))
+	}
+	return err
 }
 
 // host returns the address at which the node listens, unless that is any.
-func (l listeners) host() string {
-	if ip := l[0].listeners[0].Addr().(*net.TCPAddr).IP; !ip.IsUnspecified() {
+func (all listeners) host() string {
+	if ip := all[0].Addr().(*net.TCPAddr).IP; !ip.IsUnspecified() {
 		return ip.String()
 	}
 	return ""
 }
 
-func (l listeners) close() {
-	for _, p := range l {
-		bind.Close(p.listeners)
+func (all *listeners) close() {
+	for _, l := range *all {
+		l.socket.Close()
+		_ = l.Close()
 	}
-}
-
-func (l listeners) serve(n *node) {
-	for _, p := range l {
-		for _, listener := range p.listeners {
-			go n.accept(listener, p)
-		}
-	}
-}
-
-func (n *node) accept(listener net.Listener, p port) {
-	for {
-		conn, err := listener.Accept()
-		if err == nil {
-			if n.entrance.probe(conn); p.tls {
-				n.shakeHands(conn, p.outside)
-			} else {
-				err = n.arrive(conn, p.outside)
-			}
-		}
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			n.Log.Warn("cannot accept a connection", "error", err)
-			time.Sleep(acceptPause)
-		}
-	}
-}
-
-// arrive takes a connection to the loop.
-func (n *node) arrive(conn net.Conn, outside bool) error {
-	select {
-	case n.entrance.arriving <- struct{}{}:
-	case <-n.ctx.Done():
-		return conn.Close()
-	}
-	arrival, err := front.Arrive(conn)
-	if err != nil {
-		<-n.entrance.arriving
-		return err
-	}
-	n.Arrivals.Add(func() { n.greet(arrival, outside) })
-	n.Mailbox.Post(n.Arrivals.Run)
-	return nil
-}
-
-func (n *node) greet(arrival front.Arrival, outside bool) {
-	c := n.Front.Adopt(arrival, nil)
-	n.Mailbox.Post(func() { <-n.entrance.arriving }) // in the next turn, when a refused one has been closed
-	addr, _ := netip.ParseAddrPort(c.Addr)
-	c.Outside, c.Barred = outside, n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback()
-	n.logOut(c)
-	switch {
-	case c.Barred && n.Config.ClusterSecret == "":
-		c.Session.Reply.Error(errProtected)
-	case n.Front.Len() > n.Config.MaxClients || c.Socket() > n.entrance.lastSocket:
-		c.Session.Reply.Error(errTooMany)
-	default:
-		n.Front.Stats.Accepted++
-		return
-	}
-	n.Front.Stats.Rejected++
-	c.Finish()
+	*all = nil
 }

@@ -42,13 +42,14 @@ type node struct {
 	link    *follow.Link // to its primary, if it has one
 	cluster *cluster     // nil if it stands alone
 
-	door     door
-	entrance *entrance
-	waiters  []*waiter
-	timers   timers
-	rate     rate
-	access   access
-	seen     observations
+	door      door
+	listeners listeners
+	entrance  *entrance
+	waiters   []*waiter
+	timers    timers
+	rate      rate
+	access    access
+	seen      observations
 
 	stopped bool
 	failure error
@@ -82,7 +83,7 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 	if err != nil {
 		return err
 	}
-	if n.Disk = disk; len(cfg.Join) > 0 {
+	if n.Disk, n.listeners = disk, listeners; len(cfg.Join) > 0 {
 		n.failure = n.join(listeners.host())
 	}
 	var stopHTTP func()
@@ -91,7 +92,9 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 	}
 	if n.failure == nil {
 		defer stopHTTP()
-		listeners.serve(n)
+		n.failure = n.startAccepting()
+	}
+	if n.failure == nil {
 		go n.load()
 		go goheap.Tend(life)
 		defer context.AfterFunc(ctx, func() {
@@ -153,7 +156,9 @@ func (n *node) configure() {
 	n.watchScripts()
 	n.configureAccess()
 	n.configureMemory()
-	n.entrance.keepAlive.Store(int64(cfg.TCPKeepAlive))
+	if err := n.listeners.tune(cfg.TCPKeepAlive); err != nil {
+		n.Log.Warn("cannot apply tcp-keepalive", "error", err)
+	}
 	n.hub.Store.Configure()
 	if n.hub.Backlog.Size() > 0 {
 		n.hub.KeepBacklog()

@@ -44,6 +44,7 @@ func (n *node) turn() {
 	if n.Front.Serve(events); n.stopped { // perhaps in the middle of a script, whose changes must go nowhere
 		return
 	}
+	n.acceptReady(events)
 	n.Mailbox.Run()
 	n.timers.wait = n.Engine.TimeOut()
 	n.periodic(now)

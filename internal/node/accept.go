@@ -1,0 +1,134 @@
+package node
+
+import (
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/netloop"
+)
+
+const (
+	errProtected = "DENIED This node is in protected mode, and takes connections only from its own host. " +
+		"Give it a password with --requirepass or, if strangers cannot reach its port, start it with --protected-mode no."
+	errTooMany = "ERR max number of clients reached"
+
+	acceptPause = 50 * time.Millisecond // after a failure, such as running out of file descriptors
+)
+
+func (n *node) startAccepting() (err error) {
+	for _, l := range n.listeners {
+		if l.tls {
+			go n.acceptTLS(l)
+		} else {
+			err = errors.Join(err, n.poller.Watch(l.socket, 0, netloop.Readable))
+		}
+	}
+	return err
+}
+
+func (n *node) acceptReady(events []netloop.Event) {
+	for _, l := range n.listeners {
+		if slices.ContainsFunc(events, func(e netloop.Event) bool { return e.Socket == l.socket }) {
+			n.accept(l)
+		}
+	}
+}
+
+// acceptAll is for when the poller cannot be asked.
+func (n *node) acceptAll() {
+	for _, l := range n.listeners {
+		if !l.tls {
+			n.accept(l)
+		}
+	}
+	n.Arrivals.Run()
+}
+
+func (n *node) accept(l *listener) {
+	for range maxAccepts {
+		socket, from, err := l.socket.Accept()
+		if err != nil && !l.paused {
+			n.pauseAccepting(l, err)
+		}
+		if socket == netloop.NoSocket {
+			return
+		}
+		n.greet(front.Accepted(socket, from), l.outside)
+		if int(socket) > n.entrance.lastSocket { // it has been refused, and is closed in this turn
+			return
+		}
+	}
+}
+
+func (n *node) pauseAccepting(l *listener, why error) {
+	n.Log.Warn("cannot accept a connection", "error", errors.Join(why, n.poller.Watch(l.socket, netloop.Readable, 0)))
+	l.paused = true
+	n.resumeAcceptingLater(l)
+}
+
+func (n *node) resumeAcceptingLater(l *listener) {
+	time.AfterFunc(acceptPause, func() {
+		n.Mailbox.Post(func() {
+			if l.paused = n.poller.Watch(l.socket, 0, netloop.Readable) != nil; l.paused {
+				n.resumeAcceptingLater(l)
+			}
+		})
+	})
+}
+
+func (n *node) acceptTLS(l *listener) {
+	for {
+		conn, err := l.Accept()
+		switch {
+		case err == nil:
+			n.shakeHands(conn, l.outside)
+		case errors.Is(err, net.ErrClosed):
+			return
+		default:
+			n.Log.Warn("cannot accept a connection", "error", err)
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+// arrive takes a TLS connection to the loop.
+func (n *node) arrive(conn net.Conn, outside bool) error {
+	select {
+	case n.entrance.arriving <- struct{}{}:
+	case <-n.ctx.Done():
+		return conn.Close()
+	}
+	arrival, err := front.Arrive(conn)
+	if err != nil {
+		<-n.entrance.arriving
+		return err
+	}
+	n.Arrivals.Add(func() {
+		n.greet(arrival, outside)
+		n.Mailbox.Post(func() { <-n.entrance.arriving }) // in the next turn, when a refused one has been closed
+	})
+	n.Mailbox.Post(n.Arrivals.Run)
+	return nil
+}
+
+func (n *node) greet(arrival front.Arrival, outside bool) {
+	c := n.Front.Adopt(arrival, nil)
+	addr, _ := netip.ParseAddrPort(c.Addr)
+	c.Outside, c.Barred = outside, n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback()
+	n.logOut(c)
+	switch {
+	case c.Barred && n.Config.ClusterSecret == "":
+		c.Session.Reply.Error(errProtected)
+	case n.Front.Len() > n.Config.MaxClients || c.Socket() > n.entrance.lastSocket:
+		c.Session.Reply.Error(errTooMany)
+	default:
+		n.Front.Stats.Accepted++
+		return
+	}
+	n.Front.Stats.Rejected++
+	c.Finish()
+}
