@@ -118,6 +118,7 @@ func (c *Client) SetNoEvict(on bool) {
 
 // Memory returns the bytes in the buffers of ordinary clients, and in those of other nodes.
 func (f *Front) Memory() (clients, peers int64) {
+	clients = int64(f.spares.bytes)
 	for _, c := range f.bySocket {
 		switch {
 		case c == nil:

@@ -58,6 +58,7 @@ type Client struct {
 	touched bool // is in the Front's list of that name; likewise the next two
 	waiting bool
 	resumes bool
+	borrows bool // its output buffer is to go to the spares
 	corked  bool // another goroutine is writing to the socket
 	ended   bool // the peer will send no more
 	closed  bool

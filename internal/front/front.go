@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net"
+	"net/netip"
 	"slices"
 	"time"
 
@@ -58,6 +59,7 @@ type Front struct {
 	dead    []*Client
 	gate    Gate
 	budget  budget
+	spares  spares
 
 	relays    []*relay.Relay
 	lastRelay int
@@ -89,6 +91,11 @@ func New(e *engine.Engine, poller *netloop.Poller, cfg *config.Config, log *slog
 type Arrival struct {
 	socket          netloop.Socket
 	addr, localAddr string
+}
+
+// Accepted returns the Arrival of a socket that the loop has accepted.
+func Accepted(socket netloop.Socket, from netip.AddrPort) Arrival {
+	return Arrival{socket, from.String(), socket.LocalAddr().String()}
 }
 
 // Arrive takes over a connection. Any goroutine may call it.
@@ -171,6 +178,9 @@ func (f *Front) Busy() bool {
 // Sweep closes idle clients and those too long over their soft limit, and frees idle buffers.
 func (f *Front) Sweep() {
 	const rest = 2 * time.Second
+	if f.Now.Sub(f.spares.used) > rest {
+		f.spares = spares{}
+	}
 	for _, c := range f.bySocket {
 		if c == nil {
 			continue

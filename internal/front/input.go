@@ -22,6 +22,7 @@ const (
 func (f *Front) take(c *Client, input []byte) {
 	c.input, c.done = input, 0
 	f.reading = append(f.reading, c)
+	f.lend(c)
 }
 
 // parse adds the requests of a client's input to the batch. A relay may have parsed the first.

@@ -150,6 +150,7 @@ func (f *Front) afterSend(c *Client) {
 		c.Close()
 	default:
 		c.overSoftSince = time.Time{}
+		f.takeBack(c)
 	}
 }
 
