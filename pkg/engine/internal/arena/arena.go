@@ -101,7 +101,7 @@ func (a *Arena) alloc(size int, zeroed bool) Ref {
 	var r Ref
 	clean := false
 	if size <= maxSmall {
-		r, size = a.small.alloc(size)
+		r, size = a.small.alloc(size, zeroed || size <= maxScattered)
 	} else {
 		r, size, clean = a.large.alloc(size)
 		for left := size; clean && left > 0 && a.small.trim(sparePages); { // the new memory takes the place of idle pages

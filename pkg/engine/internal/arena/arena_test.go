@@ -162,3 +162,32 @@ func TestSmallBlocksTakeNothingFromTheGoHeap(t *testing.T) {
 		t.Errorf("%v allocations", n)
 	}
 }
+
+// Past hugePageFrom, regions are begun whole for some blocks and page by page for others.
+func TestBothWaysOfFillingARegionKeepTheirPagesApart(t *testing.T) {
+	a := newArena(t)
+	h := a.Heap(0)
+	for round := range 3 {
+		var blocks []Ref
+		for _, size := range []int{maxSmall, maxScattered, maxSmall, maxSmall / 2, maxScattered} {
+			for range (hugePageFrom/2 + (round+1)*pageSize) / size {
+				blocks = append(blocks, h.Alloc(size))
+				fill(h, blocks[len(blocks)-1], byte(len(blocks)))
+			}
+		}
+		if idle := a.Idle(); idle > hugePage+3*pageSize {
+			t.Errorf("%d bytes are resident and unused", idle)
+		}
+		for i, r := range blocks {
+			if !holdsOnly(h.Read(r, 0, h.Size(r)), byte(i+1)) {
+				t.Fatalf("block %d has been overwritten", i)
+			}
+			h.Free(r)
+		}
+		for a.Trim() {
+		}
+		if left := a.small.inUse(); left != pageSize { // page 0
+			t.Fatalf("an empty arena has %d bytes of pages in use", left)
+		}
+	}
+}

@@ -23,6 +23,7 @@ type emptyPages struct {
 	spare    []uint32 // resident
 	regions  []holes
 	holed    []uint32 // the regions with holes; the last is filled before another is begun
+	plain    uint32   // or 0: one more with holes, which is being filled page by page
 	returned int      // holes in all
 }
 
@@ -35,26 +36,59 @@ func (e *emptyPages) extend() {
 	e.regions, e.holed, e.returned = append(e.regions, allHoles), append(e.holed, id), e.returned+regionPages
 }
 
-func (e *emptyPages) take() uint32 {
+// take returns a page. Unless its blocks will be read at random it spares the caller a huge page, which
+// the system takes up to milliseconds to clear.
+func (e *emptyPages) take(atRandom bool) uint32 {
 	if len(e.spare) > 0 {
 		return pop(&e.spare)
 	}
+	if atRandom {
+		return e.takeHuge()
+	}
+	if e.plain == 0 {
+		id := e.nextHoled()
+		if !isHuge(id) || e.regions[id] != allHoles {
+			return e.takeHuge()
+		}
+		e.plain = pop(&e.holed)
+	}
+	page := e.fillHole(e.plain)
+	if e.regions[e.plain] == 0 {
+		e.plain = 0
+	}
+	return page
+}
+
+func isHuge(region uint32) bool { return int(region)*hugePage >= hugePageFrom }
+
+func (e *emptyPages) nextHoled() uint32 {
 	if len(e.holed) == 0 {
 		e.extend()
 	}
-	id := e.holed[len(e.holed)-1]
-	left, first, huge := &e.regions[id], id*regionPages, int(id)*hugePage >= hugePageFrom
-	if *left == allHoles && huge { // the first write will bring in all of it
+	return e.holed[len(e.holed)-1]
+}
+
+func (e *emptyPages) takeHuge() uint32 {
+	id := e.nextHoled()
+	if first := id * regionPages; e.regions[id] == allHoles && isHuge(id) { // the first write will bring in all of it
 		for page := first + regionPages - 1; page > first; page-- {
 			e.spare = append(e.spare, page)
 		}
-		*left, e.returned = 1, e.returned-(regionPages-1)
+		e.regions[id], e.returned = 1, e.returned-(regionPages-1)
 	}
-	page := first + uint32(bits.TrailingZeros32(uint32(*left)))
+	page := e.fillHole(id)
+	if e.regions[id] == 0 {
+		pop(&e.holed)
+	}
+	return page
+}
+
+func (e *emptyPages) fillHole(id uint32) uint32 {
+	left := &e.regions[id]
+	page := id*regionPages + uint32(bits.TrailingZeros32(uint32(*left)))
 	e.returned--
 	if *left &= *left - 1; *left == 0 {
-		pop(&e.holed)
-		preferHugePages(e.region(id), huge)
+		preferHugePages(e.region(id), isHuge(id))
 	}
 	return page
 }

@@ -6,6 +6,8 @@ const (
 	pageShift = 16
 	pageSize  = 1 << pageShift
 	maxSmall  = 16 << 10 // larger blocks get addresses of their own
+	// Larger blocks are read from end to end, as a list's are, unless they start as zeros, as a table does.
+	maxScattered = 2 << 10
 )
 
 // sizeClasses lists the block sizes: every 8 bytes to 128, every 16 to 512, then 8 to a doubling, so
@@ -60,19 +62,19 @@ func (s *smallPages) init(mem []byte) {
 	for _, size := range sizeClasses {
 		s.classes = append(s.classes, class{capacity: pageSize / int(size)})
 	}
-	s.take()
+	s.take(true)
 }
 
 func (s *smallPages) inUse() int { return (len(s.pages) - len(s.spare) - s.returned) * pageSize }
 
 func (s *smallPages) size(r Ref) int { return int(s.pages[r>>pageShift].size) }
 
-func (s *smallPages) alloc(size int) (Ref, int) {
+func (s *smallPages) alloc(size int, atRandom bool) (Ref, int) {
 	index := classOf[(size+7)/8]
 	class := &s.classes[index]
 	id := class.open
 	if id == 0 {
-		if id = s.take(); int(id) >= len(s.pages) {
+		if id = s.take(atRandom); int(id) >= len(s.pages) {
 			s.pages = append(s.pages, make([]page, regionPages)...)
 		}
 		s.pages[id] = page{size: sizeClasses[index], capacity: uint16(class.capacity)}

@@ -21,6 +21,7 @@ type block struct {
 const (
 	blockHeader = 48
 	minGrowth   = 256 // room that a growing block gets at least, to spare it the first few copies
+	longList    = 16  // blocks, beside which a new one at an end may have its full size at once
 )
 
 var _ [blockHeader]byte = [unsafe.Sizeof(block{})]byte{}

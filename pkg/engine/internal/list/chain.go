@@ -22,7 +22,11 @@ func (c chain) insertBetween(left, right arena.Ref, size int) []byte {
 	if left == 0 {
 		side = Head
 	}
-	_, place := c.add([2]arena.Ref{c.tighten(left), c.tighten(right)}, 1, size, c.growth(size), side)
+	room := c.growth(size)
+	if c.blocks >= longList && (left == 0 || right == 0) {
+		room = max(0, c.limit.bytes-size)
+	}
+	_, place := c.add([2]arena.Ref{c.tighten(left), c.tighten(right)}, 1, size, room, side)
 	return place
 }
 
