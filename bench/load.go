@@ -30,6 +30,8 @@ type load struct {
 	// fill takes the numbers in order and ends after the last. A command's first number is divided by perKey.
 	fill   bool
 	perKey int
+	// redial gives each pipeline a connection of its own.
+	redial bool
 }
 
 // An outcome is what a load has seen.
@@ -62,6 +64,32 @@ type caller struct {
 	replies replyCounter
 	sentAt  time.Time
 	watched netloop.Interest
+}
+
+type callers map[netloop.Socket]*caller
+
+func (all callers) dial(c *caller, addr string) error {
+	conn, err := net.Dial("tcp", addr)
+	if err != nil {
+		return err
+	}
+	if c.socket, err = netloop.Take(conn); err == nil {
+		all[c.socket], c.watched = c, 0
+	}
+	return err
+}
+
+func (all callers) redial(c *caller, poller *netloop.Poller, addr string) error {
+	err := poller.Watch(c.socket, c.watched, 0)
+	delete(all, c.socket)
+	c.socket.Close()
+	return errors.Join(err, all.dial(c, addr))
+}
+
+func (all callers) hangUp() {
+	for socket := range all {
+		socket.Close()
+	}
 }
 
 func (l load) frame() []byte {
@@ -106,24 +134,23 @@ func (l load) run(addr string, enough func(elapsed time.Duration) bool) (o outco
 		return o, err
 	}
 	defer poller.Close()
-	callers := map[netloop.Socket]*caller{}
+	callers := callers{}
+	defer callers.hangUp()
 	for range l.clients {
-		conn, err := net.Dial("tcp", addr)
-		if err != nil {
+		if err := callers.dial(&caller{request: bytes.Repeat(l.frame(), l.pipeline)}, addr); err != nil {
 			return o, err
 		}
-		c := &caller{request: bytes.Repeat(l.frame(), l.pipeline)}
-		if c.socket, err = netloop.Take(conn); err != nil {
-			return o, err
-		}
-		defer c.socket.Close()
-		callers[c.socket] = c
 	}
 	var latencies tape
 	renumber, began, waiting := l.numberer(), time.Now(), 0
 	ask := func(c *caller, now time.Time) error {
 		if enough(now.Sub(began)) || !renumber(c.request) {
 			return nil
+		}
+		if l.redial && !c.sentAt.IsZero() {
+			if err := callers.redial(c, poller, addr); err != nil {
+				return err
+			}
 		}
 		c.unsent, c.sentAt, c.replies.missing = c.request, now, l.pipeline
 		waiting++

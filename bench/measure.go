@@ -17,10 +17,13 @@ type sample struct {
 	cpu time.Duration
 }
 
-func (s sample) perSecond() float64    { return float64(s.commands) / s.took.Seconds() }
-func (s sample) nanosEach() float64    { return float64(s.cpu) / float64(s.commands) }
-func (s sample) slowMicros() float64   { return float64(s.quantile(0.999).Microseconds()) }
-func (s sample) slowestMillis() string { return fmt.Sprintf("%.0f ms", s.quantile(1).Seconds()*1000) }
+func (s sample) perSecond() float64  { return float64(s.commands) / s.took.Seconds() }
+func (s sample) nanosEach() float64  { return float64(s.cpu) / float64(s.commands) }
+func (s sample) slowMicros() float64 { return float64(s.quantile(0.999).Microseconds()) }
+
+func (s sample) millis(quantile float64) string {
+	return fmt.Sprintf("%.0f ms", s.quantile(quantile).Seconds()*1000)
+}
 
 func (b *bench) drive(p *server, l load, enough func(time.Duration) bool) sample {
 	before := p.cpu()
@@ -101,9 +104,7 @@ func (b *bench) speed() {
 func times(ratio float64) string { return fmt.Sprintf("%.2fx", ratio) }
 
 // growth fills a new server, and returns its bytes for each item and how the filling went.
-func (b *bench) growth(program string, l load) (float64, sample) {
-	defer b.strike()
-	p := b.node(program)
+func (b *bench) growth(p *server, l load) (float64, sample) {
 	before := p.memory()
 	filling := b.fill(p, l)
 	return (p.memory() - before) / float64(l.numbers), filling
@@ -113,18 +114,26 @@ func (b *bench) memory() {
 	t := b.table("Memory", "Data", "Items per byte", "Bytes for each item")
 	for _, w := range b.shapes() {
 		if b.wants("Memory " + w.name) {
-			ours, _ := b.growth(b.ours, w.load)
-			theirs, _ := b.growth(b.rival, w.load)
+			ours, _ := b.growth(b.node(b.ours), w.load)
+			theirs, _ := b.growth(b.node(b.rival), w.load)
+			b.strike()
 			t.add(w.name, times(theirs/ours), fmt.Sprintf("%.1f / %.1f", ours, theirs))
 		}
 	}
 }
 
+// scale also overwrites the keys. That resizes no table, so it shows the delays that are the machine's.
 func (b *bench) scale() {
-	t := b.table("Growth", "Keys", "Bytes for each", "Slowest reply while filling")
-	for _, keys := range []int{b.keys, 3 * b.keys, 10 * b.keys} {
-		size, filling := b.growth(b.ours, b.command("SET key:# value").among(keys).by(4, 16))
-		t.add(strconv.Itoa(keys), fmt.Sprintf("%.1f", size), filling.slowestMillis())
+	t := b.table("Growth", "Keys", "Bytes for each", "Replies while filling: p99.99", "Slowest", "While overwriting: p99.99", "Slowest")
+	for _, size := range []struct {
+		times      int
+		key, label string
+	}{{1, "key:#", ""}, {3, "key:#", ""}, {10, "key:#", ""}, {10, "{t}:#", ", one hash tag"}} {
+		p, l := b.node(b.ours), b.command("SET "+size.key+" value").among(size.times*b.keys).by(4, 16)
+		each, filling := b.growth(p, l)
+		again := b.fill(p, l)
+		t.add(strconv.Itoa(l.numbers)+size.label, fmt.Sprintf("%.1f", each), filling.millis(0.9999), filling.millis(1), again.millis(0.9999), again.millis(1))
+		b.strike()
 	}
 }
 
@@ -149,7 +158,7 @@ func (b *bench) snapshot() {
 			took = time.Since(began)
 		}()
 		if during := b.drive(p, writes, func(time.Duration) bool { return saved.Load() }); b.err == nil && b.ok(watcher.err) {
-			t.add(version(p), fmt.Sprintf("%.1f s", took.Seconds()), during.slowestMillis(), fmt.Sprintf("%+.0f%%", 100*(peak/before-1)))
+			t.add(version(p), fmt.Sprintf("%.1f s", took.Seconds()), during.millis(1), fmt.Sprintf("%+.0f%%", 100*(peak/before-1)))
 		}
 		b.strike()
 	}

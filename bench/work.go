@@ -40,6 +40,11 @@ func (l load) by(clients, pipeline int) load {
 	return l
 }
 
+func (l load) redialled() load {
+	l.redial = true
+	return l
+}
+
 func (l load) among(numbers int) load {
 	l.numbers = max(numbers, 1)
 	return l
@@ -65,12 +70,14 @@ func (b *bench) scenes() []scene {
 			{"MGET of 100", b.command("MGET"+strings.Repeat(" key:#", 100)).by(50, 1)},
 			{"GET, one client, unpipelined", get.by(1, 1)},
 			{"GET, 1,000 clients, unpipelined", get.by(1000, 1)},
+			{"GET, a connection for each", get.by(50, 1).redialled()},
 			{"SET with EX", b.command("SET key:# value EX 600")},
 		})},
 		{title: "Collections", data: []load{hset, sadd, zadd}, works: []work{
 			{"HSET", hset}, {"HGET", b.command("HGET hash:# field")}, {"SADD, one set", sadd},
 			{"ZADD, one sorted set", zadd}, {"ZRANK", b.command("ZRANK zset m:#")},
 			{"RPUSH", b.command("RPUSH list value")}, {"LRANGE of 100", b.command("LRANGE list 0 99")},
+			{"LRANGE of 100, 1,000 clients", b.command("LRANGE list 0 99").by(1000, 4)},
 			{"XADD", b.command("XADD stream * field value")},
 		}},
 		{title: "Scripts", works: []work{
