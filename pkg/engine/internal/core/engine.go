@@ -149,8 +149,13 @@ func (e *Engine) Cut(set slots.Set, of history.History) *keyspace.Cut {
 	return cut
 }
 
-// Reclaim takes a bounded step of freeing memory, and reports whether there is more to do.
-func (e *Engine) Reclaim() bool { return e.space.Reclaim() }
+// Reclaim takes a bounded step of freeing memory, old tables included, and reports whether there is more to do.
+func (e *Engine) Reclaim() bool {
+	if e.space.Untidy {
+		e.space.Tidy()
+	}
+	return e.space.Reclaim() || e.space.Untidy
+}
 
 // Usage describes what an engine holds.
 type Usage struct {

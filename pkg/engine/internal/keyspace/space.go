@@ -24,6 +24,9 @@ type Space struct {
 	// Counting, if on, makes entries count their uses instead of dating the last.
 	Counting Counting
 
+	// Untidy says that the last Tidy has left work that it has found.
+	Untidy bool
+
 	// Expired is called after a dead key has been deleted.
 	Expired func(*Entry)
 	// Created, if set, is called after a key has been added.
@@ -130,10 +133,11 @@ func (db *DB) SlotLen(slot slots.Slot) int { return db.headers[slot].Len() }
 // Swap exchanges the contents of two databases.
 func (db *DB) Swap(other *DB) { db.contents, other.contents = other.contents, db.contents }
 
-// Tidy takes a bounded step towards finishing the resizes of tables that nobody writes to.
+// Tidy looks through some slots for tables that are being resized, which nobody may write to again.
+// It takes a short step towards finishing those.
 func (s *Space) Tidy() {
-	const slotsPerCall, stepsPerCall = 1024, 256
-	if s.cutting { // each step would cost the cut a copy
+	const slotsPerCall, stepsPerCall = 1024, 8
+	if s.Untidy = false; s.cutting { // each step would cost the cut a copy
 		return
 	}
 	steps := 0
@@ -141,6 +145,7 @@ func (s *Space) Tidy() {
 		for i := 0; i < slotsPerCall && db.keys.total > 0; i++ {
 			for t := db.Table(db.tidied); t.Rehashing(); t.Rehash() {
 				if steps++; steps > stepsPerCall {
+					s.Untidy = true
 					return
 				}
 			}

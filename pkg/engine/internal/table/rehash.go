@@ -17,11 +17,22 @@ const (
 	shrinkLoadTwice, shrunkLoad = 3, 6
 	// Each change moves this many old buckets, so a rehash ends long before the next is due.
 	rehashStep = 2
-	maxBits    = 32
+	// From this size on, every item that moves is a cache miss. Such a table grows by one old bucket for
+	// two changes, which ends the rehash before a quarter of the way to the next.
+	slowBits = 16
+	maxBits  = 32
 )
 
-// Rehash starts a resize if one is due, and takes a bounded step of the one under way.
-// Insert and Remove call it; an idle owner may too.
+// changed follows each insertion and removal.
+func (t Table) changed() {
+	if t.old == 0 || t.oldBits < slowBits || t.bits < t.oldBits {
+		t.Rehash()
+	} else if t.count%2 == 0 {
+		t.moveChain()
+	}
+}
+
+// Rehash starts a resize if one is due, and takes a bounded step of the one under way. It is for an idle owner.
 func (t Table) Rehash() {
 	if t.old == 0 && !t.startResize() {
 		return

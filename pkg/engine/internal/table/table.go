@@ -123,7 +123,7 @@ func (t Table) Insert(item arena.Ref, hash uint64, marked bool) {
 	}
 	t.place(t.chain(t.position(hash)), item, tagOf(hash), marked)
 	t.count++
-	t.Rehash()
+	t.changed()
 }
 
 func (t Table) place(l link, item arena.Ref, tag byte, marked bool) {
@@ -178,7 +178,7 @@ func (t Table) Remove(item arena.Ref, hash uint64) {
 		t.Heap.Free(l.block)
 	}
 	if t.count--; t.count > 0 {
-		t.Rehash()
+		t.changed()
 		return
 	}
 	t.Heap.Free(t.buckets)

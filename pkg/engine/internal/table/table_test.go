@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"maps"
 	"slices"
+	"strconv"
 	"testing"
 
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
@@ -133,4 +134,24 @@ func TestSampleIsFair(t *testing.T) {
 		m.remove(0)
 	}
 	check("while shrinking")
+}
+
+// The bound is in steps: what they take in time is the benchmark's business.
+func TestNoInsertionMovesMoreThanTwoChains(t *testing.T) {
+	m := newModel(t)
+	for i := 0; m.bits <= slowBits || m.Rehashing(); i++ {
+		key, before := strconv.Itoa(i), *m.Header
+		m.Insert(m.newItem(key), Hash([]byte(key)), false)
+		if before.Rehashing() && uint64(m.frontier-before.frontier)<<before.oldBits>>maxBits > rehashStep {
+			t.Fatalf("item %d took the frontier from %#x to %#x", i, before.frontier, m.frontier)
+		}
+	}
+	if most := (growLoad + 2) << slowBits; m.Len() > most {
+		t.Errorf("the rehash ended at %d items, not by %d", m.Len(), most)
+	}
+	for i := range m.Len() {
+		if key := []byte(strconv.Itoa(i)); m.Find(key, Hash(key)) == 0 {
+			t.Fatalf("item %d is lost", i)
+		}
+	}
 }
