@@ -171,7 +171,7 @@ func (b *bench) floor() {
 	b.fill(ours, b.command("SET key:# value"))
 	b.fill(theirs, b.command("SET key:# value"))
 	idle := b.launch(b.freePort(), os.Args[0], "-floor", strconv.Itoa(len(get.frame())))
-	for _, w := range []work{{"GET, unpipelined", get.by(50, 1)}, {"GET", get}} {
+	for _, w := range []work{{"GET, one client, unpipelined", get.by(1, 1)}, {"GET, unpipelined", get.by(50, 1)}, {"GET", get}} {
 		rounds := b.alternate(w.load, idle, ours, theirs)
 		nanos := func(server int) string { return fmt.Sprintf("%.0f", median(rounds, server, sample.nanosEach)) }
 		_, share, _ := over(rounds, func(r []sample) float64 { return r[0].nanosEach() / r[1].nanosEach() })

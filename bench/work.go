@@ -92,7 +92,8 @@ func (b *bench) scenes() []scene {
 		{title: "Eviction", options: []string{"--maxmemory", "64mb", "--maxmemory-policy", "allkeys-lru"},
 			data: []load{set}, works: []work{{"SET at maxmemory", set.among(50 * b.keys)}}},
 		{title: "AOF everysec", options: aof("everysec"), data: []load{set},
-			works: []work{{"SET, AOF everysec", set}, {"SET, AOF everysec, unpipelined", set.by(50, 1)}}},
+			works: []work{{"SET, AOF everysec", set}, {"SET, AOF everysec, unpipelined", set.by(50, 1)},
+				{"SET, AOF everysec, one client", set.by(1, 1)}}},
 		{title: "AOF always", options: aof("always"), data: []load{set.among(b.keys / 10)},
 			works: []work{{"SET, AOF always", set.among(b.keys / 10)}, {"SET, AOF always, unpipelined", set.among(b.keys/10).by(50, 1)}}},
 		{title: "Replicated", replicated: true, data: []load{set}, works: []work{

@@ -21,7 +21,8 @@ type Progress struct {
 }
 
 // A Log appends to an AOF. Append, SetHistory, SetFsync, RequestSync, Progress and BeginRewrite never
-// wait for the disk. One goroutine writes and another syncs, so a slow sync holds back no write.
+// wait for the disk. One goroutine writes and another syncs, so a slow sync holds back no write; but
+// under Always the first does both.
 type Log struct {
 	options               Options
 	wakeWriter, wakeSyncs chan struct{}

@@ -21,14 +21,21 @@ func wake(c chan struct{}) {
 	}
 }
 
-// update changes what is under mu, and tells the owner if Progress shows it.
+// update changes what is under mu, and tells the owner if Progress shows it. Under Always, news of a write waits for its sync.
 func (l *Log) update(change func()) {
 	l.mu.Lock()
 	before, failed := l.progress, l.failed()
 	change()
-	changed := l.progress != before || l.failed() != failed
+	early := l.policy == Always && l.progress.Written > before.Written && l.progress.Synced == before.Synced
+	changed := l.progress != before && !early || l.failed() != failed
 	l.mu.Unlock()
-	if changed && l.options.Notify != nil {
+	if changed {
+		l.notify()
+	}
+}
+
+func (l *Log) notify() {
+	if l.options.Notify != nil {
 		l.options.Notify()
 	}
 }
@@ -47,6 +54,10 @@ func (l *Log) keepWriting() {
 		l.writing.Lock()
 		err := l.write()
 		l.writing.Unlock()
+		if l.syncsAlways() { // all replies wait for this, so a second goroutine would only add its wake-up
+			l.trySync()
+			l.notify()
+		}
 		if woken, retry = l.wakeWriter, nil; err != nil {
 			woken, retry = nil, time.After(retryEvery)
 		}
@@ -56,7 +67,7 @@ func (l *Log) keepWriting() {
 // write takes the queue to the disk, as far as it can. The caller holds writing.
 func (l *Log) write() (err error) {
 	l.mu.Lock()
-	entries, syncWanted := l.queue, l.syncWanted || l.policy == Always
+	entries, syncWanted := l.queue, l.syncWanted
 	l.taken, l.syncWanted = len(entries), false
 	l.mu.Unlock()
 
@@ -120,10 +131,20 @@ func (l *Log) keepSyncing() {
 				continue
 			}
 		}
-		l.syncing.Lock()
-		_ = l.sync() // Progress tells of it.
-		l.syncing.Unlock()
+		l.trySync()
 	}
+}
+
+func (l *Log) syncsAlways() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.policy == Always
+}
+
+func (l *Log) trySync() {
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	_ = l.sync() // Progress tells of it.
 }
 
 // sync makes what was written durable. The caller holds syncing.

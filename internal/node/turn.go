@@ -83,7 +83,9 @@ func (n *node) periodic(now time.Time) {
 
 // settle passes the log on, and sends the replies that the gate releases.
 func (n *node) settle() {
-	n.hub.Ship()
+	if n.hub.Ship(); n.leading && n.Config.IOThreads == 1 { // with more, the loop is bound to its thread
+		n.hub.Store.Expedite()
+	}
 	n.hub.Store.Poll()
 	for _, r := range n.hub.Replicas {
 		r.Tend()

@@ -5,6 +5,7 @@ package store
 import (
 	"math"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/aof"
@@ -20,9 +21,10 @@ type Store struct {
 	// Progress is the AOF's, as of the last Poll.
 	Progress aof.Progress
 
-	env  *loop.Env
-	cuts *cuts.Scheduler
-	aof  *aof.Log // nil while appendonly is off
+	env   *loop.Env
+	cuts  *cuts.Scheduler
+	aof   *aof.Log // nil while appendonly is off
+	woken bool     // its writer was idle at an Append since the last Expedite
 
 	task       *task
 	savedAt    int64 // the engine's count of changes at the last save
@@ -66,6 +68,16 @@ func (s *Store) Logs() bool { return s.aof != nil }
 func (s *Store) Append(records []byte, end history.Offset) {
 	if s.aof != nil {
 		s.aof.Append(records, end)
+		s.woken = s.woken || s.Safe() == end-history.Offset(len(records))
+	}
+}
+
+// Expedite lends the loop's thread to the AOF's writer, if Append has just woken that. Go would take 100 µs
+// to find it another, ten times as long as a write. If the disk is slow, it is the loop that moves on to another.
+func (s *Store) Expedite() {
+	if s.woken {
+		s.woken = false
+		runtime.Gosched()
 	}
 }
 
