@@ -17,6 +17,19 @@ func write(s Socket, p []byte) (int, error) {
 	return transfer(unix.SYS_SENDTO, s, p, unix.MSG_NOSIGNAL)
 }
 
+func writeAll(s Socket, pieces [][]byte) (int, error) {
+	vectors := make([]unix.Iovec, 0, 4)
+	for _, p := range pieces {
+		vectors = append(vectors, unix.Iovec{Base: unsafe.SliceData(p), Len: uint64(len(p))})
+	}
+	message := unix.Msghdr{Iov: unsafe.SliceData(vectors), Iovlen: uint64(len(vectors))}
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
 func transfer(call uintptr, s Socket, p []byte, flags uintptr) (int, error) {
 	n, _, errno := unix.RawSyscall6(call, uintptr(s), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
 	if errno != 0 {

@@ -13,6 +13,8 @@ func read(s Socket, p []byte) (int, error) { return unix.Read(int(s), p) }
 
 func write(s Socket, p []byte) (int, error) { return unix.Write(int(s), p) }
 
+func writeAll(s Socket, pieces [][]byte) (int, error) { return unix.Writev(int(s), pieces) }
+
 // A submitter leaves every transfer of a Batch to a call of its own.
 type submitter struct{}
 

@@ -62,9 +62,7 @@ func readResult(n int, err error) (int, error) {
 func (s Socket) Write(p []byte) (int, error) { return withoutRetry(write(s, p)) }
 
 // WriteAll is Write for several pieces in a row.
-func (s Socket) WriteAll(pieces ...[]byte) (int, error) {
-	return withoutRetry(unix.Writev(int(s), pieces))
-}
+func (s Socket) WriteAll(pieces ...[]byte) (int, error) { return withoutRetry(writeAll(s, pieces)) }
 
 func withoutRetry(n int, err error) (int, error) {
 	if err == nil {
