@@ -4,6 +4,7 @@ package script
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/slotkv/slotkv/pkg/engine/internal/core"
 	"github.com/slotkv/slotkv/pkg/engine/internal/lua"
@@ -30,7 +31,12 @@ type runner struct {
 	bytes  []byte       // which lie here
 }
 
+// ballast is never written, so it takes no memory. A node's Go heap is so small that without it the garbage of
+// scripts starts a collection every few milliseconds, which costs a fifth of their time.
+var ballast = sync.OnceValue(func() []byte { return make([]byte, 8<<20) })
+
 func newRunner(log Logger, function bool) *runner {
+	ballast()
 	r := &runner{log: log, chunk: "user_script", function: function}
 	if function {
 		r.VM, r.chunk = lua.New(), "user_function"
