@@ -27,10 +27,9 @@ func serveFloor(port string, requestSize int, reply string) error {
 			}
 		}
 	}()
-	const room = 2 << 10
+	const room = netloop.LeastRoom
 	input := make([]byte, room*netloop.BatchSize)
 	replies := bytes.Repeat([]byte(reply), room/requestSize)
-	var batch netloop.Batch
 	var reads, writes []netloop.Transfer
 	for {
 		for events := range slices.Chunk(poller.Wait(time.Hour), netloop.BatchSize) {
@@ -38,7 +37,7 @@ func serveFloor(port string, requestSize int, reply string) error {
 			for i, event := range events {
 				reads = append(reads, netloop.Transfer{Socket: event.Socket, Buf: input[i*room:][:room]})
 			}
-			batch.Read(reads)
+			poller.Read(reads)
 			for _, read := range reads {
 				if read.Err != nil {
 					read.Socket.Close()
@@ -46,7 +45,7 @@ func serveFloor(port string, requestSize int, reply string) error {
 					writes = append(writes, netloop.Transfer{Socket: read.Socket, Buf: replies[:read.N/requestSize*len(reply)]})
 				}
 			}
-			batch.Write(writes) // a socket that has failed fails its next read too
+			poller.Write(writes) // a socket that has failed fails its next read too
 		}
 	}
 }

@@ -41,7 +41,7 @@ type Client struct {
 	line     *relay.Line // if another thread reads and writes the socket
 
 	parser resp.Parser
-	expect int    // bytes for which the next read should have room
+	room   int    // for the next read
 	stash  []byte // input that has not been executed
 	input  []byte // during a read: all such input, here or in the shared buffer,
 	done   int    // of which this much has been executed

@@ -41,8 +41,7 @@ type Front struct {
 	count    int
 	lastID   int64
 
-	sockets       netloop.Batch
-	reads, writes errands
+	reads, writes netloop.Batch[*Client]
 
 	shared  []byte // holds the input of the clients in reading, up to filled
 	filled  int
@@ -64,22 +63,6 @@ type Front struct {
 	relays    []*relay.Relay
 	lastRelay int
 	delivered []relay.Delivery // the rest of the parcel that is being served
-}
-
-// errands are the transfers of the next batch, and whose each is.
-type errands struct {
-	transfers []netloop.Transfer
-	clients   []*Client
-}
-
-func (e *errands) add(c *Client, buf []byte) {
-	e.transfers, e.clients = append(e.transfers, netloop.Transfer{Socket: c.socket, Buf: buf}), append(e.clients, c)
-}
-
-func (e *errands) reset() {
-	clear(e.transfers)
-	clear(e.clients)
-	e.transfers, e.clients = e.transfers[:0], e.clients[:0]
 }
 
 // New returns a Front with no clients. It reads its limits from cfg whenever it needs them.
@@ -117,7 +100,7 @@ func (a Arrival) Refuse() { a.socket.Close() }
 // Adopt starts to serve a connection from which the given input has been read already.
 func (f *Front) Adopt(a Arrival, input []byte) *Client {
 	f.lastID++
-	c := &Client{front: f, socket: a.socket, stash: slices.Clone(input)}
+	c := &Client{front: f, socket: a.socket, room: netloop.LeastRoom, stash: slices.Clone(input)}
 	c.Profile = Profile{ID: f.lastID, Addr: a.addr, LocalAddr: a.localAddr, Since: f.Now, Active: f.Now}
 	c.Session = f.engine.NewSession(c)
 	c.Session.SendDirect = c.sendDirect
@@ -206,5 +189,4 @@ func (f *Front) Close() {
 	for _, r := range f.relays {
 		r.Stop()
 	}
-	f.sockets.Close()
 }

@@ -110,16 +110,16 @@ func (f *Front) send(clients ...*Client) {
 		case c.line != nil:
 			c.wrote(c.line.Write(c.Session.Reply.Buf[c.sent:c.released]))
 		default:
-			w.add(c, c.Session.Reply.Buf[c.sent:c.released])
+			w.Add(c, c.socket, c.Session.Reply.Buf[c.sent:c.released])
 		}
 	}
-	f.sockets.Write(w.transfers)
-	for i, c := range w.clients {
-		if c.wrote(w.transfers[i].N); w.transfers[i].Err != nil {
+	f.poller.Write(w.Transfers)
+	for i, c := range w.Owners {
+		if c.wrote(w.Transfers[i].N); w.Transfers[i].Err != nil {
 			c.Close()
 		}
 	}
-	w.reset()
+	w.Reset()
 	for _, c := range clients {
 		if !c.closed {
 			f.afterSend(c)

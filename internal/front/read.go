@@ -8,11 +8,9 @@ import (
 	"github.com/slotkv/slotkv/internal/netloop"
 )
 
-// The ready sockets are read together, each into its own part of the shared buffer. That part has room for
-// twice what the client sent last, or for readSize if it has filled the last one.
+// The ready sockets are read together, each into its own part of the shared buffer.
 const (
-	leastRead  = 2 << 10
-	readSize   = 256 << 10
+	readSize   = 256 << 10 // of one part, at most
 	batchInput = 128 << 10 // no further socket joins those that have been given this much
 	smallInput = 16 << 10  // stashed input up to this size is copied to the shared buffer, so that reads stay in cache
 	stashRead  = 64 << 10  // the least room for a read straight into a larger stash
@@ -31,7 +29,7 @@ func (f *Front) Serve(events []netloop.Event) {
 		if event.Ready&netloop.Readable != 0 && !c.ended {
 			f.makeRoom(c)
 		}
-		if len(f.reads.clients) == netloop.BatchSize || f.filled > batchInput {
+		if f.reads.Full() || f.filled > batchInput {
 			f.read()
 		}
 	}
@@ -54,40 +52,38 @@ func (f *Front) Serve(events []netloop.Event) {
 func (f *Front) makeRoom(c *Client) {
 	input := c.stash
 	if len(input) <= smallInput {
-		end := f.filled + len(input) + max(c.expect, leastRead)
+		end := f.filled + len(input) + c.room
 		input, f.filled = append(f.shared[f.filled:f.filled:end], input...), end
 	} else if cap(input)-len(input) < stashRead {
 		c.stash = slices.Grow(input, max(stashRead, len(input)))
 		input = c.stash
 	}
 	f.take(c, input)
-	f.reads.add(c, input[len(input):min(cap(input), len(input)+turnInput)])
+	f.reads.Add(c, c.socket, input[len(input):min(cap(input), len(input)+turnInput)])
 }
 
 // read gives every client its input before it runs any command, since a busy script sets all of that aside.
 func (f *Front) read() {
 	r := &f.reads
-	f.sockets.Read(r.transfers)
-	for i, c := range r.clients {
-		t := &r.transfers[i]
+	f.poller.Read(r.Transfers)
+	for i, c := range r.Owners {
+		t := &r.Transfers[i]
 		if t.N == 0 {
 			f.noInput(c, t.Err)
 			continue
 		}
 		c.countInput(t.N)
-		if c.expect = min(2*t.N, readSize); t.N == len(t.Buf) {
-			c.expect = readSize
-		}
+		c.room = t.NextRoom(readSize)
 		if c.input = c.input[:len(c.input)+t.N]; len(c.stash) > smallInput {
 			c.stash = c.input
 		}
 	}
-	for i, c := range r.clients {
-		if r.transfers[i].N > 0 && c.input != nil {
+	for i, c := range r.Owners {
+		if r.Transfers[i].N > 0 && c.input != nil {
 			f.parse(c, nil)
 		}
 	}
-	r.reset()
+	r.Reset()
 	f.drain()
 }
 

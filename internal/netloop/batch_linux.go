@@ -60,13 +60,13 @@ func (s *submitter) open() bool {
 		s.tried = true
 		_, _, errno := unix.Syscall(unix.SYS_IO_SETUP, BatchSize, uintptr(unsafe.Pointer(&s.ring)), 0)
 		if errno == 0 && (s.ring.magic != ringMagic || s.ring.changes != 0) {
-			s.close()
+			s.destroy()
 		}
 	}
 	return s.ring != nil
 }
 
-func (s *submitter) close() {
+func (s *submitter) destroy() {
 	if s.ring != nil {
 		_, _, _ = unix.Syscall(unix.SYS_IO_DESTROY, uintptr(unsafe.Pointer(s.ring)), 0, 0)
 		s.ring = nil

@@ -9,6 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+func newPoller(t *testing.T) *Poller {
+	p, err := NewPoller()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(p.Close)
+	return p
+}
+
 func pairs(t *testing.T, count int) (near []Transfer, far []Socket) {
 	for range count {
 		ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
@@ -24,15 +33,14 @@ func pairs(t *testing.T, count int) (near []Transfer, far []Socket) {
 
 // The rounds take the kernel's queue of completions round several times.
 func TestEachSocketOfABatchHasItsOwnBytes(t *testing.T) {
-	var b Batch
-	defer b.Close()
+	p := newPoller(t)
 	near, far := pairs(t, BatchSize)
 	for round := range 20 * BatchSize {
 		some := near[:round%BatchSize+1]
 		for i := range some {
 			some[i].Buf = fmt.Append(nil, round, "-", i)
 		}
-		b.Write(some)
+		p.Write(some)
 		for i := range some {
 			echo := make([]byte, 20)
 			n, _ := far[i].Read(echo)
@@ -41,7 +49,7 @@ func TestEachSocketOfABatchHasItsOwnBytes(t *testing.T) {
 			}
 			some[i].Buf = make([]byte, 20)
 		}
-		b.Read(some)
+		p.Read(some)
 		for i, got := range some {
 			if want := fmt.Sprint(round, "-", i); string(got.Buf[:got.N]) != want || got.Err != nil {
 				t.Fatalf("read %q and %v, want %q", got.Buf[:got.N], got.Err, want)
@@ -52,8 +60,7 @@ func TestEachSocketOfABatchHasItsOwnBytes(t *testing.T) {
 
 func TestOneSocketsTroubleLeavesTheOthersAlone(t *testing.T) {
 	const quiet, ended, invalid, sound = 0, 1, 2, 3
-	var b Batch
-	defer b.Close()
+	p := newPoller(t)
 	near, far := pairs(t, 4)
 	near[invalid].Socket = -1
 	_, err := far[sound].Write([]byte("x"))
@@ -70,16 +77,16 @@ func TestOneSocketsTroubleLeavesTheOthersAlone(t *testing.T) {
 		}
 	}
 
-	b.Read(near)
+	p.Read(near)
 	check(quiet, false, nil)
 	check(ended, false, io.EOF)
 	check(invalid, false, unix.EBADF)
 	check(sound, true, nil)
 
-	b.Write(near)
+	p.Write(near)
 	check(quiet, true, nil)
 	check(ended, false, unix.EPIPE)
 	check(sound, true, nil)
-	b.Write(near)
+	p.Write(near)
 	check(quiet, false, nil)
 }

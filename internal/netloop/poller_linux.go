@@ -40,6 +40,7 @@ func transfer(call uintptr, s Socket, p []byte, flags uintptr) (int, error) {
 
 // A Poller waits for sockets to become ready, for as long as they are.
 type Poller struct {
+	submitter
 	fd     int
 	raw    [256]unix.EpollEvent
 	events []Event
@@ -53,7 +54,10 @@ func NewPoller() (*Poller, error) {
 }
 
 // Close releases the Poller.
-func (p *Poller) Close() { _ = unix.Close(p.fd) }
+func (p *Poller) Close() {
+	p.destroy()
+	_ = unix.Close(p.fd)
+}
 
 // Watch changes the interest in a socket from what it was.
 func (p *Poller) Watch(s Socket, was, now Interest) error {

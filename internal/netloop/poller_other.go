@@ -15,13 +15,6 @@ func write(s Socket, p []byte) (int, error) { return unix.Write(int(s), p) }
 
 func writeAll(s Socket, pieces [][]byte) (int, error) { return unix.Writev(int(s), pieces) }
 
-// A submitter leaves every transfer of a Batch to a call of its own.
-type submitter struct{}
-
-func (submitter) submit([]Transfer, bool) int { return 0 }
-
-func (submitter) close() {}
-
 // A Poller waits for sockets to become ready, for as long as they are. This one uses poll, whose cost
 // grows with the number of sockets: it is for development on systems without epoll.
 type Poller struct {
@@ -34,6 +27,9 @@ func NewPoller() (*Poller, error) { return &Poller{}, nil }
 
 // Close releases the Poller.
 func (p *Poller) Close() { p.fds = nil }
+
+// submit leaves every transfer to a call of its own.
+func (p *Poller) submit([]Transfer, bool) int { return 0 }
 
 // Watch changes the interest in a socket from what it was.
 func (p *Poller) Watch(s Socket, was, now Interest) error {

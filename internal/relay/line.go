@@ -25,6 +25,7 @@ type Line struct {
 
 	// The rest is the relay's.
 	interest  netloop.Interest
+	room      int    // for the next read
 	rest      []byte // that the system has had no room for
 	wantsRoom bool
 	failed    bool
@@ -33,7 +34,7 @@ type Line struct {
 
 // Add takes over a socket, which the loop must have stopped watching.
 func (r *Relay) Add(socket netloop.Socket, owner any) *Line {
-	l := &Line{Owner: owner, relay: r, socket: socket}
+	l := &Line{Owner: owner, relay: r, socket: socket, room: netloop.LeastRoom}
 	r.stage(order{line: l, verb: open}, nil)
 	return l
 }
@@ -91,17 +92,8 @@ func (l *Line) fail(err error) {
 	l.relay.notices = append(l.relay.notices, Delivery{Line: l, Err: err})
 }
 
-// send writes what was left over, and then p.
-func (l *Line) send(p []byte) {
-	if l.failed {
-		return
-	}
-	waiting := len(l.rest) > 0
-	if waiting {
-		l.rest = append(l.rest, p...)
-		p = l.rest
-	}
-	n, err := l.socket.Write(p)
+// wrote takes the results of writing p, which is all that was left over if anything was.
+func (l *Line) wrote(p []byte, n int, err error) {
 	if err != nil {
 		l.fail(err)
 		return
@@ -112,7 +104,7 @@ func (l *Line) send(p []byte) {
 		l.watch(netloop.Writable, true)
 		return
 	}
-	if waiting {
+	if len(l.rest) > 0 {
 		l.rest = nil
 		l.watch(netloop.Writable, false)
 	}

@@ -10,7 +10,7 @@ import (
 
 const (
 	readSize   = 64 << 10
-	parcelSize = 4 * readSize
+	parcelSize = 8 * readSize
 	// parcels may be with the loop at once. Then the relay stops reading, so the senders wait.
 	parcels = 4
 )
@@ -47,17 +47,23 @@ func (p *Parcel) reset() {
 	*p = Parcel{p.Deliveries[:0], p.input[:0], p.args[:0], p.requests[:0]}
 }
 
-func (p *Parcel) read(l *Line) {
-	room := p.input[len(p.input):][:readSize]
-	switch n, err := l.socket.Read(room); {
-	case n > 0:
-		p.input = p.input[:len(p.input)+n]
-		p.Deliveries = append(p.Deliveries, Delivery{Line: l, Input: room[:n:n], Requests: p.parse(room[:n])})
-	case errors.Is(err, io.EOF):
+// reserve returns the room for a read. The Parcel must not be full.
+func (p *Parcel) reserve(size int) []byte {
+	p.input = p.input[:len(p.input)+size]
+	return p.input[len(p.input)-size:]
+}
+
+// add takes the results of a read.
+func (p *Parcel) add(l *Line, t *netloop.Transfer) {
+	switch {
+	case t.N > 0:
+		l.room = t.NextRoom(readSize)
+		p.Deliveries = append(p.Deliveries, Delivery{Line: l, Input: t.Buf[:t.N:t.N], Requests: p.parse(t.Buf[:t.N])})
+	case errors.Is(t.Err, io.EOF):
 		l.watch(netloop.Readable, false)
-		p.Deliveries = append(p.Deliveries, Delivery{Line: l, Err: err})
-	case err != nil:
-		l.fail(err)
+		p.Deliveries = append(p.Deliveries, Delivery{Line: l, Err: t.Err})
+	case t.Err != nil:
+		l.fail(t.Err)
 	}
 }
 

@@ -28,6 +28,7 @@ type Relay struct {
 	wakeLoop func()
 	poller   *netloop.Poller
 	lines    []*Line // by socket
+	batch    netloop.Batch[*Line]
 	closing  []*Line
 	notices  []Delivery // for the next parcel
 	stopping bool
@@ -139,6 +140,7 @@ func (r *Relay) run() {
 }
 
 func (r *Relay) turn(p *Parcel) {
+	p.input = p.input[:0] // whatever room it has given out has brought nothing
 	wait := time.Hour
 	if len(r.notices) > 0 {
 		wait = 0
@@ -153,14 +155,46 @@ func (r *Relay) turn(p *Parcel) {
 		}
 		l := r.lines[event.Socket]
 		if event.Ready&l.interest&netloop.Writable != 0 {
-			l.send(nil)
+			n, err := l.socket.Write(l.rest)
+			l.wrote(l.rest, n, err)
 		}
 		if event.Ready&l.interest&netloop.Readable != 0 && !p.full() {
-			p.read(l)
+			if r.batch.Add(l, l.socket, p.reserve(l.room)); r.batch.Full() {
+				r.read(p)
+			}
 		}
 	}
+	r.read(p)
 	p.Deliveries, r.notices = append(p.Deliveries, r.notices...), nil
 	r.releaseClosed()
+}
+
+func (r *Relay) read(p *Parcel) {
+	r.poller.Read(r.batch.Transfers)
+	for i, l := range r.batch.Owners {
+		p.add(l, &r.batch.Transfers[i])
+	}
+	r.batch.Reset()
+}
+
+// send keeps a line's output in order: it is never in the batch twice, nor ahead of what was left over.
+func (r *Relay) send(l *Line, output []byte) {
+	if r.batch.Full() || slices.Contains(r.batch.Owners, l) {
+		r.write()
+	}
+	if len(l.rest) > 0 {
+		l.rest = append(l.rest, output...)
+	} else if !l.failed {
+		r.batch.Add(l, l.socket, output)
+	}
+}
+
+func (r *Relay) write() {
+	r.poller.Write(r.batch.Transfers)
+	for i, t := range r.batch.Transfers {
+		r.batch.Owners[i].wrote(t.Buf, t.N, t.Err)
+	}
+	r.batch.Reset()
 }
 
 func (r *Relay) obey(orders *orders) {
@@ -172,14 +206,15 @@ func (r *Relay) obey(orders *orders) {
 			r.lines[l.socket] = l
 			l.watch(netloop.Readable, true)
 		case send:
+			r.send(l, output[:o.size])
 			l.wantsRoom = l.wantsRoom || o.wantsRoom
-			l.send(output[:o.size])
 			output = output[o.size:]
 		case end:
 			l.watch(netloop.Readable, false)
 			l.closeBy, r.closing = time.Now().Add(linger), append(r.closing, l)
 		}
 	}
+	r.write()
 	r.releaseClosed()
 	if clear(orders.list); cap(orders.output) <= keptOrders {
 		orders.list, orders.output = orders.list[:0], orders.output[:0]
