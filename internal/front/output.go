@@ -141,6 +141,9 @@ func (f *Front) afterSend(c *Client) {
 	if c.halt == throttled && pending <= f.pendingLimit()/2 {
 		f.resume(c)
 	}
+	if pending == 0 {
+		f.takeBack(c)
+	}
 	switch {
 	case c.ended && (c.halt == blocked || c.halt == suspended):
 		c.Close()
@@ -150,7 +153,6 @@ func (f *Front) afterSend(c *Client) {
 		c.Close()
 	default:
 		c.overSoftSince = time.Time{}
-		f.takeBack(c)
 	}
 }
 
