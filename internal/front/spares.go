@@ -18,8 +18,11 @@ type spares struct {
 // lend passes over clients that get output without asking: they are better off keeping a buffer.
 func (f *Front) lend(c *Client) {
 	s, out := &f.spares, &c.Session.Reply.Buf
-	c.borrows, s.used = !c.Trusted && !c.listens() && !f.budget.scarce, f.Now
-	if last := len(s.buffers) - 1; c.borrows && last >= 0 && cap(*out) == 0 {
+	if c.borrows = !c.Trusted && !c.listens() && !f.budget.scarce; !c.borrows {
+		return
+	}
+	s.used = f.Now
+	if last := len(s.buffers) - 1; last >= 0 && cap(*out) == 0 {
 		*out, s.buffers[last] = s.buffers[last], nil
 		s.buffers, s.bytes = s.buffers[:last], s.bytes-cap(*out)
 	}
