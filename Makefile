@@ -34,14 +34,14 @@ test-docker: ## Test the cluster in containers
 
 # The race detector makes processes several times slower, so by default it runs one test of each way in
 # which goroutines meet. RACE_TESTS=. runs them all.
-RACE_TESTS ?= IOThreads|Replica.*Resumes|AOFCanBeSwitched|KillingEveryPrimary|RollingRestart|GrowingIsInvisible|MessagesReach|ReplacedByABlank|TLS
+RACE_TESTS ?= IOThreads|Together|Replica.*Resumes|AOFCanBeSwitched|KillingEveryPrimary|RollingRestart|GrowingIsInvisible|MessagesReach|ReplacedByABlank|TLS
 
 test-race: ## Run the race detector on what has goroutines
 	CGO_ENABLED=1 go test -race ./internal/aof ./internal/spool
 	SLOTKV_TEST_BUILD=-race go test -count=1 -tags invariants -timeout 30m -run '$(RACE_TESTS)' ./test/node ./test/cluster
 
 test-portable: ## Test a node that does without epoll, as on macOS
-	SLOTKV_TEST_BUILD=-tags=invariants,portable go test -count=1 -tags invariants -run 'Pieces|Pipeline|Slow|Blocked|IOThreads|AOF' ./test/node
+	SLOTKV_TEST_BUILD=-tags=invariants,portable go test -count=1 -tags invariants -run 'Pieces|Together|Pipeline|Slow|Blocked|IOThreads|AOF' ./test/node
 
 bench: build ## Measure beside RIVAL, and rewrite the results in docs/performance.md
 	go run ./bench -rival "$(RIVAL)" -write docs/performance.md
