@@ -100,7 +100,7 @@ func (s *Space) Close() error {
 
 // Table returns a slot's table. Other packages only prefetch from it.
 func (db *DB) Table(slot slots.Slot) table.Table {
-	return table.Table{Header: &db.headers[slot%slots.Count], Heap: db.space.Arena.Heap(slot), Prefix: prefixSize, Tended: true}
+	return table.Table{Header: &db.headers[slot%slots.Count], Heap: db.space.Arena.Heap(slot), Prefix: prefixSize}
 }
 
 func (db *DB) countDeadlines(slot slots.Slot, n int) {

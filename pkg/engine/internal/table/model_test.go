@@ -40,7 +40,7 @@ func newModel(t failer) *model {
 		t.Fatalf("%v", err)
 	}
 	t.Cleanup(func() { a.Close() })
-	return &model{Table: Table{Header: new(Header), Heap: a.Heap(0), Prefix: testPrefix}, arena: a, entries: map[string]entry{}}
+	return &model{Table: Table{new(Header), a.Heap(0), testPrefix}, arena: a, entries: map[string]entry{}}
 }
 
 func (m *model) newItem(key string) arena.Ref {

@@ -17,15 +17,15 @@ const (
 	shrinkLoadTwice, shrunkLoad = 3, 6
 	// Each change moves this many old buckets, so a rehash ends long before the next is due.
 	rehashStep = 2
-	// From this size on, every item that moves is a cache miss. Such a table, like a tended one, grows by
-	// one old bucket for two changes, which ends the rehash before a quarter of the way to the next.
+	// From this size on, every item that moves is a cache miss. Such a table grows by one old bucket for
+	// two changes, which ends the rehash before a quarter of the way to the next.
 	slowBits = 16
 	maxBits  = 32
 )
 
 // changed follows each insertion and removal.
 func (t Table) changed() {
-	if t.old == 0 || t.oldBits < slowBits && !t.Tended || t.bits < t.oldBits {
+	if t.old == 0 || t.oldBits < slowBits || t.bits < t.oldBits {
 		t.Rehash()
 	} else if t.count%2 == 0 {
 		t.moveChain()

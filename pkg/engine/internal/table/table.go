@@ -64,8 +64,6 @@ type Table struct {
 	*Header
 	Heap   arena.Heap
 	Prefix int // bytes before the key's length in each item
-	// Tended says that the owner calls Rehash when it has time, so that changes need not hurry a resize.
-	Tended bool
 }
 
 // KeySize returns the bytes that a key takes in an item.
