@@ -1,7 +1,7 @@
 package netloop
 
-// BatchSize is the most transfers in a Batch. More save next to nothing, and let the first socket's
-// bytes leave the cache before they are used.
+// BatchSize is the most transfers in a Batch. It leaves each a small share of the call's cost, and
+// keeps the first socket's bytes from waiting long for the last's.
 const BatchSize = 32
 
 // LeastRoom is the room for a socket's first read, and for one after a small one.

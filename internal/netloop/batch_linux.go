@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// fewestSubmitted transfers are cheaper together than one by one.
+	// Fewer transfers than this are made one by one, so that a quiet node never needs a context.
 	fewestSubmitted = 3
 
 	opRead, opWrite = 0, 1

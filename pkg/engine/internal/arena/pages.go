@@ -43,12 +43,12 @@ func (e *emptyPages) take(atRandom bool) uint32 {
 		return pop(&e.spare)
 	}
 	if atRandom {
-		return e.takeHuge()
+		return e.takeFromHoled()
 	}
 	if e.plain == 0 {
 		id := e.nextHoled()
 		if !isHuge(id) || e.regions[id] != allHoles {
-			return e.takeHuge()
+			return e.takeFromHoled()
 		}
 		e.plain = pop(&e.holed)
 	}
@@ -68,7 +68,7 @@ func (e *emptyPages) nextHoled() uint32 {
 	return e.holed[len(e.holed)-1]
 }
 
-func (e *emptyPages) takeHuge() uint32 {
+func (e *emptyPages) takeFromHoled() uint32 {
 	id := e.nextHoled()
 	if first := id * regionPages; e.regions[id] == allHoles && isHuge(id) { // the first write will bring in all of it
 		for page := first + regionPages - 1; page > first; page-- {

@@ -6,7 +6,7 @@ const (
 	pageShift = 16
 	pageSize  = 1 << pageShift
 	maxSmall  = 16 << 10 // larger blocks get addresses of their own
-	// Larger blocks are read from end to end, as a list's are, unless they start as zeros, as a table does.
+	// Blocks above maxScattered are read from end to end, as a list's are, unless they start as zeros, as a table does.
 	maxScattered = 2 << 10
 )
 
