@@ -43,6 +43,8 @@ type (
 	Error = core.Error
 	// A Cut writes some slots as they were when it began, a step at a time.
 	Cut = keyspace.Cut
+	// A Digest sums up some slots, a step at a time, so that two copies of them can be compared.
+	Digest = keyspace.Digest
 	// A Replayer applies commands that have run elsewhere or before.
 	Replayer = core.Replayer
 	// An Observer is told of the commands that run.

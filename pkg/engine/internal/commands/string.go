@@ -12,7 +12,7 @@ func stringFamily(kinds *keyspace.Kinds) []core.Command {
 	kinds[keyspace.PlainString] = keyspace.Kind{Encoding: "raw", Save: func(s *keyspace.Saver) {
 		s.Begin(rdb.String)
 		s.PayloadString()
-	}}
+	}, Digest: func(h *keyspace.Hasher, e *keyspace.Entry) { h.String(e.Payload()) }}
 	const (
 		reads    = core.ReadOnly | core.Fast
 		stores   = core.Write | core.DenyOOM

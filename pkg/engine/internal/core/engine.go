@@ -149,6 +149,9 @@ func (e *Engine) Cut(set slots.Set, of history.History) *keyspace.Cut {
 	return cut
 }
 
+// Digest begins to sum up some slots, which must not change until its last step.
+func (e *Engine) Digest(set slots.Set) *keyspace.Digest { return e.space.Digest(set) }
+
 // Reclaim takes a bounded step of freeing memory, old tables included, and reports whether there is more to do.
 func (e *Engine) Reclaim() bool {
 	if e.space.Untidy {

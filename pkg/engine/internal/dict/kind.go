@@ -17,10 +17,12 @@ func AddHashKinds(kinds *keyspace.Kinds) {
 
 // AddSetKinds describes the forms of a set.
 func AddSetKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.IntSet] = keyspace.Kind{Encoding: "intset", Save: saveInts}
+	kinds[keyspace.IntSet] = keyspace.Kind{Encoding: "intset", Save: saveInts, Digest: digest}
 	kinds[keyspace.PackedSet] = runKind(rdb.Set)
 	kinds[keyspace.TableSet] = tableKind(rdb.Set)
 }
+
+func digest(h *keyspace.Hasher, e *keyspace.Entry) { h.Pairs(Of(e).Len(), Of(e).each) }
 
 func saveInts(s *keyspace.Saver) {
 	var buf [maxIntText]byte
@@ -33,7 +35,7 @@ func saveInts(s *keyspace.Saver) {
 }
 
 func runKind(t rdb.Type) keyspace.Kind {
-	return keyspace.Kind{Encoding: "listpack", Save: func(s *keyspace.Saver) {
+	return keyspace.Kind{Encoding: "listpack", Digest: digest, Save: func(s *keyspace.Saver) {
 		r, name := run{s.Payload(), t == rdb.Hash}, make([]byte, 0, 64)
 		s.Begin(t)
 		s.Out.Length(r.len())
@@ -54,6 +56,7 @@ func tableKind(t rdb.Type) keyspace.Kind {
 		Encoding: "hashtable",
 		HasTable: true,
 		Save:     func(s *keyspace.Saver) { saveTable(s, t) },
+		Digest:   digest,
 		Weight:   func(payload []byte) int { return arena.As[table.Header](payload).Len() },
 		Release:  releaseTable,
 		Clone:    cloneTable,

@@ -123,6 +123,16 @@ func (v *Value) String() string {
 	return fmt.Sprintf("%s with deadline %d: %q %v", v.Command, v.Deadline, v.Items, v.Deliveries)
 }
 
+// Sum returns the digest of some slots. Memory is tidied between its steps.
+func (s *Server) Sum(set slots.Set) uint64 {
+	digest := s.Digest(set)
+	for digest.Step() {
+		s.Reclaim()
+		s.Compact()
+	}
+	return digest.Sum()
+}
+
 // A Cut collects an engine's cut as a file.
 type Cut struct {
 	cut    *engine.Cut

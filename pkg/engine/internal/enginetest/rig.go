@@ -105,10 +105,10 @@ func (r *Rig) Check() Data {
 	r.BeginCuts()
 	r.log = append(r.log, r.Primary.Log.Take()...)
 	file := r.cut.Finish()
-	want := r.Primary.Data(slots.Full())
+	want, sum := r.Primary.Data(slots.Full()), r.Primary.Sum(slots.Full())
 
 	r.replica.follow(r.log)
-	r.compare("a replica", r.replica, want)
+	r.compare("a replica", r.replica, want, sum)
 
 	r.restarted.Clear()
 	stamp := r.restarted.Load(engine.FromFile, file)
@@ -116,7 +116,7 @@ func (r *Rig) Check() Data {
 	if r.restarted.follow(r.log[r.cutAt:]); r.restarted.Log.End() != r.Primary.Log.End() {
 		r.t.Fatalf("the log after a cut ends at %d, not %d", r.restarted.Log.End(), r.Primary.Log.End())
 	}
-	r.compare("a cut and the log after it", r.restarted, want)
+	r.compare("a cut and the log after it", r.restarted, want, sum)
 
 	r.checkMove()
 	r.cut, r.log = nil, r.log[:0]
@@ -139,9 +139,9 @@ func (r *Rig) checkMove() {
 	r.target.Replay(r.target.NewReplayer(engine.FromShard, nil), r.source.Log.TakeExport())
 	r.targetReplica.follow(r.target.Log.Take())
 
-	want := r.source.Data(r.moving)
-	r.compare("the target of a move", r.target, want)
-	r.compare("the replica of a move's target", r.targetReplica, want)
+	want, sum := r.source.Data(r.moving), r.source.Sum(r.moving)
+	r.compare("the target of a move", r.target, want, sum)
+	r.compare("the replica of a move's target", r.targetReplica, want, sum)
 }
 
 // follow applies a primary's log, which must become this server's own.
@@ -153,10 +153,13 @@ func (s *Server) follow(log []byte) {
 	}
 }
 
-func (r *Rig) compare(what string, s *Server, want Data) {
+func (r *Rig) compare(what string, s *Server, want Data, sum uint64) {
 	r.t.Helper()
 	s.ReclaimAll()
 	if diff := s.Data(slots.Full()).Diff(want, 0); diff != "" {
 		r.t.Fatalf("in %s %s", what, diff)
+	}
+	if s.Sum(slots.Full()) != sum {
+		r.t.Fatalf("%s has the same data and another digest", what)
 	}
 }

@@ -11,10 +11,19 @@ import (
 // AddKinds describes both filters to the keyspace.
 func AddKinds(kinds *keyspace.Kinds) {
 	kinds[keyspace.BloomChain] = keyspace.Kind{
-		Encoding: "raw", Save: save, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
+		Encoding: "raw", Save: save, Digest: digest, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
 		Weight: func(payload []byte) int { return infoOf(payload).Layers },
 	}
 	kinds[keyspace.CuckooChain] = kinds[keyspace.BloomChain]
+}
+
+func digest(h *keyspace.Hasher, e *keyspace.Entry) {
+	info := Describe(e)
+	h.String(info.header())
+	for i := info.Layers - 1; i >= 0 && h.Spend(); i-- {
+		l := layerOf(e.Payload(), i)
+		h.String(e.Heap().Read(l.ref, 0, l.size))
+	}
 }
 
 func release(heap arena.Heap, payload []byte, pace func()) {

@@ -53,6 +53,8 @@ type Kind struct {
 	Encoding string
 	// Save writes a value to a cut.
 	Save func(*Saver)
+	// Digest sums up a value, in the same way for all forms of its type.
+	Digest func(*Hasher, *Entry)
 
 	// The rest is nil for a flat form.
 

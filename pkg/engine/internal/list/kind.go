@@ -10,10 +10,21 @@ import (
 
 // AddKinds describes both forms of a list to the keyspace.
 func AddKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.PackedList] = keyspace.Kind{Encoding: "listpack", Save: savePacked}
+	kinds[keyspace.PackedList] = keyspace.Kind{Encoding: "listpack", Save: savePacked, Digest: digest}
 	kinds[keyspace.LinkedList] = keyspace.Kind{
-		Encoding: "quicklist", Save: saveLinked, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
+		Encoding: "quicklist", Save: saveLinked, Digest: digest, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
 		Weight: func(payload []byte) int { return arena.As[header](payload).blocks },
+	}
+}
+
+// digest takes items from both ends in turn, which is where lists change.
+func digest(h *keyspace.Hasher, e *keyspace.Entry) {
+	l := List{entry: e}
+	count := l.Len()
+	h.Numbers(int64(count))
+	ends := [...]Cursor{l.From(Head, 0), l.From(Tail, 0)}
+	for i := 0; i < count && h.Spend(); i++ {
+		h.String(ends[i%2].Next())
 	}
 }
 

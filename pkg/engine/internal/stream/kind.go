@@ -10,7 +10,7 @@ import (
 // AddKinds describes streams to the keyspace.
 func AddKinds(kinds *keyspace.Kinds) {
 	kinds[keyspace.BlockStream] = keyspace.Kind{
-		Encoding: "stream", Save: save, Weight: weight, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
+		Encoding: "stream", Save: save, Digest: digest, Weight: weight, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
 	}
 }
 

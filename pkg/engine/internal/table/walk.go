@@ -3,6 +3,7 @@ package table
 import (
 	"iter"
 	"math"
+	"slices"
 
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
 )
@@ -14,6 +15,15 @@ type Cursor uint32
 // the table throughout a scan is returned, whatever resizes happen; some may be returned twice.
 func (t Table) Scan(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
 	return t.scan(at, items, false)
+}
+
+// ScanOnce is Scan for a table that may have been resized since the last call, but has the same items.
+// It returns none of them twice.
+func (t Table) ScanOnce(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
+	had := len(items)
+	items, next := t.Scan(at, items)
+	ahead := slices.DeleteFunc(items[had:], func(item arena.Ref) bool { return t.position(Hash(t.Key(item))) < uint32(at) })
+	return items[:had+len(ahead)], next
 }
 
 // ScanMarked is Scan for the marked items alone. It reads no item.

@@ -1,6 +1,8 @@
 package zset
 
 import (
+	"math"
+
 	"github.com/slotkv/slotkv/internal/rdb"
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
@@ -9,16 +11,28 @@ import (
 
 // AddKinds describes the forms of a sorted set.
 func AddKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.PackedZSet] = keyspace.Kind{Encoding: "listpack", Save: savePacked}
+	kinds[keyspace.PackedZSet] = keyspace.Kind{Encoding: "listpack", Save: savePacked, Digest: digest}
 	kinds[keyspace.SkipZSet] = keyspace.Kind{
 		Encoding: "skiplist",
 		Save:     saveSkip,
+		Digest:   digest,
 		HasTable: true,
 		Weight:   func(payload []byte) int { return arena.As[header](payload).members.Len() },
 		Release:  releaseSkip,
 		Clone:    cloneSkip,
 		Bytes:    skipBytes,
 		Relocate: relocateSkip,
+	}
+}
+
+func digest(h *keyspace.Hasher, e *keyspace.Entry) {
+	h.Numbers(int64(Of(e).Len()))
+	for item := range Of(e).All() {
+		if !h.Spend() {
+			return
+		}
+		h.String(item.Member)
+		h.Numbers(int64(math.Float64bits(unsigned(item.Score))))
 	}
 }
 
