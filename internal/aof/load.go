@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/history"
@@ -43,7 +42,7 @@ func (r *replay) withoutManifest(o Options) (found bool, err error) {
 	if len(stray) > 0 {
 		return false, fmt.Errorf("%s is missing, though %s is there: restore it, or remove the folder", o.manifestPath(), stray[0].name)
 	}
-	single := filepath.Join(filepath.Dir(o.Dir), o.Name)
+	single := o.single()
 	if info, err := os.Stat(single); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return false, nil
 	}
@@ -65,35 +64,42 @@ func (r *replay) withoutManifest(o Options) (found bool, err error) {
 	return true, o.Disk.FS().Remove(single)
 }
 
-// file replays a snapshot, commands, or the one and then the other.
-func (r *replay) file(path string, last bool) error {
+// read replays a snapshot, commands, or the one and then the other. It returns how much of the file is sound.
+func (r *replay) read(path string) (sound, size int64, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
 	start, err := r.snapshot(io.NewSectionReader(file, 0, info.Size()), path)
 	if err != nil {
-		return fmt.Errorf("%s %w", path, err)
+		return 0, 0, fmt.Errorf("%s %w", path, err)
 	}
 	end, err := beforeZeros(file, start, info.Size())
 	if err != nil {
-		return err
+		return 0, 0, err
 	}
-	sound, err := r.commands(&window{file: file, offset: start, end: end}, start == 0)
+	sound, err = r.commands(&window{file: file, offset: start, end: end}, start == 0)
+	if err != nil {
+		return 0, 0, fmt.Errorf("%s %w", path, err)
+	}
+	return sound, info.Size(), nil
+}
+
+// file is read, and cuts a torn end off the last file.
+func (r *replay) file(path string, last bool) error {
+	sound, size, err := r.read(path)
 	switch {
-	case err != nil:
-		return fmt.Errorf("%s %w", path, err)
-	case sound == info.Size():
-		return nil
+	case err != nil || sound == size:
+		return err
 	case !last:
 		return fmt.Errorf("%s %w", path, atByte(sound, errors.New("the file is cut short, and is not the last")))
 	}
-	r.warn(fmt.Sprintf("%s has a torn end: dropping %d bytes from byte %d on", path, info.Size()-sound, sound))
+	r.warn(fmt.Sprintf("%s has a torn end: dropping %d bytes from byte %d on", path, size-sound, sound))
 	torn, err := r.disk.FS().Open(path)
 	if err != nil {
 		return err

@@ -33,8 +33,9 @@ type Log struct {
 	writing, syncing, mu sync.Mutex
 
 	parts       manifest
-	tail        *tail // the last of parts
-	complete    bool  // the manifest on disk lists parts
+	former      manifest // the files of the AOF that this one replaces, until they are removed
+	tail        *tail    // the last of parts
+	complete    bool     // the manifest on disk lists parts
 	closed      bool
 	folderDirty bool // the manifest may not be durable; under syncing alone
 
@@ -87,7 +88,7 @@ func Open(o Options, at history.Stamp) (*Log, error) {
 }
 
 // Create starts an AOF in place of any that is there. Unless the data at that position is empty, Load
-// finds no AOF until a rewrite or Install has succeeded.
+// finds what was there before until a rewrite or Install has succeeded: it may be the newest copy on disk.
 func Create(o Options, at history.Stamp, empty bool) (*Log, error) {
 	if err := o.Disk.Create(o.Dir); err != nil {
 		return nil, err
@@ -95,16 +96,24 @@ func Create(o Options, at history.Stamp, empty bool) (*Log, error) {
 	if err := o.Disk.FS().SyncDir(filepath.Dir(o.Dir)); err != nil { // An earlier try may have made the folder and failed at this.
 		return nil, err
 	}
-	if err := o.writeManifest(nil); err != nil {
+	former, err := o.readManifest()
+	if err != nil {
+		err = o.writeManifest(nil)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if err := o.tidy(nil); err != nil {
+	if err := o.tidy(former); err != nil {
 		return nil, err
 	}
 	l := newLog(o, at)
-	l.complete = empty
+	l.former, l.complete = former, empty
 	if err := l.rotate(at); err != nil {
 		return nil, err
+	}
+	if empty && !l.folderDirty {
+		o.remove(former)
+		l.former = nil
 	}
 	return l.start(), nil
 }

@@ -79,13 +79,13 @@ func TestRewritesUnderLoad(t *testing.T) {
 
 func TestAnAOFOfExistingDataCountsOnlyAfterItsRewrite(t *testing.T) {
 	f := newFixture(t)
-	f.story() // stale by now
+	f.story() // which stays until the new one is complete
 	f.at.DB = 0
 	f.create(false).SetFsync(Always)
 	start := f.at.Offset
 	r := f.rewrite("base")
 	f.put("SET a 1")
-	if got, p := f.load(), f.Progress(); got.found || got.err != nil || p.Synced != start {
+	if got, p := f.load(), f.Progress(); got.commands != storyCommands || got.err != nil || p.Synced != start {
 		t.Fatalf("got %+v and %+v", got, p)
 	}
 	r.Abort()
@@ -97,7 +97,7 @@ func TestAnAOFOfExistingDataCountsOnlyAfterItsRewrite(t *testing.T) {
 	must(t, r.Commit())
 	f.await(f.synced)
 	f.wantLoad("0:SET base 1; 0:SET b 1")
-	f.wantFiles("1.base.rdb 3.incr.aof manifest")
+	f.wantFiles("2.base.rdb 5.incr.aof manifest")
 }
 
 func (f *fixture) install(key string, at history.Stamp) {

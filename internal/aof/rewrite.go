@@ -138,10 +138,13 @@ func (l *Log) replace(change func(writeErr error) error) error {
 	}
 	writeErr := l.write()
 	l.syncing.Lock()
-	old := slices.Clone(l.parts)
+	old := slices.Concat(l.former, l.parts)
 	err := change(writeErr)
-	if old = slices.DeleteFunc(old, func(p part) bool { return l.parts.has(p.name) }); l.folderDirty {
+	old = slices.DeleteFunc(old, func(p part) bool { return l.parts.has(p.name) })
+	if l.folderDirty || !l.complete {
 		old = nil
+	} else {
+		l.former = nil
 	}
 	l.syncing.Unlock()
 	l.writing.Unlock()
@@ -152,7 +155,7 @@ func (l *Log) replace(change func(writeErr error) error) error {
 
 // rebase makes the AOF consist of the RDB at path and the given files.
 func (l *Log) rebase(path string, rest manifest) error {
-	base := l.parts.next(l.options.Name, baseKind)
+	base := l.nextPart(baseKind)
 	err := l.options.bring(path, base.name, l.options.Disk.FS().Rename)
 	if err == nil {
 		err = l.publish(append(manifest{base}, rest...))
@@ -183,8 +186,12 @@ func (l *Log) rotate(at history.Stamp) error {
 	return nil
 }
 
+func (l *Log) nextPart(kind string) part {
+	return slices.Concat(l.former, l.parts).next(l.options.Name, kind)
+}
+
 func (l *Log) newTail(at history.Stamp) (p part, t *tail, err error) {
-	p = l.parts.next(l.options.Name, incrementalKind)
+	p = l.nextPart(incrementalKind)
 	if err = l.options.Disk.WriteFile(l.options.path(p.name), stampFrame(at)); err == nil {
 		t, err = openTail(l.options.Disk, l.options.path(p.name))
 	}

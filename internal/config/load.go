@@ -41,6 +41,7 @@ func Load(args []string, warn func(string)) (Config, error) {
 	if err := l.readFlags(args); err != nil {
 		return Config{}, err
 	}
+	l.deriveDefaults()
 	if err := c.finish(); err != nil {
 		return Config{}, err
 	}
@@ -53,10 +54,18 @@ type loader struct {
 	warn     func(string)
 	depth    int  // of the files being read
 	saveSeen bool // the default rules are gone, so further ones add up
+	aofSeen  bool // appendonly was given
 }
 
 func newLoader(c *Config, warn func(string)) *loader {
 	return &loader{config: c, options: append(c.options(), foreignOptions()...), warn: warn}
+}
+
+// deriveDefaults sets the options that were not given, and whose default depends on another.
+func (l *loader) deriveDefaults() {
+	if !l.aofSeen {
+		l.config.AppendOnly = len(l.config.Join) > 0
+	}
 }
 
 func isFlag(arg string) bool { return strings.HasPrefix(arg, "--") }
@@ -176,6 +185,7 @@ func (l *loader) set(o *option, values []string) error {
 		}
 		l.saveSeen = true
 	}
+	l.aofSeen = l.aofSeen || o.name() == "appendonly"
 	return o.set(text)
 }
 

@@ -128,7 +128,7 @@ func (c *Config) persistenceOptions() table {
 		{"stop-writes-on-bgsave-error", "yes", anyTime, boolean(&c.StopWritesUnsaved),
 			"Refuse writes while snapshots fail, if there are `save` rules and the AOF is off."},
 		{"appendonly", "no", anyTime, boolean(&c.AppendOnly),
-			"Log every write to the append-only file (AOF)."},
+			"Log every write to the append-only file (AOF). With `join`, the default is `yes`."},
 		{"appendfsync", "everysec", anyTime, oneOf(&c.AppendFsync, FsyncEverysec, FsyncAlways, FsyncNo),
 			"When to sync the AOF to disk."},
 		{"appenddirname", "appendonlydir", atStart, fileName(&c.AppendDirname),

@@ -33,6 +33,7 @@ func (c *Config) Rewrite(users string, implied bool) error {
 		users = ""
 	}
 	text := edit(old, c.differences(filed), users)
+	text = edit(text, c.differences(filedIn(text)), "") // A new line may have changed another option's default.
 	filed = filedIn(text)
 	if wrong := c.differences(filed); len(wrong) > 0 {
 		return fmt.Errorf("a file cannot hold the present value of %s", wrong[0].name())
@@ -73,6 +74,7 @@ func filedIn(file []byte) *Config {
 	for _, line := range splitLines(file) {
 		_ = l.readLine("", line)
 	}
+	l.deriveDefaults()
 	_ = filed.resolvePaths() // which fails only without a working folder, and then they differ
 	return &filed
 }

@@ -83,3 +83,26 @@ func TestOptionsOfRedisWarnUnlessTheyBearOnSafety(t *testing.T) {
 		}
 	}
 }
+
+func TestAMemberHasTheAOFOnUnlessToldOtherwise(t *testing.T) {
+	for _, test := range []struct {
+		file    string
+		flags   []string
+		on      bool
+		written bool // whether a rewrite leaves a line for it
+	}{
+		{"", nil, false, false},
+		{"join s:1\n", nil, true, false},
+		{"appendonly no\n", []string{"--join", "s:1"}, false, true},
+		{"join s:1\n", []string{"--appendonly", "no"}, false, true},
+		{"", []string{"--appendonly", "no", "--join", "s:1"}, false, true},
+		{"", []string{"--join", "s:1"}, true, true},
+	} {
+		inFolder(t, "a.conf", test.file)
+		var on bool
+		text := rewritten(t, func(c *Config) { on = c.AppendOnly }, test.flags...)
+		if on != test.on || strings.Contains(text, "appendonly") != test.written {
+			t.Errorf("%q with %q: appendonly is %v, and the file becomes %q", test.file, test.flags, on, text)
+		}
+	}
+}

@@ -12,7 +12,7 @@ func Usage() string {
 
   slotkv-node --port 6379 --dir data                                  a single node
   slotkv-node redis.conf --replicaof 10.0.0.5 6379                    its replica
-  slotkv-node --appendonly yes --join s1:26379,s2:26379,s3:26379      a member of a cluster
+  slotkv-node --join s1:26379,s2:26379,s3:26379                       a member of a cluster
 `)
 	for _, s := range new(Config).sections() {
 		fmt.Fprintf(&b, "\n%s:\n", s.title)

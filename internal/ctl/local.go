@@ -181,7 +181,7 @@ func newLocalCluster(program string, options LocalOptions) *localCluster {
 		p.words = append(p.words, "--join", join, "--sentinels", strconv.Itoa(localSentinels))
 	}
 	for _, p := range cluster.nodes {
-		p.words = append(p.words, "--appendonly", "yes", "--join", join)
+		p.words = append(p.words, "--join", join)
 	}
 	if options.HTTPPort != 0 {
 		for i, p := range slices.Concat(cluster.sentinels, cluster.nodes) {

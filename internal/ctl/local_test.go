@@ -142,7 +142,7 @@ func TestLocal(t *testing.T) {
 	must(t, err)
 	must(t, syscall.Kill(pid, syscall.SIGKILL))
 	out.await(t, "2>&1\n")
-	contains(t, out, "has exited (signal: killed)", "--appendonly yes --join")
+	contains(t, out, "has exited (signal: killed)", "--join")
 	again := exec.CommandContext(t.Context(), "/bin/sh", "-c", "exec "+regexp.MustCompile(`again:\n(.*)`).FindStringSubmatch(out.String())[1])
 	must(t, again.Start())
 	awaitPing(t, options.Port+1)

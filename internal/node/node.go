@@ -19,6 +19,7 @@ import (
 	"github.com/slotkv/slotkv/internal/goheap"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/internal/member"
 	"github.com/slotkv/slotkv/internal/netloop"
 	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/internal/release"
@@ -72,6 +73,11 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 		return err
 	}
 	defer func() { _ = lock.Close() }()
+	if len(cfg.Join) == 0 {
+		if err := member.CheckStandalone(cfg.Dir); err != nil {
+			return err
+		}
+	}
 	listeners, err := listen(&cfg)
 	if err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/slotkv/slotkv/internal/aof"
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/cuts"
+	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/rdb"
 	"github.com/slotkv/slotkv/pkg/engine"
@@ -73,7 +74,7 @@ func (l *loading) end(at history.Stamp, open func() error) error {
 	})
 }
 
-// Load replaces the engine's data with what is on disk: the AOF if it is on and exists, else the dump.
+// Load replaces the engine's data with what is on disk: the newer of the AOF and the dump.
 // It is for a goroutine, and the node cannot go on after an error.
 func (s *Store) Load(hooks Hooks) error {
 	l, err := s.beginLoading(hooks)
@@ -85,33 +86,69 @@ func (s *Store) Load(hooks Hooks) error {
 			return err
 		}
 	}
-	var at history.Stamp
-	var found bool
-	if l.cfg.AppendOnly {
-		at, found, err = aof.Load(s.options(&l.cfg), l.loader.Emit, func(text string) { s.env.Log.Warn(text) })
-		if err = cmp.Or(err, l.loader.Finish()); err != nil {
-			return fmt.Errorf("loading the AOF: %w", err)
-		}
-	}
-	if !found {
-		path := dumpPath(&l.cfg)
-		if at, err = l.decodeFile(path); err == nil && l.cfg.AppendOnly {
-			found, err = true, l.seedAOF(path, at)
-		} else if errors.Is(err, fs.ErrNotExist) {
-			err = nil
-		}
-		if err != nil {
-			return fmt.Errorf("loading %s: %w", path, err)
-		}
+	at, logged, err := l.loadNewest()
+	if err != nil {
+		return err
 	}
 	return l.end(at, func() (err error) {
-		if found {
+		switch {
+		case l.cfg.AppendOnly && logged:
 			s.aof, err = aof.Open(s.options(&l.cfg), at)
-		} else if l.cfg.AppendOnly {
+		case l.cfg.AppendOnly:
 			err = s.StartAOF(at)
 		}
 		return err
 	})
+}
+
+// loadNewest returns where the loaded data stands, and whether an AOF now holds it.
+func (l *loading) loadNewest() (at history.Stamp, logged bool, err error) {
+	chosen, err := l.newest()
+	if err != nil {
+		return at, false, err
+	}
+	if chosen == useAOF {
+		at, err = l.loadAOF()
+		return at, true, err
+	}
+	path := dumpPath(&l.cfg)
+	at, err = l.decodeFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return at, false, nil
+	}
+	if err == nil {
+		err = l.retireAOF(chosen)
+	}
+	if err == nil && l.cfg.AppendOnly {
+		err = l.seedAOF(path, at)
+	}
+	if err != nil {
+		return at, false, fmt.Errorf("loading %s: %w", path, err)
+	}
+	return at, l.cfg.AppendOnly, nil
+}
+
+func (l *loading) loadAOF() (history.Stamp, error) {
+	if !l.cfg.AppendOnly {
+		l.env.Log.Warn("appendonly is no, but the AOF has the newest data: loading it")
+	}
+	at, _, err := aof.Load(l.options(&l.cfg), l.loader.Emit, func(text string) { l.env.Log.Warn(text) })
+	if err = cmp.Or(err, l.loader.Finish()); err != nil {
+		return at, fmt.Errorf("loading the AOF: %w", err)
+	}
+	return at, nil
+}
+
+// retireAOF takes away an AOF that is older than the dump, so that no later start has to compare them.
+func (l *loading) retireAOF(chosen choice) error {
+	if chosen == useDump {
+		return aof.Remove(l.options(&l.cfg))
+	}
+	aside, err := aof.SetAside(l.options(&l.cfg))
+	if err == nil {
+		l.env.Log.Warn("the snapshot is newer than the AOF, and was loaded; the AOF is set aside until you delete it", "folder", aside)
+	}
+	return err
 }
 
 // seedAOF makes a copy of the dump the base of a new AOF, so that the first write already survives a crash.
@@ -190,11 +227,7 @@ func (s *Store) Replace(dir string, cut io.Reader, at history.Stamp, hooks Hooks
 		return err
 	}
 	if _, err = l.decodeFile(temp.Name()); err == nil && at.DB < l.cfg.Databases {
-		if l.log != nil {
-			err = l.log.Install(temp.Name(), at)
-		} else if err := temp.Commit(dumpPath(&l.cfg)); err != nil { // The old dump is only older than it would be anyway.
-			s.env.Log.Warn("the primary's data cannot be kept as the dump", "error", err)
-		}
+		err = l.install(temp, at)
 	}
 	if err == nil {
 		err = l.end(at, func() error {
@@ -204,6 +237,28 @@ func (s *Store) Replace(dir string, cut io.Reader, at history.Stamp, hooks Hooks
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrEmptied, err)
+	}
+	return nil
+}
+
+// install makes a primary's cut all that the folder holds. A file that stayed would be of a history
+// that has ended, perhaps at a higher offset, and could pass for the newer.
+func (l *loading) install(cut *datadir.Temp, at history.Stamp) error {
+	var stale error
+	if l.log != nil {
+		if err := l.log.Install(cut.Name(), at); err != nil {
+			return err
+		}
+		stale = l.env.Disk.FS().Remove(dumpPath(&l.cfg))
+	} else {
+		if err := cut.Commit(dumpPath(&l.cfg)); err != nil { // The old files are only older than they would be anyway.
+			l.env.Log.Warn("the primary's data cannot be kept as the dump", "error", err)
+			return nil
+		}
+		stale = aof.Remove(l.options(&l.cfg))
+	}
+	if stale != nil && !errors.Is(stale, fs.ErrNotExist) {
+		l.env.Log.Warn("a file from before the full resync cannot be removed", "error", stale)
 	}
 	return nil
 }

@@ -133,7 +133,8 @@ func (s *Store) Configure() {
 // StartAOF starts a new AOF. The log must have been passed on up to at.
 func (s *Store) StartAOF(at history.Stamp) (err error) {
 	defer s.Poll()
-	empty := s.env.Engine.Usage().Keys == 0
+	usage := s.env.Engine.Usage()
+	empty := usage.Keys == 0 && usage.Libraries == 0
 	if s.aof, err = aof.Create(s.options(s.env.Config), at, empty); err == nil && !empty {
 		s.RewriteWanted, s.Incomplete = true, true
 	}

@@ -34,7 +34,7 @@ type Shape struct {
 	Security                    *Security // nil for none
 }
 
-// NewCluster starts and creates a cluster whose nodes keep an AOF.
+// NewCluster starts and creates a cluster.
 func NewCluster(t testing.TB, shape Shape) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, options: append(shape.Security.NodeFlags(), shape.Options...), security: shape.Security}
@@ -64,7 +64,7 @@ func addrs(processes []*Process) (all []string) {
 // AddNodes starts nodes that join with no role.
 func (c *Cluster) AddNodes(count int) {
 	for range count {
-		c.Nodes = append(c.Nodes, SecureNode(c.t, c.security, append([]string{"--appendonly", "yes", "--join", c.Join()}, c.options...)...))
+		c.Nodes = append(c.Nodes, SecureNode(c.t, c.security, append([]string{"--join", c.Join()}, c.options...)...))
 	}
 }
 

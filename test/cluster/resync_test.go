@@ -2,6 +2,8 @@ package cluster_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -86,6 +88,7 @@ func TestAReplicaTakesOverWhenThePrimarysDiskIsFull(t *testing.T) {
 	cramped.Kill()
 	alone := bed.NewProcess(t, bed.Program("slotkv-node"), "--appendonly", "yes")
 	alone.Dir = cramped.Dir
+	bed.Must(t, os.Remove(filepath.Join(alone.Dir, "node.json")))
 	for _, node := range []*bed.Process{healthy, alone.Start().Ready()} {
 		node.Expect(fmt.Sprint("STRLEN {k}", acked-1), "10000")
 	}

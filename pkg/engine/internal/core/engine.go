@@ -166,6 +166,7 @@ type Usage struct {
 	Keys              int64 // hidden ones included
 	Deadlines         int64 // of those keys
 	Changes, Flushes  int64 // since the start; a flush is a change that names no key
+	Libraries         int   // of functions
 	PendingFrees      int
 
 	Blocked, WatchedKeys              int
@@ -180,6 +181,7 @@ func (e *Engine) Usage() Usage {
 		Channels: len(e.pubsub.topics[channels]), Patterns: len(e.pubsub.topics[patterns]),
 		ShardChannels: len(e.pubsub.topics[shardChannels]),
 	}
+	u.Libraries, _ = e.libraries.Counts()
 	for _, db := range e.space.DBs {
 		u.Keys += int64(db.Total())
 		u.Deadlines += int64(db.Deadlines())

@@ -174,6 +174,7 @@ func (sc *Script) Permits(args [][]byte) (bool, error) {
 
 // Libraries are the function libraries, which are data without a key.
 type Libraries interface {
+	Counts() (libraries, functions int)
 	Sources() []string
 	Clear()
 }

@@ -44,6 +44,7 @@ func (s *Space) Cut(set slots.Set, stamp history.Stamp) *Cut {
 	c.resume, c.cancel = iter.Pull(func(yield func(struct{}) bool) {
 		c.saver.yield = yield
 		c.saver.Out.Header()
+		c.saver.Out.Time(s.Now)
 		if stamp.ID != "" {
 			c.saver.Out.Stamp(stamp)
 		}

@@ -1,0 +1,54 @@
+package rdb
+
+import (
+	"bufio"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/resp"
+)
+
+const (
+	auxTime      = "slotkv-time" // when the snapshot began, in milliseconds
+	auxRedisTime = "ctime"       // the same from Redis, in seconds
+
+	// maxHeader is how much of a file ReadHeader looks at.
+	maxHeader = 1 << 20
+)
+
+// A Header is what the AUX fields at the start of a file say of it.
+type Header struct {
+	Stamp history.Stamp
+	// Began is the latest moment at which the snapshot can have begun, or zero if the file does not say.
+	Began time.Time
+}
+
+// Time records when the snapshot began.
+func (e *Encoder) Time(unixMilli int64) { e.Aux(auxTime, strconv.FormatInt(unixMilli, 10)) }
+
+// ReadHeader reads the start of a file. It checks none of the rest.
+func ReadHeader(r io.Reader) (Header, error) {
+	var h Header
+	d := decoder{source: source{r: bufio.NewReaderSize(io.LimitReader(r, maxHeader), ReadSize), limit: maxHeader}}
+	d.header()
+	for d.err == nil && d.byte() == opAux {
+		name := string(d.string())
+		if name == auxCommand { // The data has begun.
+			break
+		}
+		value := d.string()
+		number, isNumber := resp.ParseInt(value)
+		switch {
+		case d.err != nil:
+		case name == auxStamp:
+			h.Stamp, d.err = history.ParseStamp(string(value))
+		case name == auxTime && isNumber:
+			h.Began = time.UnixMilli(number)
+		case name == auxRedisTime && isNumber:
+			h.Began = time.Unix(number, 0).Add(time.Second)
+		}
+	}
+	return h, d.err
+}

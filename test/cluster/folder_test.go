@@ -1,0 +1,28 @@
+package cluster_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+func TestAMembersFolderDoesNotStartWithoutJoin(t *testing.T) {
+	t.Parallel()
+	_, primary, replica := pair(t)
+	primary.Expect("CONFIG GET appendonly", "[appendonly yes]")
+	primary.Expect("SET k v", "OK")
+	replica.Kill()
+	primary.Kill()
+
+	alone := bed.NewProcess(t, bed.Program("slotkv-node"), "--bind", "127.0.0.1")
+	alone.Dir = primary.Dir
+	identity := filepath.Join(alone.Dir, "node.json")
+	if alone.Start().Exit() == 0 || !strings.Contains(alone.Log(), "--join") || !strings.Contains(alone.Log(), "delete "+identity) {
+		t.Fatal("the start was not refused with the ways out")
+	}
+	bed.Must(t, os.Remove(identity))
+	alone.Start().Ready().Expect("GET k", "v")
+}
