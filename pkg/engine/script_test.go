@@ -223,7 +223,7 @@ func TestRestoreFollowsItsPolicy(t *testing.T) {
 	do("(error) ERR Function not found", "FCALL", "g", "0")
 }
 
-func TestOnlyANewShardTakesLibraries(t *testing.T) {
+func TestOnlyANewShardGivesUpItsLibraries(t *testing.T) {
 	source := enginetest.Sharded(t)
 	source.Client().Do("FUNCTION", "LOAD", library("theirs", "f"))
 	cut := source.BeginCut(slots.Span(0, 1)).Finish()
@@ -235,5 +235,41 @@ func TestOnlyANewShardTakesLibraries(t *testing.T) {
 		replica.Replay(replica.NewReplayer(engine.FromPrimary, nil), target.Log.Take())
 		target.Client().Want("FCALL f 0", want)
 		replica.Client().Want("FCALL f 0", want)
+	}
+}
+
+func TestAMoveBringsTheLibrariesThatItsTargetLacks(t *testing.T) {
+	source, target, replica := enginetest.Sharded(t), enginetest.Sharded(t), enginetest.Sharded(t)
+	from, to, moving := source.Client(), target.Client(), slots.Span(0, 1)
+	to.Do("FUNCTION", "LOAD", library("shared", "ours"))
+	from.Do("FUNCTION", "LOAD", library("shared", "theirs"))
+	from.Do("FUNCTION", "LOAD", library("changing", "old"))
+	from.Do("FUNCTION", "LOAD", library("brief", "gone"))
+	target.SetSlots(slots.Full(), moving)
+	source.Log.Export(moving)
+	target.Load(engine.FromShard, source.BeginCut(moving).Finish())
+
+	from.Do("FUNCTION", "LOAD", "REPLACE", library("changing", "new"))
+	from.Want("FUNCTION DELETE brief", "OK")
+	from.Want("FUNCTION DELETE shared", "OK")
+	from.Do("FUNCTION", "LOAD", library("clashing", "ours"))
+	from.Do("FUNCTION", "LOAD", library("everywhere", "e"))
+	target.Replay(target.NewReplayer(engine.FromShard, nil), source.Log.TakeExport())
+	to.Send("FUNCTION", "LOAD", library("everywhere", "e"))
+	to.Expect(`"everywhere"`)
+
+	// Once the slots have arrived, their libraries are the target's own.
+	target.SetSlots(slots.Full(), slots.Set{})
+	from.Want("FUNCTION FLUSH", "OK")
+	target.Replay(target.NewReplayer(engine.FromShard, nil), source.Log.TakeExport())
+
+	replica.Replay(replica.NewReplayer(engine.FromPrimary, nil), target.Log.Take())
+	for _, c := range []*enginetest.Client{to, replica.Client()} {
+		c.Want("FCALL ours 0", `"shared"`)
+		c.Want("FCALL new 0", `"changing"`)
+		c.Want("FCALL e 0", `"everywhere"`)
+		for _, function := range []string{"theirs", "old", "gone"} {
+			c.Want("FCALL "+function+" 0", "(error) ERR Function not found")
+		}
 	}
 }

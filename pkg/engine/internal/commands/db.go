@@ -7,7 +7,6 @@ import (
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine/internal/core"
 	"github.com/slotkv/slotkv/pkg/engine/internal/keyspace"
-	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // dbCommands work on whole databases.
@@ -22,9 +21,9 @@ func dbCommands() []core.Command {
 			Doc: doc("pattern", "Returns all keys that match a pattern.", "O(keys in the database)")},
 		{Name: "scan", Arity: -2, Flags: core.ReadOnly, ACL: core.Keyspace, Run: scanKeys,
 			Doc: doc("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Returns some keys, and the cursor for the next.", "O(count)")},
-		{Name: "flushdb", Arity: -1, Flags: core.Write, ACL: dangerous, Run: flushdb,
+		{Name: "flushdb", Arity: -1, Flags: core.Write | core.Empties, ACL: dangerous, Run: flushdb,
 			Doc: doc("[ASYNC | SYNC]", "Deletes all keys of the database. SYNC frees their memory before it answers.", "O(1), or O(keys) with SYNC")},
-		{Name: "flushall", Arity: -1, Flags: core.Write, ACL: dangerous, Run: flushall,
+		{Name: "flushall", Arity: -1, Flags: core.Write | core.Empties, ACL: dangerous, Run: flushall,
 			Doc: doc("[ASYNC | SYNC]", "Is FLUSHDB for all databases.", "O(1), or O(keys) with SYNC")},
 		{Name: "swapdb", Arity: 3, Flags: core.Write | core.Fast, ACL: dangerous, Run: swapdb,
 			Doc: doc("index1 index2", "Exchanges the contents of two databases.", "O(watched and awaited keys)")},
@@ -104,10 +103,7 @@ func flush(c *core.Call, dbs ...*keyspace.DB) error {
 		return core.ErrSyntax
 	}
 	for _, db := range dbs {
-		if db.Total() > 0 {
-			db.Drop(slots.Full())
-		}
-		c.Flushed(db)
+		c.Flush(db)
 	}
 	if sync && !c.Replaying() { // a replica that stalls would hold up its primary's replies
 		c.FinishFrees()

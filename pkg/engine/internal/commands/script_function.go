@@ -62,8 +62,6 @@ func (f functions) call(c *core.Call) error {
 }
 
 // FUNCTION LOAD [REPLACE] code
-//
-// The cut of a move brings its shard's libraries. A shard takes them only with its first slots.
 func (f functions) load(c *core.Call) error {
 	policy, last := script.Append, len(c.Args)-1
 	for _, option := range c.Args[2:last] {
@@ -71,40 +69,92 @@ func (f functions) load(c *core.Call) error {
 			return core.Errorf("ERR Unknown option given: %.128s", option)
 		}
 	}
+	code := string(c.Args[last])
 	if c.Importing() {
-		if policy = script.Displace; c.OwnsSlots() {
-			return nil
-		}
+		return f.adopt(c, code)
 	}
-	name, err := f.install(c, []string{string(c.Args[last])}, policy)
+	// A client that loads a library at every primary may find that a move was quicker.
+	overtaken := slices.ContainsFunc(f.All(), func(l *script.Library) bool { return l.Arrival != 0 && l.Source == code })
+	if overtaken {
+		policy = script.Replace
+	}
+	name, err := f.install(c, []string{code}, policy)
+	if err != nil {
+		return err
+	}
+	if overtaken {
+		c.LogAs("FUNCTION", []byte("LOAD"), []byte("REPLACE"), c.Args[last])
+	}
 	c.Reply.String(name)
-	return err
+	return nil
+}
+
+// givesWay reports whether an import may replace or delete a library: no slot of this shard can depend on it.
+func givesWay(c *core.Call, library *script.Library) bool {
+	return !c.OwnsSlots() || library.Arrival == c.NextArrival()
+}
+
+// adopt takes a library that comes with slots from another shard, unless one that does not give way has
+// its name or one of its functions.
+func (f functions) adopt(c *core.Call, code string) error {
+	trial := *f.Libraries // Install changes nothing that a copy shares
+	name, err := trial.Install([]string{code}, script.Displace, true)
+	if err != nil {
+		return err
+	}
+	before := f.All()
+	displaced := slices.DeleteFunc(f.All(), func(l *script.Library) bool { return trial.Named(l.Name) == l })
+	if slices.ContainsFunc(displaced, func(l *script.Library) bool { return !givesWay(c, l) }) {
+		return nil
+	}
+	*f.Libraries = trial
+	f.Named(name).Arrival = c.NextArrival()
+	for _, old := range displaced {
+		c.LogAs("FUNCTION", []byte("DELETE"), []byte(old.Name))
+	}
+	c.LogAs("FUNCTION", c.Args[1:]...)
+	f.changedSince(c, before)
+	return nil
 }
 
 func (f functions) install(c *core.Call, sources []string, policy script.Policy) (string, error) {
 	before := f.All()
 	name, err := f.Install(sources, policy, c.Replaying())
-	if err != nil {
-		return "", err
+	if err == nil {
+		f.changedSince(c, before)
 	}
-	after := f.All()
-	if policy == script.Displace { // which no command spells
-		for _, old := range before {
-			if old.Name != name && !slices.Contains(after, old) {
-				c.LogAs("FUNCTION", []byte("DELETE"), []byte(old.Name))
-			}
-		}
-		c.LogAs("FUNCTION", c.Args[1:]...)
-	}
-	c.ChangedLibraries(!slices.EqualFunc(before, after, func(a, b *script.Library) bool { return a.Source == b.Source }))
-	return name, nil
+	return name, err
 }
 
+// changedSince tells the engine how the libraries differ from those that there were.
+func (f functions) changedSince(c *core.Call, before []*script.Library) {
+	var gone, loaded []string
+	had := map[string]string{}
+	for _, old := range before {
+		had[old.Name] = old.Source
+		if f.Named(old.Name) == nil {
+			gone = append(gone, old.Name)
+		}
+	}
+	for _, library := range f.All() {
+		if had[library.Name] != library.Source {
+			loaded = append(loaded, library.Source)
+		}
+	}
+	c.ChangedLibraries(gone, loaded)
+}
+
+// FUNCTION DELETE library
 func (f functions) delete(c *core.Call) error {
-	if !f.Delete(string(c.Args[2])) {
+	library := f.Named(string(c.Args[2]))
+	if c.Importing() && (library == nil || !givesWay(c, library)) {
+		return nil
+	}
+	if library == nil {
 		return core.Error("ERR Library not found")
 	}
-	c.ChangedLibraries(true)
+	f.Delete(library.Name)
+	c.ChangedLibraries([]string{library.Name}, nil)
 	c.Reply.OK()
 	return nil
 }
@@ -119,9 +169,9 @@ func (f functions) flush(c *core.Call) error {
 	} else if !isFlushMode(c.Args[2:]) {
 		return core.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
-	libraries, _ := f.Counts()
+	before := f.All()
 	f.Clear()
-	c.ChangedLibraries(libraries > 0)
+	f.changedSince(c, before)
 	c.Reply.OK()
 	return nil
 }

@@ -117,6 +117,17 @@ func (c *Call) FinishFrees() {
 	}
 }
 
+// Flush removes all keys of a database.
+func (c *Call) Flush(db *keyspace.DB) {
+	if visible, _ := db.Len(); visible < db.Total() {
+		c.engine.flushes++
+	}
+	if db.Total() > 0 {
+		db.Drop(slots.Full())
+	}
+	c.Flushed(db)
+}
+
 // Flushed is Changed for a database whose contents have been dropped or swapped.
 func (c *Call) Flushed(db *keyspace.DB) {
 	e := c.engine
@@ -125,7 +136,6 @@ func (c *Call) Flushed(db *keyspace.DB) {
 		e.Log.command(c.DB.Index, nil, c.Args)
 	}
 	e.changes++
-	e.flushes++
 	e.Log.touchAll()
 	e.invalidateAll()
 	for name, watchers := range e.watched {

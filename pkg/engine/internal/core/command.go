@@ -69,6 +69,7 @@ const (
 	Subscribed // runs on a RESP2 connection that has subscriptions
 	Replayable // may stand in a log, as every Write may
 	LogOnly    // may stand nowhere else
+	Empties    // deletes all keys of a sharded engine
 	Brief      // takes as little time as a Fast one, though Redis does not call it that
 )
 

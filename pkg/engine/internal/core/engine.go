@@ -74,6 +74,7 @@ type Engine struct {
 	places   []int
 	changes  int64
 	flushes  int64
+	arrivals int64 // how often hidden slots have come into sight
 
 	watched  map[dbKey][]*Session
 	blocking blocking
@@ -120,6 +121,7 @@ func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine
 	e.pubsub.init()
 	e.errors, e.timing.born = map[string]int64{}, time.Now()
 	e.Log.Restart(0, 0)
+	e.Log.export.commands = &e.commands
 	space.Expired = e.expired
 	e.SetTime(time.Now())
 	for _, family := range append(families, sessionCommands(), transactionCommands(), pubsubCommands(), logCommands()) {
@@ -137,6 +139,9 @@ func (e *Engine) SetTime(now time.Time) { e.now, e.space.Now = now, now.UnixMill
 // SetSlots says in which slots dead keys may be deleted, and which are left out of counts and scans.
 // At first all are expirable and none is hidden. The host must admit writes only to expirable slots.
 func (e *Engine) SetSlots(expirable, hidden slots.Set) {
+	if e.space.Hidden.Without(hidden) != (slots.Set{}) {
+		e.arrivals++
+	}
 	e.space.Expirable, e.space.Hidden = expirable, hidden
 }
 
@@ -165,8 +170,9 @@ type Usage struct {
 	Memory, CutMemory int64 // bytes in all, and of those that a running cut keeps alive
 	Keys              int64 // hidden ones included
 	Deadlines         int64 // of those keys
-	Changes, Flushes  int64 // since the start; a flush is a change that names no key
 	Libraries         int   // of functions
+	Changes           int64 // since the start
+	Flushes           int64 // that have removed keys of hidden slots, and so spoilt their import
 	PendingFrees      int
 
 	Blocked, WatchedKeys              int

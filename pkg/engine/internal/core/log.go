@@ -35,9 +35,7 @@ type Log struct {
 	lastWrite [slots.Count]history.Offset
 	floor     history.Offset // every slot was last written here, or later
 
-	exporting bool
-	exported  slots.Set
-	export    []byte
+	export export
 }
 
 // End returns the offset after the last record.
@@ -78,15 +76,6 @@ func (l *Log) Note(words ...string) {
 		l.out.Strings(words...)
 	}
 }
-
-// Export starts to copy the units that concern some slots, or with none stops. A unit that names no
-// key is not copied: the host sees it in Usage.Flushes.
-func (l *Log) Export(set slots.Set) {
-	l.exporting, l.exported, l.export = set != slots.Set{}, set, nil
-}
-
-// TakeExport is Take for the exported slots.
-func (l *Log) TakeExport() []byte { return take(&l.export) }
 
 func (l *Log) begin(db int) {
 	if l.unitRecords == 0 {
@@ -140,8 +129,11 @@ func (l *Log) endUnit() {
 }
 
 func (l *Log) seal() {
+	if l.export.on {
+		l.export.endUnit(l.out.Buf[l.unitStart:], l.unitSlots, l.unitKeyless)
+	}
 	if l.unitRecords > 1 {
-		l.out.Buf = append(slices.Insert(l.out.Buf, l.unitStart, []byte(multiRecord)...), execRecord...)
+		l.out.Buf = enclose(l.out.Buf, l.unitStart)
 	}
 	end := l.End()
 	if l.unitKeyless {
@@ -150,11 +142,12 @@ func (l *Log) seal() {
 	for _, slot := range l.unitSlots {
 		l.lastWrite[slot] = end
 	}
-	// Slots are exported only from a sharded engine, where a unit has at most one.
-	if l.exporting && !l.unitKeyless && len(l.unitSlots) > 0 && l.exported.Has(l.unitSlots[0]) {
-		l.export = append(l.export, l.out.Buf[l.unitStart:]...)
-	}
 	l.unitRecords, l.unitSlots, l.unitKeyless = 0, l.unitSlots[:0], false
+}
+
+// enclose makes a transaction of the records from start on.
+func enclose(records []byte, start int) []byte {
+	return append(slices.Insert(records, start, []byte(multiRecord)...), execRecord...)
 }
 
 const dropCommand = "slotkv.drop"
@@ -166,6 +159,8 @@ func logCommands() []Command {
 			return Errorf("ERR %v", err)
 		}
 		c.engine.drop(set)
+		c.engine.Log.touchAll()
+		c.unlogged = true
 		return nil
 	}}}
 }

@@ -112,7 +112,7 @@ func TestTheSelectedDatabaseOutlastsALinkAndAPromotion(t *testing.T) {
 	wantLog(t, s.Log.Take(), "SELECT 0; SET a 0")
 }
 
-func TestAnExportHasTheUnitsOfItsSlots(t *testing.T) {
+func TestAnExportHasTheRecordsOfItsSlots(t *testing.T) {
 	s, c := start(enginetest.Sharded(t))
 	run(c, "SET {a}old 1 PX 5; SET {b}old 1 PX 5; SET {a}watched 1 PX 5; WATCH {a}watched")
 	s.Log.Export(slotsOf("a"))
@@ -121,13 +121,32 @@ func TestAnExportHasTheUnitsOfItsSlots(t *testing.T) {
 	run(c, "MULTI; SET b 1; SET b 2; EXEC; SET b 3; MULTI; SET a 1; GET {a}old; EXEC; SPUBLISH a x; GET {b}old")
 	wantLog(t, s.Log.TakeExport(), "DEL {a}watched; MULTI; SET a 1; DEL {a}old; EXEC")
 
-	run(c, "MULTI; SET a 2; FLUSHALL; EXEC")
-	if wantLog(t, s.Log.TakeExport(), ""); s.Usage().Flushes == 0 {
-		t.Error("a flush went unnoticed")
+	for commands, want := range map[string]string{
+		"MULTI; SET a 2; FLUSHALL; SET a 3; EXEC":        "MULTI; SET a 2; slotkv.drop 15495; SET a 3; EXEC",
+		"MULTI; SET b 2; FLUSHDB; EXEC":                  "slotkv.drop 15495",
+		"MULTI; FUNCTION FLUSH; SET a 2; EXEC":           "SET a 2",
+		"MULTI; SPUBLISH a x; SET a 2; SET {a}b 2; EXEC": "MULTI; SET a 2; SET {a}b 2; EXEC",
+		"EVAL redis.call('set','a',4) 0":                 "set a 4",
+	} {
+		run(c, commands)
+		wantLog(t, s.Log.TakeExport(), want)
 	}
 	s.Log.Export(slots.Set{})
 	run(c, "SET a 3")
 	wantLog(t, s.Log.TakeExport(), "")
+}
+
+func TestOnlyAFlushOfImportedKeysSpoilsTheImport(t *testing.T) {
+	s, c := start(enginetest.Sharded(t))
+	s.SetSlots(slots.Full().Without(slotsOf("a")), slotsOf("a"))
+	run(c, "SET own 1; FLUSHALL; FUNCTION FLUSH")
+	before := s.Usage().Flushes
+	s.Replay(s.NewReplayer(engine.FromShard, nil), logOf("SET a 1; slotkv.drop 15495; SET a 2"))
+	during := s.Usage().Flushes
+	run(c, "FLUSHALL")
+	if after := s.Usage().Flushes; before != 0 || during != 0 || after != 1 {
+		t.Errorf("the flushes were counted as %d, %d and %d", before, during, after)
+	}
 }
 
 func TestImportedSlotsAreHiddenUntilTheyAreOwned(t *testing.T) {

@@ -182,16 +182,23 @@ type Libraries interface {
 // Hold makes the libraries part of each cut, and of what Clear removes.
 func (e *Engine) Hold(libraries Libraries) { e.libraries = libraries }
 
-// ChangedLibraries is Changed for the function libraries. If their code differs now, a move of slots
-// starts again, as after a flush, so that it carries the new code.
-func (c *Call) ChangedLibraries(differ bool) {
+// ChangedLibraries is Changed for the function libraries. It takes the names of those that are gone, and
+// the code of those that are new or differ, for the target of a move.
+func (c *Call) ChangedLibraries(gone, loaded []string) {
 	e := c.engine
 	c.unlogged = true
 	e.changes++
-	if e.Log.touchAll(); differ && !c.session.imports {
-		e.flushes++
+	e.Log.touchAll()
+	for _, name := range gone {
+		e.Log.export.add("FUNCTION", "DELETE", name)
+	}
+	for _, code := range loaded {
+		e.Log.export.add("FUNCTION", "LOAD", "REPLACE", code)
 	}
 }
+
+// NextArrival numbers the next time that this engine gains slots. It is never 0.
+func (c *Call) NextArrival() int64 { return c.engine.arrivals + 1 }
 
 // Importing reports whether the command comes with slots from another shard.
 func (c *Call) Importing() bool { return c.session.imports }

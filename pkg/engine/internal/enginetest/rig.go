@@ -35,7 +35,6 @@ type Rig struct {
 	cut, move *Cut
 	cutAt     int // in log
 	moving    slots.Set
-	flushes   int64 // of the source when the move began
 }
 
 // NewRig returns a rig of empty servers.
@@ -94,7 +93,7 @@ func (r *Rig) BeginCuts() {
 
 func (r *Rig) beginMove() {
 	const staying = slots.Count / 4
-	r.moving, r.flushes = slots.Span(staying, slots.Count-1), r.source.Usage().Flushes
+	r.moving = slots.Span(staying, slots.Count-1)
 	r.source.Log.Export(r.moving)
 	r.move = r.source.BeginCut(r.moving)
 }
@@ -126,17 +125,13 @@ func (r *Rig) Check() Data {
 func (r *Rig) checkMove() {
 	r.t.Helper()
 	file := r.move.Finish()
-	if r.source.Usage().Flushes != r.flushes { // which aborts a move
-		r.beginMove()
-		file = r.move.Finish()
-	}
 	r.source.Log.Take()
 	r.target.Drop(r.moving)
 	r.target.Client().Want("FUNCTION FLUSH", "OK")
 	r.target.SetSlots(slots.Full(), slots.Full()) // it is a new shard, and so takes the function libraries
 	r.target.Load(engine.FromShard, file)
-	r.target.SetSlots(slots.Full(), slots.Set{})
 	r.target.Replay(r.target.NewReplayer(engine.FromShard, nil), r.source.Log.TakeExport())
+	r.target.SetSlots(slots.Full(), slots.Set{})
 	r.targetReplica.follow(r.target.Log.Take())
 
 	want, sum := r.source.Data(r.moving), r.source.Sum(r.moving)

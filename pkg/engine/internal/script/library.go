@@ -15,6 +15,8 @@ const maxLibraryBytes = 64 << 20
 type Library struct {
 	Name, Source string
 	Functions    []*Function
+	// Arrival, if not 0, is the Call.NextArrival of the slots with which the library came from another shard.
+	Arrival int64
 }
 
 // A Function is a named Program.
@@ -61,6 +63,9 @@ func (l *Libraries) Sources() (sources []string) {
 	}
 	return sources
 }
+
+// Named returns the library of a name, or nil.
+func (l *Libraries) Named(name string) *Library { return l.byName[name] }
 
 // Counts returns the number of libraries, and of functions.
 func (l *Libraries) Counts() (libraries, functions int) { return len(l.byName), len(l.functions) }
