@@ -1,6 +1,6 @@
 BIN := bin
 RIVAL ?= $$(scripts/get-valkey)/valkey-server
-ALL_TAGS := invariants,valkey,docker,install,docs,prometheus
+ALL_TAGS := invariants,valkey,docker,install,docs,prometheus,record
 PROGRAMS := $(notdir $(wildcard cmd/*))
 
 # All targets build alike, so that they share what is compiled.
