@@ -8,9 +8,9 @@ x-server: &server
   stop_grace_period: 1m
   environment: &secrets # empty is none
     SLOTKV_CLUSTER_SECRET: ${SLOTKV_CLUSTER_SECRET:-}
-    SLOTKV_REQUIREPASS: ${SLOTKV_PASSWORD:-}
-    SLOTKV_MASTERAUTH: ${SLOTKV_PASSWORD:-} # for when there is no secret
-    SLOTKV_PASSWORD: ${SLOTKV_PASSWORD:-} # for clusterctl, which is the health check too
+    SLOTKV_REQUIREPASS: ${SLOTKV_REQUIREPASS:-}
+    SLOTKV_PASSWORD: ${SLOTKV_PASSWORD:-}
+    SLOTKV_ONE_PASSWORD: "yes" # either of those is the password, and the secret unless that is set
 
 x-sentinel: &sentinel
   <<: *server
@@ -24,7 +24,7 @@ x-sentinel: &sentinel
 x-node: &node
   <<: *server
   entrypoint: >-
-    slotkv-node --bind 0.0.0.0 --port 6379 --http-port 9121 --dir /data --protected-mode no --appendonly yes
+    slotkv-node --bind 0.0.0.0 --port 6379 --http-port 9121 --dir /data --protected-mode no
     --join sentinel1:26379,sentinel2:26379,sentinel3:26379
   healthcheck:
     test: [CMD, clusterctl, ping, --addr, "127.0.0.1:6379"]

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
@@ -12,8 +13,8 @@ import (
 type access struct {
 	ClusterSecret     string `env:"SLOTKV_CLUSTER_SECRET" placeholder:"TEXT" help:"The cluster's secret."`
 	ClusterSecretFile string `placeholder:"PATH" help:"A file that holds it."`
-	User              string `placeholder:"NAME" help:"The user at the nodes of a cluster that has no secret."`
-	Password          string `env:"SLOTKV_PASSWORD" placeholder:"TEXT" help:"That user's password."`
+	User              string `placeholder:"NAME" help:"The user for ping (default: default)."`
+	Password          string `env:"SLOTKV_PASSWORD" placeholder:"TEXT" help:"That user's password. The default user's is also tried as the secret."`
 	PasswordFile      string `placeholder:"PATH" help:"A file that holds it."`
 	TLS               bool   `name:"tls" help:"Use TLS. The next three imply it."`
 	TLSCACertFile     string `name:"tls-ca-cert-file" placeholder:"PATH" help:"The cluster's authorities (default: the system's)."`
@@ -30,6 +31,9 @@ func (a access) resolve() (resolved ctl.Access, err error) {
 			return resolved, err
 		}
 	}
+	if a.User == "" {
+		a.Password = cmp.Or(a.Password, os.Getenv(trust.RequirePassVariable))
+	}
 	if a.User != "" && a.Password == "" {
 		return resolved, errors.New("--user needs --password, --password-file or SLOTKV_PASSWORD")
 	}
@@ -40,10 +44,17 @@ func (a access) resolve() (resolved ctl.Access, err error) {
 	return resolved, err
 }
 
-// passOn gives the processes of a local cluster the secret, where other users cannot see it.
+// passOn gives the processes of a local cluster the secret and the password, where other users cannot see them.
 func passOn(a ctl.Access) error {
-	if a.Certs != nil {
+	switch {
+	case a.Certs != nil:
 		return errors.New("local runs on loopback, without TLS")
+	case a.User != "":
+		return errors.New("local gives the password to the default user, and takes no --user")
 	}
-	return os.Setenv(trust.SecretVariable, string(a.Secret))
+	err := os.Setenv(trust.SecretVariable, string(a.Secret))
+	if err != nil || a.Password == "" {
+		return err
+	}
+	return errors.Join(os.Setenv(trust.PasswordVariable, a.Password), os.Setenv(trust.OnePasswordVariable, "yes"))
 }

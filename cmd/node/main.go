@@ -14,6 +14,7 @@ import (
 	"github.com/slotkv/slotkv/internal/monitor"
 	"github.com/slotkv/slotkv/internal/node"
 	"github.com/slotkv/slotkv/internal/release"
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 func main() {
@@ -26,6 +27,9 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
+	if err := trust.ExpandOnePassword(); err != nil {
+		return err
+	}
 	switch {
 	case len(args) > 0 && args[0] == "sentinel":
 		return runSentinel(ctx, args[1:])

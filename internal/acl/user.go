@@ -47,6 +47,12 @@ func (u *User) accepts(password string) bool {
 	return u.Enabled && (u.NoPass || matches == 1)
 }
 
+// HasPassword reports whether a password is one of the user's, enabled or not.
+func (u *User) HasPassword(password string) bool { return slices.Contains(u.Hashes, hash(password)) }
+
+// Public reports whether anyone may be the user, and then do anything.
+func (u *User) Public() bool { return u.Enabled && u.NoPass && u.Unrestricted() }
+
 func (us *Users) newSelector() selector {
 	return selector{allChannels: us.AllChannels, allowed: make([]bool, len(us.Catalog))}
 }

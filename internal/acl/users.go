@@ -26,6 +26,8 @@ type Users struct {
 	// AllChannels lets new users and selectors use any channel.
 	AllChannels bool
 	Default     *User
+	// Check may refuse a user as a change would leave it. The change is then not made.
+	Check func(*User) error
 
 	byName map[string]*User
 }
@@ -34,7 +36,7 @@ type Users struct {
 func New(catalog Catalog) *Users {
 	root := selector{allKeys: true, allChannels: true, fromAll: true, allowed: slices.Repeat([]bool{true}, len(catalog))}
 	first := &User{Name: DefaultName, Enabled: true, NoPass: true, selectors: []selector{root}}
-	return &Users{Catalog: catalog, Default: first, byName: map[string]*User{DefaultName: first}}
+	return &Users{Catalog: catalog, Default: first, Check: func(*User) error { return nil }, byName: map[string]*User{DefaultName: first}}
 }
 
 // Get returns a user, or nil.
@@ -62,9 +64,17 @@ func (us *Users) Open() bool { return us.Default.Enabled && us.Default.NoPass }
 
 // RequirePassword gives the default user one password, or if that is empty needs none of it.
 func (us *Users) RequirePassword(password string) {
-	if us.Default.NoPass, us.Default.Hashes = password == "", nil; password != "" {
-		us.Default.Hashes = []string{hash(password)}
+	*us.Default = *us.WithPassword(password)
+}
+
+// WithPassword returns the default user as RequirePassword would leave it.
+func (us *Users) WithPassword(password string) *User {
+	u := us.Default.clone()
+	u.NoPass, u.Hashes = password == "", nil
+	if password != "" {
+		u.Hashes = []string{hash(password)}
 	}
+	return u
 }
 
 // Set creates or changes a user: by all rules, or by none.
@@ -76,6 +86,9 @@ func (us *Users) Set(name string, rules []string) error {
 		return err
 	}
 	if err := us.applyAll(u, rules); err != nil {
+		return err
+	}
+	if err := us.Check(u); err != nil {
 		return err
 	}
 	us.put(u)
@@ -132,6 +145,9 @@ func (us *Users) Replace(definitions []Definition) error {
 		}
 		if err == nil {
 			err = us.applyAll(u, d.Words[1:])
+		}
+		if err == nil {
+			err = us.Check(u)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", d.Where, err)

@@ -56,6 +56,8 @@ func outage(status *topology.Status, shard *topology.Shard) string {
 func freeNodes(status *topology.Status) (free []topology.Node, unfit []string) {
 	for _, node := range byAddr(status.Map.NodesOf(0)) {
 		switch what, report := trouble(status, node), status.Nodes[node.ID].Report; {
+		case status.Map.Shuns(&node):
+			unfit = append(unfit, node.Addr+" has no password, unlike the others")
 		case what != "":
 			unfit = append(unfit, node.Addr+" is "+what)
 		case report.DiskFault != "":

@@ -57,7 +57,7 @@ func playNodeProgram(args []string) error {
 	go serve(listener, answerAsNode)
 	for _, sentinel := range sentinels {
 		for ctx.Err() == nil {
-			if _, err := send(ctx, Access{}.forSentinels(), sentinel, topology.MsgReport, addr); err == nil {
+			if _, err := send(ctx, Access{}.options(), sentinel, topology.MsgReport, addr); err == nil {
 				break
 			}
 			_ = sleep(ctx, pollEvery)

@@ -48,7 +48,7 @@ func anyShard(topology.ShardID) bool { return true }
 func (c *Ctl) reach(ctx context.Context, node *topology.Node) (*redis.Client, error) {
 	var failures error
 	for _, addr := range slices.DeleteFunc([]string{node.Addr, node.Outside}, func(addr string) bool { return addr == "" }) {
-		client := connect(c.Access.forNodes(), addr)
+		client := connect(c.Access.options(), addr)
 		id, err := client.ClusterMyID(ctx).Result()
 		if id == string(node.ID) {
 			return client, nil

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 const (
@@ -132,6 +134,9 @@ func lastLine(path string) string {
 // commandLine returns what to type in a shell to run the process again.
 func (p *process) commandLine() string {
 	var line strings.Builder
+	if os.Getenv(trust.OnePasswordVariable) == "yes" {
+		line.WriteString(trust.OnePasswordVariable + "=yes ")
+	}
 	for _, word := range p.words {
 		line.WriteString(shellWord(word) + " ")
 	}

@@ -48,9 +48,9 @@ func connect(options redis.Options, addr string) *redis.Client {
 // Ping succeeds if the node or sentinel at each address answers PING now.
 func (c *Ctl) Ping(ctx context.Context) error {
 	for _, addr := range c.Addrs {
-		reply, err := send(ctx, c.Access.forSentinels(), addr, "PING")
+		reply, err := send(ctx, c.Access.options(), addr, "PING")
 		if redis.HasErrorPrefix(err, "NOAUTH") {
-			reply, err = send(ctx, c.Access.forNodes(), addr, "PING")
+			reply, err = send(ctx, c.Access.withLogin(), addr, "PING")
 		}
 		if err != nil {
 			return fmt.Errorf("%s does not answer PING: %w", addr, err)
@@ -63,7 +63,7 @@ func (c *Ctl) Ping(ctx context.Context) error {
 // ask sends a command to the current sentinel and decodes its JSON reply.
 func (c *Ctl) ask(ctx context.Context, reply any, words ...any) error {
 	addr := c.Addrs[c.current]
-	text, err := send(ctx, c.Access.forSentinels(), addr, words...)
+	text, err := send(ctx, c.Access.options(), addr, words...)
 	_, answered := errors.AsType[redis.Error](err)
 	_, mismatch := errors.AsType[trust.Mismatch](err)
 	switch {

@@ -93,6 +93,7 @@ func warnings(status *topology.Status) (all []string) {
 	if !created(status.Map) {
 		all = append(all, errNoCluster.Error())
 	}
+	all = append(all, openNodes(status.Map)...)
 	for _, shard := range status.Map.Shards {
 		all = append(all, shardWarnings(status, &shard)...)
 	}

@@ -10,7 +10,7 @@ import (
 
 func (c *Ctl) cluster() transfer.Cluster {
 	var asking sync.Mutex
-	return transfer.Cluster{Options: c.Access.forNodes(), Timeout: c.Timeout, Map: func(ctx context.Context) (*topology.Map, error) {
+	return transfer.Cluster{Options: c.Access.options(), Timeout: c.Timeout, Map: func(ctx context.Context) (*topology.Map, error) {
 		asking.Lock()
 		defer asking.Unlock()
 		status, err := c.leaderStatus(ctx, c.newWait())

@@ -48,11 +48,12 @@ type Register struct {
 	Addr    string         `json:"addr"`
 	Outside string         `json:"outside,omitempty"`
 	Zone    string         `json:"zone,omitempty"`
+	Closed  bool           `json:"closed,omitempty"`
 	PrevRun topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
 }
 
 func registration(m *topology.Map, report *topology.Report) *Register {
-	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone}
+	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Closed: report.Closed}
 	if node := m.Node(report.ID); node != nil {
 		r.PrevRun = node.Run
 	}
@@ -87,7 +88,7 @@ func (r *Register) check(m *topology.Map) error {
 	case node == nil && r.PrevRun != "", node != nil && node.Run != r.PrevRun:
 		return errOutdated
 	}
-	return nil
+	return r.checkClosed(m)
 }
 
 func (r *Register) apply(m *topology.Map) {
@@ -97,6 +98,7 @@ func (r *Register) apply(m *topology.Map) {
 	node := m.Node(r.ID)
 	node.Excused = node.Excused && node.Run == r.Run
 	node.Run, node.Addr, node.Outside, node.Zone = r.Run, r.Addr, r.Outside, r.Zone
+	node.Closed = r.Closed
 }
 
 func (r *Register) describe(*topology.Map) string {
@@ -106,6 +108,9 @@ func (r *Register) describe(*topology.Map) string {
 		what = "joined"
 	case r.Run:
 		what = "is now"
+	}
+	if r.Closed {
+		return fmt.Sprintf("node %.8s %s at %s, with a password", r.ID, what, r.Addr)
 	}
 	return fmt.Sprintf("node %.8s %s at %s", r.ID, what, r.Addr)
 }

@@ -98,7 +98,7 @@ func (s *step) register() {
 	for _, id := range slices.Sorted(maps.Keys(s.Reports)) {
 		report, node := s.Reports[id], s.Map.Node(id)
 		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
-		if !known && Admit(s.Map, report) == nil {
+		if (!known || node.Closed != report.Closed) && Admit(s.Map, report) == nil {
 			s.propose(Change{Register: registration(s.Map, report)})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/internal/trust"
@@ -19,8 +20,8 @@ const (
 type access struct {
 	users    *acl.Users
 	log      acl.Log
-	password string // requirepass, as it was last given to the default user
-	login    peer.Login
+	password string       // requirepass, as it was last given to the default user
+	login    peer.Login   // to the primary of replicaof
 	certs    *trust.Certs // nil without TLS
 	refusals trust.Refusals
 }
@@ -29,6 +30,7 @@ type access struct {
 func (n *node) loadUsers() (err error) {
 	a, cfg := &n.access, n.Config
 	a.users = acl.New(n.Engine.Catalog())
+	a.users.Check = n.checkUser
 	n.configureAccess()
 	before := a.users.Default.String()
 	if cfg.ACLFile != "" {
@@ -44,8 +46,16 @@ func (n *node) loadUsers() (err error) {
 	case cfg.ACLFile != "" && a.users.Open():
 		n.Log.Warn("aclfile leaves the user default without a password, so anyone may log in")
 	}
-	if len(cfg.Join) > 0 && !a.users.Open() && cfg.PrimaryAuth == "" && cfg.ClusterSecret == "" {
-		n.Log.Warn("cluster-secret and masterauth are empty, so nodes that need a password as this one does will refuse it")
+	return n.checkUser(a.users.Default)
+}
+
+// checkAccess is for a CONFIG SET that would change the options so.
+func (n *node) checkAccess(changed *config.Config) error {
+	if changed.RequirePass == n.access.password {
+		return nil
+	}
+	if err := n.checkUser(n.access.users.WithPassword(changed.RequirePass)); err != nil {
+		return engine.Errorf("ERR CONFIG SET failed (possibly related to argument 'requirepass') - %v", err)
 	}
 	return nil
 }

@@ -21,7 +21,6 @@ import (
 	"github.com/slotkv/slotkv/internal/loop"
 	"github.com/slotkv/slotkv/internal/member"
 	"github.com/slotkv/slotkv/internal/netloop"
-	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/internal/release"
 	"github.com/slotkv/slotkv/internal/store"
 	"github.com/slotkv/slotkv/pkg/engine"
@@ -117,7 +116,7 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 
 func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *slog.LevelVar) (n *node, err error) {
 	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now(), entrance: newEntrance()}
-	n.ctx = peer.WithLogin(ctx, &n.access.login)
+	n.ctx = ctx
 	if err := n.loadTrust(); err != nil {
 		return nil, err
 	}

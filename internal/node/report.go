@@ -50,6 +50,7 @@ func (n *node) report() topology.Report {
 		Member: cl.self, Outside: n.Config.OutsideAddr, HTTPPort: n.Config.HTTPPort, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
 		Zone: n.Config.Zone, Stopping: cl.departure != nil || n.door.closing || n.stopped, Yielded: uint64(cl.yield),
 	}
+	r.Closed = n.closed()
 	if files.Progress.Err != nil {
 		r.DiskFault = files.Progress.Err.Error()
 	}

@@ -58,7 +58,7 @@ func (n *node) join(listening string) error {
 	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peer.Now())}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
 	n.cluster = cl
-	cl.links = member.Join(peer.WithLogin(n.ctx, nil), member.Options{ // sentinels have no users
+	cl.links = member.Join(n.ctx, member.Options{
 		Dir: cfg.Dir, Identity: identity, Sentinels: cfg.Join, Log: n.Log,
 		Host: cmp.Or(cfg.AnnounceHost, listening), Port: strconv.Itoa(n.announcedPort()),
 		OnMap: func(m *topology.Map) {

@@ -1,6 +1,8 @@
 package node
 
 import (
+	"slices"
+
 	"github.com/slotkv/slotkv/internal/feed"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/pkg/engine"
@@ -34,6 +36,7 @@ func (n *node) serverCommands() []engine.HostCommand {
 // CONFIG GET pattern [pattern ...]
 func (n *node) configGet(s *engine.Session, args [][]byte) error {
 	pairs := n.Config.Get(texts(args[2:]))
+	pairs = slices.DeleteFunc(pairs, func(pair [2]string) bool { return n.withholds(front.Of(s), pair[0], pair[1]) })
 	s.Reply.Map(len(pairs))
 	for _, pair := range pairs {
 		s.Reply.String(pair[0])
@@ -53,6 +56,9 @@ func (n *node) configSet(s *engine.Session, args [][]byte) error {
 	}
 	old := *n.Config
 	changed, err := old.With(pairs)
+	if err == nil {
+		err = n.checkAccess(&changed)
+	}
 	if err == nil {
 		err = n.reloadTLS(&changed, pairs)
 	}

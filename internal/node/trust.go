@@ -28,8 +28,10 @@ func (n *node) loadTrust() (err error) {
 	if cfg.DialsTLS() {
 		shown.Certs = n.access.certs
 	}
-	if len(cfg.Join) > 0 { // the primary of replicaof may be any server
+	if len(cfg.Join) > 0 {
 		shown.Secret = trust.Secret(cfg.ClusterSecret)
+	} else { // the primary of replicaof may be any server
+		n.ctx = peer.WithLogin(n.ctx, &n.access.login)
 	}
 	n.ctx = peer.WithCredentials(n.ctx, shown)
 	return nil

@@ -10,7 +10,7 @@ import (
 	"github.com/slotkv/slotkv/internal/trust"
 )
 
-// A Login is the user and password that a node gives those whom it dials. Any goroutine may use it.
+// A Login is the user and password that a standalone replica gives its primary. Any goroutine may use it.
 type Login struct{ request atomic.Pointer[[]string] }
 
 // Set applies to the connections made from now on. Without a password, they do not authenticate.
@@ -27,7 +27,7 @@ func (l *Login) Set(user, password string) {
 
 type loginKey struct{}
 
-// WithLogin returns a context within which Dial authenticates, or with nil does not.
+// WithLogin returns a context within which Dial authenticates.
 func WithLogin(ctx context.Context, l *Login) context.Context {
 	return context.WithValue(ctx, loginKey{}, l)
 }
@@ -35,7 +35,6 @@ func WithLogin(ctx context.Context, l *Login) context.Context {
 type credentialsKey struct{}
 
 // WithCredentials returns a context within which Dial uses TLS and proves the secret, as far as they say.
-// A connection that has proved the secret needs no Login.
 func WithCredentials(ctx context.Context, shown trust.Credentials) context.Context {
 	return context.WithValue(ctx, credentialsKey{}, shown)
 }
@@ -48,7 +47,7 @@ func credentialsOf(ctx context.Context) trust.Credentials {
 // logIn's error has only the code of a refusal: a server that does not know AUTH repeats its arguments.
 func (c *Conn) logIn(ctx context.Context) error {
 	l, _ := ctx.Value(loginKey{}).(*Login)
-	if l == nil || credentialsOf(ctx).Secret != "" {
+	if l == nil {
 		return nil
 	}
 	request := l.request.Load()

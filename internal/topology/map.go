@@ -56,6 +56,7 @@ type Node struct {
 	Shard   ShardID `json:"shard,omitempty"`
 	Down    bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
 	Zone    string  `json:"zone,omitempty"`
+	Closed  bool    `json:"closed,omitempty"` // its default user needs a password, or is restricted
 
 	// Excused is set while this run is stopping or cannot log, and Retiring once the node is to be
 	// removed. Either makes its primary take it out of the in-sync set.

@@ -14,6 +14,7 @@ type Report struct {
 	Addr    string `json:"addr"`
 	Outside string `json:"outside,omitempty"`
 	Zone    string `json:"zone,omitempty"`
+	Closed  bool   `json:"closed,omitempty"` // its default user needs a password, or is restricted
 
 	HTTPPort int `json:"http_port,omitempty"` // for metrics, on the host of Addr
 

@@ -25,8 +25,6 @@ import (
 const CmdProve = "slotkv.prove"
 
 const (
-	// SecretVariable is the secret's name in the environment.
-	SecretVariable = "SLOTKV_CLUSTER_SECRET"
 	// MaxSecret bounds a secret or password, so that it fits a request from a connection that has yet to authenticate.
 	MaxSecret = resp.MaxStrangerBulk
 

@@ -28,6 +28,9 @@ var (
 	errWrongPass = errors.New("WRONGPASS invalid username-password pair or user is disabled.")
 )
 
+var errNeedsSecret = errors.New("the cluster's nodes have a password, and without a secret this sentinel would obey anyone; " +
+	"start it with the cluster's SLOTKV_CLUSTER_SECRET, or under compose with the cluster's password")
+
 // A standing is what a connection may do.
 type standing int
 
@@ -178,4 +181,12 @@ func privileged(v verb) verb {
 		}
 		return v.run(r)
 	}}
+}
+
+// checkSecret refuses to keep the map of a closed cluster without a secret.
+func (s *sentinel) checkSecret(m *topology.Map) error {
+	if m != nil && s.access.Secret == "" && m.Closed() {
+		return errNeedsSecret
+	}
+	return nil
 }

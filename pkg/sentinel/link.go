@@ -10,6 +10,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/decide"
 	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 // maxReport is the most bytes in a report; a longer one is refused. It has room for a wish that names
@@ -110,6 +111,9 @@ func (s *sentinel) takeReport(l *link, message [][]byte) error {
 	}
 	if l.member != (topology.Member{}) && l.member != report.Member {
 		return errors.New("a connection speaks for one run of one node")
+	}
+	if report.Closed && s.access.Secret == "" {
+		return trust.ErrUnproven
 	}
 	m := s.ledger.Map()
 	if cluster := s.store.Cluster(); m == nil && cluster != "" {

@@ -145,6 +145,10 @@ func (s *sentinel) watch(ctx context.Context) {
 	for tick := time.Tick(decide.TickEvery); ctx.Err() == nil; {
 		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort}
 		m := s.ledger.Map()
+		if err := s.checkSecret(m); err != nil {
+			s.fail(err)
+			return
+		}
 		if card.Opinion = s.nodes.refresh(m, s.roll); m != nil {
 			card.MapVersion = m.Version
 		}

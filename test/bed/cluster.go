@@ -20,9 +20,11 @@ import (
 type Cluster struct {
 	Sentinels, Nodes []*Process
 
-	t        testing.TB
-	options  []string
-	security *Security
+	t           testing.TB
+	options     []string
+	security    *Security
+	secret      string
+	descriptors int
 }
 
 // Shape says what cluster to start.
@@ -32,23 +34,39 @@ type Shape struct {
 	SentinelOptions             []string
 	Create                      string    // further options of `clusterctl create`
 	Security                    *Security // nil for none
+	Descriptors                 int       // the most that a node may open, unless 0
+	Secret                      string    // for a cluster that has one, and no Security
 }
 
 // NewCluster starts and creates a cluster.
 func NewCluster(t testing.TB, shape Shape) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, options: append(shape.Security.NodeFlags(), shape.Options...), security: shape.Security}
+	c := &Cluster{t: t, options: append(shape.Security.NodeFlags(), shape.Options...), security: shape.Security, secret: shape.Secret, descriptors: shape.Descriptors}
 	for range shape.Sentinels {
 		c.Sentinels = append(c.Sentinels, NewProcess(t))
 	}
 	for _, s := range c.Sentinels {
 		s.Command = []string{Program("slotkv-node"), "sentinel", "--bind", "127.0.0.1", "--join", c.Join(), "--sentinels", strconv.Itoa(shape.Sentinels)}
 		s.Command, s.Security = slices.Concat(s.Command, c.security.Flags(), shape.SentinelOptions), c.security
-		s.Start()
+		c.entrust(s).Start()
 	}
 	c.AddNodes(shape.Shards * (1 + shape.Replicas))
 	c.Ctl("create --shards %d --replicas %d %s", shape.Shards, shape.Replicas, shape.Create)
 	return c
+}
+
+// entrust gives a process that has not been started, and its Client, the cluster's secret.
+func (c *Cluster) entrust(p *Process) *Process {
+	p.Command = append(p.Command, c.secretFlags()...)
+	p.Secret = c.secret
+	return p
+}
+
+func (c *Cluster) secretFlags() []string {
+	if c.secret == "" {
+		return nil
+	}
+	return []string{"--cluster-secret", c.secret}
 }
 
 // Join returns the sentinels' addresses as the option takes them.
@@ -64,7 +82,11 @@ func addrs(processes []*Process) (all []string) {
 // AddNodes starts nodes that join with no role.
 func (c *Cluster) AddNodes(count int) {
 	for range count {
-		c.Nodes = append(c.Nodes, SecureNode(c.t, c.security, append([]string{"--join", c.Join()}, c.options...)...))
+		node := newNode(c.t, c.security, append([]string{"--join", c.Join()}, c.options...)...)
+		if c.descriptors != 0 {
+			node.Command = append([]string{"sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$0" "$@"`, c.descriptors)}, node.Command...)
+		}
+		c.Nodes = append(c.Nodes, c.entrust(node).Start().Ready())
 	}
 }
 
@@ -72,7 +94,7 @@ func (c *Cluster) AddNodes(count int) {
 func (c *Cluster) Command(format string, args ...any) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(c.t.Context(), 2*Patience)
 	c.t.Cleanup(cancel)
-	return exec.CommandContext(ctx, Program("clusterctl"), append(strings.Fields("--addr "+c.Join()+" "+fmt.Sprintf(format, args...)), c.security.Flags()...)...)
+	return exec.CommandContext(ctx, Program("clusterctl"), append(strings.Fields("--addr "+c.Join()+" "+fmt.Sprintf(format, args...)), slices.Concat(c.security.Flags(), c.secretFlags())...)...)
 }
 
 // Ctl runs clusterctl, which must succeed, and returns its output.

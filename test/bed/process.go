@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
 // A Process is a server that a test may stop and start again. It is killed when the test ends.
@@ -20,6 +22,8 @@ type Process struct {
 	Command []string // without --dir and --port
 	// Security, if set, makes Port one for TLS, and lets Client in.
 	Security *Security
+	// Secret, if set, is what Client proves where there is no Security.
+	Secret string
 	// Client never retries, and speaks RESP2.
 	Client *redis.Client
 
@@ -51,10 +55,14 @@ func Node(t testing.TB, options ...string) *Process { return SecureNode(t, nil, 
 
 // SecureNode is Node for one whose options turn TLS on.
 func SecureNode(t testing.TB, security *Security, options ...string) *Process {
+	return newNode(t, security, options...).Start().Ready()
+}
+
+func newNode(t testing.TB, security *Security, options ...string) *Process {
 	options = append(strings.Fields(os.Getenv("SLOTKV_TEST_OPTIONS")), options...)
 	p := NewProcess(t, append([]string{Program("slotkv-node"), "--bind", "127.0.0.1", "--save", ""}, options...)...)
 	p.Security = security
-	return p.Start().Ready()
+	return p
 }
 
 // Valkey starts the valkey-server that is on the PATH.
@@ -89,8 +97,12 @@ func (p *Process) Start() *Process {
 
 // Connect returns another client that never retries.
 func (p *Process) Connect(protocol int) *redis.Client {
+	dialer := p.Security.Operator().Dialer
+	if p.Secret != "" {
+		dialer = trust.Credentials{Secret: trust.Secret(p.Secret)}.Dial
+	}
 	client := redis.NewClient(&redis.Options{
-		Addr: p.Addr(), Dialer: p.Security.Operator().Dialer, Protocol: protocol, MaxRetries: -1, DialerRetries: 1, PoolSize: 1000, ReadTimeout: Patience,
+		Addr: p.Addr(), Dialer: dialer, Protocol: protocol, MaxRetries: -1, DialerRetries: 1, PoolSize: 1000, ReadTimeout: Patience,
 	})
 	p.t.Cleanup(func() { _ = client.Close() })
 	return client

@@ -3,12 +3,9 @@ package cluster_test
 import (
 	"bufio"
 	"net"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/internal/resptest"
 	"github.com/slotkv/slotkv/test/bed"
@@ -65,31 +62,4 @@ func TestNoCacheOutlivesAFailoverOrAMove(t *testing.T) {
 	c.Ctl("rebalance --yes")
 	atPrimary()
 	atReplica()
-}
-
-func TestAClusterWithPasswords(t *testing.T) {
-	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Options: []string{
-		// The harness, which gives no password, may only look on.
-		"--user", "default on nopass +info", "--user", "node on >secret +@admin", "--user", "app on >other ~* &* +@all -@admin",
-		"--masteruser", "node", "--masterauth", "secret",
-	}})
-	primary, replicas := c.Shard("")
-	for _, command := range []string{"GET k", "PSYNC ? -1", "SYNC", "SLOTKV.LEASE", "SLOTKV.EXPORT 1", "SLOTKV.PUBLISH a b", "SLOTKV.PEER a b c d 1 1"} {
-		if got := primary.Do("%s", command); !strings.HasPrefix(got, "NOPERM") {
-			t.Errorf("%s: got %q", command, got)
-		}
-	}
-	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{primary.Addr(), replicas[0].Addr()}, Username: "app", Password: "other"})
-	defer client.Close()
-	bed.Must(t, client.Set(t.Context(), lastTag, "kept", 0).Err())
-	grow(c)
-	c.Ctl("rebalance --yes")
-	primary, _ = c.Shard(lastTag)
-	c.Settle()
-	primary.Kill()
-	bed.Await(t, "the key is served again", func() bool {
-		client.ReloadState(t.Context())
-		return client.Get(t.Context(), lastTag).Val() == "kept"
-	})
 }

@@ -29,10 +29,13 @@ const (
 
 func TestDockerCompose(t *testing.T) {
 	p := newProject(t)
+	p.password = "correct-horse"
+	t.Setenv("SLOTKV_PASSWORD", p.password)
 	p.run("make", "up")
 	if code := p.run("docker", "wait", p.container("clusterctl")); code != "0" {
 		t.Fatalf("the service that forms the cluster exited with %s", code)
 	}
+	p.expectClosed()
 	keys := p.writeFirstKeys()
 	p.followRedirectsInside()
 	keys = append(keys, p.killPrimary()...)
@@ -40,13 +43,28 @@ func TestDockerCompose(t *testing.T) {
 	keys = append(keys, p.grow()...)
 	p.expectKeys("after growing", keys)
 	p.run("make", "down")
+	t.Setenv("SLOTKV_PASSWORD", "")
+	t.Setenv("SLOTKV_REQUIREPASS", p.password)
 	p.run("make", "up")
 	p.expectKeys("after down and up", keys)
+	p.expectClosed()
+}
+
+func (p *project) expectClosed() {
+	stranger := redis.NewClient(&redis.Options{Addr: p.outside(1)})
+	defer stranger.Close()
+	if err := stranger.Ping(p.t.Context()).Err(); !redis.HasErrorPrefix(err, "NOAUTH") {
+		p.t.Errorf("a client with no password got %v", err)
+	}
+	_, err := try("env", "SLOTKV_PASSWORD=", "SLOTKV_REQUIREPASS=", "bin/clusterctl", "--addr", "127.0.0.1:2"+p.prefix+"00", "status")
+	if !strings.Contains(fmt.Sprint(err), "NOAUTH") {
+		p.t.Errorf("clusterctl with no password got %v", err)
+	}
 }
 
 // newClient returns a client on the host, with default options.
 func (p *project) newClient() *redis.ClusterClient {
-	return redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{p.outside(1), p.outside(2), p.outside(3)}})
+	return redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{p.outside(1), p.outside(2), p.outside(3)}, Password: p.password})
 }
 
 func (p *project) writeFirstKeys() (keys []string) {
@@ -63,7 +81,7 @@ func (p *project) writeFirstKeys() (keys []string) {
 }
 
 func (p *project) followRedirectsInside() {
-	got := p.runInside("./test/compose/testdata/client", "node1:6379", fmt.Sprint(firstKeys))
+	got := p.runInside("./test/compose/testdata/client", "node1:6379", fmt.Sprint(firstKeys), p.password)
 	if strings.Count(got, ":6379") < 2 || strings.Count(got, "node") != strings.Count(got, ":") {
 		p.t.Errorf("a client on the network was redirected to %s, not to the other shards' services", got)
 	}

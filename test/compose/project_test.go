@@ -25,6 +25,7 @@ const patience = 3 * time.Minute
 type project struct {
 	t            *testing.T
 	name, prefix string
+	password     string // of the default user, if it has one
 }
 
 func newProject(t *testing.T) *project {

@@ -1,7 +1,7 @@
 // Client reads the keys key:0 to key:N-1 through one node, follows each redirect, and prints the
 // addresses that it was sent to.
 //
-//	client HOST:PORT N
+//	client HOST:PORT N PASSWORD
 package main
 
 import (
@@ -22,13 +22,13 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	seed, others := redis.NewClient(&redis.Options{Addr: os.Args[1]}), map[string]*redis.Client{}
+	seed, others := redis.NewClient(&redis.Options{Addr: os.Args[1], Password: os.Args[3]}), map[string]*redis.Client{}
 	for i := range keys {
 		key := fmt.Sprint("key:", i)
 		value, err := seed.Get(ctx, key).Result()
 		if addr, moved := redis.IsMovedError(err); moved {
 			if others[addr] == nil {
-				others[addr] = redis.NewClient(&redis.Options{Addr: addr})
+				others[addr] = redis.NewClient(&redis.Options{Addr: addr, Password: os.Args[3]})
 			}
 			value, err = others[addr].Get(ctx, key).Result()
 		}

@@ -1,0 +1,225 @@
+package cluster_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+const noPassword = "has no password"
+
+// as sends a command with a user's password and no secret.
+func as(t *testing.T, addr, user, password, command string) string {
+	client := redis.NewClient(&redis.Options{Addr: addr, Username: user, Password: password, Protocol: 2, MaxRetries: -1, ReadTimeout: bed.Patience})
+	defer client.Close()
+	return bed.Do(t, client, command)
+}
+
+func says(t *testing.T, got, want string) {
+	t.Helper()
+	if !strings.Contains(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func checks(c *bed.Cluster) (output string, passes bool) {
+	out, err := c.Command("check").CombinedOutput()
+	return string(out), err == nil
+}
+
+func TestAClosedMemberNeedsASecret(t *testing.T) {
+	t.Parallel()
+	dir, join := t.TempDir(), fmt.Sprint("127.0.0.1:", bed.Port(t))
+	file := func(name, content string) string {
+		path := filepath.Join(dir, name)
+		bed.Must(t, os.WriteFile(path, []byte(content), 0o600))
+		return path
+	}
+	program := bed.Program("slotkv-node")
+	for _, command := range [][]string{
+		{program, "--requirepass", "pw"},
+		{program, "--requirepass", "pw", "--masterauth", "pw"},
+		{program, "--requirepass-file", file("password", "pw\n")},
+		{"env", "SLOTKV_REQUIREPASS=pw", program},
+		{program, "--user", "default off"},
+		{program, "--user", "default on nopass ~* +@all -@admin"},
+		{program, "--aclfile", file("closed.acl", "user default on >pw ~* &* +@all\n")},
+	} {
+		node := bed.NewProcess(t, append(command, "--join", join)...).Start()
+		if node.Exit() == 0 {
+			t.Errorf("%v has run", command)
+		}
+		says(t, node.Log(), trust.SecretVariable)
+	}
+
+	node := bed.Node(t, "--join", join, "--aclfile", file("users.acl", "user app on >pw +get\n"))
+	before := node.Do("ACL LIST") + node.Do("CONFIG GET requirepass hz")
+	file("users.acl", "user other on\nuser default off\n")
+	for _, command := range []string{
+		"CONFIG SET hz 20 requirepass pw", "ACL SETUSER default >pw", "ACL SETUSER default off", "ACL SETUSER default resetchannels", "ACL LOAD",
+	} {
+		says(t, node.Do("%s", command), trust.SecretVariable)
+	}
+	says(t, node.Do("ACL DELUSER app default"), "cannot be removed")
+	says(t, node.Do("ACL LIST")+node.Do("CONFIG GET requirepass hz"), before)
+}
+
+func TestAPasswordThatIsTheSecretCannotBeRestrictedOrRevoked(t *testing.T) {
+	t.Parallel()
+	node := bed.NewProcess(t, "env", "SLOTKV_ONE_PASSWORD=yes", "SLOTKV_PASSWORD=pw", bed.Program("slotkv-node"), "--join", fmt.Sprint("127.0.0.1:", bed.Port(t)))
+	awaitLog(t, node.Start(), "msg=ready")
+	says(t, node.Do("PING"), "NOAUTH")
+	for _, command := range []string{
+		"ACL SETUSER default -flushall", "ACL SETUSER default off", "ACL SETUSER default >new <pw", "CONFIG SET requirepass new", "ACL SETUSER app on >pw +get",
+	} {
+		says(t, as(t, node.Addr(), "", "pw", command), "is also the cluster-secret")
+	}
+	says(t, as(t, node.Addr(), "", "pw", "ACL SETUSER exporter on >other +config|get"), "OK")
+	says(t, as(t, node.Addr(), "", "pw", "CONFIG GET requirepass"), "[requirepass pw]")
+	says(t, as(t, node.Addr(), "exporter", "other", "CONFIG GET requirepass"), "[]")
+}
+
+func TestRestrictedUsersAreNoPeers(t *testing.T) {
+	t.Parallel()
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Secret: "secret", Options: []string{
+		"--user", "default off", "--user", "admin on >first +@admin", "--user", "app on >second ~* &* +@all -@admin",
+	}})
+	primary, replicas := c.Shard("")
+	for _, command := range []string{"SLOTKV.LEASE", "SLOTKV.EXPORT 1", "SLOTKV.PUBLISH a b", "SLOTKV.PEER a b c d 1 1"} {
+		says(t, as(t, primary.Addr(), "app", "second", command), "NOPERM")
+		says(t, as(t, primary.Addr(), "admin", "first", command), string(trust.ErrUnproven))
+	}
+	for _, command := range []string{"PSYNC ? -1", "SYNC", "REPLCONF rdb-only 1"} {
+		says(t, as(t, primary.Addr(), "app", "second", command), "NOPERM")
+	}
+	for _, login := range [][]string{{}, {"--password", "first"}, {"--user", "admin", "--password", "first"}} {
+		out, _ := exec.Command(bed.Program("clusterctl"), append(login, "--addr", c.Join(), "failover")...).CombinedOutput()
+		says(t, string(out), string(trust.ErrUnproven))
+	}
+
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{primary.Addr(), replicas[0].Addr()}, Username: "app", Password: "second"})
+	defer client.Close()
+	bed.Must(t, client.Set(t.Context(), lastTag, "kept", 0).Err())
+	grow(c)
+	c.Ctl("rebalance --yes")
+	primary, _ = c.Shard(lastTag)
+	c.Settle()
+	primary.Kill()
+	bed.Await(t, "the key is served again", func() bool {
+		client.ReloadState(t.Context())
+		return client.Get(t.Context(), lastTag).Val() == "kept"
+	})
+}
+
+func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
+	t.Parallel()
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Secret: "secret"})
+	c.AddNodes(1)
+	first, second, spare := c.Nodes[0], c.Nodes[1], c.Nodes[2]
+	bed.Await(t, "the spare has joined", func() bool { return len(c.Status().Map.Nodes) == 3 })
+	bed.Must(t, c.Client().Set(t.Context(), "k", "kept", 0).Err())
+	restart := func(p *bed.Process, password string) {
+		p.Stop()
+		p.Command = append(p.Command, "--requirepass", password)
+		p.Start().Ready()
+	}
+
+	restart(first, "pw")
+	c.Settle()
+	output, _ := checks(c)
+	says(t, output, second.Addr()+" "+noPassword)
+	restart(second, "pw")
+	primaries, replicas := c.Settle()
+
+	// The spare, which was there before the password, gets neither a role nor messages.
+	awaitLog(t, spare, noPassword)
+	out, _ := c.Command("--timeout 1s add-replica").CombinedOutput()
+	says(t, string(out), noPassword)
+	overheard, heard := spare.Client.Subscribe(t.Context(), "news"), replicas[0].Client.Subscribe(t.Context(), "news")
+	for _, subscription := range []*redis.PubSub{overheard, heard} {
+		_, err := subscription.Receive(t.Context())
+		bed.Must(t, err)
+	}
+	primaries[0].Do("PUBLISH news private")
+	_, err := heard.ReceiveMessage(t.Context())
+	bed.Must(t, err)
+	spare.Do("PUBLISH news own")
+	message, err := overheard.ReceiveMessage(t.Context())
+	bed.Must(t, err)
+	says(t, message.Payload, "own")
+
+	// A member that has lost its password stays out.
+	restart(replicas[0], "")
+	awaitLog(t, replicas[0], noPassword)
+	says(t, as(t, replicas[0].Addr(), "", "", "GET k"), "CLUSTERDOWN")
+	restart(replicas[0], "pw")
+	c.Settle()
+
+	for _, p := range []*bed.Process{first, second} {
+		bed.Must(t, p.Client.ConfigSet(t.Context(), "requirepass", "").Err())
+	}
+	for _, p := range []*bed.Process{first, second} {
+		restart(p, "")
+		c.Settle()
+	}
+	bed.Await(t, "check passes", func() bool {
+		_, passes := checks(c)
+		return passes
+	})
+	says(t, c.Client().Get(t.Context(), "k").Val(), "kept")
+}
+
+func TestSentinelsWithoutASecretKeepNoClosedCluster(t *testing.T) {
+	t.Parallel()
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Secret: "secret", Options: []string{"--requirepass", "pw"}})
+	sentinel := c.Sentinels[0]
+	sentinel.Stop()
+	sentinel.Command = sentinel.Command[:slices.Index(sentinel.Command, "--cluster-secret")]
+	if sentinel.Start().Exit() == 0 {
+		t.Error("the sentinel has run")
+	}
+	says(t, sentinel.Log(), trust.SecretVariable)
+
+	sentinel.Wipe()
+	sentinel.Start()
+	awaitLog(t, c.Nodes[0], "this server has none")
+	awaitLog(t, sentinel, "this server has none")
+}
+
+// localPort returns one for which clusterctl local finds its sentinels' ports free, below the ephemeral range.
+func localPort(t *testing.T) int {
+	for {
+		if port := bed.Port(t); port < 12700 && port%4 == 0 {
+			return port
+		}
+	}
+}
+
+func TestALocalClusterIsClosedByOnePassword(t *testing.T) {
+	t.Parallel()
+	for _, variable := range []string{trust.PasswordVariable, trust.RequirePassVariable} {
+		port, clusterctl := localPort(t), bed.Program("clusterctl")
+		node, sentinel := fmt.Sprint("127.0.0.1:", port), fmt.Sprint("127.0.0.1:", port+20000)
+		local := bed.NewProcess(t, "env", variable+"=pw", clusterctl, "local", "--shards", "1", "--replicas", "0")
+		local.Port = port
+		awaitLog(t, local.Start(), "Use it:")
+		says(t, as(t, node, "", "", "SET k v"), "NOAUTH")
+		says(t, as(t, node, "", "pw", "SET k v"), "OK")
+		out, _ := exec.Command(clusterctl, "--addr", sentinel, "status").CombinedOutput()
+		says(t, string(out), string(trust.ErrUnproven))
+		out, _ = exec.Command("env", variable+"=pw", clusterctl, "--addr", sentinel, "status").CombinedOutput()
+		says(t, string(out), node)
+		local.Signal(syscall.SIGTERM)
+		local.Exit()
+	}
+}
