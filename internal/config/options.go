@@ -87,7 +87,7 @@ func (c *Config) clientOptions() table {
 		{"protected-mode", "yes", anyTime, boolean(&c.ProtectedMode),
 			"Refuse connections from other hosts while the user `default` needs no password."},
 		{"maxclients", "10000", anyTime, integer(&c.MaxClients, 1, math.MaxUint32),
-			"Refuse connections beyond this many."},
+			"Refuse clients beyond this many. The cluster's own connections do not count."},
 		{"io-threads", "1", atStart, integer(&c.IOThreads, 1, maxIOThreads),
 			"Threads that serve clients. One runs all commands; any others read, parse and write for it."},
 		{"timeout", "0", anyTime, seconds(&c.Timeout, 0),

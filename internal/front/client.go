@@ -53,6 +53,7 @@ type Client struct {
 
 	heldSince time.Time // when the next request was first held
 
+	place   Place
 	halt    halt
 	wasHeld bool
 	touched bool // is in the Front's list of that name; likewise the next two
@@ -196,7 +197,7 @@ func (c *Client) Close() {
 		c.socket.Close()
 	}
 	f.bySocket[c.socket] = nil
-	f.count--
+	f.counts[c.place]--
 	f.dead = append(f.dead, c) // the engine may be in the middle of its command
 	if c.OnClose != nil {
 		c.OnClose()

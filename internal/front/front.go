@@ -38,7 +38,7 @@ type Front struct {
 	log    *slog.Logger
 
 	bySocket []*Client
-	count    int
+	counts   [places]int
 	lastID   int64
 
 	reads, writes netloop.Batch[*Client]
@@ -108,7 +108,7 @@ func (f *Front) Adopt(a Arrival, input []byte) *Client {
 		f.bySocket = append(f.bySocket, nil)
 	}
 	f.bySocket[c.socket] = c
-	f.count++
+	f.counts[c.place]++
 	if !c.watch(netloop.Readable) {
 		c.Finish()
 	} else if len(input) > 0 {
@@ -116,9 +116,6 @@ func (f *Front) Adopt(a Arrival, input []byte) *Client {
 	}
 	return c
 }
-
-// Len returns the number of connections.
-func (f *Front) Len() int { return f.count }
 
 // Clients returns all clients, oldest first.
 func (f *Front) Clients() []*Client {

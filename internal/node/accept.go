@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"net"
 	"net/netip"
@@ -38,8 +39,10 @@ func (n *node) acceptReady(events []netloop.Event) {
 	}
 }
 
-// acceptAll is for when the poller cannot be asked.
+// acceptAll is for a busy script, during which the poller cannot be asked.
 func (n *node) acceptAll() {
+	n.entrance.busy = true
+	defer func() { n.entrance.busy = false }()
 	for _, l := range n.listeners {
 		if !l.tls {
 			n.accept(l)
@@ -49,6 +52,7 @@ func (n *node) acceptAll() {
 }
 
 func (n *node) accept(l *listener) {
+	overflowed := 0
 	for range maxAccepts {
 		socket, from, err := l.socket.Accept()
 		if err != nil && !l.paused {
@@ -57,8 +61,12 @@ func (n *node) accept(l *listener) {
 		if socket == netloop.NoSocket {
 			return
 		}
-		n.greet(front.Accepted(socket, from), l.outside)
-		if int(socket) > n.entrance.lastSocket { // it has been refused, and is closed in this turn
+		c := n.greet(front.Accepted(socket, from), l.outside)
+		if c.Place() == front.OverflowPlace {
+			overflowed++
+		}
+		// Those that were refused are closed in this turn, and the others must be read before newcomers push them out.
+		if int(socket) > n.entrance.lastPeer || overflowed > cmp.Or(n.entrance.overflowPlaces, maxOverflow)/4 {
 			return
 		}
 	}
@@ -85,7 +93,7 @@ func (n *node) acceptTLS(l *listener) {
 		conn, err := l.Accept()
 		switch {
 		case err == nil:
-			n.shakeHands(conn, l.outside)
+			n.shakeHands(conn.(*net.TCPConn), l.outside)
 		case errors.Is(err, net.ErrClosed):
 			return
 		default:
@@ -115,20 +123,25 @@ func (n *node) arrive(conn net.Conn, outside bool) error {
 	return nil
 }
 
-func (n *node) greet(arrival front.Arrival, outside bool) {
+func (n *node) greet(arrival front.Arrival, outside bool) *front.Client {
 	c := n.Front.Adopt(arrival, nil)
 	addr, _ := netip.ParseAddrPort(c.Addr)
 	c.Outside, c.Barred = outside, n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback()
 	n.logOut(c)
-	switch {
+	switch e := n.entrance; {
 	case c.Barred && n.Config.ClusterSecret == "":
-		c.Session.Reply.Error(errProtected)
-	case n.Front.Len() > n.Config.MaxClients || c.Socket() > n.entrance.lastSocket:
-		c.Session.Reply.Error(errTooMany)
+		n.refuse(c, errProtected)
+	case n.Front.Count(front.ClientPlace) >= min(n.Config.MaxClients, e.clientPlaces) || c.Socket() > e.lastClient:
+		n.overflow(c)
 	default:
+		c.SetPlace(front.ClientPlace)
 		n.Front.Stats.Accepted++
-		return
 	}
+	return c
+}
+
+func (n *node) refuse(c *front.Client, reply string) {
+	c.Session.Reply.Error(reply)
 	n.Front.Stats.Rejected++
 	c.Finish()
 }

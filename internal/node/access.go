@@ -98,8 +98,12 @@ func (n *node) logIn(c *front.Client, name, password []byte) error {
 // A connection whose User is nil is exempt from all rules, and no change to the users touches it. Those
 // that this node has dialled are so, and those that have proved the cluster's secret.
 func (n *node) guard(c *front.Client) {
+	overflow := c.Place() == front.OverflowPlace
 	stranger := c.User != nil && (c.Barred || !c.Authenticated && !n.access.users.Open())
-	switch c.SetStranger(stranger); {
+	c.SetStranger(stranger || overflow)
+	switch {
+	case overflow:
+		c.Session.Guard = refuseOverflow
 	case stranger && c.Barred:
 		c.Session.Guard = refuseBarred
 	case stranger:

@@ -3,43 +3,76 @@ package node
 import (
 	"math"
 	"net"
+	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/lobby"
 )
 
 const (
 	// The last keptDescriptors, or a quarter of all if that is less, are never a client's: files and the
-	// links that the node dials need them.
+	// links that the node dials need them. A member of a cluster keeps one in peerShare more for its peers.
 	keptDescriptors = 128
+	peerShare       = 8
+	// tlsDescriptors are taken by a TLS connection, with its bridge to the loop.
+	tlsDescriptors = 3
 	// maxAccepts connections are taken from a listener in one turn. More wait in the system's queue, where
 	// they take no descriptor.
 	maxAccepts = 64
 	// maxArriving TLS connections may be on their way to the loop.
 	maxArriving = 8
-	// maxHandshakes TLS handshakes may be under way. More connections wait in the system's queue.
+	// maxHandshakes TLS handshakes may be under way. A further one replaces one that has stalled, or waits.
 	maxHandshakes = 1024
 )
 
-// An entrance is what the goroutines that accept TLS connections share with the loop.
+// An entrance shares out a node's descriptors. Only the loop may use overflow and busy.
 type entrance struct {
-	arriving, handshakes chan struct{}
-	// lastSocket is the highest number that a client's socket may have. The system hands out the
-	// lowest free one, so a higher number means that few are left.
-	lastSocket int
+	arriving chan struct{}
+	// handshakes are those of TLS, and overflowHandshakes those whose sockets are past lastClient.
+	handshakes, overflowHandshakes lobby.Lobby
+
+	// These are the highest numbers that the sockets of a client and of a peer may have. The system hands out
+	// the lowest free one, so a higher number means that few are left.
+	lastClient, lastPeer int
+	clientPlaces         int // that the descriptors allow
+	overflowPlaces       int // 0 for a standalone node, which refuses at once
+
+	overflow []*front.Client // oldest first
+	busy     bool            // connections are being accepted from within a script
 }
 
-func newEntrance() *entrance {
-	var limit unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // fails only for a wrong argument
-	descriptors := int(min(limit.Cur, math.MaxInt32))
-	return &entrance{
-		arriving: make(chan struct{}, maxArriving), handshakes: make(chan struct{}, maxHandshakes),
-		lastSocket: descriptors - min(keptDescriptors, descriptors/4) - 1,
+func newEntrance(cfg *config.Config) *entrance {
+	all := lobby.Descriptors()
+	kept := min(keptDescriptors, all/4)
+	e := &entrance{
+		arriving:   make(chan struct{}, maxArriving),
+		handshakes: lobby.Lobby{Size: maxHandshakes, Silent: 100 * time.Millisecond, Talking: 3 * time.Second},
+		lastClient: all - kept - 1, lastPeer: all - kept - 1, clientPlaces: math.MaxInt,
 	}
+	if len(cfg.Join) == 0 {
+		return e
+	}
+	forPeers, each := all/peerShare, choose(cfg.TLSCluster, tlsDescriptors, 1)
+	e.lastClient -= forPeers
+	e.lastPeer += kept / 2
+	e.clientPlaces = e.lastClient / each
+	e.overflowPlaces = min(max(forPeers/2/each, 1), maxOverflow)
+	e.overflowHandshakes = lobby.Lobby{Size: min(max(forPeers/4, 1), maxOverflow), Silent: 5 * time.Millisecond, Talking: time.Second}
+	return e
 }
 
-// scarce reports whether a new connection has taken one of the descriptors that are kept.
-func (e *entrance) scarce(conn net.Conn) (is bool) {
-	raw, err := conn.(*net.TCPConn).SyscallConn()
-	return err != nil || raw.Control(func(fd uintptr) { is = int(fd) > e.lastSocket }) != nil || is
+// lobbyFor returns where a new TLS connection shakes hands, or nil if its descriptor is needed for files.
+func (e *entrance) lobbyFor(conn *net.TCPConn) *lobby.Lobby {
+	socket := math.MaxInt
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { socket = int(fd) }) // after a failure it is refused
+	}
+	switch {
+	case socket <= e.lastClient:
+		return &e.handshakes
+	case socket <= e.lastPeer:
+		return &e.overflowHandshakes
+	}
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/follow"
+	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/release"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
@@ -95,7 +96,7 @@ func (n *node) clientsInfo(s *sheet) {
 		watching += min(c.Session.State().Watched, 1)
 	}
 	pause := max(n.door.pausedUntil.Sub(n.Front.Now), 0)
-	s.add("connected_clients", n.Front.Len()-len(n.hub.Replicas), "maxclients", n.Config.MaxClients,
+	s.add("connected_clients", n.Front.Count(front.ClientPlace), "maxclients", n.Config.MaxClients,
 		"client_recent_max_input_buffer", maxInput, "client_recent_max_output_buffer", maxOutput, "blocked_clients", blocked,
 		"tracking_clients", n.Engine.TrackingUsage().Sessions, "pubsub_clients", subscribed, "watching_clients", watching,
 		"total_watched_keys", n.Engine.Usage().WatchedKeys,

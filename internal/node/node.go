@@ -115,7 +115,7 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 }
 
 func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *slog.LevelVar) (n *node, err error) {
-	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now(), entrance: newEntrance()}
+	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now(), entrance: newEntrance(cfg)}
 	n.ctx = ctx
 	if err := n.loadTrust(); err != nil {
 		return nil, err

@@ -32,7 +32,7 @@ type greeting struct {
 func (n *node) peerCommands() []engine.HostCommand {
 	const flags = engine.Admin | engine.NoScript | engine.Loading | engine.Stale | engine.NoMulti
 	return []engine.HostCommand{
-		{Name: peer.CmdHello, Arity: 7, Flags: flags, Run: n.peerHello,
+		{Name: peer.CmdHello, Arity: peer.HelloArity, Flags: flags, Run: n.peerHello,
 			Syntax: "cluster receiver sender run epoch version", Summary: "Between nodes: says who is calling whom."},
 		{Name: peer.CmdLease, Arity: 1, Flags: flags, Run: n.peerLease,
 			Summary: "Between nodes: starts a primary's heartbeats."},
@@ -77,6 +77,7 @@ func (n *node) answerGreetings() {
 		default:
 			p := peerOf(c)
 			p.Member, p.Epoch, c.Trusted = g.member, g.epoch, true
+			n.admitPeer(c)
 			c.Session.Reply.OK()
 		}
 		g.client.Resume()

@@ -216,6 +216,7 @@ func (n *node) psync(s *engine.Session, args [][]byte) error {
 	n.keepLog()
 	end := history.Offset(next - 1)
 	if p.Epoch == 0 {
+		n.admitPeer(c)
 		n.hub.Attach(c, id, end, func() {})
 		return nil
 	}

@@ -59,7 +59,7 @@ func (n *node) status() status {
 			unsaved: files.Unsaved(), saves: files.Saves, rewrites: files.Rewrites, lastSave: files.LastSave,
 			logSize: files.Progress.Size, logQueued: files.Progress.Queued,
 		},
-		clients: n.Front.Len() - len(n.hub.Replicas), maxClients: n.Config.MaxClients, gated: n.Front.Gated(), maxMemory: n.Config.MaxMemory,
+		clients: n.Front.Count(front.ClientPlace), maxClients: n.Config.MaxClients, gated: n.Front.Gated(), maxMemory: n.Config.MaxMemory,
 		mode: n.mode(), primary: n.isPrimary(), linked: n.link != nil && n.link.State == follow.Connected, offset: n.Engine.Log.End(),
 	}
 	for _, r := range n.hub.Replicas {

@@ -10,6 +10,7 @@ import (
 	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/lobby"
 	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/engine"
@@ -61,7 +62,7 @@ func (n *node) prove(s *engine.Session, args [][]byte) error {
 	}
 	if proven {
 		c.User, c.Authenticated = nil, true
-		n.guard(c)
+		n.admitPeer(c)
 	}
 	s.Reply.Status(reply)
 	return nil
@@ -94,16 +95,17 @@ func refuseBarred(r *acl.Request) error {
 }
 
 // shakeHands admits a TLS connection without holding up the next.
-func (n *node) shakeHands(conn net.Conn, outside bool) {
+func (n *node) shakeHands(conn *net.TCPConn, outside bool) {
 	from := conn.RemoteAddr().String()
-	if n.entrance.scarce(conn) {
+	waiting := n.entrance.lobbyFor(conn)
+	if waiting == nil {
 		n.access.refusals.Log(n.Log, "a TLS client", from, errors.Join(errors.New("few file descriptors are left"), conn.Close()))
 		return
 	}
-	n.entrance.handshakes <- struct{}{} // those in it end with n.ctx
+	ticket := waiting.Enter(conn, func() { _ = conn.Close() })
 	go func() {
-		defer func() { <-n.entrance.handshakes }()
-		secured, err := n.access.certs.Accept(n.ctx, conn)
+		defer ticket.Leave()
+		secured, err := n.secure(conn, ticket)
 		if err == nil {
 			err = n.arrive(secured, outside)
 		}
@@ -111,4 +113,13 @@ func (n *node) shakeHands(conn net.Conn, outside bool) {
 			n.access.refusals.Log(n.Log, "a TLS client", from, err)
 		}
 	}()
+}
+
+// secure closes conn if the handshake fails.
+func (n *node) secure(conn net.Conn, ticket *lobby.Ticket) (net.Conn, error) {
+	if err := ticket.AwaitInput(trust.HandshakeTimeout); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return n.access.certs.Accept(n.ctx, conn)
 }

@@ -28,7 +28,8 @@ const (
 	// CmdHello comes first: cluster id, the receiver's node id, the sender's node id and run id, the epoch
 	// in which the sender takes the receiver for its primary or 0, and the version of the sender's map.
 	// It is answered once the receiver has acted on a map as new.
-	CmdHello = "slotkv.peer"
+	CmdHello   = "slotkv.peer"
+	HelloArity = 7
 	// CmdLease turns the connection over to the primary's heartbeats.
 	CmdLease = "slotkv.lease"
 	// CmdExport asks for the cut and log of an attempt to move slots.

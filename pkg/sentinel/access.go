@@ -6,8 +6,6 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/topology"
@@ -17,9 +15,8 @@ import (
 
 // Where there is a secret, these bound those who have not proved it. Past one, the connection is closed.
 const (
-	maxGuestRequest = 4 << 10            // bytes, besides the password
-	maxGuests       = maxConnections / 2 // so that nodes find room
-	strangerTimeout = 10 * time.Second   // to become a guest or a member
+	maxGuestRequest = 4 << 10          // bytes, besides the password
+	strangerTimeout = 10 * time.Second // to become a guest or a member
 )
 
 //nolint:staticcheck // Redis's words
@@ -40,13 +37,7 @@ const (
 	member                   // anything; without a secret, everyone is
 )
 
-// access is who may use the sentinel, and what it shows to others.
-type access struct {
-	trust.Credentials
-	guests atomic.Int64
-}
-
-// A pass is a connection's part of access.
+// A pass is what a connection has shown.
 type pass struct {
 	standing  standing
 	challenge trust.Challenge
@@ -70,6 +61,10 @@ func (c Config) credentials() (shown trust.Credentials, err error) {
 
 // receive prepares a new connection, and reports whether it may stay.
 func (s *sentinel) receive(ctx context.Context, c *client) bool {
+	if c.ticket != nil && c.ticket.AwaitInput(lobbySilence) != nil {
+		s.refuseUnread(c.conn)
+		return false
+	}
 	if s.access.Certs != nil {
 		secured, err := s.access.Certs.Accept(ctx, c.conn)
 		if err != nil {
@@ -91,23 +86,6 @@ func (s *sentinel) receive(ctx context.Context, c *client) bool {
 	return true
 }
 
-// invite makes a stranger a guest, if there is room.
-func (s *sentinel) invite(c *client) error {
-	if s.access.guests.Add(1) > maxGuests {
-		s.access.guests.Add(-1)
-		return errors.New(errTooMany)
-	}
-	c.standing = guest
-	return nil
-}
-
-// dismiss frees a guest's place.
-func (s *sentinel) dismiss(c *client) {
-	if c.standing == guest {
-		s.access.guests.Add(-1)
-	}
-}
-
 // prove answers trust.CmdProve. An error ends the connection.
 func (s *sentinel) prove(c *client, args [][]byte) error {
 	reply, proven, err := c.challenge.Answer(s.access.Secret, args[1:])
@@ -115,8 +93,10 @@ func (s *sentinel) prove(c *client, args [][]byte) error {
 		return s.turnAway(c, err)
 	}
 	if proven {
+		if err := s.admitPeer(c); err != nil {
+			return err
+		}
 		c.stream.SetLimit(topology.MaxMessage)
-		s.dismiss(c)
 		c.standing = member
 	}
 	return c.send([]byte("+" + reply + "\r\n"))
@@ -130,15 +110,18 @@ func (s *sentinel) turnAway(c *client, why error) error {
 
 // screen comes before every other request. An error has been sent, and ends the connection.
 func (s *sentinel) screen(c *client, args [][]byte) (err error) {
-	_, forMembers := commands[strings.ToUpper(string(args[0]))]
-	switch {
-	case c.standing == member:
-	case forMembers || isCommand(args, topology.MsgReport) || isCommand(args, mesh.CmdPeer):
+	switch forMembers := isForMembers(args); {
+	case forMembers && c.standing == member:
+		return s.admitPeer(c)
+	case forMembers:
 		return s.turnAway(c, trust.ErrUnproven)
+	case c.ticket != nil:
+		err = errNoPlace
+	case c.standing == member:
 	case c.barred:
 		err = errors.New(errProtected) //nolint:staticcheck // a reply
 	case c.standing == stranger && s.RequirePass == "":
-		err = s.invite(c)
+		c.standing = guest
 	}
 	if err != nil {
 		c.refuse(err.Error())
@@ -167,10 +150,10 @@ func (r request) logIn(user, password []byte) error {
 	switch {
 	case string(user) != "default", r.RequirePass != "" && subtle.ConstantTimeCompare(given[:], wanted[:]) == 0:
 		return errWrongPass
-	case r.c.standing != stranger:
-		return nil
+	case r.c.standing == stranger:
+		r.c.standing = guest
 	}
-	return r.invite(r.c)
+	return nil
 }
 
 // privileged makes a verb need the secret or the password, where there is a secret.

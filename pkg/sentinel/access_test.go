@@ -80,7 +80,7 @@ func TestWhatSentinelClientsMayDo(t *testing.T) {
 }
 
 func TestProtectedModeYieldsOnlyToProof(t *testing.T) {
-	s := &sentinel{Config: Config{ProtectedMode: true}, access: access{Credentials: trust.Credentials{Secret: "secret"}}}
+	s := &sentinel{Config: Config{ProtectedMode: true}, access: trust.Credentials{Secret: "secret"}, places: newPlaces(Config{})}
 	for proves, want := range map[bool]string{false: "-DENIED", true: "+PONG"} {
 		near, far := net.Pipe()
 		go func() {

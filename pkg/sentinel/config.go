@@ -64,6 +64,8 @@ type Config struct {
 	Logger *slog.Logger
 
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
+	// descriptors, if set, stands in for the process's limit.
+	descriptors int
 }
 
 func (c Config) withDefaults() Config {

@@ -107,7 +107,10 @@ func (p *process) start() *process {
 }
 
 func (p *process) ask(reply any, words ...any) error {
-	client := redis.NewClient(&redis.Options{Addr: p.addr(), Dialer: trust.Credentials{Secret: trust.Secret(p.ClusterSecret)}.Dial, MaxRetries: -1, DialerRetries: 1})
+	client := redis.NewClient(&redis.Options{
+		Addr: p.addr(), Dialer: trust.Credentials{Secret: trust.Secret(p.ClusterSecret)}.Dial, MaxRetries: -1, DialerRetries: 1,
+		Protocol: 2, DisableIdentity: true, // as clusterctl
+	})
 	defer client.Close()
 	text, err := client.Do(context.Background(), words...).Text()
 	if err != nil {

@@ -3,25 +3,69 @@ package sentinel
 import (
 	"bufio"
 	"io"
+	"net"
 	"strings"
 	"testing"
 
 	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/trust"
 )
 
-func TestGuestsLeaveRoomForMembers(t *testing.T) {
-	t.Parallel()
-	p := guarded(t, "")
-	silent := dial(t, "tcp", p.addr())
-	for guest := 1; guest <= maxGuests+1; guest++ {
-		conn := dial(t, "tcp", p.addr())
+// fill takes every client's place.
+func (p *process) fill() {
+	for taken := 0; taken < p.descriptors/2; {
+		conn := dial(p.t, "tcp", p.addr())
 		_, _ = io.WriteString(conn, encode("PING"))
-		if got, err := bufio.NewReader(conn).ReadString('\n'); (got == "+PONG\r\n") != (guest <= maxGuests) || strings.Contains(got, errTooMany) != (guest > maxGuests) {
-			t.Fatalf("guest %d got %q, %v", guest, got, err)
+		if got, _ := bufio.NewReader(conn).ReadString('\n'); got == "+PONG\r\n" {
+			taken++
+		} else {
+			_ = conn.Close() // A peer that has only just come has that place.
 		}
 	}
-	p.expect("secret", "", "sentinels", topology.CmdStatus)
-	if _, err := io.ReadAll(silent); err != nil {
-		t.Errorf("a connection that says nothing stays: %v", err)
+}
+
+func TestClientsLeaveRoomForPeers(t *testing.T) {
+	t.Parallel()
+	for _, secret := range []string{"", "secret"} {
+		g := newGroup(t)
+		for _, p := range g {
+			p.ClusterSecret, p.descriptors = secret, 64
+		}
+		first := g[0].start()
+		first.fill()
+		if got := exchange(dial(t, "tcp", first.addr()), encode("PING")); !strings.Contains(got, errTooMany) {
+			t.Errorf("a further client got %q", got)
+		}
+		var idle []net.Conn
+		for range 100 {
+			idle = append(idle, dial(t, "tcp", first.addr()))
+		}
+		g[1].start()
+		g[2].start()
+		g.awaitWhole()
+
+		node := dial(t, "tcp", first.addr())
+		if secret != "" {
+			if err := trust.Secret(secret).Prove(node); err != nil {
+				t.Fatal(err)
+			}
+		}
+		_, _ = io.WriteString(node, encode(topology.MsgReport, `{"id":"a","run":"1","addr":"127.0.0.1:1"}`))
+		if got, err := bufio.NewReader(node).ReadString('\n'); !strings.HasPrefix(got, "*") {
+			t.Errorf("a node got %q, %v", got, err)
+		}
+		for _, conn := range idle {
+			if got, err := io.ReadAll(conn); err != nil || len(got) > 0 && !strings.Contains(string(got), errTooMany) {
+				t.Errorf("an idle connection got %q, %v", got, err)
+			}
+		}
+		g.stop()
+	}
+}
+
+func TestAStrangerThatSaysNothingIsClosed(t *testing.T) {
+	t.Parallel()
+	if _, err := io.ReadAll(dial(t, "tcp", guarded(t, "").addr())); err != nil {
+		t.Error(err)
 	}
 }

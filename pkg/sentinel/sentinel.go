@@ -32,7 +32,8 @@ type sentinel struct {
 	nodes    *nodes
 	founder  founder
 	audience audience
-	access   access
+	access   trust.Credentials
+	places   *places
 	refusals trust.Refusals
 	fail     func(error) // stops the sentinel
 
@@ -76,7 +77,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer store.Close()
 	s := &sentinel{
-		Config: config, id: store.Identity().ID, started: time.Now(), store: store, access: access{Credentials: credentials},
+		Config: config, id: store.Identity().ID, started: time.Now(), store: store, access: credentials, places: newPlaces(config),
 		news: make(signal, 1), leaderNews: make(signal, 1),
 	}
 	return s.run(ctx, listeners)
@@ -115,9 +116,8 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	if certs := s.access.Certs; certs != nil {
 		tasks.Go(func() { certs.Watch(ctx, s.Logger) })
 	}
-	room := make(chan struct{}, maxConnections)
 	for _, listener := range listeners {
-		tasks.Go(func() { s.accept(ctx, listener, room) })
+		tasks.Go(func() { s.accept(ctx, listener) })
 	}
 	if <-ctx.Done(); parent.Err() != nil {
 		return nil
@@ -134,7 +134,7 @@ func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
 	slices.Sort(seeds)
 	return mesh.Open(mesh.Options{
 		ID: s.id, Cluster: s.store.Cluster, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
-		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Credentials: s.access.Credentials,
+		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Credentials: s.access,
 		Lookup: s.lookup, OnNews: s.news.raise, Log: s.Logger,
 	})
 }

@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/decide"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/internal/trust"
@@ -16,9 +16,8 @@ import (
 )
 
 const (
-	maxConnections = 2 * decide.MaxNodes        // further ones get an error and are closed
-	idleTimeout    = maxDownAfter + time.Minute // a connection that neither sends nor reads for this long is closed
-	acceptPause    = 50 * time.Millisecond      // after a failure, such as a lack of descriptors
+	idleTimeout = maxDownAfter + time.Minute // a connection that neither sends nor reads for this long is closed
+	acceptPause = 50 * time.Millisecond      // after a failure, such as a lack of descriptors
 
 	errTooMany   = "ERR max number of clients reached"
 	errProtected = "DENIED This sentinel is in protected mode, and takes connections only from its own host. " +
@@ -31,6 +30,7 @@ type client struct {
 	stream *resp.Stream
 	session
 	pass
+	place
 }
 
 // Read feeds the stream from conn, which a TLS handshake replaces.
@@ -38,7 +38,10 @@ func (c *client) Read(p []byte) (int, error) { return c.conn.Read(p) }
 
 // deadline is when a read or write that starts now fails.
 func (c *client) deadline() time.Time {
-	if c.standing == stranger {
+	switch {
+	case c.ticket != nil:
+		return c.since.Add(lobbyTimeout)
+	case c.standing == stranger:
 		return c.since.Add(strangerTimeout)
 	}
 	return time.Now().Add(idleTimeout)
@@ -71,8 +74,8 @@ func errorReply(text string) []byte {
 
 func isCommand(args [][]byte, name string) bool { return strings.EqualFold(string(args[0]), name) }
 
-// accept serves a listener until ctx ends. Each connection holds a place in room.
-func (s *sentinel) accept(ctx context.Context, listener net.Listener, room chan struct{}) {
+// accept serves a listener until ctx ends.
+func (s *sentinel) accept(ctx context.Context, listener net.Listener) {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	context.AfterFunc(ctx, func() { _ = listener.Close() })
@@ -82,20 +85,14 @@ func (s *sentinel) accept(ctx context.Context, listener net.Listener, room chan 
 			time.Sleep(acceptPause)
 			continue
 		}
-		c := &client{conn: conn, pass: pass{since: time.Now()}}
+		c := &client{conn: conn, place: s.place(conn.(*net.TCPConn))}
 		c.stream = resp.NewStream(c, topology.MaxMessage)
-		select {
-		case room <- struct{}{}:
-			clients.Go(func() {
-				defer func() { <-room }()
-				defer func() { _ = c.conn.Close() }()
-				defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-				s.serve(ctx, c)
-			})
-		default:
-			c.refuse(errTooMany) // which with TLS only fails the handshake
-			_ = conn.Close()
-		}
+		clients.Go(func() {
+			defer c.place.leave()
+			defer func() { _ = c.conn.Close() }()
+			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+			s.serve(ctx, c)
+		})
 	}
 }
 
@@ -103,7 +100,6 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 	if !s.receive(ctx, c) {
 		return
 	}
-	defer s.dismiss(c)
 	c.id = s.audience.lastID.Add(1)
 	defer s.audience.leave(c)
 	for {
@@ -112,6 +108,9 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 			c.refuse(bad.Error())
 		}
 		switch {
+		case c.ticket != nil && errors.Is(err, os.ErrDeadlineExceeded):
+			c.place.leave() // which gives the write a deadline of its own
+			c.refuse(errTooMany)
 		case err != nil:
 		case isCommand(args, "POST"), isCommand(args, "Host:"): // A web page must not reach a sentinel through a browser.
 		case isCommand(args, "QUIT"):
@@ -120,6 +119,9 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 			if s.prove(c, args) == nil {
 				continue
 			}
+		case c.ticket != nil && isCommand(args, "HELLO"): // clusterctl's library sends it first, and goes on after an error
+			c.refuse(errTooMany)
+			continue
 		case s.screen(c, args) != nil:
 		case isCommand(args, topology.MsgReport):
 			s.serveNode(c, args)

@@ -34,7 +34,7 @@ type Shape struct {
 	SentinelOptions             []string
 	Create                      string    // further options of `clusterctl create`
 	Security                    *Security // nil for none
-	Descriptors                 int       // the most that a node may open, unless 0
+	Descriptors                 int       // the most that a process may open, unless 0
 	Secret                      string    // for a cluster that has one, and no Security
 }
 
@@ -48,17 +48,20 @@ func NewCluster(t testing.TB, shape Shape) *Cluster {
 	for _, s := range c.Sentinels {
 		s.Command = []string{Program("slotkv-node"), "sentinel", "--bind", "127.0.0.1", "--join", c.Join(), "--sentinels", strconv.Itoa(shape.Sentinels)}
 		s.Command, s.Security = slices.Concat(s.Command, c.security.Flags(), shape.SentinelOptions), c.security
-		c.entrust(s).Start()
+		c.prepare(s).Start()
 	}
 	c.AddNodes(shape.Shards * (1 + shape.Replicas))
 	c.Ctl("create --shards %d --replicas %d %s", shape.Shards, shape.Replicas, shape.Create)
 	return c
 }
 
-// entrust gives a process that has not been started, and its Client, the cluster's secret.
-func (c *Cluster) entrust(p *Process) *Process {
+// prepare gives a process that has not been started the cluster's secret, and its limit on descriptors.
+func (c *Cluster) prepare(p *Process) *Process {
 	p.Command = append(p.Command, c.secretFlags()...)
 	p.Secret = c.secret
+	if c.descriptors != 0 {
+		p.Command = append([]string{"sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$0" "$@"`, c.descriptors)}, p.Command...)
+	}
 	return p
 }
 
@@ -83,10 +86,7 @@ func addrs(processes []*Process) (all []string) {
 func (c *Cluster) AddNodes(count int) {
 	for range count {
 		node := newNode(c.t, c.security, append([]string{"--join", c.Join()}, c.options...)...)
-		if c.descriptors != 0 {
-			node.Command = append([]string{"sh", "-c", fmt.Sprintf(`ulimit -n %d && exec "$0" "$@"`, c.descriptors)}, node.Command...)
-		}
-		c.Nodes = append(c.Nodes, c.entrust(node).Start().Ready())
+		c.Nodes = append(c.Nodes, c.prepare(node).Start().Ready())
 	}
 }
 
