@@ -3,7 +3,6 @@ package chaos
 import (
 	"flag"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ var (
 	options       = Flags()
 	shards        = flag.Int("chaos.shards", 2, "the number of shards")
 	replicas      = flag.Int("chaos.replicas", 1, "in each shard")
+	noAOF         = flag.Bool("chaos.no-aof", false, "turn the AOF off, and allow the losses that check reports")
 	secure        = flag.Bool("chaos.secure", false, "turn on TLS, the cluster's secret and a password")
 	nodeFlags     = flag.String("chaos.node", "", "further options of each node")
 	sentinelFlags = flag.String("chaos.sentinel", "", "further options of each sentinel")
@@ -30,7 +30,7 @@ func TestChaos(t *testing.T) {
 		security = bed.NewSecurity(t)
 	}
 	Run(t, setup{
-		shards: *shards, replicas: *replicas, namespaces: options.Partitions, security: security,
+		shards: *shards, replicas: *replicas, namespaces: options.Partitions, noAOF: *noAOF, security: security,
 		nodeFlags: strings.Fields(*nodeFlags), sentinelFlags: strings.Fields(*sentinelFlags), ctlFlags: strings.Fields(*ctlFlags),
 	}.start(t), *options)
 }
@@ -39,15 +39,16 @@ func TestChaos(t *testing.T) {
 func loseUnreplicated(t *testing.T, durability string) (*run, func()) {
 	r := newRun(t, setup{shards: 1, replicas: 1, nodeFlags: []string{"--appendfsync", "always", "--durability", durability}}.start(t), Options{})
 	return r, func() {
-		shard := r.settled.Map.Shards[0]
-		primary := at(r.Nodes, r.settled.Map.Node(shard.Primary.ID).Addr)
-		replica := r.Nodes[1-slices.Index(r.Nodes, primary)]
+		p := plan{run: r, shard: &r.settled.Map.Shards[0]}
+		primary, replica := p.primary(), p.replica()
 		time.Sleep(4 * meanPause)
 		replica.Freeze()
 		time.Sleep(4 * meanPause)
 		primary.Kill()
 		replica.Kill()
-		r.wipeUnlessAlone(primary, shard.ID)
+		if r.hasSecondCopy(p.shard.ID) {
+			primary.Machine.(Local).Wipe()
+		}
 		primary.Start()
 		replica.Start()
 	}
@@ -56,7 +57,7 @@ func loseUnreplicated(t *testing.T, durability string) (*run, func()) {
 func TestCheckerRejectsAsyncDurability(t *testing.T) {
 	t.Parallel()
 	r, fault := loseUnreplicated(t, "async")
-	bed.Await(t, "a history is rejected", func() bool { return r.round(fault) != nil })
+	bed.Await(t, "a history is rejected", func() bool { return len(r.round(fault).lost) > 0 })
 }
 
 func TestReplicatedDurabilitySurvivesTheSameFault(t *testing.T) {
@@ -65,34 +66,20 @@ func TestReplicatedDurabilitySurvivesTheSameFault(t *testing.T) {
 	r.require(r.round(fault))
 }
 
-func TestHistories(t *testing.T) {
-	type event struct {
-		command
-		reply
+func TestWithoutTheAOFOnlyACrashLosesDataAndCheckSaysSo(t *testing.T) {
+	t.Parallel()
+	r := newRun(t, setup{shards: 1, replicas: 1, noAOF: true}.start(t), Options{})
+	outage := func(end func(*Server)) {
+		time.Sleep(4 * meanPause)
+		together(r.Nodes, end)
+		together(r.Nodes, (*Server).Start)
 	}
-	get := func(value string) event { return event{command{name: "GET"}, reply{text: value}} }
-	appendA, maybeB := event{command{"APPEND", "a"}, reply{text: "1"}}, event{command{"APPEND", "b"}, reply{unknown: true}}
-	for name, test := range map[string]struct {
-		events []event
-		want   bool
-	}{
-		"a write is read":             {[]event{appendA, get("a"), get("a")}, true},
-		"a write is lost":             {[]event{appendA, get("")}, false},
-		"a write is lost later":       {[]event{appendA, get("a"), get("")}, false},
-		"a deleted key returns":       {[]event{appendA, {command{name: "GETDEL"}, reply{text: "a"}}, get("a")}, false},
-		"an unknown write never runs": {[]event{appendA, maybeB, get("a"), get("a")}, true},
-		"an unknown write runs late":  {[]event{appendA, maybeB, get("a"), get("ab")}, true},
-		"an unknown write is undone":  {[]event{appendA, maybeB, get("ab"), get("a")}, false},
-	} {
-		h, got := new(history), true
-		for i, e := range test.events {
-			h.add(0, e.command, e.reply, time.Duration(10*i), time.Duration(10*i+5))
-			if got = got && h.linearizable(); e.name == "GET" {
-				h.shorten()
-			}
-		}
-		if got != test.want {
-			t.Errorf("%s: linearizable is %v", name, got)
-		}
-	}
+	r.require(r.round(func() { outage((*Server).Stop) }))
+	bed.Await(t, "a loss is found", func() bool {
+		r.require(r.round(func() {
+			r.crashed = true
+			outage((*Server).Kill)
+		}))
+		return r.losses.found > 0
+	})
 }

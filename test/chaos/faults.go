@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os/exec"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -12,16 +12,16 @@ import (
 
 	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
-	"github.com/slotkv/slotkv/test/bed"
 )
 
 const (
 	maxFaults = 4                       // in a round
 	window    = 1500 * time.Millisecond // in which they begin
 	maxLength = 3 * time.Second
+	moveSlots = 4 * bandSlots
 )
 
-// A plan is the faults of one round. They gather around one shard, so that they meet.
+// A plan is the faults of one round. They gather around the shard that has the band, so that they meet.
 type plan struct {
 	*run
 	shard    *topology.Shard
@@ -36,156 +36,180 @@ type step struct {
 	do   func()
 }
 
+// A fault adds its steps to the plan.
+type fault func(from, to time.Duration)
+
 // harm plans a round's faults and carries them out. It returns when all have ended.
 func (r *run) harm() {
-	p := &plan{run: r, shard: &r.settled.Map.Shards[r.random.IntN(len(r.settled.Map.Shards))]}
-	defer p.commands.Wait()
-	faults := []func(from, to time.Duration){p.kill, p.kill, p.kill, p.restart, p.freeze, p.freeze, p.move, p.move, p.rebalance, p.failover, p.failover}
-	if r.Partitions {
-		faults = append(faults, p.isolate, p.isolate, p.cutOne, p.cutOne)
+	if r.random.IntN(16) == 0 && r.canOutdateSentinels() {
+		r.outdateSentinels()
+		return
 	}
-	if r.random.IntN(8) == 0 {
+	p := &plan{run: r, shard: r.settled.Map.Owner(r.band.First)}
+	defer p.commands.Wait()
+	if r.random.IntN(5) == 0 {
 		p.amnesia()
 	}
+	if r.random.IntN(4) == 0 {
+		p.schedule(p.outage)
+	}
 	for range 1 + r.random.IntN(maxFaults) {
-		from := window/4 + time.Duration(r.random.Int64N(int64(window)))
-		faults[r.random.IntN(len(faults))](from, from+time.Duration(r.random.Int64N(int64(maxLength)))>>r.random.IntN(3))
+		p.schedule(p.anyFault())
 	}
 	slices.SortStableFunc(p.steps, func(a, b step) int { return cmp.Compare(a.at, b.at) })
 	began := time.Now()
 	for _, s := range p.steps {
 		time.Sleep(s.at - time.Since(began))
-		r.t.Log(time.Now().Format("15:04:05.000"), s.what)
+		r.log(s.what)
 		s.do()
 	}
 }
+
+func (p *plan) anyFault() fault {
+	faults := []fault{p.kill, p.kill, p.kill, p.restart, p.freeze, p.freeze, p.move, p.move, p.rebalance, p.failover, p.failover}
+	if p.Partitions {
+		faults = append(faults, p.isolate, p.isolate, p.cutOne, p.cutOne)
+	}
+	if p.nftables {
+		// A dead move is the rarest, since the sentinels give it half a minute.
+		flows := []fault{p.cutReplication, p.cutReplication, p.cutLease, p.cutLease, p.cutSentinelLink, p.cutSentinelLink, p.cutMove}
+		faults = append(faults, choose(p.random, flows...), choose(p.random, flows...))
+	}
+	return choose(p.random, faults...)
+}
+
+func (p *plan) schedule(f fault) {
+	from := window/4 + p.upTo(window)
+	f(from, from+p.upTo(maxLength)>>p.random.IntN(3))
+}
+
+func (r *run) upTo(limit time.Duration) time.Duration {
+	return time.Duration(r.random.Int64N(int64(limit)))
+}
+
+func choose[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func (p *plan) add(at time.Duration, kind string, whom any, do func()) {
 	p.steps = append(p.steps, step{at, fmt.Sprint(kind, " ", whom), do})
 }
 
+// begin adds the first step of a fault, and counts it.
 func (p *plan) begin(at time.Duration, kind string, whom any, do func()) {
 	p.faults[kind]++
 	p.add(at, kind, whom, do)
 }
 
-func (p *plan) servers() []*Server { return slices.Concat(p.Nodes, p.Sentinels) }
+func (r *run) servers() []*Server { return slices.Concat(r.Nodes, r.Sentinels) }
 
-func (p *plan) primary() *Server { return at(p.Nodes, p.settled.Map.Node(p.shard.Primary.ID).Addr) }
+func (p *plan) primary() *Server { return p.primaryOf(p.shard) }
+
+// replica returns the primary if there is none.
+func (p *plan) replica() *Server {
+	members := p.members(p.shard.ID)
+	if len(members) > 1 {
+		members = slices.DeleteFunc(members, func(s *Server) bool { return s == p.primary() })
+	}
+	return choose(p.random, members...)
+}
+
+// otherShard returns the plan's own if there is none.
+func (p *plan) otherShard() *topology.Shard {
+	shards := slices.Clone(p.settled.Map.Shards)
+	if len(shards) > 1 {
+		shards = slices.DeleteFunc(shards, func(s topology.Shard) bool { return s.ID == p.shard.ID })
+	}
+	return &shards[p.random.IntN(len(shards))]
+}
 
 func (p *plan) victim() *Server {
-	members, all := p.settled.Map.NodesOf(p.shard.ID), p.servers()
-	member := at(p.Nodes, members[p.random.IntN(len(members))].Addr)
-	choices := []*Server{p.primary(), p.primary(), member, member, p.leader(p.settled), all[p.random.IntN(len(all))]}
-	return choices[p.random.IntN(len(choices))]
+	member := choose(p.random, p.members(p.shard.ID)...)
+	return choose(p.random, p.primary(), p.primary(), member, member, p.leader(p.settled), choose(p.random, p.servers()...))
+}
+
+// together does something to each of some servers at once.
+func together(servers []*Server, do func(*Server)) {
+	var running sync.WaitGroup
+	for _, s := range servers {
+		running.Go(func() { do(s) })
+	}
+	running.Wait()
 }
 
 // interrupt does something to a server that no other fault of the round stops, and undoes it.
-func (p *plan) interrupt(from, to time.Duration, kind string, do, undo func(Machine)) {
-	if s := p.victim(); !slices.Contains(p.taken, s) {
-		p.taken = append(p.taken, s)
-		p.begin(from, kind, s.Addr, func() { do(s.Machine) })
-		p.add(to, "resume", s.Addr, func() { undo(s.Machine) })
+func (p *plan) interrupt(s *Server, from, to time.Duration, kind string, do, undo func(*Server)) {
+	if slices.Contains(p.taken, s) {
+		return
 	}
+	p.taken = append(p.taken, s)
+	p.begin(from, kind, s.Addr, func() { do(s) })
+	p.add(to, "resume", s.Addr, func() { undo(s) })
 }
 
 func (p *plan) kill(from, to time.Duration) {
-	p.interrupt(from, to, "kill", Machine.Kill, Machine.Start)
+	s := p.victim()
+	p.crashed = p.crashed || slices.Contains(p.Nodes, s) && !slices.Contains(p.taken, s)
+	p.interrupt(s, from, to, "kill", (*Server).Kill, p.copyAndStart)
 }
 
 func (p *plan) restart(from, to time.Duration) {
-	p.interrupt(from, to, "stop", Machine.Stop, Machine.Start)
+	p.interrupt(p.victim(), from, to, "stop", (*Server).Stop, p.copyAndStart)
 }
 
 func (p *plan) freeze(from, to time.Duration) {
-	p.interrupt(from, to, "freeze", Machine.Freeze, Machine.Thaw)
+	p.interrupt(p.victim(), from, to, "freeze", (*Server).Freeze, (*Server).Thaw)
 }
 
-// amnesia restarts the primary without its data. That is within the promise only while another member
-// of the in-sync set keeps its memory, so it comes first and spares the shard's other nodes.
-func (p *plan) amnesia() {
-	primary := p.primary()
-	if _, ok := primary.Machine.(Wiper); !ok {
+// outage moves the band, and meanwhile stops or kills all nodes of the source or of the target. Only
+// amnesia is planned before it, and that has started its node again by then.
+func (p *plan) outage(from, to time.Duration) {
+	target := p.otherShard()
+	side, shard := "source", p.shard.ID
+	if p.random.IntN(2) == 0 {
+		side, shard = "target", target.ID
+	}
+	how, end := "stop", (*Server).Stop
+	if p.random.IntN(2) == 0 || slices.ContainsFunc(p.members(shard), func(s *Server) bool { return slices.Contains(p.taken, s) }) {
+		how, end, p.crashed = "kill", (*Server).Kill, true // a process that has only just started cannot stop cleanly
+	}
+	nodes, delay := p.members(shard), p.upTo(100*time.Millisecond)>>p.random.IntN(4)
+	p.taken = append(p.taken, nodes...)
+
+	from, to = from+window/4, to+window/4
+	p.moveTo(from+window/4, to+window/4, target)
+	p.begin(from, how+" whole "+side, shard, func() {
+		if p.awaitAttempt(shard) {
+			p.faults["whole shards hit in a move"]++
+		}
+		time.Sleep(delay)
+		together(nodes, end)
+	})
+	for _, s := range nodes {
+		p.add(to+p.upTo(window/2), "resume", s.Addr, func() { p.copyAndStart(s) })
+	}
+}
+
+// awaitAttempt reports whether a shard has begun to copy slots. Other faults may keep it from that.
+func (p *plan) awaitAttempt(shard topology.ShardID) bool {
+	for began := time.Now(); time.Since(began) < window/2; time.Sleep(2 * time.Millisecond) {
+		status, ok := p.status()
+		if ok && status.Map.ActiveMove(shard) != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *plan) move(from, to time.Duration) { p.moveTo(from, to, p.otherShard()) }
+
+// moveTo gives a shard the band and the slots around it. It takes no shard's last slots, since a shard
+// that has none gets another's libraries with its next.
+func (p *plan) moveTo(from, to time.Duration, target *topology.Shard) {
+	first := p.band.First / moveSlots * moveSlots
+	moved := slots.Span(first, first+moveSlots-1)
+	if slices.ContainsFunc(p.settled.Map.Shards, func(s topology.Shard) bool { return s.Slots.Without(moved).Len() == 0 }) {
 		return
 	}
-	for _, node := range p.settled.Map.NodesOf(p.shard.ID) {
-		p.taken = append(p.taken, at(p.Nodes, node.Addr))
-	}
-	p.begin(window/4, "amnesia", primary.Addr, func() {
-		primary.Kill()
-		p.wipeUnlessAlone(primary, p.shard.ID)
-		primary.Start()
-	})
-}
-
-// wipeUnlessAlone allows for a machine so slow that the in-sync set has shrunk with no fault of ours.
-func (r *run) wipeUnlessAlone(s *Server, shard topology.ShardID) {
-	if status, ok := r.status(); ok && len(status.Map.Shard(shard).InSync) > 1 {
-		s.Machine.(Wiper).Wipe()
-	}
-}
-
-// isolate cuts a server off from all others, in one direction or both. Clients still reach it.
-func (p *plan) isolate(from, to time.Duration) {
-	s, direction := p.victim(), p.random.IntN(4)
-	var links []link
-	for _, other := range p.servers() {
-		if other != s && direction != 0 {
-			links = append(links, link{s, other})
-		}
-		if other != s && direction != 1 {
-			links = append(links, link{other, s})
-		}
-	}
-	p.partition(from, to, []string{"deafen", "mute", "isolate", "isolate"}[direction], s.Addr, links)
-}
-
-func (p *plan) cutOne(from, to time.Duration) {
-	if a, b := p.victim(), p.victim(); a != b {
-		p.partition(from, to, "cut", a.Addr+" to "+b.Addr, []link{{a, b}})
-	}
-}
-
-// A link carries packets one way.
-type link struct{ from, to *Server }
-
-// partition drops packets without a word to their sender, by giving it a wrong hardware address for the receiver.
-func (p *plan) partition(from, to time.Duration, kind, whom string, links []link) {
-	p.begin(from, kind, whom, func() {
-		for _, l := range links {
-			if _, ip := l.to.Network(); ip != "" {
-				p.neighbours(l.from, "replace "+ip+" lladdr 02:00:00:00:00:00 nud permanent")
-			}
-		}
-	})
-	p.add(to+time.Second, "heal", whom, func() {
-		for i, l := range links {
-			if i == 0 || l.from != links[0].from {
-				p.neighbours(l.from, "flush nud permanent")
-			}
-		}
-	})
-}
-
-func (p *plan) neighbours(s *Server, command string) {
-	if namespace, _ := s.Network(); namespace != "" {
-		bed.Must(p.t, shell("nsenter --net=%s ip neighbour %s dev eth0", namespace, command))
-	}
-}
-
-func shell(format string, args ...any) error {
-	line := fmt.Sprintf(format, args...)
-	if out, err := exec.Command("sh", "-ec", line).CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", line, err, strings.TrimSpace(string(out)))
-	}
-	return nil
-}
-
-// move gives an eighth of the slots, and so most likely some of the round's keys, to any shard.
-func (p *plan) move(from, to time.Duration) {
-	const count = slots.Count / 8
-	first, shards := p.random.IntN(slots.Count-count), p.settled.Map.Shards
-	p.operate(from, to, "move", "--yes", "--slots", fmt.Sprint(first, "-", first+count-1), "--to", fmt.Sprint(shards[p.random.IntN(len(shards))].ID))
+	p.operate(from, to, "move", "--yes", "--slots", moved.String(), "--to", fmt.Sprint(target.ID))
 }
 
 func (p *plan) failover(from, to time.Duration) {
@@ -194,13 +218,15 @@ func (p *plan) failover(from, to time.Duration) {
 
 func (p *plan) rebalance(from, to time.Duration) { p.operate(from, to, "rebalance", "--yes") }
 
-// operate runs clusterctl, and kills it if it has not finished in time. The other faults may make it fail.
+// operate starts clusterctl a little before from, and kills it if it has not finished in time. The other
+// faults may make it fail.
 func (p *plan) operate(from, to time.Duration, args ...string) {
 	p.begin(from-window/4, args[0], strings.Join(args[1:], " "), func() {
 		p.commands.Go(func() {
 			ctx, cancel := context.WithTimeout(p.t.Context(), to-from+window/4)
 			defer cancel()
-			if err := p.Ctl(ctx, args...); err != nil && ctx.Err() == nil {
+			_, err := p.ctl(ctx, args...)
+			if err != nil && ctx.Err() == nil {
 				p.t.Log(err)
 			}
 		})

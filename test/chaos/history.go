@@ -2,61 +2,36 @@ package chaos
 
 import (
 	"fmt"
+	"hash/maphash"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/anishathalye/porcupine"
 )
 
-// maxUnknown is the most writes with no known outcome that a key gets, give or take those under way. Each
-// doubles the checker's work, so from then on the key is only read.
-const maxUnknown = 6
+// maxUnknown is the most writes with no known outcome that a subject gets, give or take one under way.
+// The checker may have to try them in every order, so from then on the subject is only read.
+const maxUnknown = 4
 
-// A command is GET, APPEND, GETSET or GETDEL. Every argument is unique, and every write tells of the
-// value that it found, so that none hides a loss.
-type command struct{ name, argument string }
-
-// A reply is the value or, for APPEND, its length. A missing key counts as empty.
-type reply struct {
-	text    string
-	unknown bool // the command may have run, or may yet
-}
-
-// register is what one key of a single server does.
-var register = porcupine.Model{
-	Init: func() any { return "" },
-	Step: func(state, input, output any) (bool, any) {
-		value, c, got := state.(string), input.(command), output.(reply)
-		want := value
-		switch c.name {
-		case "APPEND":
-			value += c.argument
-			want = fmt.Sprint(len(value))
-		case "GETSET", "GETDEL":
-			value = c.argument
-		}
-		return got.unknown || got.text == want, value
-	},
-	DescribeOperation: func(input, output any) string { return fmt.Sprintf("%v -> %+v", input, output) },
-}
-
-// A history is what the clients have seen of one key.
+// A history is what the clients have seen of one subject, since it had a known state.
 type history struct {
-	key string
-
 	mu         sync.Mutex
+	start      state
 	operations []porcupine.Operation
 	unknown    int
 }
 
-func (h *history) add(client int, c command, r reply, called, returned time.Duration) {
+func (h *history) add(client int, r request, got reply, called, returned time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if r.unknown {
-		h.unknown, returned = h.unknown+1, math.MaxInt64
+	called = r.earliest(got, called, returned)
+	if got.unknown {
+		h.unknown++
+		returned = math.MaxInt64
 	}
-	h.operations = append(h.operations, porcupine.Operation{ClientId: client, Input: c, Output: r, Call: int64(called), Return: int64(returned)})
+	h.operations = append(h.operations, porcupine.Operation{ClientId: client, Input: r, Output: got, Call: int64(called), Return: int64(returned)})
 }
 
 func (h *history) writable() bool {
@@ -65,25 +40,44 @@ func (h *history) writable() bool {
 	return h.unknown < maxUnknown
 }
 
-func (h *history) linearizable() bool { return porcupine.CheckOperations(register, h.operations) }
-
-// shorten replaces a history that ends with a read, which overlapped no other, by all that a later read
-// has to agree with: the value, and the writes that may still happen.
-func (h *history) shorten() {
-	last := h.operations[len(h.operations)-1]
-	last.Input, last.Output = command{"GETSET", last.Output.(reply).text}, reply{}
-	kept := []porcupine.Operation{last}
-	for _, operation := range h.operations {
-		if operation.Output.(reply).unknown {
-			operation.Call = last.Return + 1
-			kept = append(kept, operation)
-		}
+// model is a single server.
+func (h *history) model() porcupine.Model {
+	seed := maphash.MakeSeed()
+	return porcupine.Model{
+		Init: func() any { return h.start },
+		Step: func(before, input, output any) (bool, any) {
+			s, got := before.(state), output.(reply)
+			for i, c := range input.(request).commands {
+				want := c.model(&s)
+				if !got.unknown && got.texts[i] != want {
+					return false, before
+				}
+			}
+			return true, s
+		},
+		Hash: func(s any) uint64 { return maphash.Comparable(seed, s.(state)) },
+		DescribeOperation: func(input, output any) string {
+			if got := output.(reply); !got.unknown {
+				return fmt.Sprintf("%v -> %q", input, got.texts)
+			}
+			return fmt.Sprintf("%v -> unknown", input)
+		},
 	}
-	h.operations = kept
+}
+
+func (h *history) linearizable() bool { return porcupine.CheckOperations(h.model(), h.operations) }
+
+// restart replaces the history by all that a later read has to agree with: the reply to a snapshot that
+// overlapped no other request, and the writes that may still happen.
+func (h *history) restart(snapshot reply) {
+	h.start = state{}
+	copy(h.start[:], snapshot.texts)
+	unknown := slices.DeleteFunc(h.operations, func(o porcupine.Operation) bool { return !o.Output.(reply).unknown })
+	h.operations = append([]porcupine.Operation(nil), unknown...) // frees the rest
 }
 
 // draw writes a page that shows how far the history can be explained.
 func (h *history) draw(path string) error {
-	_, info := porcupine.CheckOperationsVerbose(register, h.operations, 0)
-	return porcupine.VisualizePath(register, info, path)
+	_, info := porcupine.CheckOperationsVerbose(h.model(), h.operations, 0)
+	return porcupine.VisualizePath(h.model(), info, path)
 }

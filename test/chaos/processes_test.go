@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,6 +17,7 @@ import (
 type setup struct {
 	shards, replicas int
 	namespaces       bool // one for each process; otherwise all use loopback
+	noAOF            bool
 
 	nodeFlags, sentinelFlags, ctlFlags []string
 	security                           *bed.Security // nil for none
@@ -33,11 +33,13 @@ func (p process) Start()  { p.Process.Start() }
 func (p process) Freeze() { p.Signal(syscall.SIGSTOP) }
 func (p process) Thaw()   { p.Signal(syscall.SIGCONT) }
 
+func (p process) Folder() string { return p.Dir }
+
 func (p process) Network() (namespace, ip string) { return p.namespace, p.ip }
 
 func (s setup) start(t *testing.T) *Cluster {
 	const sentinels = 3
-	c := &Cluster{Client: s.security.Application(), Operator: s.security.Operator()}
+	c := &Cluster{NoAOF: s.noAOF, Client: s.security.Application(), Operator: s.security.Operator()}
 	if s.namespaces {
 		addBridge(t)
 	}
@@ -57,25 +59,23 @@ func (s setup) start(t *testing.T) *Cluster {
 	join := strings.Join(addrs[:sentinels], ",")
 	for i, server := range all {
 		p := server.Machine.(process)
-		// The backlog is small so that some replicas need a full resync.
-		flags := slices.Concat([]string{"--save", "", "--appendonly", "yes", "--repl-backlog-size", "16kb"}, s.security.NodeFlags(), s.nodeFlags)
+		flags := slices.Concat(s.security.NodeFlags(), s.nodeFlags)
+		if s.noAOF {
+			flags = append(flags, "--appendonly", "no")
+		}
 		if i < sentinels {
 			flags = slices.Concat([]string{"sentinel"}, s.security.Flags(), s.sentinelFlags)
 		}
-		if p.Security = s.security; p.Security == nil {
+		p.Security = s.security
+		if s.namespaces && s.security == nil {
 			flags = append(flags, "--protected-mode", "no")
 		}
 		p.Command = slices.Concat(p.Command, flags, []string{"--bind", p.ip, "--join", join})
 		p.Start()
 	}
-	c.Ctl = func(ctx context.Context, args ...string) error {
-		out, err := exec.CommandContext(ctx, bed.Program("clusterctl"), slices.Concat([]string{"--addr", join}, s.security.Flags(), s.ctlFlags, args)...).CombinedOutput()
-		if err != nil {
-			return fmt.Errorf("clusterctl %v: %w: %s", args, err, out)
-		}
-		return nil
-	}
-	bed.Must(t, c.Ctl(t.Context(), "create", "--shards", fmt.Sprint(s.shards), "--replicas", fmt.Sprint(s.replicas)))
+	c.Ctl = slices.Concat([]string{bed.Program("clusterctl"), "--addr", join}, s.security.Flags(), s.ctlFlags)
+	_, err := c.ctl(t.Context(), "create", "--shards", fmt.Sprint(s.shards), "--replicas", fmt.Sprint(s.replicas))
+	bed.Must(t, err)
 	return c
 }
 

@@ -4,17 +4,21 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
 	"github.com/slotkv/slotkv/test/bed"
 )
 
 const (
-	keysPerRound = 12
+	// Most of a round's subjects lie in a band of so many slots, at which its faults aim.
+	bandSlots = 256
+	// maxRetired is how many subjects of earlier rounds are read again after each.
+	maxRetired = 1000
 	// The ballast gives moves and full resyncs something to copy.
 	ballastKeys, ballastSize = 300, 4 << 10
 )
@@ -25,7 +29,8 @@ type Options struct {
 	Duration time.Duration
 	// Seed chooses the faults, but not the timing of the processes. Zero stands for a random one.
 	Seed uint64
-	// Partitions needs the right to enter the servers' network namespaces, and nsenter and ip.
+	// Partitions needs the right to enter the servers' network namespaces, and nsenter and ip. With nft,
+	// single connections are cut too.
 	Partitions bool
 }
 
@@ -38,32 +43,47 @@ func Flags() *Options {
 	return o
 }
 
-// A run is a series of rounds. Each begins and ends with a whole cluster and has keys of its own, so the
-// checker's work and memory do not grow with the run.
+// A run is a series of rounds. Each begins and ends with a whole cluster and has subjects of its own, so
+// the checker's work and memory do not grow with the run.
 type run struct {
 	*Cluster
 	Options
-	t       testing.TB
-	random  *rand.Rand
-	clients *clients
+	t        testing.TB
+	random   *rand.Rand
+	clients  *clients
+	nftables bool
+	copies   copies
+
 	settled topology.Status
-	retired []*history     // shortened
-	faults  map[string]int // by kind
+	names   int        // handed out
+	retired []*subject // a sample of those of earlier rounds
+
+	// Of the present round.
+	band    slots.Range
+	crashed bool     // a node has lost its memory without a chance to save it
+	repairs []func() // to be done only when the cluster has mended itself
+
+	faults       map[string]int // by kind
+	losses       tally
+	longestCheck time.Duration
 }
 
 // Run fails the test unless all that clients see is linearizable, and the cluster mends itself after
-// each round of faults.
+// each round of faults. Without the AOF, it allows losses that `clusterctl check` reports.
 func Run(t testing.TB, c *Cluster, options Options) {
 	r := newRun(t, c, options)
 	r.addBallast()
+	r.copyFolders()
 	rounds := 0
 	for began := time.Now(); time.Since(began) < r.Duration; rounds++ {
 		r.require(r.round(r.harm))
 	}
-	r.require(r.audit(r.retired))
-	t.Logf("linearizable: %v, %d rounds, %d keys, epoch %d, %d attempts to move slots; commands: %d answered, %d refused, %d unknown; faults: %v",
-		time.Since(r.clients.began).Round(time.Second), rounds, len(r.retired), r.settled.Map.Epoch, r.settled.Map.LastAttempt,
-		r.clients.answered.Load(), r.clients.refused.Load(), r.clients.unknown.Load(), r.faults)
+	t.Logf("passed: %v, %d rounds, epoch %d, %d attempts to move slots; the longest check of a history took %v",
+		r.clients.now().Round(time.Second), rounds, r.settled.Map.Epoch, r.settled.Map.LastAttempt, r.longestCheck.Round(time.Millisecond))
+	t.Logf("requests: %d answered, %d refused, %d unknown; %d messages heard",
+		r.clients.answered.Load(), r.clients.refused.Load(), r.clients.unknown.Load(), r.clients.heard.Load())
+	t.Logf("faults: %v", r.faults)
+	t.Logf("losses: %v", r.losses)
 }
 
 func newRun(t testing.TB, c *Cluster, options Options) *run {
@@ -73,40 +93,116 @@ func newRun(t testing.TB, c *Cluster, options Options) *run {
 	t.Logf("seed %d", options.Seed)
 	r := &run{Cluster: c, Options: options, t: t, random: rand.New(rand.NewPCG(options.Seed, 0)), clients: newClients(c), faults: map[string]int{}}
 	t.Cleanup(r.clients.close)
+	r.nftables = r.Partitions && r.hasNftables()
 	r.settle()
 	return r
 }
 
-func (r *run) require(rejected *history) {
-	if rejected != nil {
-		page := filepath.Join(r.t.ArtifactDir(), "history.html")
-		bed.Must(r.t, rejected.draw(page))
-		r.t.Fatalf("seed %d: the history of %s is not linearizable; -artifacts keeps %s", r.Seed, rejected.key, page)
+func (r *run) log(what ...any) {
+	r.t.Helper()
+	r.t.Log(time.Now().Format("15:04:05.000"), fmt.Sprint(what...))
+}
+
+// newSubject returns one whose keys are in one of some slots.
+func (r *run) newSubject(w *workload, within slots.Set) *subject {
+	s := &subject{workload: w, addrs: r.clients.addrs, history: history{start: w.start}}
+	for s.name == "" || !within.Has(s.slot()) {
+		r.names++
+		s.name = name(fmt.Sprint(w.name, "_", r.Seed, "_", r.names))
 	}
+	if w.setup != nil {
+		r.insist(s, w.setup(s.name))
+	}
+	return s
+}
+
+// newLibrary returns a subject that a shard's nodes have.
+func (r *run) newLibrary(shard topology.ShardID) *subject {
+	s := r.newSubject(libraries, slots.Full())
+	s.shard, s.addrs = shard, nil
+	for _, node := range r.members(shard) {
+		s.addrs = append(s.addrs, node.Outside)
+	}
+	return s
+}
+
+// insist sends a request until it is answered.
+func (r *run) insist(s *subject, req request) (got reply) {
+	owner := r.settled.Map.Shard(s.shard)
+	if owner == nil {
+		owner = r.settled.Map.Owner(s.slot())
+	}
+	c := client{clients: r.clients, addr: r.primaryOf(owner).Outside}
+	bed.Await(r.t, fmt.Sprint("a request for ", s, " is answered"), func() (answered bool) {
+		got, answered = c.do(s, req)
+		return answered
+	})
+	return got
+}
+
+func (r *run) members(shard topology.ShardID) (nodes []*Server) {
+	for _, node := range r.settled.Map.NodesOf(shard) {
+		nodes = append(nodes, at(r.Nodes, node.Addr))
+	}
+	return nodes
+}
+
+func (r *run) primaryOf(shard *topology.Shard) *Server {
+	return at(r.Nodes, r.settled.Map.Node(shard.Primary.ID).Addr)
 }
 
 func (r *run) addBallast() {
-	c := client{clients: r.clients}
-	for i := range ballastKeys {
-		h := &history{key: fmt.Sprint("ballast:", i)}
-		bed.Await(r.t, "a write is answered", func() bool { return c.do(h, command{"GETSET", strings.Repeat("x", ballastSize)}) })
-		r.retired = append(r.retired, h)
+	for range ballastKeys {
+		s := r.newSubject(registers, slots.Full())
+		r.insist(s, plain.of(s.name.getSet(0, strings.Repeat("x", ballastSize))))
+		r.retired = append(r.retired, s)
 	}
 }
 
-// round calls harm under load, and returns a history that is not linearizable, or nil.
-func (r *run) round(harm func()) *history {
-	keys := make([]*history, keysPerRound)
-	for i := range keys {
-		keys[i] = &history{key: fmt.Sprint("key:", r.Seed, ":", len(r.retired)+i)}
-	}
-	stop := r.clients.load(keys)
+// round calls harm under load, and returns what has come of it.
+func (r *run) round(harm func()) outcome {
+	first := slots.Slot(r.random.IntN(slots.Count/bandSlots) * bandSlots)
+	r.band, r.crashed, r.repairs = slots.Range{First: first, Last: first + bandSlots - 1}, false, nil
+	subjects := r.newSubjects()
+	stop := r.clients.load(subjects)
 	defer stop()
 	harm()
+	if r.t.Failed() { // in another goroutine
+		r.t.FailNow()
+	}
 	r.settle()
+	for _, repair := range r.repairs {
+		repair()
+	}
 	stop()
-	r.retired = append(r.retired, keys...)
-	return r.audit(keys)
+
+	reported := r.check()
+	lost := r.audit(slices.Concat(subjects, r.retired))
+	r.retire(subjects)
+	return outcome{lost: lost, reported: reported, crashed: r.crashed}
+}
+
+func (r *run) newSubjects() []*subject {
+	for _, shard := range r.settled.Map.Shards { // in every round, since the last may have lost it
+		r.insist(r.newLibrary(shard.ID), plain.of(loadFunction(runnerLibrary, runner)))
+	}
+	band := slots.Span(r.band.First, r.band.Last)
+	subjects := []*subject{r.newLibrary(r.settled.Map.Owner(r.band.First).ID)}
+	for _, w := range keyedWorkloads {
+		subjects = append(subjects, r.newSubject(w, band), r.newSubject(w, band), r.newSubject(w, slots.Full()))
+	}
+	return subjects
+}
+
+// retire keeps subjects for later audits, in place of random ones if there are too many.
+func (r *run) retire(subjects []*subject) {
+	for _, s := range subjects {
+		if len(r.retired) < maxRetired {
+			r.retired = append(r.retired, s)
+		} else {
+			r.retired[rand.IntN(maxRetired)] = s
+		}
+	}
 }
 
 func (r *run) settle() {
@@ -117,15 +213,17 @@ func (r *run) settle() {
 	})
 }
 
-// audit reads each key once more, and returns a history that is not linearizable, or nil.
-func (r *run) audit(keys []*history) *history {
-	c := client{clients: r.clients}
-	for _, h := range keys {
-		bed.Await(r.t, h.key+" can be read", func() bool { return c.do(h, command{name: "GET"}) })
-		if !h.linearizable() {
-			return h
+// audit reads each subject once more, and returns the histories that are not linearizable. All go on from
+// the state that it has read.
+func (r *run) audit(subjects []*subject) (rejected []*subject) {
+	for _, s := range subjects {
+		snapshot := r.insist(s, s.workload.snapshot(s.name))
+		began := time.Now()
+		if !s.linearizable() {
+			rejected = append(rejected, &subject{name: s.name, shard: s.shard, history: history{start: s.start, operations: slices.Clone(s.operations)}})
 		}
-		h.shorten()
+		r.longestCheck = max(r.longestCheck, time.Since(began))
+		s.restart(snapshot)
 	}
-	return nil
+	return rejected
 }

@@ -3,9 +3,7 @@
 package compose
 
 import (
-	"context"
 	"fmt"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -29,13 +27,7 @@ func TestDockerChaos(t *testing.T) {
 	for i := 1; i <= 6; i++ {
 		c.Nodes = append(c.Nodes, p.server(fmt.Sprint("node", i), 6379, p.outside(i)))
 	}
-	c.Ctl = func(ctx context.Context, args ...string) error {
-		out, err := exec.CommandContext(ctx, "../../bin/clusterctl", append([]string{"--addr", strings.Join(sentinels, ",")}, args...)...).CombinedOutput()
-		if err != nil {
-			return fmt.Errorf("clusterctl %v: %w: %s", args, err, out)
-		}
-		return nil
-	}
+	c.Ctl = []string{"../../bin/clusterctl", "--addr", strings.Join(sentinels, ",")}
 	chaos.Run(t, c, *chaosOptions)
 }
 
