@@ -89,7 +89,7 @@ func (r *run) require(o outcome) {
 	for _, s := range few(slices.Concat(o.unreported(), o.lost)) {
 		err = errors.Join(err, s.draw(filepath.Join(r.t.ArtifactDir(), string(s.name)+".html")))
 	}
-	r.t.Fatalf("seed %d: %v\nlosses: %v\n-artifacts keeps the logs and drawings of the histories in %s", r.Seed, err, r.losses, r.t.ArtifactDir())
+	r.t.Fatalf("seed %d: %v\n-artifacts keeps the logs and drawings of the histories in %s", r.Seed, err, r.t.ArtifactDir())
 }
 
 // check waits until `clusterctl check` passes. It acknowledges the losses that stand in the way, and returns them.

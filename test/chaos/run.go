@@ -63,6 +63,7 @@ type run struct {
 	crashed bool     // a node has lost its memory without a chance to save it
 	repairs []func() // to be done only when the cluster has mended itself
 
+	rounds       int
 	faults       map[string]int // by kind
 	losses       tally
 	longestCheck time.Duration
@@ -74,16 +75,21 @@ func Run(t testing.TB, c *Cluster, options Options) {
 	r := newRun(t, c, options)
 	r.addBallast()
 	r.copyFolders()
-	rounds := 0
-	for began := time.Now(); time.Since(began) < r.Duration; rounds++ {
+	defer r.summarize()
+	for began := time.Now(); time.Since(began) < r.Duration; r.rounds++ {
 		r.require(r.round(r.harm))
 	}
-	t.Logf("passed: %v, %d rounds, epoch %d, %d attempts to move slots; the longest check of a history took %v",
-		r.clients.now().Round(time.Second), rounds, r.settled.Map.Epoch, r.settled.Map.LastAttempt, r.longestCheck.Round(time.Millisecond))
-	t.Logf("requests: %d answered, %d refused, %d unknown; %d messages heard",
+}
+
+func (r *run) summarize() {
+	r.t.Logf("%d rounds passed in %v; the longest check of a history took %v", r.rounds, r.clients.now().Round(time.Second), r.longestCheck.Round(time.Millisecond))
+	if m := r.settled.Map; m != nil {
+		r.t.Logf("map: epoch %d, %d attempts to move slots", m.Epoch, m.LastAttempt)
+	}
+	r.t.Logf("requests: %d answered, %d refused, %d unknown; %d messages heard",
 		r.clients.answered.Load(), r.clients.refused.Load(), r.clients.unknown.Load(), r.clients.heard.Load())
-	t.Logf("faults: %v", r.faults)
-	t.Logf("losses: %v", r.losses)
+	r.t.Logf("faults: %v", r.faults)
+	r.t.Logf("losses: %v", r.losses)
 }
 
 func newRun(t testing.TB, c *Cluster, options Options) *run {
