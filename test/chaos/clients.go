@@ -18,6 +18,7 @@ const (
 	clientsPerSubject = 3
 	meanPause         = 60 * time.Millisecond // between one client's requests
 	maxRedirects      = 3
+	clock             = "15:04:05.000"
 )
 
 // A subject is what has one history: a few keys of one slot, or a shard's function library.
@@ -82,6 +83,7 @@ func (c *client) do(s *subject, r request) (reply, bool) {
 		called := c.now()
 		got, err := r.send(c.connections[c.addr], s.name.key(0))
 		if err == nil {
+			got.origin = c.addr + " at " + time.Now().Format(clock)
 			s.add(c.id, r, got, called, c.now())
 			c.answered.Add(1)
 			return got, true

@@ -47,13 +47,8 @@ func (h *history) model() porcupine.Model {
 		Init: func() any { return h.start },
 		Step: func(before, input, output any) (bool, any) {
 			s, got := before.(state), output.(reply)
-			for i, c := range input.(request).commands {
-				want := c.model(&s)
-				if !got.unknown && got.texts[i] != want {
-					return false, before
-				}
-			}
-			return true, s
+			want := input.(request).model(&s)
+			return got.unknown || slices.Equal(got.texts, want), s
 		},
 		Hash: func(s any) uint64 { return maphash.Comparable(seed, s.(state)) },
 		DescribeOperation: func(input, output any) string {
@@ -74,6 +69,29 @@ func (h *history) restart(snapshot reply) {
 	copy(h.start[:], snapshot.texts)
 	unknown := slices.DeleteFunc(h.operations, func(o porcupine.Operation) bool { return !o.Output.(reply).unknown })
 	h.operations = append([]porcupine.Operation(nil), unknown...) // frees the rest
+}
+
+// explain names the first reply that the longest order of the requests leaves out, and what it would have been.
+func (h *history) explain() string {
+	_, info := porcupine.CheckOperationsVerbose(h.model(), h.operations, 0)
+	var longest []int
+	for _, order := range info.PartialLinearizations()[0] {
+		if len(order) > len(longest) {
+			longest = order
+		}
+	}
+	s := h.start
+	for _, i := range longest {
+		h.operations[i].Input.(request).model(&s)
+	}
+	first := porcupine.Operation{Return: math.MaxInt64}
+	for i, operation := range h.operations {
+		if operation.Return < first.Return && !slices.Contains(longest, i) {
+			first = operation
+		}
+	}
+	r, got := first.Input.(request), first.Output.(reply)
+	return fmt.Sprintf("%.200s got %.200q from %s, and not %.200q", r, got.texts, got.origin, r.model(&s))
 }
 
 // draw writes a page that shows how far the history can be explained.

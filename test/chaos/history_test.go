@@ -1,6 +1,8 @@
 package chaos
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,8 +78,10 @@ func TestHistories(t *testing.T) {
 			t.Errorf("%s: the right history is rejected", story)
 		}
 		test.events[len(test.events)-1] = test.wrong
-		if inTurn(test.events).linearizable() {
+		if h := inTurn(test.events); h.linearizable() {
 			t.Errorf("%s: the wrong history is accepted", story)
+		} else if why := h.explain(); !strings.Contains(why, fmt.Sprintf("got %q", test.wrong.texts)) {
+			t.Errorf("%s: the blame goes to %s", story, why)
 		}
 	}
 }

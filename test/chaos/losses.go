@@ -2,7 +2,6 @@ package chaos
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,9 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 	"github.com/slotkv/slotkv/test/bed"
 )
+
+// maxShown is how many rejected histories a failure explains.
+const maxShown = 10
 
 // A report is a loss as `clusterctl status --json` gives it.
 type report struct {
@@ -46,16 +48,14 @@ func (o outcome) unreported() []*subject {
 func (o outcome) breach(noAOF bool) error {
 	switch unreported := o.unreported(); {
 	case len(unreported) > 0:
-		return fmt.Errorf("%d histories are not linearizable, and check reported no loss of them: %v", len(unreported), few(unreported))
+		return fmt.Errorf("%d histories are not linearizable, and check reported no loss of them", len(unreported))
 	case !noAOF && len(o.reported) > 0:
 		return fmt.Errorf("check reported a loss with the AOF on, and %d histories are not linearizable: %s", len(o.lost), o.reported[0].Text)
 	case !o.crashed && len(o.lost) > 0:
-		return fmt.Errorf("no node was killed, yet %d histories are not linearizable: %v", len(o.lost), few(o.lost))
+		return fmt.Errorf("no node was killed, yet %d histories are not linearizable", len(o.lost))
 	}
 	return nil
 }
-
-func few(subjects []*subject) []*subject { return subjects[:min(len(subjects), 10)] }
 
 // A tally counts losses over a run.
 type tally struct {
@@ -86,8 +86,13 @@ func (r *run) require(o outcome) {
 	if err == nil {
 		return
 	}
-	for _, s := range few(slices.Concat(o.unreported(), o.lost)) {
-		err = errors.Join(err, s.draw(filepath.Join(r.t.ArtifactDir(), string(s.name)+".html")))
+	shown := o.unreported()
+	if len(shown) == 0 {
+		shown = o.lost
+	}
+	for _, s := range shown[:min(len(shown), maxShown)] {
+		r.t.Logf("%v: %s", s, s.explain())
+		bed.Must(r.t, s.draw(filepath.Join(r.t.ArtifactDir(), string(s.name)+".html")))
 	}
 	r.t.Fatalf("seed %d: %v\n-artifacts keeps the logs and drawings of the histories in %s", r.Seed, err, r.t.ArtifactDir())
 }

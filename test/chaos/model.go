@@ -102,6 +102,13 @@ func (n name) getDel(part int) command {
 	return command{words: []string{"GETDEL", n.key(part)}, writes: true, model: replace(part, "")}
 }
 
+// pad and del are for a key whose history is never checked.
+func (n name) pad(size int) command {
+	return command{words: []string{"SETRANGE", n.key(0), strconv.Itoa(size), "x"}, writes: true}
+}
+
+func (n name) del() command { return command{words: []string{"DEL", n.key(0)}, writes: true} }
+
 func (n name) lrange(part int) command {
 	return command{words: []string{"LRANGE", n.key(part), "0", "-1"}, model: func(s *state) string { return s[part] }}
 }

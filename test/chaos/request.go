@@ -43,6 +43,15 @@ func (r request) writes() bool {
 	return slices.ContainsFunc(r.commands, func(c command) bool { return c.writes })
 }
 
+// model changes the state, and returns the texts of the reply.
+func (r request) model(s *state) []string {
+	texts := make([]string, len(r.commands))
+	for i, c := range r.commands {
+		texts[i] = c.model(s)
+	}
+	return texts
+}
+
 func (r request) String() string {
 	lines := make([]string, len(r.commands))
 	for i, c := range r.commands {
@@ -54,7 +63,8 @@ func (r request) String() string {
 // A reply has a text for each command of the request.
 type reply struct {
 	texts   []string
-	unknown bool // the request may have run, or may yet
+	unknown bool   // the request may have run, or may yet
+	origin  string // which node answered, and when
 }
 
 // earliest returns the first moment at which a request can have taken effect. A time-out's nil says that

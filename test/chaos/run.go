@@ -21,6 +21,8 @@ const (
 	maxRetired = 1000
 	// The ballast gives moves and full resyncs something to copy.
 	ballastKeys, ballastSize = 300, 4 << 10
+	// The cargo lies in the band for a round, so that clients have time to write while that is copied.
+	cargoSize = 4 << 20
 )
 
 // Options say how a run goes.
@@ -106,7 +108,7 @@ func newRun(t testing.TB, c *Cluster, options Options) *run {
 
 func (r *run) log(what ...any) {
 	r.t.Helper()
-	r.t.Log(time.Now().Format("15:04:05.000"), fmt.Sprint(what...))
+	r.t.Log(time.Now().Format(clock), fmt.Sprint(what...))
 }
 
 // newSubject returns one whose keys are in one of some slots.
@@ -170,6 +172,8 @@ func (r *run) round(harm func()) outcome {
 	first := slots.Slot(r.random.IntN(slots.Count/bandSlots) * bandSlots)
 	r.band, r.crashed, r.repairs = slots.Range{First: first, Last: first + bandSlots - 1}, false, nil
 	subjects := r.newSubjects()
+	cargo := r.newSubject(registers, r.bandSlots())
+	r.insist(cargo, plain.of(cargo.name.pad(cargoSize)))
 	stop := r.clients.load(subjects)
 	defer stop()
 	harm()
@@ -181,6 +185,7 @@ func (r *run) round(harm func()) outcome {
 		repair()
 	}
 	stop()
+	r.insist(cargo, plain.of(cargo.name.del()))
 
 	reported := r.check()
 	lost := r.audit(slices.Concat(subjects, r.retired))
@@ -188,11 +193,13 @@ func (r *run) round(harm func()) outcome {
 	return outcome{lost: lost, reported: reported, crashed: r.crashed}
 }
 
+func (r *run) bandSlots() slots.Set { return slots.Span(r.band.First, r.band.Last) }
+
 func (r *run) newSubjects() []*subject {
 	for _, shard := range r.settled.Map.Shards { // in every round, since the last may have lost it
 		r.insist(r.newLibrary(shard.ID), plain.of(loadFunction(runnerLibrary, runner)))
 	}
-	band := slots.Span(r.band.First, r.band.Last)
+	band := r.bandSlots()
 	subjects := []*subject{r.newLibrary(r.settled.Map.Owner(r.band.First).ID)}
 	for _, w := range keyedWorkloads {
 		subjects = append(subjects, r.newSubject(w, band), r.newSubject(w, band), r.newSubject(w, slots.Full()))

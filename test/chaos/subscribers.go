@@ -24,7 +24,7 @@ func (all *clients) listen(subjects []*subject) (stop func()) {
 			for channel, tokens := range all.subscribe(ctx, addr, channels) {
 				all.heard.Add(int64(len(tokens)))
 				now := all.now()
-				publishers[channel].add(clientsPerSubject, plain.of(heard(tokens)), reply{texts: []string{""}}, now, now)
+				publishers[channel].add(clientsPerSubject, plain.of(heard(tokens)), reply{texts: []string{""}, origin: addr}, now, now)
 			}
 		})
 	}

@@ -56,7 +56,9 @@ var transactions = &workload{
 		switch chance := rand.IntN(20); {
 		case chance == 0: // rare, since a move starts again when a library changes
 			return multi.of(both[0], loadFunction("scratch", "return '"+token+"'"), both[1])
-		case chance < 8:
+		case chance < 7: // as an application does that makes sure of its library
+			return multi.of(loadFunction(runnerLibrary, runner), both[0], both[1])
+		case chance < 14:
 			return watch.of(n.get(0), both[0], both[1])
 		}
 		return multi.of(both...)
