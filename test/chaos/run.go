@@ -190,6 +190,8 @@ func (r *run) round(harm func()) outcome {
 	reported := r.check()
 	lost := r.audit(slices.Concat(subjects, r.retired))
 	r.retire(subjects)
+	// A move may bring back another shard's copy of a library that has been lost.
+	r.retired = slices.DeleteFunc(r.retired, func(s *subject) bool { return s.shard != 0 && s.start == state{} })
 	return outcome{lost: lost, reported: reported, crashed: r.crashed}
 }
 

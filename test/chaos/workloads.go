@@ -53,12 +53,12 @@ var transactions = &workload{
 	read:     func(n name) request { return plain.of(n.get(rand.IntN(2))) },
 	write: func(n name, token string, _ int) request {
 		both := writeTwins(n, token)
-		switch chance := rand.IntN(20); {
-		case chance == 0: // rare, since a move starts again when a library changes
+		switch rand.IntN(6) {
+		case 0:
 			return multi.of(both[0], loadFunction("scratch", "return '"+token+"'"), both[1])
-		case chance < 7: // as an application does that makes sure of its library
+		case 1: // as an application does that makes sure of its library
 			return multi.of(loadFunction(runnerLibrary, runner), both[0], both[1])
-		case chance < 14:
+		case 2, 3:
 			return watch.of(n.get(0), both[0], both[1])
 		}
 		return multi.of(both...)
@@ -108,14 +108,12 @@ var messages = &workload{
 	},
 }
 
-// libraries have no keys. Each stays with its shard when slots move.
+// libraries have no keys. Each belongs to one shard; the copies that moves give to others are not used.
 var libraries = &workload{
 	name:     "library",
 	snapshot: func(n name) request { return multi.of(n.version(), atPrimary()) },
+	read:     func(n name) request { return plain.of(n.version()) },
 	write: func(n name, token string, _ int) request {
-		if rand.IntN(10) > 0 { // as for transactions, changes are rare
-			return plain.of(n.version())
-		}
 		return multi.of(n.version(), n.setVersion(token))
 	},
 }
