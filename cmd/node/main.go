@@ -18,6 +18,7 @@ import (
 )
 
 func main() {
+	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // A server outlives its terminal, and the reader of its log.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:])
 	if stop(); err != nil {
@@ -57,7 +58,8 @@ func runNode(ctx context.Context, args []string) error {
 		defer out.Close()
 	}
 	level := new(slog.LevelVar)
-	log := monitor.NewLogger(out, cfg.LogJSON, level)
+	log, flush := monitor.OpenLog(out, cfg.LogJSON, level)
+	defer flush()
 	for _, text := range warnings {
 		log.Warn(text)
 	}

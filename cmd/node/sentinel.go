@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -33,19 +32,21 @@ const sentinelUsage = `Usage: slotkv-node sentinel [--name value ...]
 
 // runSentinel runs `slotkv-node sentinel`, given the words after it.
 func runSentinel(ctx context.Context, args []string) error {
-	config, err := parseSentinel(args)
+	options, err := parseSentinel(args)
 	if errors.Is(err, flag.ErrHelp) {
 		fmt.Print(sentinelUsage)
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("%w; see `slotkv-node sentinel --help`", err)
 	}
-	config.Logger = cmp.Or(config.Logger, monitor.NewLogger(os.Stdout, false, nil))
-	return sentinel.Run(ctx, config)
+	log, flush := monitor.OpenLog(os.Stdout, options.logJSON, nil)
+	defer flush()
+	options.Logger = log
+	return sentinel.Run(ctx, options.Config)
 }
 
 // parseSentinel reads options as a node does: each takes all the words up to the next.
-func parseSentinel(args []string) (sentinel.Config, error) {
+func parseSentinel(args []string) (*sentinelOptions, error) {
 	options := newSentinelOptions()
 	for len(args) > 0 {
 		name, value, joined := strings.Cut(args[0], "=")
@@ -57,10 +58,10 @@ func parseSentinel(args []string) (sentinel.Config, error) {
 			words = append(words, args[0])
 		}
 		if err := setSentinelOption(options, name, words); err != nil {
-			return options.Config, fmt.Errorf("%.80s: %w", name, err)
+			return nil, fmt.Errorf("%.80s: %w", name, err)
 		}
 	}
-	return options.finish()
+	return options, options.finish()
 }
 
 func setSentinelOption(config *sentinelOptions, name string, words []string) (err error) {
@@ -92,9 +93,7 @@ func setSentinelOption(config *sentinelOptions, name string, words []string) (er
 	case "--pprof":
 		config.Pprof, err = parseEither(value, "yes", "no")
 	case "--log-format":
-		var asJSON bool
-		asJSON, err = parseEither(value, "json", "text")
-		config.Logger = monitor.NewLogger(os.Stdout, asJSON, nil)
+		config.logJSON, err = parseEither(value, "json", "text")
 	default:
 		if err := config.setAccess(strings.ToLower(name), value); err != nil {
 			return err

@@ -22,6 +22,7 @@ const sentinelAccessUsage = `  --cluster-secret TEXT    what nodes, sentinels an
 type sentinelOptions struct {
 	sentinel.Config
 	tlsPort int
+	logJSON bool
 }
 
 func newSentinelOptions() *sentinelOptions {
@@ -56,13 +57,13 @@ func (o *sentinelOptions) setAccess(name, value string) (err error) {
 	return err
 }
 
-func (o *sentinelOptions) finish() (sentinel.Config, error) {
+func (o *sentinelOptions) finish() error {
 	switch {
 	case o.tlsPort != 0 && o.Port != 0:
-		return o.Config, errors.New("a sentinel has one port: give --port or --tls-port")
+		return errors.New("a sentinel has one port: give --port or --tls-port")
 	case (o.tlsPort != 0) != (o.TLSCertFile != ""):
-		return o.Config, errors.New("--tls-port and --tls-cert-file go together")
+		return errors.New("--tls-port and --tls-cert-file go together")
 	}
 	o.Port += o.tlsPort
-	return o.Config, nil
+	return nil
 }

@@ -16,7 +16,7 @@ func TestSentinelOptions(t *testing.T) {
 		Bind: []string{"127.0.0.1", "-::1"}, Port: 27000, Dir: "d", Join: []string{"a:1", "b:2"}, Sentinels: 5,
 		DownAfter: 500 * time.Millisecond, AnnounceHost: "a",
 	}
-	if err != nil || !reflect.DeepEqual(got, want) {
+	if err != nil || !reflect.DeepEqual(got.Config, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
 	if got, _ := parseSentinel(nil); !got.ProtectedMode {
