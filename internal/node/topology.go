@@ -227,18 +227,21 @@ func (v view) replicas(args [][]byte) error {
 
 func (v view) info([][]byte) error {
 	var assigned, failed, size, down int
+	ownFailed := false
 	for _, shard := range v.Shards {
 		owned := shard.Slots.Len()
 		assigned, size = assigned+owned, size+min(owned, 1)
 		if primary := v.Node(shard.Primary.ID); primary == nil || primary.Down {
 			failed += owned
+			ownFailed = ownFailed || owned > 0 && shard.ID == v.Node(v.node.cluster.self.ID).Shard
 		}
 	}
 	for _, node := range v.Nodes {
 		down += choose(node.Down, 1, 0)
 	}
 	var s sheet
-	s.add("cluster_state", choose(assigned-failed == slots.Count, "ok", "fail"), "cluster_slots_assigned", assigned,
+	ok := assigned > failed && !ownFailed // Another shard's outage must not keep clients from this one.
+	s.add("cluster_state", choose(ok, "ok", "fail"), "cluster_slots_assigned", assigned,
 		"cluster_slots_ok", assigned-failed, "cluster_slots_pfail", 0, "cluster_slots_fail", failed, "cluster_nodes_pfail", 0,
 		"cluster_nodes_fail", down, "cluster_known_nodes", len(v.Nodes), "cluster_size", size, "cluster_current_epoch", v.Epoch,
 		"cluster_my_epoch", v.node.cluster.role.Epoch)
