@@ -1,6 +1,7 @@
 package sentinel
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,6 +86,7 @@ func (s *sentinel) removeSentinel(argument []byte) (any, error) {
 	if !s.ledger.Leading() {
 		return nil, errNoLeader
 	}
+	s.mesh.Probe(context.Background())
 	if err := decide.CheckUnseat(append(s.otherSeats(0), decide.Seat{ID: s.id, Seated: true, Voter: true, Live: true}), id); err != nil {
 		return nil, err
 	}

@@ -23,6 +23,9 @@ const (
 	maxForwarded   = 4 * topology.MaxMessage
 )
 
+// cmdQuickStatus is topology.CmdStatus without the probes. Sentinels ask it for Sentinel's clients, who may be many.
+const cmdQuickStatus = "SLOTKV.QUICKSTATUS"
+
 // A tryAgain is a failure that leaves the outcome of a command unknown.
 type tryAgain struct{ error }
 
@@ -34,7 +37,8 @@ type command struct {
 }
 
 var commands = map[string]command{
-	topology.CmdStatus:         {1, (*sentinel).status},
+	topology.CmdStatus:         {1, (*sentinel).probedStatus},
+	cmdQuickStatus:             {1, (*sentinel).status},
 	topology.CmdEvents:         {1, (*sentinel).events},
 	topology.CmdAddShards:      changes(addShards),
 	topology.CmdMove:           changes(addMoves),
@@ -104,6 +108,9 @@ func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte, ti
 		return nil, err
 	}
 	defer conn.Close()
+	if isCommand(args, topology.CmdStatus) {
+		timeout += mesh.ProbeTimeout
+	}
 	_ = conn.SetDeadline(time.Now().Add(timeout)) // If it fails, so does the write.
 	var request resp.Writer
 	request.Bulks(args...)
@@ -117,6 +124,12 @@ func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte, ti
 		err = io.ErrUnexpectedEOF
 	}
 	return reply, err
+}
+
+// probedStatus counts a sentinel that has only just stopped as down.
+func (s *sentinel) probedStatus([]byte) (any, error) {
+	s.mesh.Probe(context.Background())
+	return s.status(nil)
 }
 
 // status names a leader only if it is this sentinel, so that no other view passes for the leader's.

@@ -31,14 +31,21 @@ type service struct {
 }
 
 // service returns nil unless the cluster is unsharded. It asks the leader, whose map is never behind a
-// node's, so that a client which a deposed primary has closed is not sent back to it.
+// node's, so that a client which a deposed primary has closed is not sent back to it. Without a leader
+// it gives the last map that this sentinel has known.
 func (r request) service() (*service, error) {
 	v := &service{r: r}
 	if m := r.ledger.Map(); m != nil && m.Sharded() && m.LastShard > 0 {
 		return nil, nil
 	}
-	if err := r.call(r.ctx, &v.Status, []byte(topology.CmdStatus)); err != nil || v.Map == nil || v.Map.Sharded() {
+	if err := r.call(r.ctx, &v.Status, []byte(cmdQuickStatus)); err != nil {
 		return nil, err
+	}
+	if !slices.ContainsFunc(v.Sentinels, func(s topology.SentinelStatus) bool { return s.Leader }) {
+		v.Map = r.lastKnown(v.Map)
+	}
+	if v.Map == nil || v.Map.Sharded() {
+		return nil, nil
 	}
 	v.shard, v.primary = &v.Map.Shards[0], primaryOf(v.Map)
 	return v, nil

@@ -14,6 +14,7 @@ import (
 	"github.com/slotkv/slotkv/internal/bind"
 	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/internal/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/ledger"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
@@ -36,6 +37,8 @@ type sentinel struct {
 	places   *places
 	refusals trust.Refusals
 	fail     func(error) // stops the sentinel
+
+	mapAtStart *topology.Map // the last of the previous run, or nil; see lastKnown
 
 	news, leaderNews signal // wake watch and lead
 }
@@ -90,6 +93,9 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	defer fail(nil)
 	s.fail, s.nodes = fail, newNodes(s.DownAfter, s.news.raise)
 
+	if err := s.loadLastMap(); err != nil {
+		return err
+	}
 	if s.mesh, err = s.openMesh(listeners); err != nil {
 		return err
 	}
@@ -113,6 +119,7 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	tasks.Go(func() { s.watch(ctx) })
 	tasks.Go(func() { s.lead(ctx) })
 	tasks.Go(func() { s.tendGroup(ctx) })
+	tasks.Go(func() { s.saveMaps(ctx) })
 	if certs := s.access.Certs; certs != nil {
 		tasks.Go(func() { certs.Watch(ctx, s.Logger) })
 	}
@@ -144,8 +151,9 @@ func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
 func (s *sentinel) watch(ctx context.Context) {
 	for tick := time.Tick(decide.TickEvery); ctx.Err() == nil; {
 		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort}
+		leading := s.ledger.Leading() // Only then is the map sure to be the latest.
 		m := s.ledger.Map()
-		if err := s.checkSecret(m); err != nil {
+		if err := s.checkSecret(m); err != nil && leading {
 			s.fail(err)
 			return
 		}

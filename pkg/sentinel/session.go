@@ -210,7 +210,7 @@ func (r request) setInfo() error {
 func (r request) role() error {
 	r.w.Array(2)
 	r.w.String("sentinel")
-	if m := r.ledger.Map(); m == nil || m.Sharded() {
+	if m := r.lastKnown(r.ledger.Map()); m == nil || m.Sharded() {
 		r.w.Array(0)
 	} else {
 		r.w.Strings(m.Name)

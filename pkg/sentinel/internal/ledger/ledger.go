@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	heartbeatTimeout = 250 * time.Millisecond // an election takes about twice this
+	heartbeatTimeout = 250 * time.Millisecond // an election takes about twice this, and longer on a slow disk
 	commitTimeout    = 100 * time.Millisecond // within twice this a follower learns of a commit
 	snapshotEntries  = 1024                   // between snapshots, and kept behind one
 	snapshotsKept    = 2
@@ -38,6 +38,7 @@ type Ledger struct {
 	machine   *machine
 	streams   *streams
 	raft      *raft.Raft
+	pace      pace
 	opened    chan struct{} // closed once raft is set
 	readyTerm atomic.Uint64 // the last in which this sentinel led and had applied all earlier entries
 }
@@ -63,14 +64,16 @@ func Open(ctx context.Context, store *Store, options Options) (*Ledger, error) {
 	network := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: l.streams, Logger: config.Logger, MaxPool: pooledConns, MaxRPCsInFlight: 1, Timeout: callTimeout,
 	})
+	db := timedStore{store.db, &l.pace}
 	err = store.guard(func() (err error) {
-		l.raft, err = raft.NewRaft(config, l.machine, checkedLog{store.db, options.Fail}, store.db, snapshots, transport{network, l})
+		l.raft, err = raft.NewRaft(config, l.machine, checkedLog{db, options.Fail}, db, snapshots, transport{network, l})
 		return err
 	})
 	if err != nil {
 		_ = network.Close()
 		return nil, errors.Join(l.machine.halted, err)
 	}
+	l.pace.start(l.raft)
 	close(l.opened)
 	return l, nil
 }

@@ -6,12 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
+	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 )
 
@@ -33,10 +35,17 @@ type Identity struct {
 	Addrs map[string]string `json:"addrs,omitempty"`
 }
 
+// A database is raft.db.
+type database interface {
+	raft.LogStore
+	raft.StableStore
+	io.Closer
+}
+
 // A Store is a sentinel's folder.
 type Store struct {
 	dir      string
-	db       *raftboltdb.BoltStore
+	db       database
 	writing  sync.Mutex
 	identity atomic.Pointer[Identity]
 }
@@ -44,10 +53,12 @@ type Store struct {
 // OpenStore opens the state in a folder, which the caller has locked, or makes a blank one.
 func OpenStore(dir string) (*Store, error) {
 	s := &Store{dir: dir}
-	err := s.guard(func() (err error) {
-		if s.db, err = raftboltdb.NewBoltStore(filepath.Join(dir, storeFile)); err != nil {
+	err := s.guard(func() error {
+		db, err := raftboltdb.NewBoltStore(filepath.Join(dir, storeFile))
+		if err != nil {
 			return err
 		}
+		s.db = db
 		return s.load()
 	})
 	if err != nil && s.db != nil {

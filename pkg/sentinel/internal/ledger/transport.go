@@ -74,12 +74,38 @@ func (l *Ledger) replicatesTo(id string, term uint64) bool {
 		slices.ContainsFunc(l.Seats(), func(seat decide.Seat) bool { return seat.ID == id })
 }
 
+// RequestPreVote keeps asking for as long as a slow disk has lengthened the election. A peer refuses until it too
+// has missed the leader, which must not cost the whole time-out. An answer that came late is asked for again:
+// the peer was writing, perhaps its vote for itself, and a second candidate would split the vote.
 func (t transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestPreVoteRequest, reply *raft.RequestPreVoteResponse) error {
-	return pastThePool(func() error { return t.NetworkTransport.RequestPreVote(id, to, request, reply) })
+	deadline := time.Now().Add(t.ledger.pace.electionTimeout() - heartbeatTimeout)
+	for {
+		asked := time.Now()
+		*reply = raft.RequestPreVoteResponse{}
+		err := pastThePool(func() error { return t.NetworkTransport.RequestPreVote(id, to, request, reply) })
+		settled := err == nil && (reply.Term > request.Term || reply.Granted && time.Since(asked) < heartbeatTimeout)
+		if settled || time.Now().After(deadline) {
+			return err
+		}
+		time.Sleep(retryEvery)
+		if !t.ledger.campaignsFor(request.Term) {
+			return raft.ErrNotLeader
+		}
+	}
+}
+
+func (l *Ledger) campaignsFor(term uint64) bool {
+	<-l.opened
+	return l.raft.State() == raft.Candidate && l.raft.CurrentTerm() < term
 }
 
 func (t transport) RequestVote(id raft.ServerID, to raft.ServerAddress, request *raft.RequestVoteRequest, reply *raft.RequestVoteResponse) error {
-	return pastThePool(func() error { return t.NetworkTransport.RequestVote(id, to, request, reply) })
+	asked := time.Now()
+	err := pastThePool(func() error { return t.NetworkTransport.RequestVote(id, to, request, reply) })
+	if err == nil {
+		t.ledger.pace.gotVote(asked)
+	}
+	return err
 }
 
 // pastThePool keeps idle connections to a peer that has since restarted from costing an election each.
