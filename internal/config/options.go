@@ -7,9 +7,11 @@ import (
 	"strings"
 )
 
+// MaxDatabases bounds the option databases.
+const MaxDatabases = 4096
+
 // Limits of our own, where Valkey takes any number. A larger value is refused.
 const (
-	maxDatabases     = 4096
 	maxAllocation    = 16 << 30 // of an option that sizes one block of memory
 	maxBindAddresses = 16
 	maxIOThreads     = 128
@@ -104,8 +106,8 @@ func (c *Config) clientOptions() table {
 func (c *Config) generalOptions() table {
 	levels := []slog.Level{slog.LevelDebug, slog.LevelDebug + 2, slog.LevelInfo, slog.LevelWarn, math.MaxInt32}
 	return table{
-		{"databases", "16", atStart, integer(&c.Databases, 1, maxDatabases),
-			"The number of databases. A sharded cluster has only database 0."},
+		{"databases", "16", atStart, integer(&c.Databases, 1, MaxDatabases),
+			"The number of databases. A node adds any that its files or its primary use. A sharded cluster has only database 0."},
 		{"hz", "10", anyTime, clamped(integer(&c.Hz, 0, math.MaxInt32), &c.Hz, 1, 500),
 			"Rounds of background work, such as expiry, in a second. An idle node with nothing to expire does half as many."},
 		{"loglevel", "notice", anyTime, named(&c.LogLevel, levels, "debug", "verbose", "notice", "warning", "nothing"),

@@ -138,8 +138,8 @@ func (n *node) filter(name string, arg []byte) (clientFilter, error) {
 		return nil, engine.Errorf("ERR %s is not an integer or out of range", choose(isTime, name, "DB"))
 	case isTime && number < 1:
 		return nil, engine.Errorf("ERR %s should be greater than 0", name)
-	case name == "db" && (number < 0 || number >= int64(n.Config.Databases)):
-		return nil, engine.Errorf("ERR DB number should be between 0 and %d", n.Config.Databases-1)
+	case name == "db" && (number < 0 || number >= int64(n.Engine.Databases())):
+		return nil, engine.Errorf("ERR DB number should be between 0 and %d", n.Engine.Databases()-1)
 	}
 	filter := map[string]clientFilter{
 		"type":     func(c *front.Client) bool { return n.kindOf(c) == kind },

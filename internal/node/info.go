@@ -184,7 +184,7 @@ func (n *node) cpuInfo(s *sheet) {
 }
 
 func (n *node) keyspaceInfo(s *sheet) {
-	for db := range n.Config.Databases {
+	for db := range n.Engine.Databases() {
 		if keys, volatile, ttl := n.Engine.DBSize(db); keys > 0 {
 			s.add(fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", keys, volatile, ttl))
 		}

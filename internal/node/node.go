@@ -120,7 +120,7 @@ func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *s
 	if err := n.loadTrust(); err != nil {
 		return nil, err
 	}
-	options := engine.Options{Databases: cfg.Databases, Sharded: len(cfg.Join) > 0, Host: n}
+	options := engine.Options{Databases: cfg.Databases, MaxDatabases: config.MaxDatabases, Sharded: len(cfg.Join) > 0, Host: n}
 	if n.Engine, err = engine.New(options); err != nil {
 		return nil, err
 	}

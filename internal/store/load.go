@@ -59,8 +59,8 @@ func (s *Store) beginLoading(hooks Hooks) (*loading, error) {
 
 func (l *loading) end(at history.Stamp, open func() error) error {
 	return l.env.Mailbox.Call(func() error {
-		if at.DB >= l.cfg.Databases {
-			return fmt.Errorf("the log has selected database %d, and there are only %d", at.DB, l.cfg.Databases)
+		if at.DB >= config.MaxDatabases {
+			return fmt.Errorf("the log has selected database %d, and there are only %d", at.DB, config.MaxDatabases)
 		}
 		usage := l.env.Engine.Usage()
 		l.env.Log.Info("data loaded", "keys", usage.Keys, "took", time.Since(l.since).Round(time.Millisecond))
@@ -226,7 +226,7 @@ func (s *Store) Replace(dir string, cut io.Reader, at history.Stamp, hooks Hooks
 	if err != nil {
 		return err
 	}
-	if _, err = l.decodeFile(temp.Name()); err == nil && at.DB < l.cfg.Databases {
+	if _, err = l.decodeFile(temp.Name()); err == nil && at.DB < config.MaxDatabases {
 		err = l.install(temp, at)
 	}
 	if err == nil {

@@ -1,8 +1,13 @@
 package engine_test
 
+import "math"
+
 func generateBloom(g *generator) {
 	k, rate, capacity := g.key("bloom"), g.pick(0.5, 0.01, 1e-9), g.pick(1, 10, 100_000)
-	scaling := g.pick(nil, "NONSCALING", []any{"EXPANSION", g.count()})
+	if g.oneIn(10) {
+		rate, capacity = g.pick(5e-324, 0.9999999999999999), g.pick(1, 2, math.MaxInt64)
+	}
+	scaling := g.pick(nil, "NONSCALING", []any{"EXPANSION", g.pick(g.count(), g.count(), g.edge())})
 	switch g.IntN(8) {
 	case 0:
 		g.add("DEL", k)
@@ -26,7 +31,7 @@ func generateCuckoo(g *generator) {
 	case 0:
 		g.add(g.pick("DEL", "CF.INFO"), k)
 	case 1:
-		options := g.shuffled(g.maybe("BUCKETSIZE", g.count()), g.maybe("MAXITERATIONS", g.count()), g.maybe("EXPANSION", g.IntN(2)))
+		options := g.shuffled(g.maybe("BUCKETSIZE", g.counter()), g.maybe("MAXITERATIONS", g.counter()), g.maybe("EXPANSION", g.IntN(2)))
 		g.add("CF.RESERVE", k, capacity, options)
 	case 2, 3, 4:
 		g.add(g.pick("CF.ADD", "CF.ADDNX", "CF.EXISTS", "CF.COUNT", "CF.DEL", "CF.DEL"), k, g.member())

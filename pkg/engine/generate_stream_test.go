@@ -60,8 +60,9 @@ func (g *streamGenerator) consume(k any) {
 		g.add("XPENDING", k, g.group(), g.pick(nil, []any{g.maybe("IDLE", idle), g.end(), g.end(), g.count(), g.maybe(g.consumer())}))
 	case 6, 7:
 		g.add("XCLAIM", k, g.group(), g.consumer(), idle, g.some(6, g.id), g.shuffled(
-			g.maybe("FORCE"), g.maybe("JUSTID"), g.maybe("RETRYCOUNT", g.count()), g.rarely("LASTID", g.id()),
-			g.maybe(g.pick([]any{"IDLE", 50_000_000}, []any{"TIME", 1000 * g.unixSeconds()}))))
+			g.maybe("FORCE"), g.maybe("JUSTID"), g.maybe("RETRYCOUNT", g.counter()), g.rarely("LASTID", g.id()),
+			g.maybe(g.pick([]any{"IDLE", 50_000_000}, []any{"TIME", 1000 * g.unixSeconds()})),
+			g.extreme(g.pick("IDLE", "TIME"))))
 	case 8:
 		g.add("XAUTOCLAIM", k, g.group(), g.consumer(), idle, g.end(), g.shuffled(g.maybe("COUNT", g.count()), g.maybe("JUSTID")))
 	default:
@@ -81,7 +82,8 @@ func (g *streamGenerator) rare(k any) {
 		g.addIntact("CONFIG", "SET", "stream-node-max-entries", g.pick(0, 1, 3, 3, 10, 100))
 		g.addIntact("CONFIG", "SET", "stream-node-max-bytes", g.pick(0, 100, 4096))
 	default:
-		g.add("XSETID", k, g.pick(g.id(), g.clock), g.shuffled(g.maybe("ENTRIESADDED", g.IntN(200)), g.maybe("MAXDELETEDID", g.id())))
+		g.add("XSETID", k, g.pick(g.id(), g.clock), g.shuffled(g.maybe("ENTRIESADDED", g.IntN(200)), g.maybe("MAXDELETEDID", g.id())),
+			g.extreme("ENTRIESADDED"))
 	}
 }
 
@@ -99,13 +101,24 @@ func (g *streamGenerator) stream() any {
 	return key("{a}stream0")
 }
 
-func (g *streamGenerator) group() any       { return g.pick("g", "g", "g", "streams", "") }
-func (g *streamGenerator) consumer() any    { return g.pick("ann", "bob", "cy", g.member()) }
-func (g *streamGenerator) entriesRead() any { return g.rarely("ENTRIESREAD", g.count()) }
+func (g *streamGenerator) group() any    { return g.pick("g", "g", "g", "streams", "") }
+func (g *streamGenerator) consumer() any { return g.pick("ann", "bob", "cy", g.member()) }
+
+func (g *streamGenerator) entriesRead() any {
+	return g.pick(g.rarely("ENTRIESREAD", g.count()), g.extreme("ENTRIESREAD"))
+}
+
+// extreme may return an option with a value at some limit.
+func (g *streamGenerator) extreme(option any) any {
+	if g.compared {
+		return nil
+	}
+	return g.maybe(option, g.counter())
+}
 
 func (g *streamGenerator) newID() any {
 	if g.clock += g.IntN(2); !g.compared && g.oneIn(200) {
-		return "*"
+		return g.pick("*", "*", "9223372036854775808-*", fmt.Sprint(g.clock, "-18446744073709551615"), lastStreamID)
 	}
 	return g.pick(fmt.Sprint(g.clock, "-*"), fmt.Sprint(g.clock, "-*"), fmt.Sprint(g.clock, "-", g.IntN(3)), g.clock)
 }

@@ -40,7 +40,9 @@ var listen = []string{"PSUBSCRIBE", "__keyspace@*"}
 
 func newRun(t *testing.T, compared bool) *run {
 	r := &run{t: t, Rig: enginetest.NewRig(t), g: generator{Rand: rand.New(rand.NewPCG(*seed, 0)), compared: compared}}
-	r.all = slices.DeleteFunc(families(), func(f family) bool {
+	all := families()
+	all = append(all, family{name: "restore", generate: newRestoreGenerator(t, all).generate, own: true})
+	r.all = slices.DeleteFunc(all, func(f family) bool {
 		return f.own && compared || *onlyFamilies != "" && !slices.Contains(strings.Split(*onlyFamilies, ","), f.name)
 	})
 	if len(r.all) == 0 {
@@ -64,6 +66,9 @@ func (r *run) plan() [][]string {
 	for _, kind := range []string{"hash", "set", "zset"} {
 		g.addIntact("CONFIG", "SET", kind+"-max-listpack-entries", g.pick(0, 4, 16, 128, 128))
 		g.addIntact("CONFIG", "SET", kind+"-max-listpack-value", g.pick(16, 64, 64, 10000))
+	}
+	if !g.compared {
+		g.addIntact("CONFIG", "SET", "filter-max-size", g.pick(1<<10, 4<<20))
 	}
 	for len(g.commands) < roundSize {
 		g.anyCommand()

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -181,6 +182,14 @@ func (g *generator) integer() any {
 	return g.IntN(21) - 10
 }
 
+// counter returns a small count or, where Valkey is not compared, often one at or just below a limit.
+func (g *generator) counter() any {
+	if g.compared || g.oneIn(2) {
+		return g.count()
+	}
+	return g.pick(g.edge(), math.MaxInt64-g.Int64N(3), math.MaxInt64-g.Int64N(3))
+}
+
 // index returns a place in a collection, counted from either end, that may lie outside it.
 func (g *generator) index() any {
 	return g.pick(0, -1, g.integer(), g.IntN(2*g.spread)-g.spread)
@@ -207,10 +216,16 @@ func (g *generator) seconds() int64 {
 	if g.compared {
 		return 1000 * (1 + g.Int64N(1e9))
 	}
+	if g.oneIn(20) {
+		return math.MaxInt64/1000 - 1<<g.IntN(34)
+	}
 	return 1 + g.Int64N(3)
 }
 
 // unixSeconds returns a deadline, long past or far off, that may well equal another.
 func (g *generator) unixSeconds() int64 {
+	if !g.compared && g.oneIn(10) {
+		return g.pick(int64(0), int64(-1), int64(math.MaxInt64/1000)).(int64)
+	}
 	return g.pick(int64(1000), int64(5e9), int64(6e9), int64(7e9)).(int64)
 }

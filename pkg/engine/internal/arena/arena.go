@@ -21,8 +21,10 @@ const (
 	largeBase  = 512 << 30
 	reserved   = 1 << RefBits
 
-	// headroom is more than one command can allocate: its request is at most a few GiB.
-	headroom = 32 << 30
+	// headroom is more than one command can allocate in small blocks: its request is at most a few GiB.
+	headroom = 16 << 30
+	// largeHeadroom is the same for the addresses of large ones, of which a filter takes the most.
+	largeHeadroom = 4 << wholeOrder
 
 	poison = 0xDB // fills free and new memory under the invariants tag
 )
@@ -87,7 +89,15 @@ func (a *Arena) Idle() (bytes int64) {
 
 // Exhausted reports that the addresses are nearly used up. The caller must stop taking new data.
 func (a *Arena) Exhausted() bool {
-	return a.small.inUse() > smallLimit-headroom || a.large.spanned > (reserved-largeBase)/2
+	return a.lacks(2) || a.large.spanned > (reserved-largeBase)/2
+}
+
+// Full is Exhausted for data that another arena has taken. It leaves less room, since the same data
+// never takes quite the same addresses.
+func (a *Arena) Full() bool { return a.lacks(1) }
+
+func (a *Arena) lacks(headrooms int) bool {
+	return a.small.inUse() > smallLimit-headrooms*headroom || a.large.whole < headrooms*largeHeadroom
 }
 
 // Trim returns a few MiB of free memory to the system, and reports whether there is more to return.
@@ -103,7 +113,7 @@ func (a *Arena) alloc(size int, zeroed bool) Ref {
 	if size <= maxSmall {
 		r, size = a.small.alloc(size, zeroed || size <= maxScattered)
 	} else {
-		r, size, clean = a.large.alloc(size)
+		r, size, clean = a.large.alloc(size, zeroed)
 		for left := size; clean && left > 0 && a.small.trim(sparePages); { // the new memory takes the place of idle pages
 			left -= trimPages * pageSize
 		}

@@ -2,6 +2,7 @@ package arena
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -149,6 +150,32 @@ func TestExhaustedWarnsBeforeAddressesRunOut(t *testing.T) {
 	}
 	if blocks != 257 {
 		t.Errorf("exhausted after %d blocks of 1 GiB", blocks)
+	}
+}
+
+// Each round frees all but a few blocks, and goes on with ones too large for the gaps that this leaves.
+func TestExhaustedWarnsWhenAddressesAreScattered(t *testing.T) {
+	a := newArena(t)
+	h := a.Heap(0)
+	var live []Ref
+	for size := 512 << 20; size <= 16<<30; size *= 2 {
+		for !a.Exhausted() {
+			live = append(live, h.AllocZeroed(size))
+		}
+		if a.Full() {
+			t.Fatalf("blocks of %d bytes have left no room for a copy", size)
+		}
+		pinned := map[Ref]bool{}
+		live = slices.DeleteFunc(live, func(r Ref) bool {
+			spare := pinned[r/Ref(2*size)]
+			pinned[r/Ref(2*size)] = true
+			if spare {
+				h.Free(r)
+			}
+			return spare
+		})
+		for a.Trim() {
+		}
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 const (
 	largeUnit = 4 << 10 // sizes are rounded to this, and a cut copies this much at a time
 	topOrder  = RefBits - 1
+	// A range of wholeOrder has room for the largest block, which is a filter's 16 GiB.
+	wholeOrder = 34
 
 	retiredKept   = 4 << 20  // freed bytes that stay resident, to spare the next block its page faults
 	retiredLimit  = 16 << 20 // past this, allocation itself returns memory
@@ -32,6 +34,7 @@ type largeBlocks struct {
 	vacant    [topOrder + 1]map[Ref]struct{}
 	committed Ref   // addresses below this are usable
 	spanned   int64 // addresses in live and retired spans
+	whole     int   // addresses in vacant ranges of at least wholeOrder
 
 	retired      []span // freed and still resident, oldest first
 	retiredBytes int
@@ -43,14 +46,23 @@ func (l *largeBlocks) init(mem []byte) {
 		l.vacant[order] = map[Ref]struct{}{}
 	}
 	l.vacant[topOrder][largeBase] = struct{}{}
+	l.countWhole()
+}
+
+func (l *largeBlocks) countWhole() {
+	l.whole = 0
+	for order := wholeOrder; order <= topOrder; order++ {
+		l.whole += len(l.vacant[order]) << order
+	}
 }
 
 func (l *largeBlocks) size(r Ref) int { return l.live[r].size }
 
 // alloc returns a block, its size and whether it is known to hold zeros.
-func (l *largeBlocks) alloc(size int) (Ref, int, bool) {
+func (l *largeBlocks) alloc(size int, zeroed bool) (Ref, int, bool) {
 	size = roundUp(size, largeUnit)
-	for i := len(l.retired) - 1; i >= max(0, len(l.retired)-retiredSearch); i-- {
+	reuses := !zeroed || size <= retiredLimit // clearing a block makes all of it resident
+	for i := len(l.retired) - 1; reuses && i >= max(0, len(l.retired)-retiredSearch); i-- {
 		if s := l.retired[i]; s.size >= size && s.size <= size+size/8 && s.size > 1<<s.order/2 {
 			l.retired, l.retiredBytes = slices.Delete(l.retired, i, i+1), l.retiredBytes-s.size
 			l.live[s.ref] = s
@@ -63,6 +75,7 @@ func (l *largeBlocks) alloc(size int) (Ref, int, bool) {
 	s := span{size: size, order: bits.Len(uint(max(size, os.Getpagesize()) - 1))}
 	s.ref = l.claim(s.order)
 	l.spanned += 1 << s.order
+	l.countWhole()
 	if end := s.ref + 1<<s.order; end > l.committed {
 		commit(l.mem[l.committed:end])
 		l.committed = end
@@ -140,6 +153,7 @@ func (l *largeBlocks) trim(keep int) bool {
 		if s.size = rest; rest == 0 {
 			l.vacate(s.ref, s.order)
 			l.spanned -= 1 << s.order
+			l.countWhole()
 			l.retired = l.retired[1:]
 		}
 	}

@@ -53,7 +53,7 @@ func (m *groupMember) claim(entry *stream.Entry, count int64, o *claimOptions) {
 	if o.count >= 0 {
 		count = o.count
 	} else if !o.justID {
-		count = oneMore(count)
+		count = stream.OneMore(count)
 	}
 	m.take(entry.ID, o.time, count)
 	if m.activate(); o.justID {

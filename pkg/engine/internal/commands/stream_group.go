@@ -75,14 +75,21 @@ func parseGroupOptions(c *core.Call, creates bool) (read int64, makesStream bool
 			makesStream = true
 		case core.Is(c.Args[i], "entriesread") && i+1 < len(c.Args):
 			i++
-			if read, err = parseInt(c.Args[i]); err == nil && read < stream.Unknown {
-				err = core.Error("ERR value for ENTRIESREAD must be positive or -1")
-			}
+			read, err = parseEntriesRead(c, c.Args[i])
 		default:
 			err = subcommandSyntax(c, "XGROUP")
 		}
 	}
 	return read, makesStream, err
+}
+
+// parseEntriesRead takes a count that has overflowed in a log for unknown, as it would be in a snapshot.
+func parseEntriesRead(c *core.Call, arg []byte) (int64, error) {
+	read, err := parseInt(arg)
+	if err == nil && read < stream.Unknown && !c.Replaying() {
+		err = core.Error("ERR value for ENTRIESREAD must be positive or -1")
+	}
+	return max(read, stream.Unknown), err
 }
 
 // XGROUP CREATE key group id|$ [MKSTREAM] [ENTRIESREAD count]

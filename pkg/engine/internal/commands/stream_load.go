@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"math"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/rdb"
@@ -38,7 +39,11 @@ func loadHistory(e *keyspace.Entry, args [][]byte) error {
 	if p.damaged || e.Exists() && last.Less(stream.Of(e).Top()) {
 		return core.ErrSyntax
 	}
-	stream.Of(e).SetHistory(last, maxDeleted, added)
+	if added < 0 { // it has overflowed
+		added = math.MaxInt64
+	}
+	s := stream.Of(e)
+	s.SetHistory(last, maxDeleted, max(added, int64(s.Len)))
 	return nil
 }
 

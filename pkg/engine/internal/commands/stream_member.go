@@ -73,7 +73,7 @@ func (m *groupMember) deliverAgain(from stream.ID, most int64) {
 	for p := range m.group.PendingFrom(from, m.consumer) {
 		if entry, found := m.group.Lookup(p.ID); found {
 			replyEntry(c, &entry)
-			m.take(p.ID, c.Now(), oneMore(p.Count))
+			m.take(p.ID, c.Now(), stream.OneMore(p.Count))
 		} else {
 			c.Reply.Array(2)
 			replyID(c, p.ID)
@@ -85,9 +85,6 @@ func (m *groupMember) deliverAgain(from stream.ID, most int64) {
 	}
 	c.Reply.ArrayAt(start, n)
 }
-
-// oneMore counts a delivery. RETRYCOUNT may have set the count to the greatest there is.
-func oneMore(count int64) int64 { return max(count, count+1) }
 
 // take makes an entry that exists pending for the consumer.
 func (m *groupMember) take(id stream.ID, time, count int64) {

@@ -191,6 +191,9 @@ func (c *Call) DBs() []*keyspace.DB {
 // ParseDB returns the database that an argument numbers.
 func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {
 	n, ok := resp.ParseInt(arg)
+	if ok && c.Replaying() && n < int64(c.engine.options.MaxDatabases) {
+		c.engine.space.Extend(int(n) + 1)
+	}
 	switch {
 	case !ok:
 		return nil, ErrNotInteger

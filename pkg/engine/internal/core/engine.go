@@ -35,8 +35,10 @@ type Demand struct {
 // Options are fixed for the life of an engine.
 type Options struct {
 	Databases int
-	Sharded   bool // the keys of a command or transaction must share a slot
-	Host      Host
+	// MaxDatabases is how many there may come to be, since a log or a file gets those that it uses.
+	MaxDatabases int
+	Sharded      bool // the keys of a command or transaction must share a slot
+	Host         Host
 }
 
 // Limits may change between commands.
@@ -194,6 +196,9 @@ func (e *Engine) Usage() Usage {
 	}
 	return u
 }
+
+// Databases returns how many databases there are.
+func (e *Engine) Databases() int { return len(e.space.DBs) }
 
 // DBSize returns the keys of a database, those with a deadline, and about how many milliseconds these have left.
 func (e *Engine) DBSize(db int) (keys, volatile int, averageTTL int64) {

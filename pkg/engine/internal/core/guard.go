@@ -82,11 +82,15 @@ func (e *Engine) permit(r *Request, anyKey bool) error {
 	return s.Guard(a)
 }
 
-// answerLater is answer for a request that was vetted earlier. Its session may have lost rights since.
+// answerLater is answer for a request that was vetted earlier. Its session may have lost rights since,
+// and the commands before it in a transaction may have used up the arena.
 func (e *Engine) answerLater(r *Request) {
 	var err error
 	if r.Session.Guard != nil {
 		err = e.permit(r, false)
+	}
+	if err == nil && r.command.Flags&DenyOOM != 0 && e.space.Arena.Exhausted() {
+		err = errExhausted
 	}
 	if err == nil {
 		e.answer(r)

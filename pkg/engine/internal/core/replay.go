@@ -43,6 +43,7 @@ func (e *Engine) NewReplayer(source Source, owner any) *Replayer {
 	r.session.replays, r.session.imports = true, source == FromShard
 	r.parser.MaxBulk = 1 << 40 // what a primary holds, its replica takes
 	if source == FromPrimary {
+		e.space.Extend(e.Log.db + 1)
 		r.session.db = e.space.DBs[e.Log.db]
 	}
 	return r
@@ -138,10 +139,17 @@ func (r *Replayer) run(request *Request) error {
 	if request.command.Flags&(Write|Replayable) == 0 {
 		return errors.New("it has no place in a log")
 	}
-	if request.command.Flags&DenyOOM != 0 && r.engine.space.Arena.Exhausted() {
+	if request.command.Flags&DenyOOM != 0 && r.engine.space.Arena.Full() && !r.engine.regainAddresses() {
 		return errExhausted
 	}
 	err := r.engine.run(request)
 	r.session.Reply.Rewind(0)
 	return err
+}
+
+// regainAddresses frees at once what would be freed in the background, and reports whether a replay can go on.
+func (e *Engine) regainAddresses() bool {
+	for e.space.Arena.Full() && e.space.Reclaim() {
+	}
+	return !e.space.Arena.Full()
 }

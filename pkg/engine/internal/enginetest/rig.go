@@ -17,6 +17,7 @@ const (
 // A Rig runs commands on a primary, and checks that every way of copying its data gives the same.
 //
 //	Primary ── log ───────────────────────► replica
+//	        ├─ a cut ─────────────────────► restarted
 //	        └─ a cut, then the log ───────► restarted
 //	source ─── a cut, then the export ────► target ── log ──► targetReplica
 //
@@ -104,7 +105,8 @@ func (r *Rig) Check() Data {
 	r.BeginCuts()
 	r.log = append(r.log, r.Primary.Log.Take()...)
 	file := r.cut.Finish()
-	want, sum := r.Primary.Data(slots.Full()), r.Primary.Sum(slots.Full())
+	latest := r.Primary.BeginCut(slots.Full()).Finish()
+	want, sum := ReadData(r.t, latest), r.Primary.Sum(slots.Full())
 
 	r.replica.follow(r.log)
 	r.compare("a replica", r.replica, want, sum)
@@ -116,6 +118,10 @@ func (r *Rig) Check() Data {
 		r.t.Fatalf("the log after a cut ends at %d, not %d", r.restarted.Log.End(), r.Primary.Log.End())
 	}
 	r.compare("a cut and the log after it", r.restarted, want, sum)
+
+	r.restarted.Clear()
+	r.restarted.Load(engine.FromFile, latest)
+	r.compare("a snapshot", r.restarted, want, sum)
 
 	r.checkMove()
 	r.cut, r.log = nil, r.log[:0]

@@ -29,6 +29,11 @@ type Server struct {
 // Standalone returns a server with 16 databases.
 func Standalone(t testing.TB) *Server { return newServer(t, engine.Options{Databases: 16}) }
 
+// WithDatabases returns a server with fewer, to which a log may add up to 16.
+func WithDatabases(t testing.TB, count int) *Server {
+	return newServer(t, engine.Options{Databases: count, MaxDatabases: 16})
+}
+
 // Sharded returns a server like a member of a sharded cluster.
 func Sharded(t testing.TB) *Server { return newServer(t, engine.Options{Databases: 1, Sharded: true}) }
 
@@ -98,6 +103,8 @@ func (s *Server) configSet(session *engine.Session, args [][]byte) error {
 	case name == "maxmemory" && err == nil:
 		s.memory.Bytes = int64(n)
 		s.SetMemoryLimit(s.memory)
+	case name == "filter-max-size" && err == nil:
+		l.FilterMaxSize = int64(n)
 	case limit != nil && err == nil:
 		*limit = n
 	default:

@@ -22,7 +22,7 @@ const (
 	headerSize    = 2 + 8*storedNumbers
 	chunkSize     = 64 << 10
 
-	maxCounter = 1 << 62 // leaves a loaded counter room to count on
+	maxCounter = 1 << 62 // where a counter stops
 )
 
 var errBadHeader = errors.New("the header describes no valid filter")
@@ -110,9 +110,11 @@ func parseHeader(form keyspace.Form, header []byte) (info Info, err error) {
 		return info, errBadHeader
 	}
 	for i, n := range info.stored() {
-		if *n = int(binary.LittleEndian.Uint64(header[2+8*i:])); *n < 0 || *n > maxCounter {
+		stored := int(binary.LittleEndian.Uint64(header[2+8*i:]))
+		if stored < 0 {
 			return info, errBadHeader
 		}
+		*n = min(stored, maxCounter)
 	}
 	if info.Form = form; !info.valid() || info.Layers == 0 {
 		return info, errBadHeader

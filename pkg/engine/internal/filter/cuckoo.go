@@ -112,7 +112,7 @@ func cuckooAdd(e *keyspace.Entry, item []byte, limit int64) error {
 		}
 		nestOf(e, info.Layers).place(m)
 	}
-	editInfo(e).Items++
+	editInfo(e).Items = min(info.Items+1, maxCounter)
 	return nil
 }
 
@@ -138,7 +138,7 @@ func Delete(e *keyspace.Entry, item []byte) bool {
 	for i := infoOf(e.Payload()).Layers - 1; i >= 0; i-- {
 		if nestOf(e, i).replace(m, m.fingerprint, 0) {
 			info := editInfo(e)
-			info.Items, info.Deleted = max(0, info.Items-1), info.Deleted+1
+			info.Items, info.Deleted = max(0, info.Items-1), min(info.Deleted+1, maxCounter)
 			return true
 		}
 	}

@@ -86,10 +86,15 @@ func New(databases int, kinds *Kinds) (*Space, error) {
 		return nil, err
 	}
 	s := &Space{Arena: a, Expirable: slots.Full(), kinds: kinds, none: new(tables), Expired: func(*Entry) {}}
-	for i := range databases {
+	s.Extend(databases)
+	return s, nil
+}
+
+// Extend adds empty databases until there are at least so many.
+func (s *Space) Extend(databases int) {
+	for i := len(s.DBs); i < databases; i++ {
 		s.DBs = append(s.DBs, &DB{Index: i, space: s, contents: contents{tables: s.none}})
 	}
-	return s, nil
 }
 
 // Close gives all memory back. No cut may be running.

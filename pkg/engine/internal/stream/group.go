@@ -99,7 +99,7 @@ func (g Group) Unread() Cursor {
 func (g Group) Advance(c *Cursor) {
 	g.edit()
 	if g.countsOn() && !g.Delivered.Less(g.stream.First) {
-		g.Read++
+		g.Read = OneMore(g.Read)
 	} else {
 		g.Read = g.stream.addedThrough(c.ID)
 	}

@@ -111,8 +111,11 @@ func (s Stream) Add(id ID, pairs [][]byte, limits Limits) {
 	if s.Len == 0 {
 		s.First = id
 	}
-	s.Len, s.Last, s.Added = s.Len+1, id, s.Added+1
+	s.Len, s.Last, s.Added = s.Len+1, id, OneMore(s.Added)
 }
+
+// OneMore counts on. A command may have set a counter to the greatest there is, where it stays.
+func OneMore(count int64) int64 { return max(count, count+1) }
 
 func (b *block) isFull(textSize int, limits Limits) bool {
 	if limits.Bytes == 0 || limits.Bytes > MaxEntrySize {
