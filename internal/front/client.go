@@ -107,6 +107,7 @@ const (
 	held           // by the host, until Retry
 	blocked        // by the engine
 	suspended      // by a command of the host, until Resume
+	delayed        // likewise, but only for a moment
 	throttled      // until it has taken its output
 	yielding       // until the next turn
 	closing        // for good
@@ -155,9 +156,13 @@ func (c *Client) Closed() bool { return c.closed }
 // Suspend makes the running command's client wait. Its reply is written later, before Resume.
 func (c *Client) Suspend() { c.halt = suspended }
 
+// Delay is Suspend for a reply that comes soon. The client does not count as blocked, and gets the reply
+// even if it has closed its side of the connection.
+func (c *Client) Delay() { c.halt = delayed }
+
 // Resume sends what has been written to the session outside a command, and goes on with its requests.
 func (c *Client) Resume() {
-	if c.halt == suspended {
+	if c.halt == suspended || c.halt == delayed {
 		c.front.resume(c)
 	}
 	c.Touch()

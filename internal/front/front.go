@@ -57,6 +57,7 @@ type Front struct {
 	resumes []*Client // have stashed input to go on with
 	dead    []*Client
 	gate    Gate
+	outbox  outbox
 	budget  budget
 	spares  spares
 

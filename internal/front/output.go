@@ -31,6 +31,7 @@ func (g Gate) passes(h hold) bool { return h.needs <= g.Safe && (g.Leased || !h.
 // Flush sends the output that the gate lets through. The gate must have been read after the last
 // command was executed.
 func (f *Front) Flush(gate Gate) {
+	f.outbox.release(gate, f.engine.Log.End())
 	if gate != f.gate {
 		f.gate = gate
 		for _, c := range f.waiting {
@@ -189,7 +190,9 @@ func (f *Front) limitOutput(c *Client) {
 }
 
 // CloseUnreleased closes the clients whose output the last Flush has held: the outcome of their commands is unknown.
+// It drops what waits in the outbox too.
 func (f *Front) CloseUnreleased() {
+	f.outbox = outbox{}
 	for _, c := range f.waiting {
 		c.Close()
 	}

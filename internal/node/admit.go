@@ -88,7 +88,7 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 	}
 	c, writes := front.Of(s), d.Flags&engine.Write != 0
 	data := writes || d.Flags&engine.ReadOnly != 0
-	if n.cluster != nil && (data || d.Keyed || !n.sharded() && d.Flags&engine.Publishes != 0) {
+	if n.cluster != nil && (data || d.Keyed || (n.leading || !n.sharded()) && d.Flags&engine.Publishes != 0) {
 		if err := n.route(c, d); err != nil {
 			return err
 		}

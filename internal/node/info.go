@@ -22,6 +22,11 @@ import (
 // A sheet is lines of "name:value".
 type sheet struct{ strings.Builder }
 
+// begin starts a section.
+func (s *sheet) begin(title string) {
+	s.WriteString(choose(s.Len() > 0, "\r\n# ", "# ") + title + "\r\n")
+}
+
 // add takes names and values in turn.
 func (s *sheet) add(pairs ...any) {
 	for pair := range slices.Chunk(pairs, 2) {
@@ -63,15 +68,53 @@ func (n *node) info(s *engine.Session, args [][]byte) error {
 		{"Server", n.serverInfo}, {"Clients", n.clientsInfo}, {"Memory", n.memoryInfo}, {"Persistence", n.persistenceInfo},
 		{"Stats", n.statsInfo}, {"Replication", n.replicationInfo}, {"CPU", n.cpuInfo}, {"Modules", func(*sheet) {}},
 		{"Commandstats", n.commandsInfo}, {"Errorstats", n.errorsInfo}, {"Latencystats", n.latencyInfo},
-		{"Cluster", func(s *sheet) { s.add("cluster_enabled", n.sharded()) }}, {"Keyspace", n.keyspaceInfo},
+		{"Cluster", func(s *sheet) { s.add("cluster_enabled", n.sharded()) }},
 	} {
 		if long := section.title == "Commandstats" || section.title == "Latencystats"; all || usual && !long || named(strings.ToLower(section.title)) {
-			out.WriteString(choose(out.Len() > 0, "\r\n# ", "# ") + section.title + "\r\n")
+			out.begin(section.title)
 			section.write(&out)
 		}
 	}
+	withoutKeys := out.String()
+	if !all && !usual && !named("keyspace") {
+		s.Reply.Text(withoutKeys)
+		return nil
+	}
+	out.begin("Keyspace")
+	n.keyspaceInfo(&out)
+	if c := front.Of(s); !named("keyspace") && s.MayBlock() && c.Mute == 0 {
+		n.replyWithin(c, out.String(), withoutKeys)
+		return nil
+	}
+	n.Engine.Reveal(s)
 	s.Reply.Text(out.String())
 	return nil
+}
+
+// keyspacePatience is how long INFO waits for the gate, unless it was asked for the keyspace by name.
+// An operator needs the other sections most when the gate stays shut.
+const keyspacePatience = 100 * time.Millisecond
+
+// replyWithin replies with a text that tells of data if the gate releases it in time, and otherwise with one that does not.
+func (n *node) replyWithin(c *front.Client, text, fallback string) {
+	if gate := n.gate(); gate.Leased && gate.Safe >= n.Engine.Log.End() {
+		c.Session.Reply.Text(text)
+		return
+	}
+	answered := false
+	answer := func(with string) {
+		if !answered {
+			answered = true
+			c.Session.Reply.Text(with)
+			c.Resume()
+		}
+	}
+	c.Delay()
+	timer := time.AfterFunc(keyspacePatience, func() { n.Mailbox.Post(func() { answer(fallback) }) })
+	n.Front.AfterGate(len(text), func() {
+		timer.Stop()
+		answer(text)
+	})
 }
 
 func (n *node) secondsSince(t time.Time) int64 { return int64(n.Front.Now.Sub(t) / time.Second) }

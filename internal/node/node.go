@@ -245,4 +245,7 @@ func (n *node) close() error {
 func (n *node) Wake(s *engine.Session) { n.Front.Wake(front.Of(s)) }
 
 // Published implements engine.Host.
-func (n *node) Published(channel, message []byte) { n.cluster.bus.Publish(channel, message) }
+func (n *node) Published(channel, message []byte) {
+	both, split := slices.Concat(channel, message), len(channel)
+	n.Front.AfterGate(len(both), func() { n.cluster.bus.Publish(both[:split], both[split:]) })
+}

@@ -278,6 +278,7 @@ func (v view) countKeys(args [][]byte) error {
 	case slot < 0 || slot >= slots.Count:
 		return engine.Error("ERR Invalid slot")
 	}
+	v.node.Engine.Reveal(v.client.Session)
 	v.w.Count(choose(v.shows(slots.Slot(slot)), v.node.Engine.SlotSize(slots.Slot(slot)), 0))
 	return nil
 }
@@ -291,6 +292,7 @@ func (v view) getKeys(args [][]byte) error {
 	case slot < 0 || slot >= slots.Count || count < 0:
 		return engine.Error("ERR Invalid slot or number of keys")
 	}
+	v.node.Engine.Reveal(v.client.Session)
 	v.w.Bulks(v.node.Engine.SlotKeys(slots.Slot(slot), choose(v.shows(slots.Slot(slot)), int(count), 0))...)
 	return nil
 }

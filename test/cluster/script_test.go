@@ -1,8 +1,12 @@
 package cluster_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/test/bed"
 )
@@ -58,4 +62,40 @@ func TestANewShardGetsTheLibraries(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "non local key") {
 		t.Fatalf("a script without keys read another shard's: %v", err)
 	}
+}
+
+// Each transaction also changes a library, of which the target has none.
+func TestAMoveCarriesTransactionsThatReloadALibrary(t *testing.T) {
+	t.Parallel()
+	const key = lastTag + "count"
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
+	source, _ := c.Shard(key)
+	client, acknowledged := source.Connect(2), int64(0)
+	bed.Fill(t, client, lastTag, 2000)
+	bump := func() error {
+		var count *redis.Cmd
+		_, err := client.TxPipelined(t.Context(), func(p redis.Pipeliner) error {
+			const library = "#!lua name=app\nredis.register_function('bump', function(k) return redis.call('INCR', k[1]) end) -- "
+			p.FunctionLoadReplace(t.Context(), fmt.Sprint(library, acknowledged/2))
+			count = p.FCall(t.Context(), "bump", []string{key})
+			return nil
+		})
+		if err == nil {
+			acknowledged, err = count.Int64()
+		}
+		return err
+	}
+	bed.Must(t, bump())
+	ctl := c.Command("move --slots 16383 --to 1 --yes")
+	bed.Must(t, ctl.Start())
+	var err error
+	for deadline := time.Now().Add(time.Minute); err == nil && time.Now().Before(deadline); {
+		err = bump()
+	}
+	if err == nil {
+		t.Fatal("the move does not end while the transactions run")
+	}
+	bed.Must(t, ctl.Wait())
+	target, _ := c.Shard(key)
+	target.Expect("FCALL bump 1 "+key, fmt.Sprint(acknowledged+1))
 }

@@ -44,6 +44,7 @@ func memoryUsage(c *core.Call) error {
 }
 
 func memoryStats(c *core.Call) error {
+	c.Reveal()
 	m, keys := c.Memory(), int64(0)
 	for _, db := range c.DBs() {
 		keys += int64(db.Total())

@@ -259,6 +259,9 @@ func (f functions) stats(c *core.Call) error {
 	if err != nil {
 		return err
 	}
+	if args == nil { // a busy function has changed no library, and holds up the gate
+		c.Reveal()
+	}
 	w := c.Reply
 	w.Map(2)
 	if w.String("running_script"); args == nil {

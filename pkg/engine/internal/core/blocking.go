@@ -155,14 +155,16 @@ func (e *Engine) serveQueue(q *queue) {
 // Unblock ends a session's wait with an error, or with nil as a timeout would. It reports whether the
 // session was blocked.
 func (e *Engine) Unblock(s *Session, err error) bool {
-	if s.blocked == nil {
+	w := s.blocked
+	if w == nil {
 		return false
 	}
 	e.blocking.remove(s)
 	if err != nil {
 		e.replyError(s, err)
 	} else {
-		s.Reply.NullArray()
+		s.Reply.NullArray() // which says that the keys have nothing
+		e.serve(&w.request, w.demand)
 	}
 	e.options.Host.Wake(s)
 	return true

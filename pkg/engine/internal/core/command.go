@@ -64,7 +64,7 @@ const (
 	NoMulti   // refused in a transaction
 	AllowBusy // runs while a script is busy
 
-	Publishes  // is logged, though it changes no data
+	Publishes  // is logged or forwarded, though it changes no data
 	Immediate  // runs at once in a transaction
 	Subscribed // runs on a RESP2 connection that has subscriptions
 	Replayable // may stand in a log, as every Write may

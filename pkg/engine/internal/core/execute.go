@@ -156,12 +156,16 @@ func (e *Engine) finish(r *Request, d Demand) {
 
 // settle ends a unit of the log, and notes what the request's reply depends on.
 func (e *Engine) settle(r *Request, d Demand) {
-	s := r.Session
 	e.Log.endUnit()
 	e.pubsub.deliverDeferred()
-	if d.Flags&(Write|ReadOnly|Publishes) == 0 {
-		return
+	if d.Flags&(Write|ReadOnly|Publishes) != 0 {
+		e.serve(r, d)
 	}
+}
+
+// serve notes that a request's reply tells of data, and which writes it may tell of.
+func (e *Engine) serve(r *Request, d Demand) {
+	s := r.Session
 	s.Served = true
 	switch end := e.Log.End(); {
 	case end <= e.Log.Safe:
@@ -171,6 +175,15 @@ func (e *Engine) settle(r *Request, d Demand) {
 		s.Needs = end
 	}
 }
+
+// Reveal is for a command that is admitted like one that reads no data, and whose reply tells of some
+// all the same. That reply then waits like DBSIZE's.
+func (e *Engine) Reveal(s *Session) {
+	s.Served, s.Needs = true, max(s.Needs, e.Log.End())
+}
+
+// Reveal is Engine.Reveal for the running command.
+func (c *Call) Reveal() { c.engine.Reveal(c.session) }
 
 // wake notes that a session has got output, which may tell of anything in the log so far.
 func (e *Engine) wake(s *Session) {

@@ -2,6 +2,7 @@ package core_test
 
 import (
 	"bytes"
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -98,7 +99,11 @@ func TestAReplyNeedsTheWritesThatItMayTellOf(t *testing.T) {
 	check("GET a", a)
 	check("MGET {a}missing {a}too", a)
 	check("SADD a wrongtype", a)
-	check("DBSIZE", b)
+	for _, command := range []string{"DBSIZE", "MEMORY STATS", "FUNCTION STATS", "FUNCTION LIST", "PUBLISH news x", "SCAN 0"} {
+		check(command, b)
+	}
+	check("OBJECT ENCODING a", a)
+	check("MEMORY USAGE a", a)
 	check("MULTI; GET a; EXEC", b)
 	check("WATCH a; MULTI; EXEC", b)
 
@@ -131,6 +136,47 @@ func TestWakeUpsNeedTheWritesThatCausedThem(t *testing.T) {
 	for _, woken := range []*enginetest.Client{waiter, listener} {
 		if woken.Needs != s.Log.End() || woken.Wakes != 1 {
 			t.Errorf("%v needs %d of %d after %d wake-ups", woken.Replies(), woken.Needs, s.Log.End(), woken.Wakes)
+		}
+	}
+}
+
+func TestTheNilOfAWaitThatEndsNeedsTheWritesBeforeIt(t *testing.T) {
+	s, c := start(enginetest.Sharded(t))
+	late, unblocked, refused := s.Client(), s.Client(), s.Client()
+	run(c, "RPUSH q x; LPOP q")
+	popped := s.Log.End()
+	run(c, "SET elsewhere 1")
+	for waiter, timeout := range map[*enginetest.Client]string{late: "1", unblocked: "0", refused: "0"} {
+		run(waiter, "BLPOP q "+timeout)
+		waiter.Needs, waiter.Served = 0, false // as a host does, with no output yet
+	}
+	s.Wait(2 * time.Second)
+	s.Unblock(unblocked.Session, nil)
+	for _, waiter := range []*enginetest.Client{late, unblocked} {
+		waiter.Expect("(nil array)")
+		if waiter.Needs != popped || !waiter.Served {
+			t.Errorf("the nil needs %d of the log, want %d; it tells of data: %t", waiter.Needs, popped, waiter.Served)
+		}
+	}
+	s.Unblock(refused.Session, errors.New("MOVED"))
+	if refused.Needs != 0 || refused.Served {
+		t.Error("a refusal waits for the gate")
+	}
+}
+
+func TestOnlyAMessageFromThisNodeNeedsItsLease(t *testing.T) {
+	s, c := start(enginetest.Sharded(t))
+	s.SetNotifications("KA")
+	for _, command := range []string{"PUBLISH news x", "SET k v", ""} {
+		listener := s.Client()
+		run(listener, "PSUBSCRIBE *")
+		if command == "" {
+			s.Publish([]byte("news"), []byte("x"))
+		} else {
+			run(c, command)
+		}
+		if len(listener.Replies()) != 1 || listener.Needs != s.Log.End() || listener.Served != (command != "") {
+			t.Errorf("after %q the message needs %d of %d, and the lease: %t", command, listener.Needs, s.Log.End(), listener.Served)
 		}
 	}
 }

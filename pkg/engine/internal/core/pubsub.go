@@ -28,6 +28,8 @@ type pubsub struct {
 	// A session's messages to itself wait here, so that they do not land inside the reply being written.
 	deferred    resp.Writer
 	deferredFor *Session
+
+	relaying bool // the message has passed another node's gate, and tells nothing of the data here
 }
 
 func (p *pubsub) init() {
@@ -83,7 +85,9 @@ func confirm(s *Session, kind topicKind, verb string, name *string) {
 
 // Publish delivers a message that was published on another node.
 func (e *Engine) Publish(channel, message []byte) {
+	e.pubsub.relaying = true
 	e.publish(channels, channel, message)
+	e.pubsub.relaying = false
 	e.wakeAll()
 }
 
@@ -101,6 +105,7 @@ func (e *Engine) publish(kind topicKind, channel, message []byte) (receivers int
 
 func (e *Engine) deliver(to subscribers, kind topicKind, words ...[]byte) int {
 	for s := range to {
+		s.Served = s.Served || !e.pubsub.relaying
 		out := e.Tell(s)
 		out.Push(1 + len(words))
 		out.String([topicKinds]string{"message", "pmessage", "smessage"}[kind])
@@ -151,7 +156,7 @@ func pubsubCommands() []Command {
 			Doc: Doc{"[pattern ...]", "Stops listening to some patterns, or to all.", "O(N) in patterns"}},
 		{Name: "sunsubscribe", Arity: -1, Flags: listening, Keys: routed, Run: unsubscribe(shardChannels),
 			Doc: Doc{"[channel ...]", "Stops listening to some shard channels, or to all.", "O(N) in channels"}},
-		{Name: "publish", Arity: 3, Flags: open | Fast | Replayable, Run: publish,
+		{Name: "publish", Arity: 3, Flags: open | Fast | Publishes | Replayable, Run: publish,
 			Doc: Doc{"channel message", "Sends a message to a channel's listeners on all nodes.", "O(N) in listeners and patterns"}},
 		{Name: "spublish", Arity: 3, Flags: open | Fast | Publishes | Replayable, Run: shardPublish,
 			Keys: Keys{First: 1, Last: 1, Step: 1, Channels: true},

@@ -117,7 +117,7 @@ func (sc *Script) admit(r *Request) error {
 	switch {
 	case err != nil:
 		return refusalInScript(err)
-	case sc.ReadOnly && (d.Flags&(Write|Publishes) != 0 || c.Name == "publish"):
+	case sc.ReadOnly && d.Flags&(Write|Publishes) != 0:
 		return Error("ERR Write commands are not allowed from read-only scripts.")
 	case e.options.Sharded && d.Keyed && sc.slot.Keyed && d.Slot != sc.slot.Slot:
 		return errOtherSlot
