@@ -38,6 +38,9 @@ func TestDigestShowsADroppedRecord(t *testing.T) {
 				_, _ = replayer.Apply(frame.Buf) // it may need the dropped one
 			}
 		}
+		for _, s := range []*enginetest.Server{source, copied} { // libraries are in no slot
+			s.Client().Want("FUNCTION FLUSH", "OK")
+		}
 		diff := copied.Data(slots.Full()).Diff(source.Data(slots.Full()), 0)
 		if same := copied.Sum(slots.Full()) == source.Sum(slots.Full()); same != (diff == "") {
 			t.Fatalf("without %.100q, the digests are the same: %t; %s", records[dropped], same, diff)
