@@ -42,3 +42,18 @@ func (n *node) withholds(c *front.Client, name, value string) bool {
 	isSecret := name == "requirepass" && value != "" && value == n.Config.ClusterSecret
 	return isSecret && c != nil && c.User != nil && !c.User.Unrestricted()
 }
+
+// vet reports whether a peer's messages may be passed on. In a closed cluster they may not come from a node
+// that has been kept out, since anyone can publish there.
+func (n *node) vet(p *front.Peer) bool {
+	m := n.cluster.current
+	if p.Vetted == m.Version {
+		return true
+	}
+	sender := m.Node(p.Member.ID)
+	if m.Closed() && (sender == nil || sender.Member != p.Member || m.Shuns(sender)) {
+		return false
+	}
+	p.Vetted = m.Version
+	return true
+}

@@ -132,9 +132,12 @@ func (n *node) peerExport(s *engine.Session, args [][]byte) error {
 }
 
 func (n *node) peerPublish(s *engine.Session, args [][]byte) error {
-	if p := front.Of(s).Peer; p == nil || p.Member.ID == "" {
+	p := front.Of(s).Peer
+	if p == nil || p.Member.ID == "" {
 		return errNoPeer
 	}
-	n.Engine.Publish(args[1], args[2])
+	if n.vet(p) {
+		n.Engine.Publish(args[1], args[2])
+	}
 	return nil
 }

@@ -82,14 +82,15 @@ func (s *sentinel) refuseUnread(conn net.Conn) {
 	}
 }
 
-func (p *place) leave() {
+func (p *place) vacate() {
 	if p.room != nil {
 		p.room.taken.Add(-1)
+		p.room = nil
 	}
 	if p.ticket != nil {
 		p.ticket.Leave()
+		p.ticket = nil
 	}
-	*p = place{}
 }
 
 // admitPeer moves a connection to a peer's place. An error has been sent, and ends the connection.
@@ -102,7 +103,7 @@ func (s *sentinel) admitPeer(c *client) error {
 		c.refuse(errTooMany)
 		return errNoPlace
 	}
-	c.place.leave()
+	c.vacate()
 	c.room = peers
 	return nil
 }

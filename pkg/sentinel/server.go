@@ -88,7 +88,7 @@ func (s *sentinel) accept(ctx context.Context, listener net.Listener) {
 		c := &client{conn: conn, place: s.place(conn.(*net.TCPConn))}
 		c.stream = resp.NewStream(c, topology.MaxMessage)
 		clients.Go(func() {
-			defer c.place.leave()
+			defer c.vacate()
 			defer func() { _ = c.conn.Close() }()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 			s.serve(ctx, c)
@@ -109,7 +109,7 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 		}
 		switch {
 		case c.ticket != nil && errors.Is(err, os.ErrDeadlineExceeded):
-			c.place.leave() // which gives the write a deadline of its own
+			c.vacate() // which gives the write a deadline of its own
 			c.refuse(errTooMany)
 		case err != nil:
 		case isCommand(args, "POST"), isCommand(args, "Host:"): // A web page must not reach a sentinel through a browser.

@@ -141,7 +141,7 @@ func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
 	restart(second, "pw")
 	primaries, replicas := c.Settle()
 
-	// The spare, which was there before the password, gets neither a role nor messages.
+	// The spare, which was there before the password, gets no role, and exchanges no messages.
 	awaitLog(t, spare, noPassword)
 	out, _ := c.Command("--timeout 1s add-replica").CombinedOutput()
 	says(t, string(out), noPassword)
@@ -157,6 +157,13 @@ func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
 	message, err := overheard.ReceiveMessage(t.Context())
 	bed.Must(t, err)
 	says(t, message.Payload, "own")
+	bed.Await(t, "the spare's message has come", func() bool {
+		return strings.Contains(replicas[0].Do("INFO commandstats"), "cmdstat_slotkv.publish:calls=2,")
+	})
+	replicas[0].Do("PUBLISH news genuine")
+	message, err = heard.ReceiveMessage(t.Context())
+	bed.Must(t, err)
+	says(t, message.Payload, "genuine")
 
 	// A member that has lost its password stays out.
 	restart(replicas[0], "")

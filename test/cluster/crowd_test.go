@@ -140,5 +140,15 @@ func TestPeersTakeNoClientsPlace(t *testing.T) {
 		bed.Await(t, "a client gets in", func() bool { return clients.ask("PING\r\n") == "+PONG\r\n" })
 	}
 	says(t, clients.ask("PING\r\n"), tooMany)
-	says(t, clients.ask("*1\r\n$12\r\nslotkv.prove\r\n"), "has none")
+
+	// One that only opens as a peer runs no command, and does not stay.
+	pretender, err := net.Dial("tcp", clients.addr)
+	bed.Must(t, err)
+	defer pretender.Close()
+	_ = pretender.SetDeadline(time.Now().Add(bed.Patience))
+	_, _ = io.WriteString(pretender, "*1\r\n$12\r\nslotkv.prove\r\nPING\r\n")
+	replies, _ := io.ReadAll(pretender)
+	if !strings.HasSuffix(string(replies), tooMany) || strings.Contains(string(replies), "PONG") {
+		t.Errorf("got %q", replies)
+	}
 }
