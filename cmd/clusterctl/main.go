@@ -84,6 +84,8 @@ type commandLine struct {
 	Events output   `cmd:"" help:"Show what the sentinels have decided, and why."`
 	Check  struct{} `cmd:"" help:"Succeed if nothing is wrong."`
 
+	Acknowledge struct{} `cmd:"" help:"Clear the warning of a loss, or of an import that did not finish."`
+
 	Import struct {
 		Files []string `arg:"" optional:"" help:"RDB files, or a folder that backup wrote."`
 		From  string   `placeholder:"HOST:PORT" help:"A live server, or any node of a cluster, to copy and then follow until Ctrl-C. It may be a redis:// or rediss:// URL."`
@@ -196,6 +198,8 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		return c.Events(ctx, ctl.StatusOptions(l.Events))
 	case "check":
 		return c.Check(ctx)
+	case "acknowledge":
+		return c.Acknowledge(ctx)
 	case "status":
 		return c.Status(ctx, ctl.StatusOptions(l.Status))
 	case "completion <shell>":

@@ -66,6 +66,7 @@ func placementAdvice(m *topology.Map) (advice []string) {
 	for _, shard := range m.Shards {
 		switch nodes := m.NodesOf(shard.ID); {
 		case len(nodes) < 2:
+			advice = append(advice, fmt.Sprintf("shard %d has no replica, so nothing can take over; use `clusterctl add-replica`", shard.ID))
 		case confined(nodes, hostOf) && !confined(m.Nodes, hostOf):
 			advice = append(advice, fmt.Sprintf("all nodes of shard %d are on the host %s; add a replica on another", shard.ID, hostOf(nodes[0])))
 		case confined(nodes, zoneOf) && !confined(m.Nodes, zoneOf):

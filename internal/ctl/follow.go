@@ -85,6 +85,9 @@ func showProgress(view progressView, m *topology.Map, moves []topology.Move) (to
 
 // obstacle says what holds up a move, or returns "".
 func obstacle(status *topology.Status) string {
+	if len(status.Stalled) > 0 {
+		return "the moves to go on (" + status.Stalled[0] + ")"
+	}
 	for _, move := range status.Map.Moves {
 		for _, id := range []topology.ShardID{move.From, move.To} {
 			shard := status.Map.Shard(id)

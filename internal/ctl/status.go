@@ -84,7 +84,10 @@ func warnings(status *topology.Status) (all []string) {
 		return []string{"the sentinels have not formed their group yet; all of them must be up for that"}
 	case !hasLeader(status):
 		all = append(all, "the sentinels have no leader: nothing can fail over or move, and this view may be out of date")
+	case status.Outdated != "":
+		all = append(all, status.Outdated)
 	}
+	all = append(all, unacknowledged(status.Map)...)
 	for _, sentinel := range status.Sentinels {
 		if !sentinel.Up {
 			all = append(all, fmt.Sprintf("sentinel %s is down", sentinel.Addr))
@@ -97,6 +100,7 @@ func warnings(status *topology.Status) (all []string) {
 	for _, shard := range status.Map.Shards {
 		all = append(all, shardWarnings(status, &shard)...)
 	}
+	all = append(all, status.Stalled...)
 	for _, node := range byAddr(status.Map.Nodes) {
 		switch health := status.Nodes[node.ID]; {
 		case health.Report.Stuck:
@@ -113,9 +117,12 @@ func warnings(status *topology.Status) (all []string) {
 func shardWarnings(status *topology.Status, shard *topology.Shard) (all []string) {
 	if why := outage(status, shard); why != "" {
 		all = append(all, fmt.Sprintf("shard %d cannot serve: %s", shard.ID, why))
-	} else if len(shard.InSync) == 1 {
+	} else if len(shard.InSync) == 1 && len(status.Map.NodesOf(shard.ID)) > 1 {
 		all = append(all, fmt.Sprintf("shard %d: its primary %s is alone in the in-sync set, so no replica can take over",
 			shard.ID, status.Map.Node(shard.Primary.ID).Addr))
+	}
+	if why := status.Nodes[shard.Primary.ID].Report.Refusal; why != "" {
+		all = append(all, fmt.Sprintf("shard %d refuses writes: %s", shard.ID, why))
 	}
 	if !shard.Retiring && shard.Slots.Len() == 0 && destined(status.Map, shard).Len() == 0 {
 		all = append(all, fmt.Sprintf("shard %d has no slots; give it some with `clusterctl rebalance`", shard.ID))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/topology"
@@ -64,11 +65,13 @@ func (p *Planner) endAttempts(s *step) {
 
 		abort := func(reason string) {
 			p.retryAt[route{move.From, move.To}] = s.now + retryPause
-			s.propose(Change{Abort: &Abort{Ending{id}, reason}})
+			s.propose(Change{Abort: &Abort{Ending{id}, reason, target.Needs}})
 		}
-		switch failed := cmp.Or(source.Failed, target.Failed); {
+		switch failed := cmp.Or(target.Failed, source.Failed, s.unsafe(move)); {
 		case failed != "":
 			abort(fmt.Sprintf("%.200s", failed))
+		case source.Ready && target.Ready && source.Digest != target.Digest:
+			abort("the target's copy differs from the source's")
 		case source.Ready && target.Ready:
 			s.propose(Change{Flip: &Flip{Ending{id}}})
 		case seen.paused && s.now-seen.pausedAt >= pauseLimit*s.Map.DownAfter:
@@ -84,7 +87,8 @@ func (p *Planner) startAttempts(s *step) {
 	maps.DeleteFunc(p.retryAt, func(_ route, at Instant) bool { return at <= s.now })
 	for i := range s.Map.Moves {
 		move := &s.Map.Moves[i]
-		if _, resting := p.retryAt[route{move.From, move.To}]; !resting && s.canMove(move.From) && s.canMove(move.To) {
+		_, resting := p.retryAt[route{move.From, move.To}]
+		if !resting && s.canMove(move.From) && s.canMove(move.To) && s.unsafe(move) == "" && p.hasRoom(s, move) {
 			attempt := topology.Attempt{ID: s.Map.LastAttempt + 1, Slots: firstSlots(move.Slots)}
 			s.propose(Change{Start: &Start{From: move.From, To: move.To, Attempt: attempt}})
 		}
@@ -93,6 +97,32 @@ func (p *Planner) startAttempts(s *step) {
 
 func (v View) canMove(shard topology.ShardID) bool {
 	return v.Map.ActiveMove(shard) == nil && v.report(v.Map.Shard(shard).Primary) != nil
+}
+
+// unsafe says why a move's slots would be less safe for a flip, or returns "".
+func (v View) unsafe(move *topology.Move) string {
+	from, to := v.Map.Shard(move.From), v.Map.Shard(move.To)
+	for _, shard := range []*topology.Shard{from, to} {
+		if report := v.report(shard.Primary); report != nil && report.Stopping {
+			return name(v.Map, report.ID) + " is stopping"
+		}
+	}
+	isReplica := func(node topology.Node) bool { return node.Shard == to.ID && node.ID != to.LastPrimary }
+	if len(to.InSync) == 1 && len(from.InSync) > 1 && slices.ContainsFunc(v.Map.Nodes, isReplica) {
+		return fmt.Sprintf("shard %d has no replica in sync", to.ID)
+	}
+	return ""
+}
+
+// Stalled says, for each move that cannot go on, what it waits for.
+func (v View) Stalled() (all []string) {
+	for i := range v.Map.Moves {
+		move := &v.Map.Moves[i]
+		if why := cmp.Or(v.unsafe(move), v.cramped(move, move.Needs)); why != "" && move.Attempt.ID == 0 {
+			all = append(all, fmt.Sprintf("the move from shard %d to shard %d waits: %s", move.From, move.To, why))
+		}
+	}
+	return all
 }
 
 func firstSlots(set slots.Set) (first slots.Set) {

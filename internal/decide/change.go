@@ -6,6 +6,7 @@
 package decide
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,11 +15,11 @@ import (
 	"github.com/slotkv/slotkv/internal/topology"
 )
 
-// changeFormat is the version of encoded changes. It must rise with any new field or kind, and with
-// any difference in what Apply does, because every sentinel has to compute the same map from the log.
-const changeFormat = 1
-
 // A Change is one step from a map to the next. Exactly one field is set.
+//
+// Every sentinel has to compute the same map from the log, whatever its release. So a new kind or field
+// needs a new topology.Protocol, and is proposed only once the map has that; a new effect of an old kind
+// must depend on the map's protocol, or be overwritten by the Upgrade to it.
 type Change struct {
 	Found     *Found     `json:"found,omitempty"`
 	Register  *Register  `json:"register,omitempty"`
@@ -45,6 +46,13 @@ type Change struct {
 	RetireShard *RetireShard `json:"retire_shard,omitempty"`
 	DropShard   *DropShard   `json:"drop_shard,omitempty"`
 	Note        *Note        `json:"note,omitempty"`
+
+	Upgrade     *Upgrade     `json:"upgrade,omitempty"`
+	Lead        *Lead        `json:"lead,omitempty"`
+	Raise       *Raise       `json:"raise,omitempty"`
+	Forfeit     *Forfeit     `json:"forfeit,omitempty"`
+	Acknowledge *Acknowledge `json:"acknowledge,omitempty"`
+	Import      *Import      `json:"import,omitempty"`
 }
 
 // An action is one kind of change. It was decided on a map that may be old by the time that it is
@@ -83,9 +91,14 @@ func Apply(m *topology.Map, c Change) (*topology.Map, error) {
 	}
 	next := base.Clone()
 	act.apply(next)
-	next.Version++
+	if !c.Quiet() {
+		next.Version++
+	}
 	return next, nil
 }
+
+// Quiet reports whether a change is the sentinels' own bookkeeping. It makes no event and no new version.
+func (c Change) Quiet() bool { return c.Lead != nil || c.Raise != nil }
 
 // Describe says in one line what an applied change did, given the map that it led to.
 func (c Change) Describe(after *topology.Map) string { return c.action().describe(after) }
@@ -100,19 +113,29 @@ func (*Note) apply(*topology.Map)             {}
 func (n *Note) describe(*topology.Map) string { return n.Text }
 
 type batch struct {
-	Format  int      `json:"format"`
-	Changes []Change `json:"changes"`
+	Format  topology.Protocol `json:"format"`
+	Changes []Change          `json:"changes"`
 }
 
 // Encode returns changes as one entry of the log. Each of them succeeds or fails on its own.
-func Encode(changes []Change) ([]byte, error) { return json.Marshal(batch{changeFormat, changes}) }
+func Encode(inUse topology.Protocol, changes []Change) ([]byte, error) {
+	return json.Marshal(batch{inUse, changes})
+}
 
-// Decode reads what Encode wrote.
+// Decode reads what Encode wrote, in this release or an earlier one.
 func Decode(entry []byte) ([]Change, error) {
 	var b batch
 	err := json.Unmarshal(entry, &b)
-	if b.Format != changeFormat && (err == nil || b.Format != 0) {
-		return nil, fmt.Errorf("its format is %d, and this program reads %d", b.Format, changeFormat)
+	if err != nil && b.Format == 0 {
+		return nil, err
 	}
-	return b.Changes, err
+	return b.Changes, cmp.Or(CheckFormat(b.Format), err)
+}
+
+// CheckFormat says why this program cannot read what sentinels have stored under a protocol.
+func CheckFormat(format topology.Protocol) error {
+	if newest := topology.Spoken().Newest; format < 1 || format > newest {
+		return fmt.Errorf("its format is %d, and this program reads 1 to %d", format, newest)
+	}
+	return nil
 }

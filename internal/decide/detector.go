@@ -1,6 +1,8 @@
 package decide
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/topology"
@@ -60,6 +62,9 @@ func Tally(verdicts []Verdict, voters int) Verdict {
 type Detector struct {
 	DownAfter time.Duration
 	contacts  map[topology.NodeID]*contact
+
+	superseded map[topology.NodeID]*topology.Report
+	ahead      *topology.Report
 }
 
 type contact struct {
@@ -82,6 +87,38 @@ func (d *Detector) contact(now Instant, id topology.NodeID) *contact {
 // Hear records a report, which must not change afterwards.
 func (d *Detector) Hear(now Instant, report *topology.Report) {
 	*d.contact(now, report.ID) = contact{report: report, heardAt: now}
+}
+
+// HearSuperseded records a report that was refused with ErrSuperseded.
+func (d *Detector) HearSuperseded(report *topology.Report) {
+	if d.superseded == nil {
+		d.superseded = make(map[topology.NodeID]*topology.Report)
+	}
+	d.superseded[report.ID] = report
+}
+
+// Superseded returns the latest of those reports for each node that a map has.
+func (d *Detector) Superseded(m *topology.Map) (reports []*topology.Report) {
+	maps.DeleteFunc(d.superseded, func(id topology.NodeID, _ *topology.Report) bool { return m.Node(id) == nil })
+	for _, id := range slices.Sorted(maps.Keys(d.superseded)) {
+		reports = append(reports, d.superseded[id])
+	}
+	return reports
+}
+
+// Ahead returns the report of a node that has had a map which m does not include, or nil. It goes on
+// returning that after the node has gone, since the map is no less out of date for it.
+func (d *Detector) Ahead(m *topology.Map) *topology.Report {
+	if d.ahead != nil && !m.Includes(d.ahead.Seen) {
+		return d.ahead
+	}
+	d.ahead = nil
+	for _, c := range d.contacts {
+		if r := c.report; r != nil && r.Cluster == m.Cluster && !m.Includes(r.Seen) && (d.ahead == nil || r.ID < d.ahead.ID) {
+			d.ahead = r
+		}
+	}
+	return d.ahead
 }
 
 // Closed records that the connection which brought a node's latest report has closed.

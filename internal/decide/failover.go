@@ -23,17 +23,22 @@ func (v View) reasonToFence(shard *topology.Shard) string {
 
 // elect returns a fenced shard's promotion, or the members that it has to wait for.
 func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
-	promote, missing := v.electWithoutLoss(shard)
-	if promote != nil || !shard.AcceptsLoss {
-		return promote, missing
+	promote, missing := v.electFromSet(shard)
+	if promote != nil && promote.Position.Compare(v.owed(shard)) < 0 {
+		promote, missing = v.electFromAll(shard)
 	}
-	stood, coming := v.poll(shard, v.remaining(shard))
-	if len(coming) > 0 {
-		return nil, coming
-	} else if len(stood) == 0 {
+	if promote == nil && shard.AcceptsLoss {
+		stood, coming := v.poll(shard, v.remaining(shard))
+		if len(coming) > 0 {
+			return nil, coming
+		}
+		promote = alone(shard, stood)
+	}
+	if promote == nil {
 		return nil, missing
 	}
-	return alone(shard, stood), nil
+	promote.Loss = v.shortfall(shard, promote)
+	return promote, nil
 }
 
 // remaining returns the nodes of a shard that are not down, and hold no keys of another.
@@ -46,12 +51,16 @@ func (v View) remaining(shard *topology.Shard) (members []topology.Member) {
 	return members
 }
 
+// alone promotes the best of the candidates with no other in its set, or returns nil if there is none.
 func alone(shard *topology.Shard, candidates []*topology.Report) *Promote {
+	if len(candidates) == 0 {
+		return nil
+	}
 	winner := best(shard, candidates)
-	return &Promote{Swap: swap(shard), Primary: winner, InSync: []topology.Member{winner}}
+	return &Promote{Swap: swap(shard), Primary: winner.Member, InSync: []topology.Member{winner.Member}, Position: winner.Position}
 }
 
-func (v View) electWithoutLoss(shard *topology.Shard) (*Promote, []topology.Member) {
+func (v View) electFromSet(shard *topology.Shard) (*Promote, []topology.Member) {
 	members := survivors(v.Map, shard)
 	if len(members) == 0 {
 		return v.electFromDisks(shard)
@@ -69,10 +78,34 @@ func (v View) electWithoutLoss(shard *topology.Shard) (*Promote, []topology.Memb
 	if slices.ContainsFunc(stood, func(r *topology.Report) bool { return r.DiskFault == "" }) {
 		stood = slices.DeleteFunc(stood, func(r *topology.Report) bool { return r.DiskFault != "" })
 	}
-	promote := &Promote{Swap: swap(shard), Primary: best(shard, stood)}
+	winner := best(shard, stood)
+	promote := &Promote{Swap: swap(shard), Primary: winner.Member, Position: winner.Position}
 	for _, report := range stood {
+		if report.Position.Compare(shard.HighWater) < 0 && report != winner {
+			continue
+		}
 		promote.InSync = append(promote.InSync, report.Member)
+		if report.Position.Compare(promote.Position) < 0 {
+			promote.Position = report.Position
+		}
 	}
+	return promote, nil
+}
+
+// electFromAll is for a shard whose in-sync set has lost writes. A node that has left the set may have them.
+func (v View) electFromAll(shard *topology.Shard) (*Promote, []topology.Member) {
+	var members []topology.Member
+	for _, node := range v.Map.NodesOf(shard.ID) {
+		if !node.Foreign {
+			members = append(members, node.Member)
+		}
+	}
+	stood, missing := v.poll(shard, members)
+	if len(missing) > 0 {
+		return nil, missing
+	}
+	promote := alone(shard, stood)
+	promote.OfAll = true
 	return promote, nil
 }
 
@@ -111,7 +144,7 @@ func (v View) poll(shard *topology.Shard, members []topology.Member) (stood []*t
 }
 
 // best picks the highest position. A tie goes to a sound disk, then to the last primary, then to the first.
-func best(shard *topology.Shard, candidates []*topology.Report) topology.Member {
+func best(shard *topology.Shard, candidates []*topology.Report) *topology.Report {
 	merit := func(r *topology.Report) int {
 		switch {
 		case r.DiskFault != "":
@@ -123,7 +156,7 @@ func best(shard *topology.Shard, candidates []*topology.Report) topology.Member 
 	}
 	return slices.MaxFunc(candidates, func(a, b *topology.Report) int {
 		return cmp.Or(a.Position.Compare(b.Position), cmp.Compare(merit(a), merit(b)))
-	}).Member
+	})
 }
 
 // Waiting says, for each shard that cannot serve, whom it waits for.

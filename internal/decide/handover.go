@@ -57,6 +57,7 @@ func (s *Succeed) apply(m *topology.Map) {
 	shard := s.bump(m)
 	to := shard.Handover.To
 	shard.Epoch, shard.Primary, shard.LastPrimary, shard.Handover = m.Epoch, to, to.ID, topology.Handover{}
+	shard.PrimaryEpoch = m.Epoch
 	setInSync(m, shard, s.InSync)
 }
 

@@ -47,7 +47,7 @@ func checkMove(m *topology.Map, move *topology.Move, moving slots.Set) error {
 		return fmt.Errorf("shard %d is being removed", move.To)
 	case move.Slots.Len() == 0:
 		return errors.New("a move needs at least one slot")
-	case move.Attempt != topology.Attempt{}:
+	case move.Attempt != topology.Attempt{} || move.Needs != 0:
 		return errors.New("a new move cannot have an attempt")
 	case foreign.Len() > 0:
 		return fmt.Errorf("shard %d does not own slots %.80s", move.From, foreign)
@@ -95,6 +95,8 @@ func (s *Start) check(m *topology.Map) error {
 func (s *Start) apply(m *topology.Map) {
 	m.LastAttempt = s.Attempt.ID
 	m.Moves[s.move(m)].Attempt = s.Attempt
+	target := m.Shard(s.To)
+	target.Shed = target.Shed.Without(s.Attempt.Slots)
 }
 
 func (s *Start) describe(*topology.Map) string {
@@ -125,7 +127,8 @@ func (f *Flip) apply(m *topology.Map) {
 	move := &m.Moves[i]
 	from, to, moved := m.Shard(move.From), m.Shard(move.To), move.Attempt.Slots
 	from.Slots, to.Slots = from.Slots.Without(moved), to.Slots.Union(moved)
-	move.Slots, move.Attempt = move.Slots.Without(moved), topology.Attempt{}
+	from.Shed = from.Shed.Union(moved)
+	move.Slots, move.Attempt, move.Needs = move.Slots.Without(moved), topology.Attempt{}, 0
 	if move.Slots.Len() == 0 {
 		m.Moves = slices.Delete(m.Moves, i, i+1)
 	}
@@ -137,9 +140,20 @@ func (f *Flip) describe(*topology.Map) string { return fmt.Sprintf("attempt %d: 
 type Abort struct {
 	Ending
 	Reason string `json:"reason"`
+	Needs  int64  `json:"needs,omitempty"` // see topology.Move
 }
 
-func (a *Abort) apply(m *topology.Map) { m.Moves[a.move(m)].Attempt = topology.Attempt{} }
+func (a *Abort) apply(m *topology.Map) {
+	move := &m.Moves[a.move(m)]
+	move.Needs = a.Needs
+	abort(m, move)
+}
+
+func abort(m *topology.Map, move *topology.Move) {
+	target := m.Shard(move.To)
+	target.Shed = target.Shed.Union(move.Attempt.Slots)
+	move.Attempt = topology.Attempt{}
+}
 
 func (a *Abort) describe(*topology.Map) string {
 	return fmt.Sprintf("attempt %d: aborted: %s", a.Attempt, a.Reason)

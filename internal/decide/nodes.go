@@ -22,10 +22,15 @@ const (
 // ErrRemoved is why a node that has been removed is not admitted.
 var ErrRemoved = errors.New("the node has been removed from the cluster; stop it, or give it an empty --dir to join again")
 
+// ErrSuperseded is why a run is not admitted again once a later one has had its place.
+var ErrSuperseded = errors.New("another process has taken this node's place, with a copy of its folder; stop this one")
+
 // Found makes the first map.
 type Found struct {
 	Cluster   string        `json:"cluster"`
 	DownAfter time.Duration `json:"down_after"`
+
+	Protocol topology.Protocol `json:"protocol,omitempty"`
 }
 
 func (f *Found) check(m *topology.Map) error {
@@ -38,7 +43,9 @@ func (f *Found) check(m *topology.Map) error {
 	return nil
 }
 
-func (f *Found) apply(m *topology.Map) { m.Cluster, m.DownAfter = f.Cluster, f.DownAfter }
+func (f *Found) apply(m *topology.Map) {
+	m.Cluster, m.DownAfter, m.Protocol = f.Cluster, f.DownAfter, f.Protocol
+}
 
 func (f *Found) describe(*topology.Map) string { return "founded cluster " + f.Cluster }
 
@@ -50,10 +57,12 @@ type Register struct {
 	Zone    string         `json:"zone,omitempty"`
 	Closed  bool           `json:"closed,omitempty"`
 	PrevRun topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
+
+	Speaks topology.Protocol `json:"speaks,omitempty"`
 }
 
 func registration(m *topology.Map, report *topology.Report) *Register {
-	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Closed: report.Closed}
+	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Closed: report.Closed, Speaks: report.Speaks.Newest}
 	if node := m.Node(report.ID); node != nil {
 		r.PrevRun = node.Run
 	}
@@ -68,7 +77,10 @@ func Admit(m *topology.Map, report *topology.Report) error {
 		return fmt.Errorf("the node belongs to cluster %.64s and this sentinel to cluster %s; correct --join, or give the node an empty --dir",
 			report.Cluster, m.Cluster)
 	}
-	return registration(m, report).check(m)
+	if node := m.Node(report.ID); node != nil && node.Run != report.Run && report.Registered && m.Includes(report.Seen) {
+		return ErrSuperseded
+	}
+	return cmp.Or(registration(m, report).check(m), report.Speaks.Check(m.InUse()))
 }
 
 func (r *Register) check(m *topology.Map) error {
@@ -99,6 +111,7 @@ func (r *Register) apply(m *topology.Map) {
 	node.Excused = node.Excused && node.Run == r.Run
 	node.Run, node.Addr, node.Outside, node.Zone = r.Run, r.Addr, r.Outside, r.Zone
 	node.Closed = r.Closed
+	node.Speaks = r.Speaks
 }
 
 func (r *Register) describe(*topology.Map) string {

@@ -16,6 +16,13 @@ type View struct {
 	Map      *topology.Map
 	Reports  map[topology.NodeID]*topology.Report // the latest of each node that is still heard
 	Verdicts map[topology.NodeID]Verdict          // of the sentinels together
+
+	// Superseded are the latest reports of runs that were refused with ErrSuperseded.
+	Superseded []*topology.Report
+	// Ahead is the report of a node that has had a map which Map does not include, or nil.
+	Ahead *topology.Report
+	// SentinelsSpeak is the newest protocol that every sentinel is known to speak.
+	SentinelsSpeak topology.Protocol
 }
 
 // report returns a member's report if it is heard and not down, or nil.
@@ -38,6 +45,10 @@ type Planner struct {
 	deaths    spells[topology.NodeID]
 	restUntil map[topology.ShardID]Instant // after a handover was cancelled
 
+	marks    map[topology.ShardID]Watermark // the highest that each primary has reported
+	raisedAt Instant
+
+	cramped  spells[route]
 	attempts map[topology.AttemptID]progress
 	retryAt  map[route]Instant
 }
@@ -72,12 +83,20 @@ func (s *step) propose(c Change) {
 
 // Step returns the changes to propose, in order. Call it whenever the view has news, and every TickEvery.
 func (p *Planner) Step(now Instant, v View) []Change {
+	if v.Outdated() != nil {
+		return nil
+	}
 	s := &step{View: v, now: now}
 	p.handovers.nextStep()
 	p.outages.nextStep()
 	p.deaths.nextStep()
+	p.cramped.nextStep()
+	s.upgrade()
+	p.noteMarks(s)
 	s.register()
 	s.mark()
+	p.raiseMarks(s)
+	s.forfeit()
 	for i := range s.Map.Shards {
 		s.tend(&s.Map.Shards[i])
 		p.tendHandover(s, &s.Map.Shards[i])

@@ -36,7 +36,7 @@ import (
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata/scenarios", func(t *testing.T, path string) {
 		w := &world{t: t, nodes: make(map[string]*actor)}
-		w.m, _ = Apply(nil, Change{Found: &Found{Cluster: "test", DownAfter: time.Second}})
+		w.m, _ = Apply(nil, Change{Found: &Found{Cluster: "test", DownAfter: time.Second, Protocol: 2}})
 		w.event("elect", []string{"blank"})
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			var span time.Duration
@@ -113,7 +113,7 @@ func (w *world) tick() {
 
 // commit passes changes through the log's encoding.
 func (w *world) commit(changes ...Change) {
-	for _, change := range must(Decode(must(Encode(changes)))) {
+	for _, change := range must(Decode(must(Encode(w.m.InUse(), changes)))) {
 		before := w.m.Clone()
 		next, err := Apply(w.m, change)
 		if fmt.Sprint(before) != fmt.Sprint(w.m) {
@@ -145,7 +145,7 @@ func (w *world) event(verb string, args []string) {
 	switch verb {
 	case "start":
 		for _, name := range args {
-			node := &actor{}
+			node := &actor{report: topology.Report{Speaks: topology.Spoken()}}
 			if last := w.nodes[name]; last != nil {
 				node.runs = last.runs + 1
 			}

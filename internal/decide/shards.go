@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -69,13 +70,16 @@ func (a *AddShards) apply(m *topology.Map) {
 		m.Epoch++
 		primary := members[0]
 		m.Shards = append(m.Shards, topology.Shard{
-			ID: m.LastShard, Version: 1, Epoch: m.Epoch, Slots: shares[i],
+			ID: m.LastShard, Version: 1, Epoch: m.Epoch, Slots: shares[i], PrimaryEpoch: m.Epoch,
 			Primary: primary, LastPrimary: primary.ID, InSync: []topology.Member{primary},
 		})
 		for _, member := range members {
 			m.Node(member.ID).Shard = m.LastShard
 		}
-		m.Node(primary.ID).Foreign = false // it has no slots, and drops what it holds of one before importing it
+		if node := m.Node(primary.ID); node.Foreign {
+			node.Foreign = false
+			m.Shard(m.LastShard).Shed = slots.Full().Without(shares[i])
+		}
 	}
 }
 
@@ -154,7 +158,7 @@ func setInSync(m *topology.Map, shard *topology.Shard, set []topology.Member) {
 
 func abortAttempt(m *topology.Map, shard topology.ShardID) {
 	if move := m.ActiveMove(shard); move != nil {
-		move.Attempt = topology.Attempt{}
+		abort(m, move)
 	}
 }
 
@@ -187,6 +191,12 @@ type Promote struct {
 	Swap
 	Primary topology.Member   `json:"primary"`
 	InSync  []topology.Member `json:"in_sync"`
+	// Position is what all of the new set hold.
+	Position history.Position `json:"position,omitzero"`
+	// OfAll says that every node of the shard has stood, so that none is serving or can be ahead.
+	OfAll bool `json:"of_all,omitempty"`
+	// Loss, if set, says what the shard goes on without.
+	Loss string `json:"loss,omitempty"`
 }
 
 func (p *Promote) check(m *topology.Map) error {
@@ -195,7 +205,7 @@ func (p *Promote) check(m *topology.Map) error {
 	}
 	shard := m.Shard(p.Shard)
 	outsider := slices.ContainsFunc(p.InSync, func(member topology.Member) bool { return !shard.IsInSync(member) })
-	if outsider && (len(survivors(m, shard)) > 0 && !shard.AcceptsLoss || len(p.InSync) > 1) {
+	if outsider && (len(survivors(m, shard)) > 0 && !shard.AcceptsLoss && !p.OfAll || len(p.InSync) > 1) {
 		return errors.New("a member that is not in sync can only be promoted alone, when no member that is has kept its run")
 	}
 	return p.checkSet(m, p.Primary, p.InSync)
@@ -204,11 +214,19 @@ func (p *Promote) check(m *topology.Map) error {
 func (p *Promote) apply(m *topology.Map) {
 	shard := p.bump(m)
 	shard.Primary, shard.LastPrimary, shard.AcceptsLoss = p.Primary, p.Primary.ID, false
+	shard.PrimaryEpoch, shard.HighWater, shard.Inherited = shard.Epoch, p.Position, p.Position
 	setInSync(m, shard, p.InSync)
+	if p.Loss != "" {
+		recordLoss(m, shard, p.Loss)
+	}
 }
 
 func (p *Promote) describe(m *topology.Map) string {
-	return fmt.Sprintf("shard %d: promoted %s; in sync: %s", p.Shard, name(m, p.Primary.ID), names(m, p.InSync))
+	text := fmt.Sprintf("shard %d: promoted %s; in sync: %s", p.Shard, name(m, p.Primary.ID), names(m, p.InSync))
+	if p.Loss != "" {
+		text += "; it " + p.Loss
+	}
+	return text
 }
 
 // survivors returns the in-sync members that are not known to have restarted.

@@ -27,6 +27,7 @@ const (
 type Options struct {
 	Dir       string
 	Identity  Identity
+	Seen      topology.MapID // the newest map that an earlier run has had
 	Sentinels []string
 	// Host is what the node announces. If it is empty, that is its own address on the way to a sentinel.
 	Host, Port string
@@ -48,6 +49,7 @@ type Links struct {
 	stuckAfter time.Time
 	offsets    topology.Offsets
 	dialers    map[string]*dialer // by address
+	registered bool               // this run has been in a map
 
 	adopting sync.Mutex // not mu, so that the loop never waits for the disk
 	version  uint64
@@ -116,6 +118,7 @@ func (l *Links) current(local net.Addr) topology.Report {
 	}
 	report := l.report
 	report.Cluster, report.Addr = l.options.Identity.Cluster, net.JoinHostPort(l.options.Host, l.options.Port)
+	report.Speaks, report.Seen, report.Registered = topology.Spoken(), l.options.Seen, l.registered
 	report.Stuck = !l.stuckAfter.IsZero() && time.Now().After(l.stuckAfter)
 	return report
 }
@@ -218,12 +221,17 @@ func (l *Links) adopt(m *topology.Map) error {
 	case identity.Cluster != m.Cluster:
 		return fmt.Errorf("it belongs to cluster %s, and this node to %s", m.Cluster, identity.Cluster)
 	}
-	if m.Version > l.version {
-		if l.version == 0 {
-			l.beat.Reset(min(topology.ReportEvery, max(time.Millisecond, m.DownAfter/topology.ReportsPerDownAfter)))
-		}
-		l.version = m.Version
-		l.options.OnMap(m)
+	if m.Version <= l.version || !m.Includes(l.options.Seen) { // The sentinels learn from the reports if theirs is outdated.
+		return nil
 	}
+	if l.version == 0 {
+		l.beat.Reset(min(topology.ReportEvery, max(time.Millisecond, m.DownAfter/topology.ReportsPerDownAfter)))
+	}
+	l.version = m.Version
+	l.mu.Lock()
+	self := m.Node(identity.ID)
+	l.options.Seen, l.registered = m.ID(), l.registered || self != nil && self.Run == l.report.Run
+	l.mu.Unlock()
+	l.options.OnMap(m)
 	return nil
 }

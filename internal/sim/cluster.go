@@ -18,7 +18,7 @@ func newWorld(random *rand.Rand, s shape) *world {
 	for i := range sentinels {
 		w.raft.voters = append(w.raft.voters, w.addHost(fmt.Sprint("s", i+1)).sentinel.id)
 	}
-	changes, create := []decide.Change{{Found: &decide.Found{Cluster: "sim", DownAfter: s.downAfter}}}, new(decide.AddShards)
+	changes, create := []decide.Change{{Found: &decide.Found{Cluster: "sim", DownAfter: s.downAfter, Protocol: topology.Spoken().Newest}}}, new(decide.AddShards)
 	register := func(name string) topology.Member {
 		h := w.addHost(name)
 		w.byNodeID[h.node.self.ID] = h

@@ -201,7 +201,7 @@ func (n *node) checkReplica(caller topology.Member, epoch history.Epoch) error {
 
 // review renews the report, and sends it at once if it has news.
 func (n *node) review() {
-	r := topology.Report{Member: n.self, Addr: n.host.name + port, Loading: n.loading, Stopping: n.stopping, Yielded: uint64(n.yield)}
+	r := topology.Report{Speaks: topology.Spoken(), Member: n.self, Addr: n.host.name + port, Loading: n.loading, Stopping: n.stopping, Yielded: uint64(n.yield)}
 	if n.ID != "" && !n.loading {
 		r.Position = n.Position()
 	}

@@ -25,7 +25,8 @@ type (
 // A Map is the cluster as the sentinels have agreed on it. A published Map is never changed.
 type Map struct {
 	Cluster     string        `json:"cluster"`
-	Version     uint64        `json:"version"`      // rises with each change
+	Protocol    Protocol      `json:"protocol,omitempty"`
+	Version     uint64        `json:"version"`      // rises with each change, but for those of Terms and HighWater
 	DownAfter   time.Duration `json:"down_after"`   // fixed when the cluster id is chosen
 	Epoch       history.Epoch `json:"epoch"`        // the last one handed out
 	LastShard   ShardID       `json:"last_shard"`   // the last one handed out
@@ -34,6 +35,9 @@ type Map struct {
 	Shards      []Shard       `json:"shards"`
 	Moves       []Move        `json:"moves"`
 	Removed     []NodeID      `json:"removed,omitempty"` // the latest nodes that were removed, and may not join again
+	Terms       []Term        `json:"terms,omitempty"`   // the latest, oldest first
+	Losses      []Loss        `json:"losses,omitempty"`
+	Imports     []Import      `json:"imports,omitempty"`
 	Mode
 }
 
@@ -57,6 +61,8 @@ type Node struct {
 	Down    bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
 	Zone    string  `json:"zone,omitempty"`
 	Closed  bool    `json:"closed,omitempty"` // its default user needs a password, or is restricted
+	// Speaks is the newest protocol of this run.
+	Speaks Protocol `json:"speaks,omitempty"`
 
 	// Excused is set while this run is stopping or cannot log, and Retiring once the node is to be
 	// removed. Either makes its primary take it out of the in-sync set.
@@ -116,6 +122,16 @@ type Shard struct {
 	// InSync are the members that hold every acknowledged write, the (last) primary included.
 	InSync []Member  `json:"in_sync"`
 	Slots  slots.Set `json:"slots"`
+	// Shed are the slots whose keys the shard is to delete: a flip took them away, or an abort ended their import.
+	Shed slots.Set `json:"shed,omitzero"`
+
+	// PrimaryEpoch is the epoch of LastPrimary. It is 0 if that was chosen under protocol 1.
+	PrimaryEpoch history.Epoch `json:"primary_epoch,omitempty"`
+	// HighWater is how far writes are known to have been acknowledged. It is up to a second old while the
+	// in-sync set stays the same. A change of it alone is not sent to the nodes.
+	HighWater history.Position `json:"high_water,omitzero"`
+	// Inherited is what the last promotion took over from the primary before.
+	Inherited history.Position `json:"inherited,omitzero"`
 
 	Handover Handover `json:"handover,omitzero"`
 	// AcceptsLoss lets a fenced shard promote the best of the nodes that are up. The promotion clears it.
@@ -142,6 +158,8 @@ type Move struct {
 	To      ShardID   `json:"to"`
 	Slots   slots.Set `json:"slots"` // still owned by From; the move leaves the map when none is left
 	Attempt Attempt   `json:"attempt,omitzero"`
+	// Needs is the room, in bytes, that was too little for the last attempt.
+	Needs int64 `json:"needs,omitempty"`
 }
 
 // An Attempt is the part of a Move that is being copied. It ends with a flip, which gives its slots
@@ -184,7 +202,8 @@ func (m *Map) NodesOf(shard ShardID) []Node {
 func (m *Map) Clone() *Map {
 	clone := *m
 	clone.Nodes, clone.Shards, clone.Moves = slices.Clone(m.Nodes), slices.Clone(m.Shards), slices.Clone(m.Moves)
-	clone.Removed = slices.Clone(m.Removed)
+	clone.Removed, clone.Terms = slices.Clone(m.Removed), slices.Clone(m.Terms)
+	clone.Losses, clone.Imports = slices.Clone(m.Losses), slices.Clone(m.Imports)
 	for i := range clone.Shards {
 		clone.Shards[i].InSync = slices.Clone(clone.Shards[i].InSync)
 	}

@@ -9,7 +9,7 @@ import (
 type Patch struct {
 	Base uint64 `json:"base"` // the version that it applies to
 	// Changes is the later map without Removed, without the nodes and shards that have stayed the same,
-	// and with SameMoves without the moves.
+	// without Terms if they have, and with SameMoves without the moves.
 	Changes   Map  `json:"changes"`
 	SameMoves bool `json:"same_moves,omitempty"`
 }
@@ -18,7 +18,7 @@ type Patch struct {
 func Diff(base, next *Map) *Patch {
 	nodes, nodesKept := changed(base.Nodes, next.Nodes, nodeID, func(a, b *Node) bool { return *a == *b })
 	shards, shardsKept := changed(base.Shards, next.Shards, shardID, func(a, b *Shard) bool {
-		return a.Version == b.Version && a.Slots == b.Slots && a.Retiring == b.Retiring // the version covers the rest
+		return a.Version == b.Version && a.Slots == b.Slots && a.Shed == b.Shed && a.Retiring == b.Retiring // the version covers the rest
 	})
 	if !nodesKept || !shardsKept || !slices.Equal(base.Removed, next.Removed) {
 		return nil
@@ -27,6 +27,9 @@ func Diff(base, next *Map) *Patch {
 	p.Changes.Nodes, p.Changes.Shards, p.Changes.Removed = nodes, shards, nil
 	if p.SameMoves {
 		p.Changes.Moves = nil
+	}
+	if slices.Equal(base.Terms, next.Terms) {
+		p.Changes.Terms = nil
 	}
 	return p
 }
@@ -40,6 +43,9 @@ func (p *Patch) Apply(base *Map) (*Map, error) {
 	next.Nodes, next.Shards, next.Removed = merge(base.Nodes, next.Nodes, nodeID), merge(base.Shards, next.Shards, shardID), base.Removed
 	if p.SameMoves {
 		next.Moves = base.Moves
+	}
+	if next.Terms == nil {
+		next.Terms = base.Terms
 	}
 	return &next, nil
 }

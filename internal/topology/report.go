@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"math"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/history"
@@ -16,7 +17,11 @@ type Report struct {
 	Zone    string `json:"zone,omitempty"`
 	Closed  bool   `json:"closed,omitempty"` // its default user needs a password, or is restricted
 
-	HTTPPort int `json:"http_port,omitempty"` // for metrics, on the host of Addr
+	HTTPPort int       `json:"http_port,omitempty"` // for metrics, on the host of Addr
+	Speaks   Protocols `json:"speaks"`
+
+	Seen       MapID `json:"seen,omitzero"`        // the newest map that any run of the node has had
+	Registered bool  `json:"registered,omitempty"` // this run has been in a map
 
 	MapVersion uint64 `json:"map_version"`          // the newest map that the node has acted on
 	Loading    bool   `json:"loading,omitempty"`    // Position and Keys mean nothing yet
@@ -27,6 +32,14 @@ type Report struct {
 	Position history.Position `json:"position"` // zero if the node has come back without its data
 	Keys     int64            `json:"keys"`
 	Memory   int64            `json:"memory"`
+
+	MaxMemory int64  `json:"max_memory,omitempty"`
+	Refusal   string `json:"refusal,omitempty"` // why it refuses writes as a primary, unless that is DiskFault
+
+	// Committed is how far this run, as a primary, has let writes be acknowledged. It outlasts that role.
+	Committed history.Position `json:"committed,omitzero"`
+	// Receipts are those of earlier runs. They come with Standing.
+	Receipts []Receipt `json:"receipts,omitempty"`
 
 	// Standing is the epoch of the fence that the node has seen. It has stopped following, or leading,
 	// no lease that it gave can still be running, and Position is final.
@@ -46,6 +59,14 @@ func (r *Report) IsNews(prev *Report) bool {
 		prev.Transfer.Attempt != r.Transfer.Attempt || prev.Transfer.Ready != r.Transfer.Ready || prev.Transfer.Failed != r.Transfer.Failed
 }
 
+// Room returns how many bytes a node can take in by a move. A twentieth of maxmemory is left to its clients.
+func Room(used, maxMemory int64) int64 {
+	if maxMemory == 0 {
+		return math.MaxInt64
+	}
+	return maxMemory - maxMemory/20 - used
+}
+
 // A Wish is a primary's request for another in-sync set. It is granted only while the shard has this
 // version and the node is its primary. Granting bumps the version even if the set stays the same,
 // which is how a primary withdraws an earlier wish.
@@ -61,5 +82,7 @@ type Transfer struct {
 	// Ready, from the source, means that it has paused the slots and sent their last write; it stays
 	// paused until the attempt leaves the map. From the target, it means that its in-sync set has it all.
 	Ready  bool   `json:"ready,omitempty"`
+	Digest uint64 `json:"digest,omitempty"` // of the slots, once it is ready
 	Failed string `json:"failed,omitempty"` // why the node wants the attempt aborted
+	Needs  int64  `json:"needs,omitempty"`  // the room that the target had, if it has failed for want of more
 }

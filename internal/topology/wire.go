@@ -63,6 +63,10 @@ const (
 	CmdRemoveShard = "SLOTKV.REMOVESHARD"
 	// CmdRemoveSentinel takes the id of a sentinel that is down, and returns the Map.
 	CmdRemoveSentinel = "SLOTKV.REMOVESENTINEL"
+	// CmdAcknowledge takes the version of a map, clears the losses and imports that it has, and returns the new Map.
+	CmdAcknowledge = "SLOTKV.ACKNOWLEDGE"
+	// CmdImport takes an ImportState and returns the new Map. It may be repeated.
+	CmdImport = "SLOTKV.IMPORT"
 	// CmdEvents takes no argument and returns the latest Events, oldest first. Like CmdStatus, it needs no leader.
 	CmdEvents = "SLOTKV.EVENTS"
 )
@@ -96,6 +100,13 @@ type RemoveShard struct {
 	Moves []Move  `json:"moves"`
 }
 
+// An ImportState says that an import is about to write its first key, or has finished. One that finishes
+// also clears the earlier ones of the same source.
+type ImportState struct {
+	Import
+	Finished bool `json:"finished,omitempty"`
+}
+
 // An Event is one change to the map, and its reason.
 type Event struct {
 	Time    time.Time `json:"time"`    // by the clock of the sentinel that led
@@ -115,6 +126,9 @@ type Status struct {
 	Sentinels []SentinelStatus   `json:"sentinels"`
 	Nodes     map[NodeID]Health  `json:"nodes"`
 	Waiting   map[ShardID]string `json:"waiting,omitempty"` // for a shard that cannot serve: whom it waits for
+	Stalled   []string           `json:"stalled,omitempty"` // why moves cannot go on
+	// Outdated, if set, says why the leader decides nothing.
+	Outdated string `json:"outdated,omitempty"`
 }
 
 // A SentinelStatus describes one sentinel.

@@ -42,6 +42,9 @@ func (s *sentinel) change(plan func(decide.View) (decide.Change, error)) (*topol
 	}
 	for {
 		_, view := s.view(s.ledger.Map())
+		if err := s.outdated(view); err != nil {
+			return nil, err
+		}
 		change, err := plan(view)
 		if err == nil {
 			_, err = decide.Apply(view.Map, change)
@@ -66,16 +69,16 @@ func addShards(v decide.View, request topology.AddShards) (decide.Change, error)
 	return decide.NewShards(v, request)
 }
 
-func addMoves(_ decide.View, request decide.AddMoves) (decide.Change, error) {
-	return decide.Change{AddMoves: &request}, nil
-}
-
 func removeNode(_ decide.View, id topology.NodeID) (decide.Change, error) {
 	return decide.Change{RetireNode: &decide.RetireNode{Node: id}}, nil
 }
 
-func removeShard(_ decide.View, request decide.RetireShard) (decide.Change, error) {
-	return decide.Change{RetireShard: &request}, nil
+func acknowledge(_ decide.View, version uint64) (decide.Change, error) {
+	return decide.Change{Acknowledge: &decide.Acknowledge{Version: version}}, nil
+}
+
+func recordImport(_ decide.View, request decide.Import) (decide.Change, error) {
+	return decide.Change{Import: &request}, nil
 }
 
 func (s *sentinel) removeSentinel(argument []byte) (any, error) {

@@ -41,11 +41,13 @@ var commands = map[string]command{
 	cmdQuickStatus:             {1, (*sentinel).status},
 	topology.CmdEvents:         {1, (*sentinel).events},
 	topology.CmdAddShards:      changes(addShards),
-	topology.CmdMove:           changes(addMoves),
+	topology.CmdMove:           changes(decide.NewMoves),
 	topology.CmdFailover:       changes(decide.NewFailover),
 	topology.CmdAddReplica:     changes(decide.NewReplica),
 	topology.CmdRemoveNode:     changes(removeNode),
-	topology.CmdRemoveShard:    changes(removeShard),
+	topology.CmdRemoveShard:    changes(decide.NewRetireShard),
+	topology.CmdAcknowledge:    changes(acknowledge),
+	topology.CmdImport:         changes(recordImport),
 	topology.CmdRemoveSentinel: {2, (*sentinel).removeSentinel},
 }
 
@@ -150,7 +152,10 @@ func (s *sentinel) status([]byte) (any, error) {
 		return status, nil
 	}
 	_, view := s.view(m)
-	status.Nodes, status.Waiting = s.nodes.health(m), view.Waiting()
+	status.Nodes, status.Waiting, status.Stalled = s.nodes.health(m), view.Waiting(), view.Stalled()
+	if err := s.outdated(view); err != nil && leading {
+		status.Outdated = err.Error()
+	}
 	for _, node := range m.Nodes {
 		if leading && node.Down {
 			status.Nodes[node.ID] = topology.Health{Report: status.Nodes[node.ID].Report}

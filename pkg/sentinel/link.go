@@ -92,7 +92,7 @@ func (s *sentinel) serveNode(c *client, message [][]byte) {
 		var claim struct{ Addr string }
 		_ = json.Unmarshal(message[len(message)-1], &claim) // It only adds to the log's line.
 		s.refusals.Log(s.Logger, fmt.Sprintf("the node at %.300q", claim.Addr), c.conn.RemoteAddr().String(), refusal)
-		if errors.Is(refusal, decide.ErrRemoved) { // It learns from the map that it has no role any more.
+		if errors.Is(refusal, decide.ErrRemoved) || errors.Is(refusal, decide.ErrSuperseded) { // It learns from the map that it has no role any more.
 			_ = c.send(frame(topology.MsgMap, s.ledger.Map()))
 		}
 		_ = c.send(frame(topology.MsgRefused, refusal.Error())) // The connection closes either way.
@@ -120,6 +120,9 @@ func (s *sentinel) takeReport(l *link, message [][]byte) error {
 		m = &topology.Map{Cluster: cluster}
 	}
 	if err := decide.Admit(m, report); err != nil {
+		if errors.Is(err, decide.ErrSuperseded) {
+			s.nodes.hearSuperseded(report)
+		}
 		return err
 	}
 	s.founder.heardOf(report.Cluster, "node", report.Addr)

@@ -93,7 +93,7 @@ func (n *nodes) refresh(m *topology.Map, roll func() topology.Roll) decide.Opini
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.now()
-	if m != nil && m != n.current {
+	if m != nil && (n.current == nil || m.Version != n.current.Version) {
 		n.current, n.edition, n.detector.DownAfter = m, newEdition(n.current, m), m.DownAfter
 		for l := range n.links {
 			l.edition.Store(n.edition)
@@ -136,6 +136,20 @@ func (n *nodes) observe(m *topology.Map) (decide.Instant, map[topology.NodeID]*t
 		}
 	}
 	return now, reports, n.detector.Opinion(now, m)
+}
+
+// hearSuperseded records a report that was refused for that.
+func (n *nodes) hearSuperseded(report *topology.Report) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.detector.HearSuperseded(report)
+}
+
+// witnesses returns the reports that are at odds with a map, as decide.View has them.
+func (n *nodes) witnesses(m *topology.Map) (ahead *topology.Report, superseded []*topology.Report) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.detector.Ahead(m), n.detector.Superseded(m)
 }
 
 // health returns this sentinel's own view of a map's nodes.

@@ -4,6 +4,7 @@ package sentinel
 
 import (
 	"context"
+	"crypto/rand"
 	"maps"
 	"net"
 	"net/netip"
@@ -26,6 +27,7 @@ const keepAlive = 15 * time.Second
 type sentinel struct {
 	Config
 	id       string
+	boot     string // random, and new at each start
 	started  time.Time
 	store    *ledger.Store
 	ledger   *ledger.Ledger
@@ -80,7 +82,7 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer store.Close()
 	s := &sentinel{
-		Config: config, id: store.Identity().ID, started: time.Now(), store: store, access: credentials, places: newPlaces(config),
+		Config: config, id: store.Identity().ID, boot: rand.Text()[:12], started: time.Now(), store: store, access: credentials, places: newPlaces(config),
 		news: make(signal, 1), leaderNews: make(signal, 1),
 	}
 	return s.run(ctx, listeners)
@@ -150,7 +152,7 @@ func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
 // for Raft, since it keeps the clock by which nodes are judged.
 func (s *sentinel) watch(ctx context.Context) {
 	for tick := time.Tick(decide.TickEvery); ctx.Err() == nil; {
-		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort}
+		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken()}
 		leading := s.ledger.Leading() // Only then is the map sure to be the latest.
 		m := s.ledger.Map()
 		if err := s.checkSecret(m); err != nil && leading {

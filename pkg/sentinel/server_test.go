@@ -66,10 +66,10 @@ func TestRepliesToGoodAndBadInput(t *testing.T) {
 		{encode(topology.MsgReport, "{}"), "a node id and a run id must have"},
 		{encode(topology.MsgReport, `{"id":"a","run":"1","addr":"a b:1"}`), "is not host:port"},
 		{encode(mesh.CmdPeer), "-ERR wrong number of arguments"},
-		{encode(mesh.CmdPeer, `{"format":2}`), "only greetings of format 1"},
-		{encode(mesh.CmdPeer, `{"format":1,"purpose":"x"}`), "unknown purpose"},
-		{encode(mesh.CmdPeer, `{"format":1,"purpose":"raft","cluster":"other"}`), "belongs to another cluster"},
-		{encode(mesh.CmdPeer, `{"format":1,"purpose":"raft","to":"x","cluster":"`+before.Cluster+`"}`), "meant for another sentinel"},
+		{encode(mesh.CmdPeer, `{"format":9}`), "only greetings of format 2"},
+		{encode(mesh.CmdPeer, `{"format":2,"purpose":"x"}`), "unknown purpose"},
+		{encode(mesh.CmdPeer, `{"format":2,"purpose":"raft","cluster":"other"}`), "belongs to another cluster"},
+		{encode(mesh.CmdPeer, `{"format":2,"purpose":"raft","to":"x","cluster":"`+before.Cluster+`"}`), "meant for another sentinel"},
 	} {
 		if got := exchange(dial(t, "tcp", p.addr()), c[0]); !strings.Contains(got, c[1]) {
 			t.Errorf("%.100q got %q, want %q", c[0], got, c[1])
@@ -81,7 +81,7 @@ func TestRepliesToGoodAndBadInput(t *testing.T) {
 		noise := string(rune(first)) + strings.Repeat("\xdd\xff", 40)
 		for _, purpose := range []mesh.Purpose{mesh.ForGossip, mesh.ForRaft, mesh.ForCommand} {
 			conn, reply := dial(t, "tcp", p.addr()), make([]byte, len(id)+3)
-			_, _ = io.WriteString(conn, encode(mesh.CmdPeer, fmt.Sprintf(`{"format":1,"purpose":%q,"to":%q,"cluster":%q}`, purpose, id, before.Cluster)))
+			_, _ = io.WriteString(conn, encode(mesh.CmdPeer, fmt.Sprintf(`{"format":2,"purpose":%q,"to":%q,"cluster":%q}`, purpose, id, before.Cluster)))
 			if _, err := io.ReadFull(conn, reply); err != nil || string(reply) != "+"+id+"\r\n" {
 				t.Fatalf("a greeting for %s got %q, %v", purpose, reply, err)
 			}

@@ -28,6 +28,7 @@ type standIn struct {
 
 func startNode(t *testing.T, id topology.NodeID, offset history.Offset, sentinels ...string) *standIn {
 	n := &standIn{maps: map[uint64]*topology.Map{}, heardBy: make(map[string]bool), report: topology.Report{
+		Speaks: topology.Spoken(),
 		Member: topology.Member{ID: id, Run: topology.RunID(rand.Text())}, Addr: string(id) + ":6379",
 		Position: history.Position{Epoch: 1, Offset: offset},
 	}}

@@ -150,7 +150,7 @@ func (l *Ledger) Leading() bool {
 
 // Propose commits changes and returns the outcome of each. After an error they may still take effect.
 func (l *Ledger) Propose(changes ...decide.Change) ([]Outcome, error) {
-	entry, err := decide.Encode(changes)
+	entry, err := decide.Encode(l.Map().InUse(), changes)
 	if err != nil {
 		return nil, err
 	}

@@ -106,7 +106,11 @@ func TestStoredStateOpens(t *testing.T) {
 	check(t, err)
 	for _, dir := range []string{today, copyOfSample(t)} {
 		check(t, lead(dir, func(l *Ledger) {
-			if got, _ := json.MarshalIndent(l.Map(), "", "  "); !bytes.Equal(got, bytes.TrimSpace(want)) {
+			m := l.Map().Clone()
+			for i := range m.Shards { // The upgrade from protocol 1 overwrites these.
+				m.Shards[i].Shed, m.Shards[i].PrimaryEpoch = slots.Set{}, 0
+			}
+			if got, _ := json.MarshalIndent(m, "", "  "); !bytes.Equal(got, bytes.TrimSpace(want)) {
 				t.Errorf("the map is\n%s", got)
 			}
 		}))
@@ -121,8 +125,8 @@ func TestUnreadableStateStopsTheSentinel(t *testing.T) {
 			check(t, err)
 			check(t, errors.Join(store.save(Identity{Format: 2}), store.Close()))
 		},
-		"log: its format is 2": func(dir string) {
-			_ = lead(dir, func(l *Ledger) { _ = l.await(l.raft.Apply([]byte(`{"format":2}`), 0)) }) // It fails at each start from now on.
+		"log: its format is 99": func(dir string) {
+			_ = lead(dir, func(l *Ledger) { _ = l.await(l.raft.Apply([]byte(`{"format":99}`), 0)) }) // It fails at each start from now on.
 		},
 		"raft.db: it is damaged": func(dir string) {
 			path := filepath.Join(dir, storeFile)

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,10 +13,7 @@ import (
 	"github.com/slotkv/slotkv/internal/topology"
 )
 
-const (
-	snapshotFormat = 1
-	maxEvents      = 4096 // earlier ones are forgotten
-)
+const maxEvents = 4096 // earlier ones are forgotten
 
 // An Outcome is what a committed change did.
 type Outcome struct {
@@ -47,7 +45,8 @@ func (m *machine) Apply(entry *raft.Log) any {
 	events := m.history()
 	for i, change := range changes {
 		next, err = decide.Apply(next, change)
-		if outcomes[i] = (Outcome{next, err}); err == nil {
+		outcomes[i] = Outcome{next, err}
+		if err == nil && !change.Quiet() {
 			events = append(events, topology.Event{Time: entry.AppendedAt, Version: next.Version, Text: change.Describe(next)})
 		}
 	}
@@ -71,20 +70,24 @@ func (m *machine) publish(next *topology.Map, events []topology.Event) {
 }
 
 type snapshot struct {
-	Format int              `json:"format"`
-	Map    *topology.Map    `json:"map"`
-	Events []topology.Event `json:"events,omitempty"`
+	Format topology.Protocol `json:"format"`
+	Map    *topology.Map     `json:"map"`
+	Events []topology.Event  `json:"events,omitempty"`
 }
 
 func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
-	return snapshot{snapshotFormat, m.current.Load(), m.history()}, m.halted
+	current := m.current.Load()
+	return snapshot{current.InUse(), current, m.history()}, m.halted
 }
 
 func (m *machine) Restore(source io.ReadCloser) error {
 	var s snapshot
 	text, err := io.ReadAll(source)
 	if err == nil {
-		err = decode(text, snapshotFormat, &s)
+		err = json.Unmarshal(text, &s)
+	}
+	if err == nil || s.Format != 0 {
+		err = cmp.Or(decide.CheckFormat(s.Format), err)
 	}
 	if err != nil {
 		m.halted = fmt.Errorf("a snapshot of the map: %w", err)

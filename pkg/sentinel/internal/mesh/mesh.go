@@ -20,6 +20,7 @@ import (
 	"github.com/hashicorp/memberlist"
 
 	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/internal/trust"
 )
 
@@ -36,6 +37,8 @@ type Card struct {
 	HTTPPort   int            `json:"http_port,omitempty"`
 	MapVersion uint64         `json:"map_version"`
 	Opinion    decide.Opinion `json:"opinion"`
+
+	Speaks topology.Protocols `json:"speaks"`
 }
 
 // A Peer is another sentinel, as its latest card has it.

@@ -18,7 +18,7 @@ import (
 const CmdPeer = "SLOTKV.PEER"
 
 const (
-	helloFormat = 1
+	helloFormat = 2
 	maxHello    = 1024 // bytes; a longer one is refused
 )
 
@@ -97,7 +97,7 @@ func greet(conn net.Conn, hello Hello) (id string, err error) {
 // Check reads the argument of CmdPeer, or says why the stream is refused.
 func (m *Mesh) Check(argument []byte) (hello Hello, err error) {
 	if len(argument) > maxHello || json.Unmarshal(argument, &hello) != nil || hello.Format != helloFormat {
-		return hello, fmt.Errorf("this sentinel reads only greetings of format %d", helloFormat)
+		return hello, fmt.Errorf("this sentinel reads only greetings of format %d; give all sentinels the same release", helloFormat)
 	}
 	if m.isForeign(hello.Cluster) {
 		return hello, fmt.Errorf("this sentinel belongs to another cluster, %s", m.options.Cluster())
