@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/topology"
@@ -107,9 +106,12 @@ func (v View) unsafe(move *topology.Move) string {
 			return name(v.Map, report.ID) + " is stopping"
 		}
 	}
-	isReplica := func(node topology.Node) bool { return node.Shard == to.ID && node.ID != to.LastPrimary }
-	if len(to.InSync) == 1 && len(from.InSync) > 1 && slices.ContainsFunc(v.Map.Nodes, isReplica) {
-		return fmt.Sprintf("shard %d has no replica in sync", to.ID)
+	target := v.report(to.Primary)
+	if target == nil || target.Logs || v.Map.Cache || len(to.InSync) > 1 || len(from.InSync) == 1 {
+		return ""
+	}
+	if len(v.Map.NodesOf(to.ID)) > 1 { // A shard that was made without replicas is meant to have one copy.
+		return fmt.Sprintf("shard %d has neither an AOF nor a replica in sync", to.ID)
 	}
 	return ""
 }

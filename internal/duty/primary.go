@@ -4,19 +4,8 @@ import (
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
-
-// Observe tells a primary's quorum what a map says of its shard.
-func Observe(quorum *replication.Quorum, m *topology.Map, shard *topology.Shard) {
-	var dismissed []topology.Member
-	for i := range m.Nodes {
-		if node := &m.Nodes[i]; node.Shard == shard.ID && node.Dismissed() {
-			dismissed = append(dismissed, node.Member)
-		}
-	}
-	quorum.Observe(shard.Version, shard.InSync)
-	quorum.Dismiss(dismissed)
-}
 
 // Link reports whether a replica may have the log now. One that cannot resume would discard its data, so
 // it must first leave the in-sync set; a refusal starts that.
@@ -50,4 +39,14 @@ func (y *Yield) Tend(quorum *replication.Quorum, shard *topology.Shard, end hist
 	}
 	*y = Yield(shard.Handover.ID)
 	return true
+}
+
+// Strays returns the slots whose keys a primary is to delete. Only the map's record of a flip or an abort
+// makes one so: a slot that the map merely gives to another shard may have its only copy here.
+func Strays(m *topology.Map, shard *topology.Shard) slots.Set {
+	strays := shard.Shed.Without(shard.Slots)
+	if move := m.ActiveMove(shard.ID); move != nil {
+		strays = strays.Without(move.Attempt.Slots)
+	}
+	return strays
 }

@@ -56,3 +56,13 @@ func CheckReplica(m *topology.Map, shard *topology.Shard, self, caller topology.
 	}
 	return nil
 }
+
+// Superseded reports whether another run of the node has taken this one's place between two maps. The
+// first may be nil.
+func Superseded(before, after *topology.Map, self topology.Member) bool {
+	if before == nil {
+		return false
+	}
+	was, is := before.Node(self.ID), after.Node(self.ID)
+	return was != nil && was.Member == self && is != nil && is.Member != self
+}

@@ -32,7 +32,8 @@ type Feed struct {
 	Client *front.Client
 	// Online is set by the receiver's first acknowledgement. The log does not follow a marked cut until then.
 	Online bool
-	// Acked is how much of the log the receiver holds, and Synced how much on its disk, if it Persists.
+	// Acked is how much of the log the receiver holds, and Synced how much on its disk: in its AOF if it
+	// Persists, and otherwise in a snapshot.
 	Acked, Synced history.Offset
 	Persists      bool
 	AckedAt       time.Time
@@ -217,7 +218,7 @@ func (f *Feed) Tend() {
 	}
 }
 
-// consume reads REPLCONF ACK offset [FACK offset], and ignores anything else.
+// consume reads REPLCONF ACK offset [FACK offset | SAVED offset], and ignores anything else.
 func (f *Feed) consume(input []byte) (used int) {
 	for {
 		var parser resp.Parser
@@ -243,7 +244,8 @@ func (f *Feed) acknowledge(args [][]byte) {
 		return
 	}
 	f.Online, f.Acked, f.AckedAt = true, max(f.Acked, history.Offset(acked)), f.env.Front.Now
-	if f.Persists = len(args) == 3 && engine.Is(args[1], "fack"); f.Persists {
+	f.Persists, f.Synced = len(args) == 3 && engine.Is(args[1], "fack"), 0
+	if len(args) == 3 {
 		synced, _ := resp.ParseInt(args[2])
 		f.Synced = history.Offset(synced)
 	}

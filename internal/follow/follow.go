@@ -59,6 +59,7 @@ type Link struct {
 	acked, synced history.Offset
 	ackedAt       time.Time
 	syncWanted    bool
+	saveWanted    bool
 }
 
 // Start begins to follow. The engine's log must be off.
@@ -206,6 +207,9 @@ func (l *Link) stream(client *front.Client, ended chan struct{}) {
 // AckNow makes the next Tend acknowledge, even if nothing is new, and perhaps have the AOF synced.
 func (l *Link) AckNow(sync bool) { l.ackedAt, l.syncWanted = time.Time{}, l.syncWanted || sync }
 
+// FileNow is AckNow, but has a snapshot written if there is no AOF to sync.
+func (l *Link) FileNow() { l.ackedAt, l.saveWanted = time.Time{}, true }
+
 // Tend acknowledges what has been applied and passed on. It must be called in each turn.
 func (l *Link) Tend(fsyncFirst bool) {
 	if l.client == nil {
@@ -221,11 +225,21 @@ func (l *Link) Tend(fsyncFirst bool) {
 		l.syncWanted = false
 		files.RequestSync()
 	}
+	if l.saveWanted {
+		l.saveWanted = false
+		files.File()
+	}
 	acked, synced := l.env.Engine.Log.End(), files.Progress.Synced
 	if fsyncFirst {
 		acked = min(acked, synced)
 	} else if acked-files.Progress.Written > maxUnwritten {
 		acked = files.Progress.Written + maxUnwritten
+	}
+	if !files.Logs() {
+		synced = 0
+		if l.Primary.Hello != nil {
+			synced = files.Saved()
+		}
 	}
 	if acked == l.acked && synced == l.synced && now.Sub(l.ackedAt) < ackEvery {
 		return
@@ -235,19 +249,25 @@ func (l *Link) Tend(fsyncFirst bool) {
 	l.client.Touch()
 }
 
-// Acknowledge writes what a feed's receiver holds and, if it persists, what it has synced.
-func Acknowledge(w *resp.Writer, acked, synced history.Offset, persists bool) {
-	if persists {
+// Acknowledge writes what a feed's receiver holds and what it has filed: synced if it logs, and otherwise saved.
+func Acknowledge(w *resp.Writer, acked, filed history.Offset, logs bool) {
+	if logs || filed > 0 {
 		w.Array(5)
 	} else {
 		w.Array(3)
 	}
 	w.String("REPLCONF")
 	w.String("ACK")
-	if w.BulkInt(int64(acked)); persists {
+	w.BulkInt(int64(acked))
+	switch {
+	case logs:
 		w.String("FACK")
-		w.BulkInt(int64(synced))
+	case filed > 0:
+		w.String("SAVED")
+	default:
+		return
 	}
+	w.BulkInt(int64(filed))
 }
 
 // Disconnect ends the present connection, if there is one. Another is made.

@@ -62,6 +62,13 @@ func (h History) At(end Offset) (string, Epoch) {
 	return h.ID, h.Epoch
 }
 
+// Reached returns the position of a log that ends at end, by the epoch of its last record. Unlike a Stamp's,
+// it does not rise with a promotion that nothing has been written after.
+func (h History) Reached(end Offset) Position {
+	_, epoch := h.At(end - 1)
+	return Position{Epoch: epoch, Offset: end}
+}
+
 // Includes reports whether a log with this id, ending at end, is a prefix of h, supposing h is that long.
 func (h History) Includes(id string, end Offset) bool {
 	return id != "" && (id == h.ID || id == h.PrevID && end <= h.Fork)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cuts"
+	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/feed"
 	"github.com/slotkv/slotkv/internal/follow"
 	"github.com/slotkv/slotkv/internal/front"
@@ -22,15 +23,18 @@ import (
 // A Target pulls the slots into its own log, so that its replicas and its AOF get them too.
 type Target struct {
 	attempt
-	durable func(history.Offset) bool
+	durable duty.Durable
+	room    int64 // when it began
 	cancel  context.CancelFunc
 	loader  *cuts.Loader
 	paced   []paced
 	client  *front.Client
 
-	batches int64          // of the cut
+	steps   int64          // batches of the cut, and turns spent waiting for a snapshot
 	applied history.Offset // of the slots' log
-	marked  bool           // the source's last record has been applied
+	marker  string         // the option of a REPLCONF that has just been applied
+	files   bool           // its value was Filed
+	saving  bool           // it waits for a snapshot of its own
 }
 
 // paced makes room for another batch of the cut once the one that ends here is safe. So the import never
@@ -40,17 +44,18 @@ type paced struct {
 	next func()
 }
 
-// NewTarget drops what the node holds of the slots, and starts to pull them. durable must report whether
-// the whole in-sync set has the log up to an offset, synced to disk where it persists.
-func NewTarget(ctx context.Context, env *loop.Env, hub *feed.Hub, a topology.Attempt, source peer.Target, durable func(history.Offset) bool) *Target {
+// NewTarget drops what the node holds of the slots, and starts to pull them.
+func NewTarget(ctx context.Context, env *loop.Env, hub *feed.Hub, a topology.Attempt, mode topology.Mode, source peer.Target, durable duty.Durable) *Target {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &Target{attempt: newAttempt(env, hub, a), durable: durable, cancel: cancel}
+	t := &Target{attempt: newAttempt(env, hub, a, mode), durable: durable, cancel: cancel}
 	env.Engine.Drop(a.Slots)
+	t.room = t.roomLeft()
 	replayer := env.Engine.NewReplayer(engine.FromShard, t)
 	t.loader = cuts.NewLoader(env.Mailbox, replayer)
 	t.loader.Pace = func(next func()) {
-		t.batches++
+		t.steps++
 		t.paced = append(t.paced, paced{env.Engine.Log.End(), next})
+		t.checkRoom()
 	}
 	timeout := env.Config.ReplTimeout
 	go func() {
@@ -100,31 +105,91 @@ func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 		t.client.Close()
 	}
 	t.applied += history.Offset(used)
-	follow.Acknowledge(&t.client.Session.Reply, t.applied, 0, false)
-	t.client.Touch()
-	if t.marked && t.sound() && t.Copying() {
-		t.env.Engine.Log.Note("REPLCONF", "GETACK", Synced)
-		t.CaughtUp(t.hub.Ship().Offset)
-		t.hub.Store.RequestSync()
+	t.acknowledge()
+	t.checkRoom()
+	if t.marker != "" && t.sound() && t.Copying() {
+		t.secure()
 	}
+	t.marker = ""
 	return used
 }
 
-// Mark is for the command that ends the log of a move.
-func (t *Target) Mark() { t.marked = true }
+func (t *Target) acknowledge() {
+	filed, _ := t.Filed(t.durable)
+	follow.Acknowledge(&t.client.Session.Reply, t.applied, filed, false)
+	t.client.Touch()
+}
 
-// Tend implements Side.
-func (t *Target) Tend() {
-	for ; len(t.paced) > 0 && t.paced[0].end <= t.env.Engine.Log.Safe; t.paced = t.paced[1:] {
-		t.paced[0].next()
-	}
-	if t.sound() {
-		t.Confirm(t.durable)
+// Mark is for a REPLCONF in the log of a move.
+func (t *Target) Mark(option, value string) {
+	if option == File || option == Drained {
+		t.marker, t.files = option, option == File || value == Filed
 	}
 }
 
+// secure has the in-sync set put what it holds of the slots on its disks.
+func (t *Target) secure() {
+	files := t.hub.Store
+	if t.files {
+		t.env.Engine.Log.Note("REPLCONF", "GETACK", Filed)
+	} else {
+		t.env.Engine.Log.Note("REPLCONF", "GETACK", Synced)
+	}
+	end := t.hub.Ship().Offset
+	if t.marker == File {
+		t.Asked(t.applied, end)
+	} else {
+		t.CaughtUp(end, t.files)
+	}
+	if !t.files || files.Logs() {
+		files.RequestSync()
+		return
+	}
+	t.saving = true
+	files.Save(func(err error) {
+		t.saving = false
+		if err != nil {
+			t.Fail("the target cannot save: " + err.Error())
+		}
+	})
+}
+
+func (t *Target) roomLeft() int64 {
+	usage := t.env.Engine.Usage()
+	return topology.Room(usage.Memory-usage.CutMemory, t.env.Config.MaxMemory)
+}
+
+// checkRoom gives up, and frees what has come, before any key is evicted or any write refused for it.
+func (t *Target) checkRoom() {
+	if !t.cache && t.Copying() && t.roomLeft() < 0 && t.hasKeys() {
+		t.Overflow(t.room)
+		t.End()
+		t.env.Engine.Drop(t.slots)
+	}
+}
+
+// Tend implements Side.
+func (t *Target) Tend() bool {
+	if !t.sound() {
+		t.End()
+		return false
+	}
+	for ; len(t.paced) > 0 && t.paced[0].end <= t.env.Engine.Log.Safe; t.paced = t.paced[1:] {
+		t.paced[0].next()
+	}
+	if t.saving {
+		t.steps++
+	}
+	if _, news := t.Filed(t.durable); news {
+		t.acknowledge()
+	}
+	more := t.stepDigest()
+	t.Confirm(t.durable)
+	return more
+}
+
 // State implements Side.
-func (t *Target) State() topology.Transfer { return t.Report(t.batches + int64(t.applied)) }
+func (t *Target) State() topology.Transfer { return t.Report(t.steps + int64(t.applied)) }
 
 // End implements Side.
 func (t *Target) End() {

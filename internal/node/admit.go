@@ -70,7 +70,7 @@ func (n *node) refresh() {
 
 func (n *node) goodReplicas() (good int) {
 	if n.cluster != nil && n.leading {
-		_, good = n.cluster.quorum.Counted()
+		_, good = n.cluster.gate.Counted()
 		return good
 	}
 	for _, r := range n.hub.Replicas {
@@ -107,7 +107,7 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 		return engine.Errorf("MISCONF Writes are refused until a snapshot succeeds (stop-writes-on-bgsave-error): %v", n.hub.Store.SaveErr)
 	case writes && door.tooFew:
 		return errNoReplicas
-	case door.closing && data,
+	case door.closing && (data || d.Flags&engine.Publishes != 0),
 		!door.pausedUntil.IsZero() && c.Peer == nil && (door.pausesReads || writes || d.Flags&engine.Publishes != 0):
 		return engine.ErrHold
 	}
@@ -148,7 +148,7 @@ func (n *node) route(c *front.Client, d engine.Demand) error {
 	case !d.Keyed && n.link != nil, reads && (c.ReadOnly && n.holdsShard() || d.Flags&engine.PubSub != 0):
 		return nil
 	}
-	if owner.Fenced() || owner.Primary.ID == cl.self.ID {
+	if cl.awaitsPrimary(owner) {
 		return cl.hold(c)
 	}
 	if cl.departure != nil {
@@ -166,7 +166,7 @@ func (n *node) routeUnsharded(c *front.Client, d engine.Demand) error {
 		return nil
 	case n.hub.Store.Loading:
 		return errLoading
-	case shard == nil || shard.Fenced() || shard.Primary.ID == cl.self.ID || shard.Handover.To == cl.self:
+	case shard == nil || cl.awaitsPrimary(shard) || shard.Handover.To == cl.self:
 		return cl.hold(c)
 	case d.Flags&engine.Write != 0:
 		return errReadOnly
@@ -181,6 +181,11 @@ func (n *node) admitAsPrimary(c *front.Client, d engine.Demand) error {
 		return cl.hold(c)
 	}
 	return nil
+}
+
+// awaitsPrimary reports whether a shard has no primary to send clients to: none, or an earlier run of this node.
+func (cl *cluster) awaitsPrimary(shard *topology.Shard) bool {
+	return shard.Fenced() || shard.Primary.ID == cl.self.ID && !cl.superseded
 }
 
 // holdsShard reports whether a replica has its shard's data, if perhaps not the latest.

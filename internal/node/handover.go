@@ -30,7 +30,7 @@ func (n *node) tendHandover() {
 		return
 	}
 	cl, end, gate := n.cluster, n.Engine.Log.End(), n.gate()
-	if cl.yield.Tend(cl.quorum, cl.shard, end, gate.Leased && (gate.Safe == end || n.door.diskFault)) {
+	if cl.yield.Tend(cl.gate.Quorum, cl.shard, end, gate.Leased && (gate.Safe == end || n.door.diskFault)) {
 		cl.nextCheck = time.Time{}
 	}
 }
@@ -53,6 +53,9 @@ func (n *node) closeClients() {
 		}
 	}
 }
+
+// stopping reports whether a member has been told to stop.
+func (n *node) stopping() bool { return n.cluster.departure != nil || n.door.closing || n.stopped }
 
 // A departure is the time between the request to stop and the stop.
 type departure struct {

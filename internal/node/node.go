@@ -236,6 +236,9 @@ func (n *node) close() error {
 	n.hub.Ship()
 	n.Mailbox.Stop()
 	err := n.hub.Store.Close()
+	if n.cluster != nil {
+		n.leaveReceipt()
+	}
 	n.hub.Cuts.Close()
 	n.poller.Close()
 	return errors.Join(err, n.Engine.Close())

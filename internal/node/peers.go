@@ -107,7 +107,7 @@ func (n *node) peerLease(s *engine.Session, _ [][]byte) error {
 		return engine.Errorf("ERR %v", err)
 	}
 	cl, member := n.cluster, c.Peer.Member
-	quorum, lease := cl.quorum, cl.current.Lease()
+	quorum, lease := cl.gate.Quorum, cl.current.Lease()
 	var leaseEnd replication.Instant
 	go peer.Beat(peer.Wrap(cl.during, conn, cl.current.DownAfter), lease, func(sent replication.Instant) {
 		n.Mailbox.Leave(func() { quorum.Answered(member, sent) })

@@ -184,8 +184,10 @@ func (n *node) replayReplconf(s *engine.Session, args [][]byte) {
 	target, importing := s.Owner.(*move.Target)
 	switch {
 	case len(args) == 1:
-	case importing && engine.Is(args[1], move.Drained):
-		target.Mark()
+	case importing:
+		target.Mark(string(args[1]), string(args[2]))
+	case n.link != nil && engine.Is(args[1], "getack") && engine.Is(args[2], move.Filed):
+		n.link.FileNow()
 	case n.link != nil && engine.Is(args[1], "getack"):
 		n.link.AckNow(engine.Is(args[2], move.Synced))
 	}
@@ -228,7 +230,7 @@ func (n *node) psync(s *engine.Session, args [][]byte) error {
 
 func (n *node) attachMember(c *front.Client, id string, end history.Offset) error {
 	cl, member := n.cluster, c.Peer.Member
-	quorum := cl.quorum
+	quorum := cl.gate.Quorum
 	for _, r := range n.hub.Replicas {
 		if r.Member == member {
 			r.Client.Close()
@@ -243,6 +245,9 @@ func (n *node) attachMember(c *front.Client, id string, end history.Offset) erro
 		return engine.Error("TRYAGAIN the replica must leave the in-sync set before it discards its data")
 	}
 	r := n.hub.Attach(c, id, end, unlink)
-	r.OnAck = func() { quorum.Acked(member, r.Acked) }
+	r.OnAck = func() {
+		quorum.Acked(member, r.Acked)
+		quorum.Filed(member, r.Synced, r.Persists)
+	}
 	return nil
 }

@@ -21,10 +21,18 @@ func (cl *cluster) checkEvery() time.Duration {
 func (n *node) tendCluster() {
 	cl := n.cluster
 	if cl.side != nil {
-		cl.side.Tend()
+		if n.stopping() {
+			cl.side.Fail("a node is stopping")
+		}
+		if cl.side.Tend() {
+			n.timers.within(0)
+		}
 		if state := cl.side.State(); state.Ready != cl.reported.Transfer.Ready || state.Failed != cl.reported.Transfer.Failed {
 			cl.nextCheck = time.Time{}
 		}
+	}
+	if n.stopping() != cl.reported.Stopping {
+		cl.nextCheck = time.Time{}
 	}
 	n.tendHandover()
 	period := cl.checkEvery()
@@ -48,9 +56,11 @@ func (n *node) report() topology.Report {
 	cl, files, usage := n.cluster, n.hub.Store, n.Engine.Usage()
 	r := topology.Report{
 		Member: cl.self, Outside: n.Config.OutsideAddr, HTTPPort: n.Config.HTTPPort, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
-		Zone: n.Config.Zone, Stopping: cl.departure != nil || n.door.closing || n.stopped, Yielded: uint64(cl.yield),
+		Zone: n.Config.Zone, Stopping: n.stopping(), Yielded: uint64(cl.yield), MaxMemory: n.Config.MaxMemory,
 	}
 	r.Closed = n.closed()
+	conditions := n.conditions()
+	r.Committed, r.Logs = cl.gate.Committed(&conditions), conditions.Logs
 	if files.Progress.Err != nil {
 		r.DiskFault = files.Progress.Err.Error()
 	}
@@ -65,12 +75,29 @@ func (n *node) report() topology.Report {
 	}
 	switch {
 	case n.leading:
-		r.Wish = cl.quorum.Step(peer.Now(), n.Engine.Log.End())
+		r.Wish = cl.gate.Step(peer.Now(), n.Engine.Log.End())
+		r.Refusal = n.refusal(usage.Memory)
 	case !files.Loading:
 		var wait time.Duration
 		if r.Standing, wait = duty.Standing(cl.current, cl.shard, cl.promise, peer.Now()); wait > 0 {
 			cl.nextCheck = n.Front.Now.Add(min(wait, cl.checkEvery()))
 		}
 	}
+	if r.Standing != 0 {
+		r.Receipts = cl.receipts.Earlier
+	}
 	return r
+}
+
+// refusal says why a primary that takes so much memory refuses writes, or returns "".
+func (n *node) refusal(memory int64) string {
+	switch cfg := n.Config; {
+	case cfg.MaxMemory > 0 && memory > cfg.MaxMemory && n.Engine.Memory().OutOfMemory:
+		return "its primary is over maxmemory, and can evict nothing; raise that, delete keys, or add a shard"
+	case n.door.unsavable:
+		return "its primary cannot save a snapshot (stop-writes-on-bgsave-error); its log says why"
+	case n.door.tooFew && len(n.cluster.shard.InSync) <= cfg.MinReplicasToWrite:
+		return "it has fewer replicas in sync than min-replicas-to-write"
+	}
+	return ""
 }

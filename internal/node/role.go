@@ -8,7 +8,6 @@ import (
 
 	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/member"
 	"github.com/slotkv/slotkv/internal/move"
 	"github.com/slotkv/slotkv/internal/peer"
@@ -24,19 +23,24 @@ const linkPause = 25 * time.Millisecond
 type cluster struct {
 	self    topology.Member
 	links   *member.Links
+	folder  *member.Folder
 	bus     peer.Bus
 	promise *replication.Promise
 
-	mode    topology.Mode   // of newest
-	newest  *topology.Map   // that has come
-	current *topology.Map   // that the node has acted on; nil at first
-	shard   *topology.Shard // this run's, in current; nil if it has none
-	role    duty.Role
-	endRole context.CancelFunc
-	during  context.Context // the role
-	greeted []greeting
+	mode       topology.Mode   // of newest
+	newest     *topology.Map   // that has come
+	current    *topology.Map   // that the node has acted on; nil at first
+	shard      *topology.Shard // this run's, in current; nil if it has none
+	role       duty.Role
+	superseded bool // by another run, for good
+	endRole    context.CancelFunc
+	during     context.Context // the role
+	greeted    []greeting
 
-	quorum  *replication.Quorum // while leading
+	// gate is that of the node's last time as a primary. It is nil once the node follows another.
+	gate     *duty.Gate
+	receipts *duty.Receipts
+
 	attempt topology.Attempt
 	side    move.Side // of the attempt, or nil
 	strays  slots.Set
@@ -55,15 +59,21 @@ func (n *node) join(listening string) error {
 	if err != nil {
 		return err
 	}
+	folder, err := member.OpenFolder(n.Disk, cfg.Dir, identity, n.Log)
+	if err != nil {
+		return err
+	}
 	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peer.Now())}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
+	cl.folder, cl.receipts = folder, duty.NewReceipts(folder.Receipts)
 	n.cluster = cl
 	cl.links = member.Join(n.ctx, member.Options{
-		Dir: cfg.Dir, Identity: identity, Sentinels: cfg.Join, Log: n.Log,
+		Dir: cfg.Dir, Identity: identity, Seen: folder.Seen, Sentinels: cfg.Join, Log: n.Log,
 		Host: cmp.Or(cfg.AnnounceHost, listening), Port: strconv.Itoa(n.announcedPort()),
 		OnMap: func(m *topology.Map) {
 			n.Mailbox.Post(func() {
 				cl.newest, cl.mode = m, m.Mode
+				folder.KeepMap(m)
 				n.Engine.SetSharded(m.Sharded())
 				n.followMap()
 			})
@@ -87,12 +97,17 @@ func (n *node) followMap() {
 	if changed {
 		n.leaveRole()
 	}
+	if duty.Superseded(cl.current, m, cl.self) {
+		n.Log.Error("another process has taken this node's place, with a copy of its folder; this one serves no more")
+		cl.superseded = true
+	}
 	cl.current, cl.shard, cl.role = m, shard, next
+	cl.receipts.Observe(shard, cl.self)
 	if changed {
 		n.takeRole()
 	}
 	if n.leading {
-		duty.Observe(cl.quorum, m, shard)
+		cl.gate.Observe(m, shard)
 		n.dropFormerReplicas()
 	}
 	n.followMoves()
@@ -133,7 +148,6 @@ func (n *node) leaveRole() {
 	}
 	n.stopReplicating()
 	n.hub.DropReplicas()
-	cl.quorum = nil
 }
 
 func (n *node) takeRole() {
@@ -143,11 +157,13 @@ func (n *node) takeRole() {
 	switch {
 	case r.Primary == cl.self:
 		n.Log.Info("now the primary", "shard", cl.shard.ID, "epoch", r.Epoch, "offset", n.Engine.Log.End())
-		n.leading, cl.quorum = true, replication.NewQuorum(cl.self, m.Lease(), n.Config.BusyDownAfter)
 		n.hub.KeepBacklog()
 		n.hub.Lead(r.Epoch)
+		n.leading = true
+		cl.gate = duty.NewGate(replication.NewQuorum(cl.self, m.Lease(), n.Config.BusyDownAfter), n.hub.History)
 	case r.Addr != "":
 		n.Log.Info("now a replica", "shard", cl.shard.ID, "epoch", r.Epoch, "primary", r.Addr)
+		cl.gate = nil
 		primary := peer.TargetOf(m, cl.self, r.Primary.ID, r.Epoch)
 		n.follow(primary, linkPause)
 		ctx, term, link := cl.during, cl.promise.Withdraw(), n.link
@@ -200,35 +216,22 @@ func (n *node) followMoves() {
 		cl.side.End()
 	}
 	cl.attempt, cl.side = active.Attempt, nil
-	switch source := cl.current.Shard(active.From); source {
-	case nil:
-	case cl.shard:
-		cl.side = move.NewSource(&n.Env, n.hub, cl.attempt, n.refresh)
+	switch source := cl.current.Shard(active.From); {
+	case source == nil || n.stopping():
+	case source == cl.shard:
+		cl.side = move.NewSource(&n.Env, n.hub, cl.attempt, cl.mode, n.refresh)
 	default:
-		cl.side = move.NewTarget(n.ctx, &n.Env, n.hub, cl.attempt, peer.TargetOf(cl.current, cl.self, source.Primary.ID, 0), n.durable)
+		cl.side = move.NewTarget(n.ctx, &n.Env, n.hub, cl.attempt, cl.mode, peer.TargetOf(cl.current, cl.self, source.Primary.ID, 0), n.durable)
 	}
 }
 
-// durable reports whether this primary and all that it counts have the log up to an offset, on disk if they persist.
-func (n *node) durable(offset history.Offset) bool {
-	if committed, _ := n.cluster.quorum.Gate(offset); committed < offset || n.hub.Store.Progress.Synced < offset {
-		return false
-	}
-	for _, r := range n.hub.Replicas {
-		if r.Persists && r.Synced < offset && n.cluster.quorum.Counts(r.Member) {
-			return false
-		}
-	}
-	return true
-}
-
-// dropStrays removes the keys of slots that the shard does not own and is not importing. It waits for
-// a second sighting, by when the replicas too have stopped serving reads of them.
+// dropStrays removes the keys of slots that the shard has shed. It waits for a second sighting, by when
+// the replicas too have stopped serving reads of them.
 func (n *node) dropStrays() {
 	cl := n.cluster
 	var strays slots.Set
-	if n.leading && !n.door.diskFault && !n.handingOver() {
-		for slot := range slots.Full().Without(cl.shard.Slots).Without(cl.attempt.Slots).All() {
+	if n.leading && !n.door.diskFault && !n.door.closing && !n.handingOver() {
+		for slot := range duty.Strays(cl.current, cl.shard).All() {
 			if n.Engine.SlotSize(slot) > 0 {
 				strays.Add(slot)
 			}

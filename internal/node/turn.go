@@ -1,12 +1,9 @@
 package node
 
 import (
-	"math"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/peer"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -109,21 +106,10 @@ func (n *node) settle() {
 		n.refresh()
 	}
 	n.Front.Flush(gate)
+	if n.cluster != nil {
+		n.serveGate()
+	}
 	if !gate.Leased && n.Front.Now.Sub(n.door.leaseChanged) > n.cluster.patience() {
 		n.Front.CloseUnreleased()
 	}
-}
-
-// gate reads the clock, so it must come after the commands whose replies it judges.
-func (n *node) gate() front.Gate {
-	end := n.Engine.Log.End()
-	gate := front.Gate{Safe: min(end, n.hub.Store.Safe()), Leased: true}
-	if n.cluster != nil && n.leading {
-		committed, leaseEnd := n.cluster.quorum.Gate(end)
-		if n.Config.Durability == config.Replicated {
-			gate.Safe = min(gate.Safe, committed)
-		}
-		gate.Leased = leaseEnd == math.MaxInt64 || peer.Now() < leaseEnd
-	}
-	return gate
 }

@@ -95,7 +95,7 @@ func (n *node) startWaiting(w *waiter, timeoutArg []byte) error {
 		n.hub.Store.RequestSync()
 	}
 	switch {
-	case n.handingOver(): // its log has ended
+	case n.handingOver() || n.door.closing: // its log has ended
 	case w.onDisk && len(n.hub.Replicas) > 0:
 		n.Engine.Log.Note("REPLCONF", "GETACK", move.Synced)
 	case slices.ContainsFunc(n.hub.Replicas, func(r *feed.Replica) bool { return !r.Native }):

@@ -99,6 +99,7 @@ func (n *node) loses(how crash) bool {
 
 func (w *world) crash(h *host, how crash) {
 	if n := h.node; n != nil {
+		w.oracle.harmed = w.oracle.harmed || how != kill || w.noAOF || n.diskFault
 		if n.loses(how) {
 			h.disk.lostUpTo = h.runs
 		}
@@ -107,11 +108,28 @@ func (w *world) crash(h *host, how crash) {
 	}
 	switch h.process.die(how == powerOff); how {
 	case powerOff:
-		h.disk.written = h.disk.synced
+		h.disk.reboot()
 	case wipe:
-		h.disk.written, h.disk.synced, h.identity = image{}, image{}, ""
+		h.disk, h.identity = disk{slow: h.disk.slow, lostUpTo: h.disk.lostUpTo}, ""
 	}
 	w.checkPromise()
+}
+
+// startCopy starts a node on a new host, from a copy of another's folder.
+func (w *world) startCopy(of *host, name string) {
+	h := &host{name: name, rate: of.rate, runs: of.runs + 100, disk: of.disk, copyOf: topology.NodeID(of.name)}
+	w.hosts, w.byNodeID[h.copyOf] = append(w.hosts, h), h
+	w.oracle.void, w.oracle.harmed = true, true
+	w.start(h)
+}
+
+// restoreSentinels starts all sentinels again with an earlier map, as from a copy of their folders.
+func (w *world) restoreSentinels(m *topology.Map) {
+	w.raft.committed, w.raft.leader = m, nil
+	for _, h := range w.sentinelHosts() {
+		w.crash(h, kill)
+		w.start(h)
+	}
 }
 
 // stop is SIGTERM: the node waits for a while to be relieved of its role, and syncs its disk.
@@ -126,6 +144,7 @@ func (n *node) stop(then func()) {
 		if !n.diskFault && !n.loading {
 			n.host.disk.written, n.host.disk.synced = n.image, n.image
 		}
+		n.leaveReceipt()
 		n.tell("%s: stopped", n.host.name)
 		n.crash(n.host, kill)
 		then()

@@ -1,9 +1,13 @@
 package sim
 
 import (
+	"math"
+	"slices"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/duty"
 	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -53,6 +57,7 @@ type record struct {
 	key   key
 	value *value
 	syncs bool // it changes nothing, and asks replicas to sync their disks
+	saves bool // and those without an AOF to save
 }
 
 // An image is a node's data at some position: in its memory, on its disk, or as a cut.
@@ -67,13 +72,29 @@ func (i *image) apply(r record) {
 	}
 }
 
-// A disk is an AOF. What was written survives its process, and what was synced survives its machine.
+// memory counts a mebibyte for each key.
+func (i *image) memory() (bytes int64) {
+	for _, v := range i.values {
+		if v != nil {
+			bytes += 1 << 20
+		}
+	}
+	return bytes
+}
+
+// A disk is an AOF, or else a snapshot, and a member's other files. What was written survives its process, and what was synced survives its machine.
 type disk struct {
 	written, synced image
 	slow            bool
+
+	seen     topology.MapID
+	receipts []topology.Receipt
 	// lostUpTo is the last run that may have acknowledged something that the disk has lost.
 	lostUpTo int
 }
+
+// saveEvery is how often a node without an AOF saves.
+const saveEvery = 4 * time.Second
 
 // A store is a node's memory, and the writer of its disk.
 type store struct {
@@ -83,6 +104,7 @@ type store struct {
 	writing, syncWanted bool
 	cutsLoaded          int
 	diskFault           bool
+	saved               history.Offset // of this run's last snapshot
 }
 
 // log applies a record and passes it on.
@@ -95,16 +117,19 @@ func (n *node) log(r record) {
 	}
 	n.syncWanted = n.syncWanted || r.syncs
 	n.persist()
+	if r.saves && n.noAOF {
+		n.save()
+	}
 	if n.leading() {
 		n.ship(r)
 	}
 }
 
 func (n *node) persist() {
-	if n.writing || n.diskFault {
+	if n.writing || n.diskFault || n.noAOF {
 		return
 	}
-	disk, image, cuts, sync, most := &n.host.disk, n.image, n.cutsLoaded, n.syncWanted || n.fsyncAlways, 3*time.Millisecond
+	disk, image, cuts, sync, most := &n.host.disk, n.image, n.cutsLoaded, n.syncWanted || n.syncsAlways(), 3*time.Millisecond
 	if disk.slow {
 		most = 200 * time.Millisecond
 	}
@@ -122,12 +147,77 @@ func (n *node) persist() {
 	})
 }
 
-// logged returns how much of the log is as far on its way to the disk as a reply requires.
-func (n *node) logged() history.Offset {
-	if n.fsyncAlways {
-		return n.host.disk.synced.Offset
+func (n *node) syncsAlways() bool {
+	return n.fsyncAlways || n.leading() && n.gate.Syncs(n.conditions())
+}
+
+// save writes a snapshot, which is the only file of a node without an AOF.
+func (n *node) save() {
+	image, cuts := n.image, n.cutsLoaded
+	n.after(n.between(5*time.Millisecond, 100*time.Millisecond), func() {
+		if cuts == n.cutsLoaded && image.Offset >= n.saved && !n.loading {
+			n.host.disk.written, n.host.disk.synced, n.saved = image, image, image.Offset
+		}
+		n.inLoop(nil)
+	})
+}
+
+// filed returns what a replica tells its primary of its files.
+func (n *node) filed() history.Offset {
+	if n.noAOF {
+		return n.saved
 	}
-	return n.host.disk.written.Offset
+	return n.host.disk.synced.Offset
+}
+
+// conditions returns a value that is good until the next call.
+func (n *node) conditions() *duty.Conditions {
+	disk, c := &n.host.disk, &n.present
+	*c = duty.Conditions{
+		End: n.Offset, Written: disk.written.Offset, Synced: disk.synced.Offset, Logs: !n.noAOF,
+		Async: n.without == gate, MinReplicas: n.minReplicas,
+	}
+	switch {
+	case n.noAOF:
+		c.Written, c.Synced = math.MaxInt64, math.MaxInt64
+	case n.fsyncAlways:
+		c.Fsync = duty.Always
+	}
+	return c
+}
+
+// keepReceipt stores the run's pledge, if that has changed.
+func (n *node) keepReceipt() {
+	if n.loading {
+		return
+	}
+	if next, due := n.receipts.Next(n.gate, n.conditions()); due {
+		all := append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Pledge: next})
+		n.after(n.between(time.Millisecond, 20*time.Millisecond), func() {
+			n.host.disk.receipts = all
+			n.inLoop(n.receipts.Stored)
+		})
+	}
+}
+
+// leaveReceipt is for a clean stop.
+func (n *node) leaveReceipt() {
+	if n.loading || n.ID == "" {
+		return
+	}
+	final := n.Reached(n.Offset)
+	if n.leading() {
+		final = n.gate.Committed(n.conditions())
+	}
+	n.host.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Final: &final})
+}
+
+// reboot voids what the receipts say of writes that were not synced.
+func (d *disk) reboot() {
+	d.written, d.receipts = d.synced, slices.Clone(d.receipts)
+	for i := range d.receipts {
+		d.receipts[i].Written = false
+	}
 }
 
 // since returns the log from an offset on, if the backlog has it.

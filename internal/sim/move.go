@@ -18,10 +18,12 @@ type side struct {
 
 	target      *node // at the source
 	sent, acked history.Offset
+	targetFiled history.Offset
 	online      bool // the target has loaded the cut
 	spool       []record
 
 	isTarget bool
+	source   *side // once the cut has come
 	applied  history.Offset
 }
 
@@ -34,7 +36,7 @@ func (n *node) followMoves() {
 		n.side.link.close()
 		n.side = nil
 	}
-	if n.side != nil || active == nil {
+	if n.side != nil || active == nil || n.stopping {
 		return
 	}
 	s := &side{Transfer: duty.Transfer{ID: active.Attempt.ID}, node: n, keys: keysIn(&active.Attempt.Slots), isTarget: active.To == n.shard.ID}
@@ -60,20 +62,40 @@ func (n *node) serveExport(e *end, target *side) {
 	}
 	s.link, s.target, e.onClose = e, target.node, s.broke
 	values := n.values
+	s.ask()
 	n.after(n.between(20*time.Millisecond, 150*time.Millisecond), func() {
 		e.sendTo(target.node, func() {
 			for _, k := range s.keys {
 				target.node.log(record{key: k, value: values[k]})
 			}
-			target.acknowledge(n, s)
+			target.source = s
+			target.acknowledge()
 		})
 	})
 }
 
-func (s *side) acknowledge(to *node, source *side) {
-	applied := s.applied
-	s.link.sendTo(to, func() {
-		source.online, source.acked = true, applied
+// ask has the target file what it has been sent.
+func (s *side) ask() {
+	s.send(record{syncs: true, saves: true})
+	s.Ask(s.sent)
+}
+
+// saveAndAsk is a snapshot by the rules. What a source has saved, its target must too.
+func (n *node) saveAndAsk() {
+	if n.loading {
+		return
+	}
+	n.save()
+	if s := n.side; s != nil && s.target != nil && s.Copying() {
+		s.ask()
+	}
+}
+
+func (s *side) acknowledge() {
+	source, applied := s.source, s.applied
+	filed, _ := s.Filed(s.node.durable)
+	s.link.sendTo(source.node, func() {
+		source.online, source.acked, source.targetFiled = true, applied, filed
 		for _, r := range source.spool {
 			source.pass(r)
 		}
@@ -85,10 +107,14 @@ func (s *side) moves(k key) bool { return slices.Contains(s.keys, k) }
 
 // export is for each record that the node logs.
 func (s *side) export(r record) {
-	if s.target == nil || r.syncs || !s.moves(r.key) {
-		return
+	if s.target != nil && !r.syncs && s.moves(r.key) {
+		s.send(r)
 	}
-	if s.sent += recordSize; s.online {
+}
+
+func (s *side) send(r record) {
+	s.sent += recordSize
+	if s.online {
 		s.pass(r)
 	} else {
 		s.spool = append(s.spool, r)
@@ -97,43 +123,70 @@ func (s *side) export(r record) {
 
 func (s *side) pass(r record) {
 	s.link.sendTo(s.target, func() {
-		s.target.log(r)
-		s.target.side.applied += recordSize
-		s.target.side.acknowledge(s.node, s)
+		target := s.target.side
+		if s.node.lossyMoves && !r.syncs {
+			s.node.lossyMoves = false
+		} else {
+			s.target.log(r)
+		}
+		target.applied += recordSize
+		if r.saves {
+			target.Asked(target.applied, s.target.Offset)
+		}
+		target.acknowledge()
 	})
 }
 
+func (s *side) digest() {
+	var sum uint64
+	for _, k := range s.keys {
+		sum = sum<<20 + uint64(s.node.values[k].writes())
+	}
+	s.Digested(sum)
+}
+
 func (s *side) tend() {
-	switch n, target := s.node, s.target; {
-	case s.isTarget && s.Confirm(n.durable):
-		n.tell("%s: its in-sync set has the slots", n.host.name)
+	n, target := s.node, s.target
+	if n.stopping && s.Copying() {
+		s.Fail("a node is stopping")
+		s.link.close()
 		n.changed = true
-	case s.online && s.Pause(s.sent-s.acked):
+	}
+	if s.isTarget {
+		if _, news := s.Filed(n.durable); news {
+			s.acknowledge()
+		}
+		if s.Confirm(n.durable) {
+			n.tell("%s: its in-sync set has the slots", n.host.name)
+			n.changed = true
+		}
+	} else if s.online && s.Pause(s.sent-s.acked, s.targetFiled) {
 		n.tell("%s: paused the slots", n.host.name)
+		s.digest()
+		s.Confirm(nil)
 		n.changed = true
 		s.link.sendTo(target, func() {
 			target.log(record{syncs: true})
-			target.side.CaughtUp(target.Offset)
+			target.side.CaughtUp(target.Offset, false)
+			if target.side.Holds() {
+				target.side.digest()
+			}
 		})
 	}
 }
 
-func (n *node) durable(offset history.Offset) bool {
-	if committed, _ := n.quorum.Gate(offset); committed < offset || n.host.disk.synced.Offset < offset {
-		return false
-	}
-	for _, f := range n.feeds {
-		if f.synced < offset && n.quorum.Counts(f.replica.self) {
-			return false
-		}
-	}
-	return true
+func (n *node) durable(offset history.Offset, files bool) bool {
+	return n.gate.Durable(n.conditions(), n.saved, offset, files)
 }
 
-// dropStrays removes the keys of slots that the shard does not own and is not importing.
+// dropStrays removes the keys of slots that the shard has shed.
 func (n *node) dropStrays() {
-	for k := range key(keys) {
-		if n.leading() && !n.diskFault && n.shard.Handover.ID == 0 && n.values[k] != nil && !n.shard.Slots.Has(k.slot()) && (n.side == nil || !n.side.moves(k)) {
+	if !n.leading() || n.diskFault || n.shard.Handover.ID != 0 {
+		return
+	}
+	strays := duty.Strays(n.current, n.shard)
+	for _, k := range keysIn(&strays) {
+		if n.values[k] != nil {
 			n.log(record{key: k})
 		}
 	}

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"time"
@@ -36,7 +37,12 @@ type node struct {
 	role            duty.Role
 	greeted         []greeting
 
-	quorum *replication.Quorum // while leading
+	registered, superseded bool
+	receipts               *duty.Receipts
+	present                duty.Conditions
+
+	leads  bool
+	gate   *duty.Gate // of its last time as a primary, until it follows another
 	feeds  []*feed
 	side   *side
 	yield  duty.Yield
@@ -60,10 +66,11 @@ type sentinelLink struct {
 }
 
 func (w *world) startNode(h *host) {
-	n := &node{process: w.newProcess(h), self: topology.Member{ID: topology.NodeID(h.name), Run: topology.RunID(strconv.Itoa(h.runs))}}
+	n := &node{process: w.newProcess(h), self: topology.Member{ID: cmp.Or(h.copyOf, topology.NodeID(h.name)), Run: topology.RunID(strconv.Itoa(h.runs))}}
 	if w.without == runIDCheck {
 		n.self.Run = "1"
 	}
+	n.receipts = duty.NewReceipts(slices.Clone(h.disk.receipts))
 	h.node, n.promise, n.reported = n, replication.NewPromise(n.clock()), new(topology.Report)
 	n.load(w.between(5*time.Millisecond, 200*time.Millisecond), func() { n.image = h.disk.written })
 	n.review()
@@ -80,9 +87,12 @@ func (w *world) startNode(h *host) {
 			n.persist()
 		}
 	})
+	if w.noAOF {
+		n.every(saveEvery, func() { n.inLoop(n.saveAndAsk) })
+	}
 }
 
-func (n *node) leading() bool { return n.quorum != nil }
+func (n *node) leading() bool { return n.leads }
 
 // inLoop is one turn of the loop, which does something, or with nil nothing, and then settles.
 func (n *node) inLoop(do func()) {
@@ -102,7 +112,7 @@ func (n *node) inLoop(do func()) {
 	n.retry()
 	n.release()
 	if n.leading() && n.shard.Handover.ID != 0 {
-		if g := n.gate(); n.yield.Tend(n.quorum, n.shard, n.Offset, g.leased && (g.safe == n.Offset || n.diskFault)) {
+		if g := n.pass(); n.yield.Tend(n.gate.Quorum, n.shard, n.Offset, g.leased && (g.safe == n.Offset || n.diskFault)) {
 			n.tell("%s: drained and yielded", n.host.name)
 			n.changed = true
 		}
@@ -110,6 +120,7 @@ func (n *node) inLoop(do func()) {
 	if n.changed {
 		n.review()
 	}
+	n.serveGate()
 }
 
 func (n *node) stall(d time.Duration) {
@@ -136,8 +147,10 @@ func (n *node) load(takes time.Duration, install func()) {
 }
 
 func (n *node) receiveMap(m *topology.Map) {
-	if n.newest == nil || m.Version > n.newest.Version {
-		n.newest = m
+	if (n.newest == nil || m.Version > n.newest.Version) && m.Includes(n.host.disk.seen) {
+		self := m.Node(n.self.ID)
+		n.newest, n.host.disk.seen = m, m.ID()
+		n.registered = n.registered || self != nil && self.Member == n.self
 		n.inLoop(n.followMap)
 	}
 }
@@ -151,12 +164,17 @@ func (n *node) followMap() {
 	if changed {
 		n.leaveRole()
 	}
+	if duty.Superseded(n.current, n.newest, n.self) {
+		n.tell("%s: superseded", n.host.name)
+		n.superseded = true
+	}
 	n.current, n.shard, n.role, n.changed = n.newest, shard, role, true
+	n.receipts.Observe(shard, n.self)
 	if changed {
 		n.takeRole()
 	}
 	if n.leading() {
-		duty.Observe(n.quorum, n.current, shard)
+		n.gate.Observe(n.current, shard)
 		for _, f := range slices.Clone(n.feeds) {
 			if n.checkReplica(f.replica.self, role.Epoch) != nil {
 				f.close()
@@ -180,16 +198,18 @@ func (n *node) leaveRole() {
 	for len(n.feeds) > 0 {
 		n.feeds[0].close()
 	}
-	n.quorum, n.follower, n.heartbeats = nil, nil, nil
+	n.leads, n.follower, n.heartbeats = false, nil, nil
 }
 
 func (n *node) takeRole() {
 	switch {
 	case n.role.Primary == n.self:
-		n.quorum, n.History = replication.NewQuorum(n.self, n.current.Lease(), busyDownAfter), n.Branch(n.role.Epoch, n.Offset)
+		n.leads, n.History = true, n.Branch(n.role.Epoch, n.Offset)
+		n.gate = duty.NewGate(replication.NewQuorum(n.self, n.current.Lease(), busyDownAfter), n.History)
 		n.dependOnAll()
 		n.persist()
 	case n.role.Addr != "":
+		n.gate = nil
 		n.follow()
 		n.answerHeartbeats()
 	}
@@ -202,6 +222,11 @@ func (n *node) checkReplica(caller topology.Member, epoch history.Epoch) error {
 // review renews the report, and sends it at once if it has news.
 func (n *node) review() {
 	r := topology.Report{Speaks: topology.Spoken(), Member: n.self, Addr: n.host.name + port, Loading: n.loading, Stopping: n.stopping, Yielded: uint64(n.yield)}
+	r.Cluster, r.Seen, r.Registered = "sim", n.host.disk.seen, n.registered
+	r.Logs, r.Memory, r.MaxMemory = !n.noAOF, n.memory(), n.host.maxMemory
+	if n.without != highWater && n.without != gate {
+		r.Committed = n.gate.Committed(n.conditions())
+	}
 	if n.ID != "" && !n.loading {
 		r.Position = n.Position()
 	}
@@ -221,13 +246,16 @@ func (n *node) review() {
 		r.Transfer = n.side.Report(int64(n.side.acked + n.side.applied))
 	}
 	if n.leading() {
-		r.Wish = n.quorum.Step(n.clock(), n.Offset)
+		r.Wish = n.gate.Step(n.clock(), n.Offset)
 	} else if !n.loading {
 		r.Standing, _ = duty.Standing(n.current, n.shard, n.promise, n.clock())
 	}
+	if r.Standing != 0 {
+		r.Receipts = n.receipts.Earlier
+	}
 	n.tellOf(&r)
 	n.changed, n.reportedAt = false, n.clock()
-	if news := r.IsNews(n.reported); news || r.Position != n.reported.Position || r.Transfer != n.reported.Transfer {
+	if news := r.IsNews(n.reported); news || r.Position != n.reported.Position || r.MaxMemory != n.reported.MaxMemory || r.Committed != n.reported.Committed || r.Seen != n.reported.Seen || r.Transfer != n.reported.Transfer {
 		if n.reported = new(r); news {
 			n.sendReport()
 		}
@@ -235,7 +263,7 @@ func (n *node) review() {
 }
 
 func (n *node) tellOf(r *topology.Report) {
-	leased := n.leading() && n.gate().leased
+	leased := n.leading() && n.pass().leased
 	if n.leased && !leased && n.leading() {
 		n.tell("%s: lease lapsed", n.host.name)
 	}

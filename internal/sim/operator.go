@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -13,8 +14,10 @@ import (
 func (w *world) order(decision func(decide.View) (decide.Change, error)) {
 	s, err := w.raft.leader, errors.New("the sentinels have no leader")
 	if w.hasMajority(s) {
-		var change decide.Change
-		if change, err = decision(s.view(s.uptime())); err == nil {
+		view := s.view(s.uptime())
+		change, refusal := decision(view)
+		err = cmp.Or(view.Outdated(), refusal)
+		if err == nil {
 			s.propose([]decide.Change{change})
 			return
 		}
@@ -29,11 +32,12 @@ func (w *world) move(to topology.ShardID, moved ...key) {
 		for _, k := range moved {
 			move.Slots.Add(k.slot())
 		}
-		return decide.Change{AddMoves: &decide.AddMoves{Moves: []topology.Move{move}}}, nil
+		return decide.NewMoves(v, decide.AddMoves{Moves: []topology.Move{move}})
 	})
 }
 
 func (w *world) failOver(shard *topology.Shard, acceptDataLoss bool) {
+	w.oracle.harmed = w.oracle.harmed || acceptDataLoss
 	w.order(func(v decide.View) (decide.Change, error) {
 		return decide.NewFailover(v, topology.Failover{Shard: shard.ID, Epoch: shard.Epoch, AcceptDataLoss: acceptDataLoss})
 	})

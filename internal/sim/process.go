@@ -3,6 +3,8 @@ package sim
 import (
 	"slices"
 	"time"
+
+	"github.com/slotkv/slotkv/internal/topology"
 )
 
 // maxDrift is how far a clock's rate may be from the true one, in thousandths. Two clocks then differ by
@@ -20,6 +22,9 @@ type host struct {
 
 	identity string // that a sentinel has stored
 	disk     disk
+
+	copyOf    topology.NodeID // whose folder it has, if not its own
+	maxMemory int64
 }
 
 // A process does nothing while it is frozen, and nothing more once it is dead.

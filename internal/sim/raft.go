@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -19,6 +20,7 @@ const (
 // was made, even after those of a later leader, and more than once.
 type raft struct {
 	committed      *topology.Map
+	index, terms   int
 	voters, spares []string
 	leader         *sentinel // nil if there is none
 	soundAt        instant   // when the leader last had a majority
@@ -66,17 +68,19 @@ func (w *world) elect(s *sentinel) bool {
 	w.tell("%s leads", s.host.name)
 	w.raft.leader, w.raft.soundAt = s, w.now
 	s.planner, s.usher = decide.Planner{ReplaceAfter: replaceAfter * w.downAfter}, decide.Usher{}
-	s.learn(w.raft.committed)
+	w.raft.terms++
+	s.term = fmt.Sprint(w.raft.terms)
+	s.learn(w.raft.committed, w.raft.index)
 	s.own.opinion = s.detector.Opinion(s.uptime(), s.current)
 	return true
 }
 
 func (w *world) replicate() {
-	r, m := &w.raft, w.raft.committed
+	r, m, index := &w.raft, w.raft.committed, w.raft.index
 	for _, h := range w.sentinelHosts() {
 		s := h.sentinel
 		if s != nil && s.current != m && (slices.Contains(r.voters, s.id) || slices.Contains(r.spares, s.id)) {
-			r.leader.post(s.process, func() { s.learn(m) })
+			r.leader.post(s.process, func() { s.learn(m, index) })
 		}
 	}
 }
@@ -84,12 +88,13 @@ func (w *world) replicate() {
 func (s *sentinel) propose(changes []decide.Change) {
 	w := s.world
 	s.proposing = true
+	changes = decide.InTerm(s.current, s.term, changes)
 	w.after(w.latency()+w.between(time.Millisecond, 10*time.Millisecond), func() {
 		s.proposing = false
 		sound := w.raft.leader == s && w.hasMajority(s)
 		if sound {
 			w.commit(changes...)
-			s.run(func() { s.learn(w.raft.committed) })
+			s.run(func() { s.learn(w.raft.committed, w.raft.index) })
 		}
 		if !sound && w.oneIn(2) || w.oneIn(20) {
 			w.after(w.between(0, 2*w.downAfter), func() { w.commit(changes...) })
@@ -100,10 +105,11 @@ func (s *sentinel) propose(changes []decide.Change) {
 func (w *world) commit(changes ...decide.Change) {
 	for _, change := range changes {
 		var err error
-		if w.raft.committed, err = decide.Apply(w.raft.committed, change); err == nil && w.narrate != nil {
+		if w.raft.committed, err = decide.Apply(w.raft.committed, change); err == nil && w.narrate != nil && !change.Quiet() {
 			w.narrate(change.Describe(w.raft.committed))
 		}
 	}
+	w.raft.index++
 	w.checkPromise()
 }
 

@@ -15,7 +15,6 @@ type feed struct {
 	replica *node
 	online  bool     // records are sent, and no longer kept until a cut has been loaded
 	spool   []record // until then
-	synced  history.Offset
 }
 
 // A follower is a replica's side.
@@ -95,7 +94,7 @@ func (n *node) attach(e *end, replica *node, epoch history.Epoch, id string, fro
 		}
 	}
 	missed, kept := n.since(from)
-	f, quorum := &feed{end: e, replica: replica, online: kept && n.Includes(id, from)}, n.quorum
+	f, quorum := &feed{end: e, replica: replica, online: kept && n.Includes(id, from)}, n.gate.Quorum
 	if n.changed = true; !duty.Link(quorum, replica.self, f.online) {
 		e.close()
 		return
@@ -146,6 +145,7 @@ func (n *node) resync(f *feed, cut image) {
 	}
 	n.load(n.between(5*time.Millisecond, 100*time.Millisecond), func() {
 		n.image, n.tail, n.host.disk.written, n.host.disk.synced = cut, nil, cut, cut
+		n.saved = 0
 		if n.cutsLoaded++; !f.peer.closed {
 			n.resume(f, cut.History)
 		}
@@ -154,7 +154,7 @@ func (n *node) resync(f *feed, cut image) {
 
 // acknowledge tells the primary what a replica holds, if that is news.
 func (n *node) acknowledge() {
-	l, acked, synced := n.follower, n.Offset, n.host.disk.synced.Offset
+	l, acked, synced := n.follower, n.Offset, n.filed()
 	if n.fsyncAlways {
 		acked = min(acked, synced)
 	}
@@ -168,8 +168,9 @@ func (n *node) acknowledge() {
 		return
 	}
 	f.peer.sendTo(primary, func() {
-		primary.quorum.Acked(n.self, acked)
-		f.online, f.synced = true, synced
+		primary.gate.Acked(n.self, acked)
+		primary.gate.Filed(n.self, synced, !n.noAOF)
+		f.online = true
 		for _, r := range f.spool {
 			f.pass(r)
 		}
@@ -200,7 +201,7 @@ func (n *node) answerHeartbeats() {
 
 func (n *node) beat(e *end, replica *node, term uint64) {
 	const beatsPerLease = 4
-	quorum := n.quorum
+	quorum := n.gate.Quorum
 	var sent time.Duration
 	var send func()
 	answered := func() {
@@ -216,7 +217,7 @@ func (n *node) beat(e *end, replica *node, term uint64) {
 		}
 	}
 	send = func() {
-		if sent = n.clock(); n.quorum == quorum {
+		if sent = n.clock(); n.leading() && n.gate.Quorum == quorum {
 			e.send(answer)
 		} else {
 			e.close()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/datadriven"
 
+	"github.com/slotkv/slotkv/internal/decide"
 	"github.com/slotkv/slotkv/internal/topology"
 )
 
@@ -18,18 +19,20 @@ const roundTrips = 5 * time.Millisecond
 // A scenario is a calm world with a down-after of one second. Each step prints what was decided and
 // answered meanwhile. Time passes only in write, read and run.
 //
-//	cluster shards=N replicas=N [fsync=always] [backlog=N]
+//	cluster shards=N replicas=N [fsync=always] [backlog=N] [no-aof] [min-replicas=N]
 //	write NODE [key=N] [times=N], read NODE [key=N]      the reply is the key's number of writes
 //	kill, power-off, wipe, stop, start, freeze, thaw, fill-disk HOST...
 //	busy NODE for=D
 //	partition between=(HOST,...) and=(HOST,...), partition from=(HOST,...) to=(HOST,...), heal
-//	move key=N to=SHARD, failover [accept-data-loss], status
+//	move key=N to=SHARD, failover [accept-data-loss], status, check, acknowledge
+//	copy NODE to=HOST, back-up-sentinels, restore-sentinels, limit NODE mib=N, drop-a-moving-record
 //	run for=D, run until=WORD within=D                   until=whole waits until nothing is left to do
 type scenario struct {
 	*world
 	t     *testing.T
 	step  *datadriven.TestData
 	lines []string
+	kept  *topology.Map // by back-up-sentinels
 }
 
 func TestScenarios(t *testing.T) {
@@ -69,6 +72,7 @@ func (s *scenario) do() {
 		s.world = newWorld(rand.New(rand.NewPCG(0, 0)), shape{
 			shards: option(s, "shards", 1), replicas: option(s, "replicas", 1), fsyncAlways: option(s, "fsync", "") == "always",
 			backlog: option(s, "backlog", 64), downAfter: time.Second, calm: true,
+			noAOF: s.step.HasArg("no-aof"), minReplicas: option(s, "min-replicas", 0),
 		})
 		s.runFor(time.Second)
 		s.narrate = func(line string) {
@@ -87,6 +91,18 @@ func (s *scenario) do() {
 		s.failOver(s.raft.committed.Shard(1), s.step.HasArg("accept-data-loss"))
 	case "status":
 		s.tell("shard 1 %s", s.raft.leader.view(s.raft.leader.uptime()).Waiting()[1])
+	case "check":
+		s.check()
+	case "acknowledge":
+		s.order(func(v decide.View) (decide.Change, error) {
+			return decide.Change{Acknowledge: &decide.Acknowledge{Version: v.Map.Version}}, nil
+		})
+	case "back-up-sentinels":
+		s.kept = s.raft.committed
+	case "restore-sentinels":
+		s.restoreSentinels(s.kept)
+	case "drop-a-moving-record":
+		s.lossyMoves = true
 	case "run":
 		s.run()
 	default:
@@ -96,6 +112,18 @@ func (s *scenario) do() {
 			}
 		}
 	}
+}
+
+// check tells what would make clusterctl's fail, besides nodes that are down or out of sync.
+func (s *scenario) check() {
+	view := s.raft.leader.view(s.raft.leader.uptime())
+	if err := view.Outdated(); err != nil {
+		s.tell("%v", err)
+	}
+	for _, loss := range view.Map.Losses {
+		s.tell("shard %d %s", loss.Shard, loss.Text)
+	}
+	s.lines = append(s.lines, view.Stalled()...)
 }
 
 func (s *scenario) run() {
@@ -126,6 +154,10 @@ func (s *scenario) doTo(h *host) {
 		h.node.stop(func() {})
 	case "start":
 		s.start(h)
+	case "copy":
+		s.startCopy(h, option(s, "to", ""))
+	case "limit":
+		h.maxMemory = option[int64](s, "mib", 0) << 20
 	case "freeze":
 		h.process.frozen = true
 	case "thaw":

@@ -26,15 +26,17 @@ type storm struct {
 func runSeed(seed uint64, without safeguard, narrate func(*world, string)) *world {
 	random := rand.New(rand.NewPCG(seed, 0))
 	layout := [][2]int{{1, 1}, {1, 2}, {2, 1}, {2, 1}, {2, 2}, {3, 1}, {2, 0}}[random.IntN(7)]
+	files := random.IntN(8)
 	w := newWorld(random, shape{
 		shards: layout[0], replicas: layout[1], downAfter: time.Duration([]int{300, 300, 500, 1000}[random.IntN(4)]) * time.Millisecond,
-		fsyncAlways: random.IntN(2) == 0, backlog: []int{4, 64, 64}[random.IntN(3)], spares: []int{0, 0, 1, 2}[random.IntN(4)], without: without,
+		fsyncAlways: files < 3, noAOF: files == 3, minReplicas: min(layout[1], random.IntN(8)/7),
+		backlog: []int{4, 64, 64}[random.IntN(3)], spares: []int{0, 0, 1, 2}[random.IntN(4)], without: without,
 	})
 	if narrate != nil {
 		w.narrate = func(line string) { narrate(w, line) }
 		w.tell("%+v", w.shape)
 	}
-	s := &storm{world: w, reckless: w.oneIn(30)}
+	s := &storm{world: w, reckless: w.oneIn(30) || w.noAOF && w.oneIn(3)}
 	s.load()
 	s.await("after its creation", w.flaw)
 	pause := pick(w, w.downAfter/2, w.downAfter, 2*w.downAfter)

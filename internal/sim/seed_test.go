@@ -71,6 +71,8 @@ func TestEachSafeguardIsNeeded(t *testing.T) {
 		lease:           {"two writers", "stale read"},
 		epochComparison: {"lost write", "stale read"},
 		runIDCheck:      {"lost write", "stale read"},
+		highWater:       {"silent loss"},
+		pledge:          {"silent loss"},
 	} {
 		t.Run(string(without), func(t *testing.T) {
 			for seed := range uint64(limit) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -21,6 +22,8 @@ type sentinel struct {
 	id      string
 	started time.Duration
 	current *topology.Map // nil until Raft has given it one
+	index   int           // of the entry that made it
+	term    string        // its last as the leader
 
 	awake    decide.Clock
 	detector decide.Detector
@@ -83,7 +86,15 @@ func (s *sentinel) accept(e *end, from *node) *link {
 func (s *sentinel) hear(l *link, report *topology.Report) {
 	now := s.uptime()
 	last, heard := s.detector.Latest(now, report.ID)
-	if heard && last.Run != report.Run || s.current != nil && last != report && decide.Admit(s.current, report) != nil {
+	var refusal error
+	if s.current != nil && (last != report || report.Registered && !l.opened) {
+		refusal = decide.Admit(s.current, report)
+	}
+	if errors.Is(refusal, decide.ErrSuperseded) {
+		s.detector.HearSuperseded(report)
+		s.sendMap(l)
+	}
+	if refusal != nil || heard && last.Run != report.Run {
 		l.close()
 		return
 	}
@@ -125,14 +136,18 @@ func (p *process) measure(to *process, message any) {
 }
 
 // learn takes in a map that Raft has committed.
-func (s *sentinel) learn(m *topology.Map) {
-	if s.current == nil || m.Version > s.current.Version {
-		s.current = m
+func (s *sentinel) learn(m *topology.Map, index int) {
+	if s.current != nil && index <= s.index {
+		return
+	}
+	news := s.current == nil || m.Version > s.current.Version
+	s.current, s.index = m, index
+	if news {
 		for _, l := range s.links {
 			s.sendMap(l)
 		}
-		s.wake()
 	}
+	s.wake()
 }
 
 func (s *sentinel) wake() {
@@ -190,7 +205,10 @@ func (s *sentinel) view(now decide.Instant) decide.View {
 			s.reports[id] = report
 		}
 	}
-	return decide.View{Map: s.current, Reports: s.reports, Verdicts: s.own.opinion.Join(s.current, others, len(s.raft.voters))}
+	return decide.View{
+		Map: s.current, Reports: s.reports, Verdicts: s.own.opinion.Join(s.current, others, len(s.raft.voters)),
+		Ahead: s.detector.Ahead(s.current), Superseded: s.detector.Superseded(s.current),
+	}
 }
 
 func (s *sentinel) tendGroup() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/topology"
 )
 
 // A command increments a key or reads it. Clients reach every node, and at once, which leaves a stale
@@ -39,19 +40,31 @@ type passage struct {
 	leased bool
 }
 
-func (n *node) gate() passage {
-	committed, leaseEnd := n.quorum.Gate(n.Offset)
-	if n.without == gate {
-		committed = n.Offset
+func (n *node) pass() passage {
+	binding := n.receipts.Binding()
+	if n.without == pledge {
+		binding = topology.Pledge{}
 	}
-	return passage{safe: min(committed, n.logged()), leased: n.clock() < leaseEnd || n.without == lease}
+	safe, leaseEnd := n.gate.Pass(n.conditions(), binding)
+	return passage{safe: safe, leased: n.clock() < leaseEnd || n.without == lease}
+}
+
+// serveGate does what the gate is waiting for.
+func (n *node) serveGate() {
+	if n.leading() && n.gate.Abandons(n.conditions()) {
+		n.closeUnreleased()
+	}
+	if n.leading() && n.syncsAlways() && n.host.disk.synced.Stamp != n.Stamp {
+		n.persist()
+	}
+	n.keepReceipt()
 }
 
 func (n *node) pauses(k key) bool { return n.side != nil && n.side.Holds() && n.side.moves(k) }
 
 // serves reports whether the node would run a read of a key.
 func (n *node) serves(k key) bool {
-	return n.leading() && n.shard.Slots.Has(k.slot()) && !n.pauses(k) && n.yield.Admits(n.shard, false) && n.gate().leased
+	return n.leading() && n.shard.Slots.Has(k.slot()) && !n.pauses(k) && n.yield.Admits(n.shard, false) && n.pass().leased
 }
 
 func (n *node) retry() {
@@ -63,8 +76,8 @@ func (n *node) retry() {
 		switch owner := n.current.Owner(c.key.slot()); {
 		case n.serves(c.key) && n.yield.Admits(n.shard, c.writes):
 			n.execute(c)
-		case !n.pauses(c.key) && !owner.Fenced() && owner.Primary.ID != n.self.ID && owner.Handover.To != n.self:
-			c.end("MOVED to %s", owner.Primary.ID)
+		case !n.pauses(c.key) && !owner.Fenced() && (owner.Primary.ID != n.self.ID || n.superseded) && owner.Handover.To != n.self:
+			c.end("MOVED to %s", n.byNodeID[owner.Primary.ID].name)
 		case n.now-c.since > 2*n.downAfter:
 			c.end("CLUSTERDOWN")
 		default:
@@ -78,6 +91,10 @@ func (n *node) execute(c *command) {
 	n.checkOneWriter(n, c.key)
 	if c.writes && n.diskFault {
 		c.end("MISCONF")
+		return
+	}
+	if _, sound := n.gate.Counted(); c.writes && sound < n.minReplicas {
+		c.end("NOREPLICAS")
 		return
 	}
 	if old := n.values[c.key]; c.writes {
@@ -98,7 +115,7 @@ func (n *node) release() {
 	if len(n.unreleased) == 0 {
 		return
 	}
-	g := n.gate()
+	g := n.pass()
 	n.unreleased = slices.DeleteFunc(n.unreleased, func(c *command) bool {
 		if !g.leased || c.needs > g.safe {
 			return false

@@ -21,6 +21,8 @@ type shape struct {
 	spares           int
 	downAfter        time.Duration
 	fsyncAlways      bool
+	noAOF            bool // a node saves when it stops, when a move asks it to, and every saveEvery
+	minReplicas      int
 	backlog          int  // records
 	calm             bool // every delay is the same, and every clock true
 	without          safeguard
@@ -34,6 +36,8 @@ const (
 	lease           safeguard = "the lease"
 	epochComparison safeguard = "the epoch comparison"
 	runIDCheck      safeguard = "the run-id check"
+	highWater       safeguard = "the high-water mark"
+	pledge          safeguard = "the gate's heed of the receipt"
 )
 
 type world struct {
@@ -46,8 +50,10 @@ type world struct {
 	byNodeID  map[topology.NodeID]*host
 	cuts      map[route]int // how many partitions block each
 	congested bool
-	raft      raft
-	oracle    oracle
+	// lossyMoves makes a move lose its next record, as a bug would.
+	lossyMoves bool
+	raft       raft
+	oracle     oracle
 
 	narrate func(line string) // may be nil
 	meter   func(from, to *process, message any)

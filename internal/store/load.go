@@ -67,7 +67,7 @@ func (l *loading) end(at history.Stamp, open func() error) error {
 		if err := open(); err != nil {
 			return err
 		}
-		l.Loading, l.savedAt = false, usage.Changes
+		l.Loading, l.savedAt, l.savedTo = false, usage.Changes, 0
 		l.Poll()
 		l.hooks.After(at)
 		return nil

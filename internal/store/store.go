@@ -26,8 +26,11 @@ type Store struct {
 	aof   *aof.Log // nil while appendonly is off
 	woken bool     // its writer was idle at an Append since the last Expedite
 
+	syncsAlways bool
+
 	task       *task
 	savedAt    int64 // the engine's count of changes at the last save
+	savedTo    history.Offset
 	lastFailed time.Time
 	saveWanted []func(error)
 }
@@ -111,7 +114,7 @@ func (s *Store) Poll() {
 
 // Safe returns how much of the log is as far on its way to the disk as a reply requires.
 func (s *Store) Safe() history.Offset {
-	if s.env.Config.AppendFsync == config.FsyncAlways {
+	if s.syncsAlways || s.env.Config.AppendFsync == config.FsyncAlways {
 		return s.Progress.Synced
 	}
 	return s.Progress.Written
@@ -125,7 +128,11 @@ func (s *Store) Saving() bool { return !s.SaveSince.IsZero() || s.saveWanted != 
 
 // Configure passes on a change of appendfsync.
 func (s *Store) Configure() {
-	if s.aof != nil {
+	switch {
+	case s.aof == nil:
+	case s.syncsAlways:
+		s.aof.SetFsync(aof.Always)
+	default:
 		s.aof.SetFsync(policy(s.env.Config))
 	}
 }

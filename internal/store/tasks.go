@@ -102,9 +102,10 @@ func (s *Store) next() {
 func (s *Store) startSave() {
 	dir, path, waiting := s.env.Config.Dir, dumpPath(s.env.Config), s.saveWanted
 	var changes int64
+	var offset history.Offset
 	s.SaveSince, s.saveWanted = time.Now(), nil
-	s.start(func(job *cuts.Job, _ history.Stamp) func() error {
-		changes = s.env.Engine.Usage().Changes
+	s.start(func(job *cuts.Job, at history.Stamp) func() error {
+		changes, offset = s.env.Engine.Usage().Changes, at.Offset
 		return func() error {
 			temp, err := s.env.Disk.CreateTemp(dir)
 			if err != nil {
@@ -118,7 +119,7 @@ func (s *Store) startSave() {
 		}
 	}, func(err error) {
 		if s.report("save", err, &s.SaveSince, &s.SaveTook, &s.SaveErr) {
-			s.savedAt, s.LastSave = changes, time.Now()
+			s.savedAt, s.savedTo, s.LastSave = changes, offset, time.Now()
 			s.Saves++
 		}
 		for _, done := range waiting {

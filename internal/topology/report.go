@@ -33,6 +33,7 @@ type Report struct {
 	Keys     int64            `json:"keys"`
 	Memory   int64            `json:"memory"`
 
+	Logs      bool   `json:"logs,omitempty"` // it has an AOF
 	MaxMemory int64  `json:"max_memory,omitempty"`
 	Refusal   string `json:"refusal,omitempty"` // why it refuses writes as a primary, unless that is DiskFault
 

@@ -34,6 +34,8 @@ type replica struct {
 	acked    Offset
 	hasAcked bool // on this link
 	leaseEnd Instant
+	filed    Offset // what its files hold for good
+	logs     bool   // they are an AOF, and not only a snapshot
 
 	counted bool
 	leaving bool   // it is counted, and no longer wanted
@@ -103,6 +105,17 @@ func (q *Quorum) Acked(member Member, offset Offset) {
 		r.behind.running = false
 	}
 	r.acked, r.hasAcked = offset, true
+}
+
+// Filed says how much of the log a replica has synced to its AOF or, if it does not log, saved in a snapshot.
+func (q *Quorum) Filed(member Member, offset Offset, logs bool) {
+	r := q.find(member)
+	r.filed, r.logs = offset, logs
+}
+
+// HaveFiled reports whether the counted replicas that log, or with all every one, have filed up to an offset.
+func (q *Quorum) HaveFiled(offset Offset, all bool) bool {
+	return !slices.ContainsFunc(q.replicas, func(r *replica) bool { return r.counted && (all || r.logs) && r.filed < offset })
 }
 
 // Answered says that a replica has answered the heartbeat that was sent at the given time.
