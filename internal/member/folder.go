@@ -81,7 +81,7 @@ func readVersioned(path string, version int, value any) error {
 		return fmt.Errorf("%s has format version %d, and this program reads version %d", path, header.Version, version)
 	}
 	if err := json.Unmarshal(data, value); err != nil {
-		return fmt.Errorf("%s is damaged (%w); it holds no keys, and the node starts without it", path, err)
+		return fmt.Errorf("%s is damaged (%w); it holds no keys, so delete it and start again", path, err)
 	}
 	return nil
 }
