@@ -46,7 +46,7 @@ func loseUnreplicated(t *testing.T, durability string) (*run, func()) {
 		time.Sleep(4 * meanPause)
 		primary.Kill()
 		replica.Kill()
-		if r.hasSecondCopy(p.shard.ID) {
+		if p.canForget(primary) {
 			primary.Machine.(Local).Wipe()
 		}
 		primary.Start()
@@ -63,7 +63,9 @@ func TestCheckerRejectsAsyncDurability(t *testing.T) {
 func TestReplicatedDurabilitySurvivesTheSameFault(t *testing.T) {
 	t.Parallel()
 	r, fault := loseUnreplicated(t, "replicated")
-	r.require(r.round(fault))
+	for _, s := range r.round(fault).lost { // check may warn, since only the primary's files could prove that nothing is lost
+		t.Errorf("%v: %s", s, s.explain())
+	}
 }
 
 func TestWithoutTheAOFOnlyACrashLosesDataAndCheckSaysSo(t *testing.T) {
@@ -77,7 +79,7 @@ func TestWithoutTheAOFOnlyACrashLosesDataAndCheckSaysSo(t *testing.T) {
 	r.require(r.round(func() { outage((*Server).Stop) }))
 	bed.Await(t, "a loss is found", func() bool {
 		r.require(r.round(func() {
-			r.crashed = true
+			r.killed = r.Nodes
 			outage((*Server).Kill)
 		}))
 		return r.losses.found > 0

@@ -147,7 +147,9 @@ func (p *plan) interrupt(s *Server, from, to time.Duration, kind string, do, und
 
 func (p *plan) kill(from, to time.Duration) {
 	s := p.victim()
-	p.crashed = p.crashed || slices.Contains(p.Nodes, s) && !slices.Contains(p.taken, s)
+	if slices.Contains(p.Nodes, s) && !slices.Contains(p.taken, s) {
+		p.killed = append(p.killed, s)
+	}
 	p.interrupt(s, from, to, "kill", (*Server).Kill, p.copyAndStart)
 }
 
@@ -167,11 +169,13 @@ func (p *plan) outage(from, to time.Duration) {
 	if p.random.IntN(2) == 0 {
 		side, shard = "target", target.ID
 	}
-	how, end := "stop", (*Server).Stop
-	if p.random.IntN(2) == 0 || slices.ContainsFunc(p.members(shard), func(s *Server) bool { return slices.Contains(p.taken, s) }) {
-		how, end, p.crashed = "kill", (*Server).Kill, true // a process that has only just started cannot stop cleanly
-	}
 	nodes, delay := p.members(shard), p.upTo(100*time.Millisecond)>>p.random.IntN(4)
+	how, end := "stop", (*Server).Stop
+	starting := slices.ContainsFunc(nodes, func(s *Server) bool { return slices.Contains(p.taken, s) })
+	if starting || p.random.IntN(2) == 0 { // a process that has only just started cannot stop cleanly
+		how, end = "kill", (*Server).Kill
+		p.killed = append(p.killed, nodes...)
+	}
 	p.taken = append(p.taken, nodes...)
 
 	from, to = from+window/4, to+window/4

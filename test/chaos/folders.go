@@ -61,20 +61,31 @@ func (p *plan) amnesia() {
 	if p.random.IntN(3) > 0 {
 		kind, forget = "restore", func() { p.replaceFolder(folder(s), p.copies.of(s)) }
 	}
-	p.taken, p.crashed = append(p.taken, s), true
-	p.begin(window/4, kind, s.Addr, func() {
+	p.taken, p.killed = append(p.taken, s), append(p.killed, s)
+	p.add(window/4, kind, s.Addr, func() {
 		s.Kill()
-		if p.hasSecondCopy(p.shard.ID) {
+		if p.canForget(s) {
+			p.faults[kind]++
 			forget()
 		}
 		s.Start()
 	})
 }
 
-// hasSecondCopy allows for a machine so slow that the in-sync set has shrunk with no fault of ours.
-func (r *run) hasSecondCopy(shard topology.ShardID) bool {
-	status, ok := r.status()
-	return ok && len(status.Map.Shard(shard).InSync) > 1
+// canForget reports whether the shard is sure to keep its data without the files of a node that is down. A slow
+// machine may have shrunk the in-sync set. A replica acknowledges what it has in memory, so the primary's
+// files are needed if the round kills every replica.
+func (p *plan) canForget(s *Server) bool {
+	status, ok := p.status()
+	if !ok {
+		return false
+	}
+	shard := status.Map.Shard(p.shard.ID)
+	return slices.ContainsFunc(shard.InSync, func(member topology.Member) bool {
+		other := at(p.Nodes, status.Map.Node(member.ID).Addr)
+		staysPrimary := member.ID == shard.LastPrimary && shard.Handover.ID == 0
+		return other != s && (p.NoAOF || staysPrimary || !slices.Contains(p.killed, other))
+	})
 }
 
 // canOutdateSentinels leaves a margin for changes that a copy's Raft log holds, and that were never committed.

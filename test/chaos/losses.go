@@ -9,19 +9,14 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/pkg/slots"
 	"github.com/slotkv/slotkv/test/bed"
 )
 
 // maxShown is how many rejected histories a failure explains.
 const maxShown = 10
 
-// A report is a loss as `clusterctl status --json` gives it.
-type report struct {
-	Shard topology.ShardID `json:"shard"`
-	Slots slots.Set        `json:"slots"`
-	Text  string           `json:"text"`
-}
+// A report is a loss that `clusterctl check` has told of.
+type report topology.Loss
 
 func (r report) covers(s *subject) bool {
 	if s.shard != 0 {
@@ -120,16 +115,12 @@ func (r *run) acknowledge(known []report) []report {
 	if err != nil {
 		return known
 	}
-	var status struct {
-		Map struct {
-			Losses []report `json:"losses"`
-		} `json:"map"`
-	}
+	var status topology.Status
 	bed.Must(r.t, json.Unmarshal([]byte(out), &status))
 	for _, loss := range status.Map.Losses {
-		if !slices.Contains(known, loss) {
-			r.log("acknowledge: ", loss.Text)
-			known = append(known, loss)
+		if !slices.Contains(known, report(loss)) {
+			r.log("acknowledge that shard ", loss.Shard, " ", loss.Text)
+			known = append(known, report(loss))
 		}
 	}
 	if len(status.Map.Losses) > 0 {

@@ -62,8 +62,8 @@ type run struct {
 
 	// Of the present round.
 	band    slots.Range
-	crashed bool     // a node has lost its memory without a chance to save it
-	repairs []func() // to be done only when the cluster has mended itself
+	killed  []*Server // the nodes that get no chance to save
+	repairs []func()  // to be done only when the cluster has mended itself
 
 	rounds       int
 	faults       map[string]int // by kind
@@ -170,7 +170,7 @@ func (r *run) addBallast() {
 // round calls harm under load, and returns what has come of it.
 func (r *run) round(harm func()) outcome {
 	first := slots.Slot(r.random.IntN(slots.Count/bandSlots) * bandSlots)
-	r.band, r.crashed, r.repairs = slots.Range{First: first, Last: first + bandSlots - 1}, false, nil
+	r.band, r.killed, r.repairs = slots.Range{First: first, Last: first + bandSlots - 1}, nil, nil
 	subjects := r.newSubjects()
 	cargo := r.newSubject(registers, r.bandSlots())
 	r.insist(cargo, plain.of(cargo.name.pad(cargoSize)))
@@ -192,7 +192,7 @@ func (r *run) round(harm func()) outcome {
 	r.retire(subjects)
 	// A move may bring back another shard's copy of a library that has been lost.
 	r.retired = slices.DeleteFunc(r.retired, func(s *subject) bool { return s.shard != 0 && s.start == state{} })
-	return outcome{lost: lost, reported: reported, crashed: r.crashed}
+	return outcome{lost: lost, reported: reported, crashed: len(r.killed) > 0}
 }
 
 func (r *run) bandSlots() slots.Set { return slots.Span(r.band.First, r.band.Last) }
