@@ -24,7 +24,10 @@ func Load(o Options, emit func(batch []byte) error, warn func(string)) (at histo
 	r := &replay{disk: o.Disk, emit: emit, warn: warn}
 	m, err := o.readManifest()
 	if errors.Is(err, fs.ErrNotExist) {
-		found, err = r.withoutManifest(o)
+		err = o.checkNoParts()
+	}
+	if err == nil && len(m) == 0 {
+		found, err = r.adoptSingle(o)
 		return r.at, found, err
 	}
 	for i := 0; err == nil && i < len(m); i++ {
@@ -33,15 +36,17 @@ func Load(o Options, emit func(batch []byte) error, warn func(string)) (at histo
 	return r.at, len(m) > 0, err
 }
 
-// withoutManifest looks for the single file that Redis kept before version 7, and makes it the base.
-func (r *replay) withoutManifest(o Options) (found bool, err error) {
+// checkNoParts is for a folder that has no manifest.
+func (o Options) checkNoParts() error {
 	stray, err := o.unlisted(nil)
-	if err != nil {
-		return false, err
+	if err == nil && len(stray) > 0 {
+		err = fmt.Errorf("%s is missing, though %s is there: restore it, or remove the folder", o.manifestPath(), stray[0].name)
 	}
-	if len(stray) > 0 {
-		return false, fmt.Errorf("%s is missing, though %s is there: restore it, or remove the folder", o.manifestPath(), stray[0].name)
-	}
+	return err
+}
+
+// adoptSingle looks for the single file that Redis kept before version 7, and makes it the base.
+func (r *replay) adoptSingle(o Options) (found bool, err error) {
 	single := o.single()
 	if info, err := os.Stat(single); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return false, nil

@@ -2,9 +2,11 @@ package aof
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/history"
@@ -24,9 +26,9 @@ func (o Options) files() (paths []string) {
 		paths = append(paths, o.path(p.name))
 	}
 	switch {
-	case len(paths) > 0 || err == nil:
+	case len(paths) > 0:
 		return paths
-	case !missing:
+	case err != nil && !missing:
 		return []string{o.manifestPath()}
 	}
 	if info, err := os.Stat(o.single()); err == nil && !info.IsDir() {
@@ -44,6 +46,15 @@ func LastWritten(o Options) (last time.Time, found bool) {
 		}
 	}
 	return last, len(paths) > 0
+}
+
+// CheckSingle returns an error if the single file of Redis 6 has been written after the folder's AOF.
+func CheckSingle(o Options) error {
+	last, _ := LastWritten(o)
+	if info, err := os.Stat(o.single()); err == nil && !info.IsDir() && info.ModTime().After(last) {
+		return fmt.Errorf("%s was written after the AOF in %s: move the one that you do not want out of the folder", o.single(), o.Dir)
+	}
+	return nil
 }
 
 // End returns where the AOF's data stands, from its last file alone and without changing it. If another
@@ -68,8 +79,13 @@ func Remove(o Options) error {
 	return o.reset()
 }
 
-// reset leaves a manifest that lists nothing, and no parts.
+// reset leaves a manifest that lists nothing, and none of the AOF's files.
 func (o Options) reset() error {
+	if slices.Contains(o.files(), o.single()) {
+		if err := o.Disk.FS().Remove(o.single()); err != nil {
+			return err
+		}
+	}
 	if err := o.Disk.Create(o.Dir); err != nil {
 		return err
 	}

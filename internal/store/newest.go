@@ -83,6 +83,9 @@ func (l *loading) newest() (choice, error) {
 	if !found {
 		return useDump, nil
 	}
+	if err := aof.CheckSingle(options); err != nil {
+		return undecided, err
+	}
 	dump, err := ageOfDump(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return useAOF, nil

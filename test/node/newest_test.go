@@ -113,6 +113,21 @@ func TestANodeThatCannotTellWhichFileIsNewerDoesNotStart(t *testing.T) {
 	restart(node, "yes").Expect("GET k", "logged")
 }
 
+func TestANewerSingleAOFBesideTheFolderIsNotIgnored(t *testing.T) {
+	node := bed.Node(t, "--appendonly", "yes")
+	node.Expect("SET k ours", "OK")
+	node.Stop()
+	path := filepath.Join(node.Dir, "appendonly.aof")
+	bed.Must(t, os.WriteFile(path, []byte("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$6\r\ntheirs\r\n"), 0o600))
+	bed.Must(t, os.Chtimes(path, time.Time{}, time.Now().Add(time.Minute)))
+	if node.Start().Exit() == 0 {
+		t.Error("the node has started")
+	}
+	contains(t, node.Log(), "appendonly.aof was written after the AOF in")
+	bed.Must(t, os.RemoveAll(filepath.Join(node.Dir, "appendonlydir")))
+	node.Start().Ready().Expect("GET k", "theirs")
+}
+
 func TestTurningTheAOFOnKeepsLibrariesThoughThereAreNoKeys(t *testing.T) {
 	node := bed.Node(t)
 	bed.Must(t, node.Client.FunctionLoad(t.Context(), "#!lua name=app\nredis.register_function('f', function() return 1 end)").Err())
