@@ -87,11 +87,12 @@ type commandLine struct {
 	Acknowledge struct{} `cmd:"" help:"Clear the warning of a loss, or of an import that did not finish."`
 
 	Import struct {
-		Files []string `arg:"" optional:"" help:"RDB files, or a folder that backup wrote."`
-		From  string   `placeholder:"HOST:PORT" help:"A live server, or any node of a cluster, to copy and then follow until Ctrl-C. It may be a redis:// or rediss:// URL."`
-		Once  bool     `help:"With --from, finish as soon as the copy has caught up."`
-		Merge bool     `help:"Allow a cluster that has keys. Imported keys replace those of the same name."`
-		DB    *int     `placeholder:"N" help:"Copy only this database, into database 0."`
+		Files []string         `arg:"" optional:"" help:"RDB files, AOFs, or a folder that backup wrote."`
+		From  string           `placeholder:"HOST:PORT" help:"A live server, or any node of a cluster, to copy and then follow until Ctrl-C. It may be a redis:// or rediss:// URL."`
+		Once  bool             `help:"With --from, finish as soon as the copy has caught up."`
+		Merge bool             `help:"Allow a cluster that has keys. Imported keys replace those of the same name."`
+		DB    *int             `placeholder:"N" help:"Copy only this database, into database 0."`
+		Shard topology.ShardID `placeholder:"N" help:"Copy from the files only the slots that this shard owns now."`
 	} `cmd:"" help:"Copy data from Redis, Valkey or a backup into the cluster."`
 
 	Backup struct {

@@ -3,11 +3,13 @@ package aof
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/history"
@@ -34,6 +36,30 @@ func Load(o Options, emit func(batch []byte) error, warn func(string)) (at histo
 		err = r.file(o.path(m[i].name), i == len(m)-1)
 	}
 	return r.at, len(m) > 0, err
+}
+
+// Read gives emit the commands of an AOF that is one file, or of the one that a manifest lists. It
+// changes nothing, and takes a torn end for damage.
+func Read(path string, emit func(batch []byte) error) error {
+	paths := []string{path}
+	if name, listed := strings.CutSuffix(filepath.Base(path), ".manifest"); listed {
+		o := Options{Dir: filepath.Dir(path), Name: name}
+		if m, err := o.readManifest(); err != nil || len(m) == 0 {
+			return cmp.Or(err, errors.New("it lists no files"))
+		}
+		paths = o.files()
+	}
+	r := &replay{emit: emit, strict: true}
+	for _, path := range paths {
+		sound, size, err := r.read(path)
+		if err != nil {
+			return err
+		}
+		if sound < size {
+			return fmt.Errorf("%s ends inside a command or a transaction; to give that up, cut a copy with `truncate -s %d`", path, sound)
+		}
+	}
+	return nil
 }
 
 // checkNoParts is for a folder that has no manifest.
@@ -122,7 +148,7 @@ func (r *replay) snapshot(file *io.SectionReader, path string) (int64, error) {
 	}
 	var err error
 	r.framed = false
-	if r.at, err = rdb.Decode(in, r.emit); err != nil || alone {
+	if r.at, err = rdb.Decode(in, r.emit); err != nil || alone && !r.strict {
 		return file.Size(), err
 	}
 	read, err := file.Seek(0, io.SeekCurrent)

@@ -73,6 +73,8 @@ type replay struct {
 	disk datadir.Disk
 	emit func([]byte) error
 	warn func(string)
+	// strict has the bytes after a snapshot read even if the file is named .rdb.
+	strict bool
 
 	at     history.Stamp
 	framed bool // at comes from a frame, so the next frame must go on from it

@@ -10,7 +10,7 @@ import (
 
 func (c *Ctl) cluster() transfer.Cluster {
 	var asking sync.Mutex
-	return transfer.Cluster{Options: c.Access.options(), Timeout: c.Timeout, Map: func(ctx context.Context) (*topology.Map, error) {
+	newestMap := func(ctx context.Context) (*topology.Map, error) {
 		asking.Lock()
 		defer asking.Unlock()
 		status, err := c.leaderStatus(ctx, c.newWait())
@@ -18,7 +18,14 @@ func (c *Ctl) cluster() transfer.Cluster {
 			return nil, err
 		}
 		return status.Map, nil
-	}}
+	}
+	record := func(ctx context.Context, state topology.ImportState) error {
+		asking.Lock()
+		defer asking.Unlock()
+		_, err := c.change(ctx, topology.CmdImport, state, func(*topology.Map) bool { return false }) // A repeat is not refused.
+		return err
+	}
+	return transfer.Cluster{Options: c.Access.options(), Timeout: c.Timeout, Map: newestMap, Record: record}
 }
 
 // Import copies data from files or a live server into the cluster. Unlike other commands it does the

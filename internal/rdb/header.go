@@ -23,6 +23,8 @@ type Header struct {
 	Stamp history.Stamp
 	// Began is the latest moment at which the snapshot can have begun, or zero if the file does not say.
 	Began time.Time
+	// Label is what a Labeller has added.
+	Label string
 }
 
 // Time records when the snapshot began.
@@ -44,6 +46,8 @@ func ReadHeader(r io.Reader) (Header, error) {
 		case d.err != nil:
 		case name == auxStamp:
 			h.Stamp, d.err = history.ParseStamp(string(value))
+		case name == auxLabel:
+			h.Label = string(value)
 		case name == auxTime && isNumber:
 			h.Began = time.UnixMilli(number)
 		case name == auxRedisTime && isNumber:

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -176,7 +177,11 @@ func (l *loading) decodeFile(path string) (history.Stamp, error) {
 		return history.Stamp{}, err
 	}
 	defer func() { _ = file.Close() }()
-	at, err := rdb.Decode(file, l.loader.Emit)
+	in := bufio.NewReaderSize(file, rdb.ReadSize)
+	at, err := rdb.Decode(in, l.loader.Emit)
+	if next, _ := in.Peek(1); err == nil && (string(next) == "*" || string(next) == "#") {
+		err = fmt.Errorf("commands follow the snapshot, so it is an AOF: name it %s", l.cfg.AppendFilename)
+	}
 	return at, cmp.Or(err, l.loader.Finish())
 }
 

@@ -2,6 +2,7 @@ package transfer
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -12,12 +13,10 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/datadir"
+	"github.com/slotkv/slotkv/internal/rdb"
 	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
-
-// backupName numbers the files of a backup, so that a missing one is noticed.
-const backupName = "shard-%d-of-%d.rdb"
 
 var errMoving = errors.New("slots are moving")
 
@@ -57,8 +56,9 @@ func tryBackup(ctx context.Context, cluster Cluster, dir string, progress io.Wri
 		return "", errMoving
 	}
 	var size atomic.Int64
-	files := make([]*datadir.Temp, len(shards))
-	for i := range files {
+	files, labels := make([]*datadir.Temp, len(shards)), make([]label, len(shards))
+	for i, shard := range shards {
+		labels[i] = label{Cluster: before.Cluster, Shard: shard.ID, Slots: shard.Slots}
 		if files[i], err = datadir.CreateTemp(dir); err != nil {
 			return "", err
 		}
@@ -71,7 +71,7 @@ func tryBackup(ctx context.Context, cluster Cluster, dir string, progress io.Wri
 			return fmt.Errorf("shard %d has no primary at present", shards[i].ID)
 		}
 		s := source{cluster.Options, cluster.Timeout, slots.Set{}}.at(primary.Addr)
-		if err := s.save(ctx, shards[i].Slots, files[i], &size); err != nil {
+		if err := s.save(ctx, &labels[i], files[i], &size); err != nil {
 			return fmt.Errorf("shard %d at %s: %w", shards[i].ID, primary.Addr, err)
 		}
 		return nil
@@ -85,49 +85,36 @@ func tryBackup(ctx context.Context, cluster Cluster, dir string, progress io.Wri
 		return "", errMoving
 	}
 	for i, file := range files {
-		if err := file.Commit(filepath.Join(dir, fmt.Sprintf(backupName, i+1, len(files)))); err != nil {
+		if err := file.Commit(filepath.Join(dir, labels[i].fileName())); err != nil {
 			return "", err
 		}
 	}
 	return fmt.Sprintf("Saved %d bytes to %s, one file for each of %d shards", size.Load(), dir, len(files)), nil
 }
 
-// save copies a snapshot, and checks it on the way.
-func (s source) save(ctx context.Context, owned slots.Set, file io.Writer, size *atomic.Int64) error {
+// save copies a snapshot with a label added, and checks it on the way.
+func (s source) save(ctx context.Context, l *label, file io.Writer, size *atomic.Int64) error {
+	text, err := json.Marshal(l)
+	if err != nil {
+		return err
+	}
 	conn, _, _, err := s.attach(ctx, position{})
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	return readSnapshot(conn, func(snapshot io.Reader) error {
-		_, err := eachCommand(io.TeeReader(counted(snapshot, size), file), func(args [][]byte) error {
-			if key := keyOf(args); key != nil && !owned.Has(slots.Of(key)) { // left from a move that has just ended
+	labelled := rdb.NewLabeller(file, string(text))
+	err = readSnapshot(conn, func(snapshot io.Reader) error {
+		_, err := eachCommand(io.TeeReader(counted(snapshot, size), labelled), func(args [][]byte) error {
+			if key := keyOf(args); key != nil && !l.Slots.Has(slots.Of(key)) { // left from a move that has just ended
 				return errMoving
 			}
 			return nil
 		})
 		return err
 	})
-}
-
-// expand puts the files of a backup in place of its folder.
-func expand(paths []string) (files []string, err error) {
-	for _, path := range paths {
-		entries, err := os.ReadDir(path)
-		if err != nil { // If it is no file either, opening it will say so.
-			files = append(files, path)
-			continue
-		}
-		var one, shards int
-		for i := 0; i < len(entries) && shards == 0; i++ {
-			_, _ = fmt.Sscanf(entries[i].Name(), backupName, &one, &shards)
-		}
-		if shards < 1 || shards > slots.Count {
-			return nil, fmt.Errorf("%s is a folder that holds no backup; name the RDB files themselves", path)
-		}
-		for i := range shards {
-			files = append(files, filepath.Join(path, fmt.Sprintf(backupName, i+1, shards)))
-		}
+	if err != nil {
+		return err
 	}
-	return files, nil
+	return labelled.Close()
 }

@@ -97,6 +97,9 @@ func (c *copier) snapshot(ctx context.Context, r io.Reader) error {
 	}
 	c.endValue()
 	c.db = db
+	if err := c.begin(); err != nil { // The snapshot may have been empty.
+		return err
+	}
 	return c.to.flush(ctx)
 }
 
@@ -108,13 +111,19 @@ func (c *copier) selectDB(arg []byte) (err error) {
 // enter reports whether a key of the selected database is copied, and turns to the database that it goes to.
 func (c *copier) enter(ctx context.Context, key []byte) (bool, error) {
 	db, wanted, err := c.destination(c.db)
-	if slot := slots.Of(key); err == nil && !c.slots.Has(slot) {
-		err = fmt.Errorf("%w: it has a key of slot %d, which it did not own at the start", errResharded, slot)
+	switch slot := slots.Of(key); {
+	case err != nil:
+		return false, err
+	case !c.slots.Has(slot):
+		return false, fmt.Errorf("%w: it has a key of slot %d, which it did not own at the start", errResharded, slot)
+	case !wanted || !c.wanted.Has(slot):
+		return false, nil
 	}
-	if wanted && err == nil {
-		err = c.to.use(ctx, db)
+	if err := c.begin(); err != nil {
+		return false, err
 	}
-	return wanted && err == nil, err
+	err = c.to.use(ctx, db)
+	return err == nil, err
 }
 
 func (c *copier) piece(key []byte, args [][]byte) error {
@@ -122,6 +131,7 @@ func (c *copier) piece(key []byte, args [][]byte) error {
 	if !v.open {
 		*v = value{key: append(v.key[:0], key...), open: true}
 		c.keys.Add(1)
+		c.own.replaced(c.to.db, key)
 		c.shop.tick()
 	}
 	adds := func(name string) bool { return engine.Is(args[0], name) }
@@ -168,6 +178,18 @@ func asAny(args [][]byte) []any {
 	all := make([]any, len(args))
 	for i, arg := range args {
 		all[i] = arg
+	}
+	return all
+}
+
+func asBytes(args []any) [][]byte {
+	all := make([][]byte, len(args))
+	for i, arg := range args {
+		if plain, ok := arg.([]byte); ok {
+			all[i] = plain
+		} else {
+			all[i] = fmt.Append(nil, arg)
+		}
 	}
 	return all
 }

@@ -74,12 +74,9 @@ func (c *copier) postponed(args [][]byte) []any {
 	return out
 }
 
-// resumeDeadlines gives the keys of a database their real deadlines.
-func (t *target) resumeDeadlines(ctx context.Context, db int) error {
-	if err := t.use(ctx, db); err != nil {
-		return err
-	}
-	return t.scan(ctx, func(keys []string) error {
+// resumeDeadlines gives all keys their real deadlines.
+func (t *target) resumeDeadlines(ctx context.Context) error {
+	return t.scanAll(ctx, func(keys []string) error {
 		asked := make([]*request, len(keys))
 		for i, key := range keys {
 			asked[i] = t.add([]byte(key), true, "PEXPIRETIME", key)

@@ -5,20 +5,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 
+	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // ImportOptions say what to import.
 type ImportOptions struct {
-	Files []string // RDB files, and folders that Backup wrote
-	From  string   // or a live server
-	Once  bool     // stop following as soon as all snapshots are copied
-	Merge bool     // the cluster may have keys already
-	DB    *int     // copy only this database, into database 0
+	Files []string         // RDB files, AOFs, and folders that Backup wrote
+	From  string           // or a live server
+	Once  bool             // stop following as soon as all snapshots are copied
+	Merge bool             // the cluster may have keys already
+	DB    *int             // copy only this database, into database 0
+	Shard topology.ShardID // copy from the files only the slots that this shard owns; 0 for all
 }
 
 // importing is what the copiers of one import share.
@@ -26,18 +31,38 @@ type importing struct {
 	Cluster
 	ImportOptions
 	sharded, live bool
+	wanted        slots.Set // keys of other slots are left out
+	own           ownKeys
+
+	record topology.Import
+	// begin puts record into the map, once. It must have succeeded before the cluster is written to.
+	begin func() error
+	begun atomic.Bool
 
 	keys, writes, bytes atomic.Int64
 	postponing          atomic.Bool // some deadline has been postponed
+	unattended          atomic.Bool // the terminal is gone
 }
 
 // Import copies data into a cluster. It follows a live source until ctx ends, and then goes on until the
 // cluster has all that the source had by then. It tells progress each second, and returns a summary.
+// From before its first write until it has succeeded, the map lists it as unfinished.
 func Import(ctx context.Context, cluster Cluster, options ImportOptions, progress io.Writer) (string, error) {
-	im := &importing{Cluster: cluster, ImportOptions: options, live: options.From != ""}
+	im := &importing{Cluster: cluster, ImportOptions: options, live: options.From != "", wanted: slots.Full()}
 	if im.live == (len(options.Files) > 0) || options.Once && !im.live {
-		return "", errors.New("give either RDB files, or a live server with --from and perhaps --once")
+		return "", errors.New("give either files, or a live server with --from and perhaps --once")
 	}
+	if im.live && options.Shard != 0 {
+		return "", errors.New("--shard is for files, not for --from")
+	}
+	progress, stopWatching := watchTerminal(progress, func() { im.unattended.Store(true) })
+	defer stopWatching()
+	lasting := context.WithoutCancel(ctx)
+	im.record = topology.Import{ID: history.NewID(), Source: describeFiles(options.Files)}
+	im.begin = sync.OnceValue(func() error {
+		im.begun.Store(true)
+		return im.Record(lasting, topology.ImportState{Import: im.record})
+	})
 	t, err := newTarget(ctx, cluster)
 	if err != nil {
 		return "", err
@@ -51,14 +76,34 @@ func Import(ctx context.Context, cluster Cluster, options ImportOptions, progres
 	} else {
 		err = im.fromFiles(ctx, progress)
 	}
-	if err != nil && im.keys.Load()+im.writes.Load() > 0 {
-		err = fmt.Errorf("%w. The cluster may hold part of the data; empty it before you import again", err)
+	if err == nil {
+		err = im.Record(lasting, topology.ImportState{Import: im.record, Finished: true})
+	}
+	if err != nil && im.begun.Load() {
+		err = fmt.Errorf("%w. The cluster may hold part of the data; import again, with --merge or after emptying it", err)
 	}
 	summary := fmt.Sprintf("Imported %d keys", im.keys.Load())
 	if im.live {
 		summary += fmt.Sprintf(" and %d later writes", im.writes.Load())
 	}
 	return summary, err
+}
+
+// describeFiles names files in one short line, which is the same from any working folder.
+func describeFiles(paths []string) string {
+	const longest = 200
+	var names []string
+	for _, path := range paths {
+		if whole, err := filepath.Abs(path); err == nil {
+			path = whole
+		}
+		names = append(names, strings.Trim(strconv.QuoteToASCII(path), `"`))
+	}
+	line := strings.Join(names, ", ")
+	if len(line) > longest {
+		return "..." + line[len(line)-longest:]
+	}
+	return line
 }
 
 func (im *importing) inspect(ctx context.Context, t *target) error {
@@ -93,51 +138,4 @@ func counted(r io.Reader, size *atomic.Int64) io.Reader {
 		size.Add(int64(n))
 		return n, err
 	})
-}
-
-func (im *importing) fromFiles(ctx context.Context, progress io.Writer) error {
-	paths, err := expand(im.Files)
-	if err != nil {
-		return err
-	}
-	// A checksum comes last, so all files are read once before the cluster is touched.
-	stop := tell(progress, func() string { return fmt.Sprintf("Checking the files: %d MB", im.bytes.Load()>>20) })
-	err = im.eachFile(paths, func(r io.Reader) error { return im.check(ctx, r) })
-	if stop(); err != nil {
-		return err
-	}
-	c, err := im.newCopier(ctx, slots.Full())
-	if err != nil {
-		return err
-	}
-	defer c.close()
-	total := im.bytes.Swap(0)
-	defer tell(progress, func() string { return fmt.Sprintf("Copied %d keys (%d%%)", im.keys.Load(), 100*im.bytes.Load()/total) })()
-	return im.eachFile(paths, func(r io.Reader) error { return c.snapshot(ctx, r) })
-}
-
-func (im *importing) eachFile(paths []string, read func(io.Reader) error) error {
-	for _, path := range paths {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(read(counted(file, &im.bytes)), file.Close()); err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return nil
-}
-
-func (im *importing) check(ctx context.Context, snapshot io.Reader) error {
-	var selection copier
-	_, err := eachCommand(snapshot, func(args [][]byte) (err error) {
-		if keyOf(args) != nil {
-			_, _, err = im.destination(selection.db)
-		} else if lower(args[0]) == "select" {
-			err = selection.selectDB(args[1])
-		}
-		return errors.Join(err, context.Cause(ctx))
-	})
-	return err
 }

@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 )
+
+var errUnattended = errors.New("the terminal has closed, so the import caught up and stopped; what the source has taken since is missing")
 
 func (im *importing) fromServer(stopping context.Context, t *target, progress io.Writer) error {
 	seed, err := parseSource(im.From, im.Timeout)
@@ -17,6 +18,12 @@ func (im *importing) fromServer(stopping context.Context, t *target, progress io
 	sources, err := seed.shards(stopping)
 	if err != nil {
 		return fmt.Errorf("%s: %w", seed.options.Addr, err)
+	}
+	im.record.Source = seed.options.Addr
+	if im.Merge {
+		if err := im.own.collect(stopping, t); err != nil {
+			return err
+		}
 	}
 	ctx := context.WithoutCancel(stopping)
 	var followers []*follower
@@ -42,15 +49,19 @@ func (im *importing) fromServer(stopping context.Context, t *target, progress io
 }
 
 func (im *importing) followAll(stopping context.Context, followers []*follower, progress io.Writer) error {
-	stopping, stop := context.WithCancel(stopping)
-	defer stop()
+	stopping, stop := context.WithCancelCause(stopping)
+	defer stop(nil)
 	copying := func() bool {
 		return slices.ContainsFunc(followers, func(f *follower) bool { return f.applied.Load() < 0 })
 	}
 	go func() {
-		for im.Once && pause(stopping, retryEvery) == nil {
-			if !copying() {
-				stop()
+		for pause(stopping, retryEvery) == nil {
+			switch {
+			case copying():
+			case im.Once:
+				stop(nil)
+			case im.unattended.Load(): // Nobody is left to say when the source's writes have ended.
+				stop(errUnattended)
 			}
 		}
 	}()
@@ -65,32 +76,22 @@ func (im *importing) followAll(stopping context.Context, followers []*follower, 
 		return fmt.Sprintf("Following: %d keys and %d later writes copied, %d bytes behind. To finish, stop writing to the source and press Ctrl-C",
 			im.keys.Load(), im.writes.Load(), behind)
 	})()
-	return together(context.WithoutCancel(stopping), len(followers), func(ctx context.Context, i int) error {
+	err := together(context.WithoutCancel(stopping), len(followers), func(ctx context.Context, i int) error {
 		if err := followers[i].run(ctx, stopping.Done()); err != nil {
 			return fmt.Errorf("copying %s: %w", followers[i].options.Addr, err)
 		}
 		return nil
 	})
+	if err == nil && errors.Is(context.Cause(stopping), errUnattended) {
+		return errUnattended
+	}
+	return err
 }
 
 func (im *importing) resumeDeadlines(ctx context.Context, t *target, progress io.Writer) error {
-	if !im.postponing.Load() {
+	if !im.postponing.Load() && (!im.Merge || !im.begun.Load()) { // With Merge, an import that was killed may have left some.
 		return nil
 	}
 	fmt.Fprintln(progress, "Setting the keys' deadlines; wait for this before you use the cluster")
-	infos, err := t.everywhere(ctx, "INFO", "keyspace")
-	var dbs []int
-	for i := 0; err == nil && i < len(infos); i++ {
-		info, _ := infos[i].Text()
-		for line := range strings.Lines(info) {
-			var db int
-			if _, err := fmt.Sscanf(line, "db%d:", &db); err == nil && !slices.Contains(dbs, db) {
-				dbs = append(dbs, db)
-			}
-		}
-	}
-	for i := 0; err == nil && i < len(dbs); i++ {
-		err = t.resumeDeadlines(ctx, dbs[i])
-	}
-	return err
+	return t.resumeDeadlines(ctx)
 }

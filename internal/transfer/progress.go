@@ -2,9 +2,13 @@ package transfer
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -41,3 +45,33 @@ func tell(w io.Writer, line func() string) (stop func()) {
 		telling.Wait()
 	}
 }
+
+// watchTerminal keeps the process alive when its terminal closes or the reader of w goes away, and calls
+// gone instead. Progress must go to the writer that it returns. Under nohup, a hang-up stays ignored.
+func watchTerminal(w io.Writer, gone func()) (watched io.Writer, stop func()) {
+	signal.Ignore(syscall.SIGPIPE)
+	hangUps := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(hangUps, syscall.SIGHUP)
+	}
+	go func() {
+		for range hangUps {
+			gone()
+		}
+	}()
+	watched = writerFunc(func(p []byte) (int, error) {
+		n, err := w.Write(p)
+		if errors.Is(err, syscall.EPIPE) {
+			gone()
+		}
+		return n, err
+	})
+	return watched, func() {
+		signal.Stop(hangUps)
+		close(hangUps)
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (w writerFunc) Write(p []byte) (int, error) { return w(p) }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,6 +30,8 @@ const (
 type Cluster struct {
 	// Map returns the newest map. Several goroutines may call it at once.
 	Map func(context.Context) (*topology.Map, error)
+	// Record notes in the map that an import begins or has finished. Several goroutines may call it at once.
+	Record func(context.Context, topology.ImportState) error
 	// Options are those of a connection to any node, but for its address.
 	Options redis.Options
 	// Timeout is how long a node or a source may be silent, or a shard without a primary.
@@ -201,12 +204,17 @@ func notRun(err error) bool {
 }
 
 // everywhere runs a command on each primary, after all that is queued, and returns the replies.
-func (t *target) everywhere(ctx context.Context, args ...any) (replies []*redis.Cmd, err error) {
+func (t *target) everywhere(ctx context.Context, args ...any) ([]*redis.Cmd, error) {
+	return t.atOwners(ctx, slots.Full(), args...)
+}
+
+// atOwners is everywhere for the owners of some slots.
+func (t *target) atOwners(ctx context.Context, set slots.Set, args ...any) (replies []*redis.Cmd, err error) {
 	if err := errors.Join(t.flush(ctx), t.locate(ctx)); err != nil {
 		return nil, err
 	}
 	var requests []*request
-	for _, slot := range t.slotPerShard() {
+	for _, slot := range t.slotPerShard(set) {
 		requests = append(requests, &request{slot: slot, args: args})
 	}
 	t.queue = requests
@@ -217,14 +225,41 @@ func (t *target) everywhere(ctx context.Context, args ...any) (replies []*redis.
 	return replies, err
 }
 
-func (t *target) slotPerShard() (each []slots.Slot) {
+func (t *target) slotPerShard(set slots.Set) (each []slots.Slot) {
 	seen := map[string]bool{}
-	for slot, addr := range t.owners {
-		if !seen[addr] {
-			seen[addr], each = true, append(each, slots.Slot(slot))
+	for slot := range set.All() {
+		if addr := t.owners[slot]; !seen[addr] {
+			seen[addr], each = true, append(each, slot)
 		}
 	}
 	return each
+}
+
+// scanAll is scan for each database that has keys.
+func (t *target) scanAll(ctx context.Context, visit func(keys []string) error) error {
+	infos, err := t.everywhere(ctx, "INFO", "keyspace")
+	if err != nil {
+		return err
+	}
+	var dbs []int
+	for _, reply := range infos {
+		info, _ := reply.Text()
+		for line := range strings.Lines(info) {
+			var db int
+			if _, err := fmt.Sscanf(line, "db%d:", &db); err == nil && !slices.Contains(dbs, db) {
+				dbs = append(dbs, db)
+			}
+		}
+	}
+	for _, db := range dbs {
+		if err := t.use(ctx, db); err != nil {
+			return err
+		}
+		if err := t.scan(ctx, visit); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // scan passes all keys of the database to visit, some at a time.
@@ -234,7 +269,7 @@ func (t *target) scan(ctx context.Context, visit func(keys []string) error) erro
 			return err
 		}
 		before = t.owners
-		for _, slot := range t.slotPerShard() {
+		for _, slot := range t.slotPerShard(slots.Full()) {
 			for cursor, more := uint64(0), true; more; more = cursor != 0 {
 				keys, next, err := t.client(before[slot]).Scan(ctx, cursor, "", batchWrites).Result()
 				if err == nil {

@@ -1,6 +1,7 @@
 package transfer
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -51,14 +52,26 @@ func (w *workshop) ask(name string, args ...[]byte) []byte {
 	return w.session.Reply.Buf
 }
 
-// keys returns the keys that a command names, which are valid until the next ask.
-func (w *workshop) keys(args [][]byte) ([][]byte, error) {
-	reply := w.ask("COMMAND", append([][]byte{[]byte("GETKEYS")}, args...)...)
+// askList is ask for a command that answers with strings.
+func (w *workshop) askList(name string, args ...[]byte) ([][]byte, error) {
+	reply := w.ask(name, args...)
 	if reply[0] == '-' {
-		return nil, fmt.Errorf("the source ran %.40q, which slotkv cannot: %s", args[0], strings.TrimSpace(string(reply[1:])))
+		return nil, errors.New(strings.TrimSpace(string(reply[1:])))
 	}
-	keys, _, err := (&resp.Parser{MaxBulk: len(reply)}).Next(reply, nil)
-	return keys, err
+	list, _, err := (&resp.Parser{MaxBulk: len(reply)}).Next(reply, nil)
+	return list, err
+}
+
+// keys returns the keys that a command names, at least one, which are valid until the next ask.
+func (w *workshop) keys(args [][]byte) ([][]byte, error) {
+	keys, err := w.askList("COMMAND", append([][]byte{[]byte("GETKEYS")}, args...)...)
+	if err == nil && len(keys) == 0 {
+		err = errors.New("it names no keys")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the source ran %.40q, which slotkv cannot: %w", args[0], err)
+	}
+	return keys, nil
 }
 
 // take removes a key, and returns its payload, or "" if it has none, and its deadline, or 0.
@@ -66,12 +79,18 @@ func (w *workshop) take(key []byte) (payload string, deadline int64) {
 	reply := w.ask("PEXPIRETIME", key)
 	deadline, _ = resp.ParseInt(reply[1 : len(reply)-len("\r\n")])
 	_, payload, _ = strings.Cut(string(w.ask("DUMP", key)), "\r\n")
+	w.discard(key)
+	return strings.TrimSuffix(payload, "\r\n"), max(deadline, 0)
+}
+
+func (w *workshop) discard(key []byte) {
 	w.ask("DEL", key)
 	for w.engine.Usage().PendingFrees > 0 {
 		w.engine.Reclaim()
 	}
-	return strings.TrimSuffix(payload, "\r\n"), max(deadline, 0)
 }
+
+func (w *workshop) has(key []byte) bool { return string(w.ask("EXISTS", key)) == ":1\r\n" }
 
 // tick sets the engine's clock.
 func (w *workshop) tick() { w.engine.SetTime(time.Now()) }

@@ -121,3 +121,19 @@ func TestADamagedDumpStopsTheStart(t *testing.T) {
 	}
 	contains(t, node.Log(), "dump.rdb", "byte")
 }
+
+func TestADumpThatCommandsFollowStopsTheStart(t *testing.T) {
+	node := bed.Node(t)
+	node.Expect("SAVE", "OK")
+	node.Stop()
+	path := filepath.Join(node.Dir, "dump.rdb")
+	preamble, err := os.ReadFile(path)
+	bed.Must(t, err)
+	bed.Must(t, os.WriteFile(path, append(preamble, "*2\r\n$4\r\nINCR\r\n$1\r\nn\r\n"...), 0o600))
+	if node.Start().Exit() == 0 {
+		t.Error("the node has started")
+	}
+	contains(t, node.Log(), "name it appendonly.aof")
+	bed.Must(t, os.Rename(path, filepath.Join(node.Dir, "appendonly.aof")))
+	node.Start().Ready().Expect("GET n", "1")
+}

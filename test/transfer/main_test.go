@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -29,8 +30,15 @@ func mustFail(t *testing.T, c *bed.Cluster, command, want string) {
 	}
 }
 
-// follow starts a live import, and returns once its snapshots are copied. The result ends it, as Ctrl-C does.
-func follow(t *testing.T, c *bed.Cluster, from string) (finish func()) {
+// A liveImport is clusterctl following a source.
+type liveImport struct {
+	t    *testing.T
+	cmd  *exec.Cmd
+	pipe io.ReadCloser // of its progress
+}
+
+// startImport returns once the snapshots are copied.
+func startImport(t *testing.T, c *bed.Cluster, from string) *liveImport {
 	t.Helper()
 	cmd := c.Command("import --from %s", from)
 	pipe, err := cmd.StderrPipe()
@@ -43,14 +51,27 @@ func follow(t *testing.T, c *bed.Cluster, from string) (finish func()) {
 			t.Fatalf("the import has ended: %s", said)
 		}
 	}
-	return func() {
-		t.Helper()
-		_ = cmd.Process.Signal(os.Interrupt) // If it has ended, Wait says how.
-		rest, _ := io.ReadAll(progress)
-		if err := cmd.Wait(); err != nil {
-			t.Fatalf("%v: %s", err, rest)
-		}
+	return &liveImport{t, cmd, pipe}
+}
+
+func (im *liveImport) signal(signal os.Signal) {
+	_ = im.cmd.Process.Signal(signal) // If it has ended, Wait says how.
+}
+
+func (im *liveImport) finish(signal os.Signal) {
+	im.t.Helper()
+	im.signal(signal)
+	rest, _ := io.ReadAll(im.pipe)
+	if err := im.cmd.Wait(); err != nil {
+		im.t.Fatalf("%v: %s", err, rest)
 	}
+}
+
+// follow is startImport. The result ends the import, as Ctrl-C does.
+func follow(t *testing.T, c *bed.Cluster, from string) (finish func()) {
+	t.Helper()
+	im := startImport(t, c, from)
+	return func() { im.finish(os.Interrupt) }
 }
 
 // In these, each # becomes a digit. The first have their keys in one slot.

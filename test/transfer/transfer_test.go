@@ -26,11 +26,11 @@ func TestABackupIsRestoredIntoAnotherShape(t *testing.T) {
 	mustFail(t, from, "backup "+dir, "is not empty")
 	mustFail(t, from, "import "+dir, "--merge")
 
-	second := filepath.Join(dir, "shard-2-of-2.rdb")
+	second := filepath.Join(dir, "shard-2-slots-8192-16383.rdb")
 	whole, err := os.ReadFile(second)
 	bed.Must(t, err)
 	bed.Must(t, os.Remove(second))
-	mustFail(t, to, "import "+dir, "shard-2-of-2.rdb")
+	mustFail(t, to, "import "+dir, "lacks the file of slots 8192-16383")
 	bed.Must(t, os.WriteFile(second, append(slices.Clone(whole[:len(whole)-1]), ^whole[len(whole)-1]), 0o600))
 	mustFail(t, to, "import "+dir, "checksum mismatch")
 	bed.Must(t, os.WriteFile(second, whole, 0o600))

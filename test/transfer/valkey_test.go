@@ -45,7 +45,7 @@ func TestValkeyDataGoesThereAndBackByFile(t *testing.T) {
 	bed.Same(t, bed.Contents(t, node), want)
 	node.Expect("SAVE", "OK")
 
-	for _, ours := range []string{filepath.Join(node.Dir, "dump.rdb"), filepath.Join(backup, "shard-1-of-1.rdb")} {
+	for _, ours := range []string{filepath.Join(node.Dir, "dump.rdb"), filepath.Join(backup, "shard-1-slots-0-16383.rdb")} {
 		restartFrom(t, source, ours)
 		bed.Same(t, bed.Contents(t, source), want)
 		source.Expect("DEBUG DIGEST", digest)

@@ -125,6 +125,11 @@ func TestABackupIsImported(t *testing.T) {
 		c := bed.NewCluster(s, bed.Shape{Sentinels: 1, Shards: 3, Replicas: 1})
 		backup := filepath.Join(s.dir, "backup")
 		c.Ctl("import %s", backup)
+		out, err := c.Command("import --merge %s", s.folders("backup/*")[0]).CombinedOutput()
+		if numbered := len(s.folders("backup/shard-*-of-*")) > 0; numbered && (err == nil || !strings.Contains(string(out), "--shard")) {
+			s.Errorf("a file that does not name its shard was merged: %s", out)
+		}
+		c.Ctl("import --merge --shard 2 %s", backup)
 		s.takeFilters(c.Client())
 		s.expectCluster(c)
 	})
