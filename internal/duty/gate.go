@@ -90,6 +90,9 @@ func (g *Gate) Pass(c *Conditions, pledge topology.Pledge) (safe history.Offset,
 	} else {
 		safe = min(safe, c.Written)
 	}
+	if g.cache { // It never waits for a receipt, since nobody has to acknowledge its losses.
+		pledge = topology.Pledge{}
+	}
 	written, synced := c.inFiles()
 	if pledge.Written {
 		safe = min(safe, max(g.covered, written))

@@ -19,12 +19,18 @@ type Receipts struct {
 	stored, storing topology.Pledge
 }
 
-// NewReceipts takes those that the node's folder holds.
-func NewReceipts(earlier []topology.Receipt) *Receipts {
+// NewReceipts takes those that the node's folder holds, and the options of a run that has just started.
+// Binding is then its first pledge, which must be stored before the run reports to the sentinels.
+func NewReceipts(earlier []topology.Receipt, c *Conditions) *Receipts {
 	if len(earlier) > maxReceipts { // The oldest was in sync, and the newest may have been.
 		earlier = slices.Delete(earlier, maxReceipts/2, len(earlier)-maxReceipts/2)
 	}
-	return &Receipts{Earlier: earlier}
+	return &Receipts{Earlier: earlier, stored: c.pledge(), storing: c.pledge()}
+}
+
+// pledge returns the most that a run can pledge before it has acknowledged anything.
+func (c *Conditions) pledge() topology.Pledge {
+	return topology.Pledge{Written: c.Logs, Synced: c.Logs && c.Fsync == Always, SyncedAlone: true}
 }
 
 // Observe forgets the earlier runs once the map has this one in sync. shard may be nil.
@@ -46,7 +52,7 @@ func (r *Receipts) Next(g *Gate, c *Conditions) (next topology.Pledge, due bool)
 	if r.storing != r.stored {
 		return next, false
 	}
-	next = topology.Pledge{Written: c.Logs, Synced: c.Logs && c.Fsync == Always, SyncedAlone: true}
+	next = c.pledge()
 	if g != nil {
 		written, synced := c.inFiles()
 		syncs := c.Logs && g.Syncs(c)

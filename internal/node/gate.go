@@ -43,6 +43,16 @@ func (n *node) durable(offset history.Offset, files bool) bool {
 	return n.cluster.gate.Durable(&conditions, n.hub.Store.Saved(), offset, files)
 }
 
+// openReceipts returns when the run's first pledge is on the disk.
+func (n *node) openReceipts() {
+	cl, conditions := n.cluster, n.conditions()
+	conditions.Logs = n.Config.AppendOnly // once it has loaded
+	cl.receipts = duty.NewReceipts(cl.folder.Receipts, &conditions)
+	stored := make(chan struct{})
+	cl.folder.KeepReceipts(cl.receipts.Earlier, topology.Receipt{Run: cl.self.Run, Pledge: cl.receipts.Binding()}, func() { close(stored) })
+	<-stored
+}
+
 // serveGate does what a member's gate is waiting for. It must follow the turn's replies.
 func (n *node) serveGate() {
 	cl, conditions := n.cluster, n.conditions()
@@ -52,7 +62,7 @@ func (n *node) serveGate() {
 		n.Front.CloseUnreleased()
 		n.timers.within(0)
 	}
-	if n.hub.Store.Loading || cl.mode.Cache {
+	if n.hub.Store.Loading {
 		return
 	}
 	if pledge, due := cl.receipts.Next(cl.gate, &conditions); due {

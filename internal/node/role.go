@@ -65,8 +65,9 @@ func (n *node) join(listening string) error {
 	}
 	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peer.Now())}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
-	cl.folder, cl.receipts = folder, duty.NewReceipts(folder.Receipts)
+	cl.folder = folder
 	n.cluster = cl
+	n.openReceipts()
 	cl.links = member.Join(n.ctx, member.Options{
 		Dir: cfg.Dir, Identity: identity, Seen: folder.Seen, Sentinels: cfg.Join, Log: n.Log,
 		Host: cmp.Or(cfg.AnnounceHost, listening), Port: strconv.Itoa(n.announcedPort()),

@@ -70,7 +70,8 @@ func (w *world) startNode(h *host) {
 	if w.without == runIDCheck {
 		n.self.Run = "1"
 	}
-	n.receipts = duty.NewReceipts(slices.Clone(h.disk.receipts))
+	n.receipts = duty.NewReceipts(slices.Clone(h.disk.receipts), n.conditions())
+	h.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Pledge: n.receipts.Binding()})
 	h.node, n.promise, n.reported = n, replication.NewPromise(n.clock()), new(topology.Report)
 	n.load(w.between(5*time.Millisecond, 200*time.Millisecond), func() { n.image = h.disk.written })
 	n.review()
