@@ -66,6 +66,8 @@ func freeNodes(status *topology.Status) (free []topology.Node, unfit []string) {
 			unfit = append(unfit, node.Addr+" is leaving")
 		case report.Keys > 0 && !node.Foreign:
 			unfit = append(unfit, node.Addr+" holds keys, and needs an empty --dir")
+		case report.Libraries > 0 && !node.Foreign:
+			unfit = append(unfit, node.Addr+" holds function libraries, and needs an empty --dir")
 		default:
 			free = append(free, node)
 		}

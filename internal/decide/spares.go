@@ -21,6 +21,8 @@ func (v View) checkSpare(node *topology.Node) error {
 		return fmt.Errorf("%s %s", node.Addr, wantsOut(node, report))
 	case report.Keys > 0 && !node.Foreign:
 		return fmt.Errorf("%s holds keys; give it an empty --dir", node.Addr)
+	case report.Libraries > 0 && !node.Foreign:
+		return fmt.Errorf("%s holds function libraries; give it an empty --dir", node.Addr)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func (n *node) report() topology.Report {
 	cl, files, usage := n.cluster, n.hub.Store, n.Engine.Usage()
 	r := topology.Report{
 		Member: cl.self, Outside: n.Config.OutsideAddr, HTTPPort: n.Config.HTTPPort, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
-		Zone: n.Config.Zone, Stopping: n.stopping(), Yielded: uint64(cl.yield), MaxMemory: n.Config.MaxMemory,
+		Libraries: usage.Libraries, Zone: n.Config.Zone, Stopping: n.stopping(), Yielded: uint64(cl.yield), MaxMemory: n.Config.MaxMemory,
 	}
 	r.Closed = n.closed()
 	conditions := n.conditions()

@@ -29,9 +29,10 @@ type Report struct {
 	DiskFault  string `json:"disk_fault,omitempty"` // why the AOF cannot be written
 	Stopping   bool   `json:"stopping,omitempty"`   // it waits to be relieved of its role
 
-	Position history.Position `json:"position"` // zero if the node has come back without its data
-	Keys     int64            `json:"keys"`
-	Memory   int64            `json:"memory"`
+	Position  history.Position `json:"position"` // zero if the node has come back without its data
+	Keys      int64            `json:"keys"`
+	Libraries int              `json:"libraries,omitempty"` // of functions, which are data too
+	Memory    int64            `json:"memory"`
 
 	Logs      bool   `json:"logs,omitempty"` // it has an AOF
 	MaxMemory int64  `json:"max_memory,omitempty"`

@@ -26,3 +26,21 @@ func TestAMembersFolderDoesNotStartWithoutJoin(t *testing.T) {
 	bed.Must(t, os.Remove(identity))
 	alone.Start().Ready().Expect("GET k", "v")
 }
+
+func TestAStandaloneFolderWithOnlyALibraryGetsNoRole(t *testing.T) {
+	t.Parallel()
+	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1})
+	node := bed.Node(t)
+	bed.Must(t, node.Client.FunctionLoad(t.Context(), "#!lua name=app\nredis.register_function('f', function() return 1 end)").Err())
+	node.Expect("SAVE", "OK")
+	node.Stop()
+	node.Command = append(node.Command, "--join", c.Join())
+	node.Start().Ready()
+	bed.Await(t, "the node is turned down", func() bool {
+		out, err := c.Command("add-replica 1 --timeout 1s").CombinedOutput()
+		if err == nil {
+			t.Fatal("a resync has replaced its library")
+		}
+		return strings.Contains(string(out), "holds function libraries")
+	})
+}
