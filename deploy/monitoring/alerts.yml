@@ -8,6 +8,17 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Shard {{ $labels.shard }} has no primary. `clusterctl status` says what it waits for.
+      - alert: SlotkvWritesLost
+        expr: max by (cluster) (slotkv_losses) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A shard has lost acknowledged writes, or may have. `clusterctl check` says which.
+      - alert: SlotkvSentinelsOutdated
+        expr: max by (cluster) (slotkv_sentinel_outdated) == 1
+        for: 15s
+        labels: {severity: critical}
+        annotations:
+          summary: The sentinels run on an old copy of their folders, so no shard can fail over.
       - alert: SlotkvNodeDown
         expr: max by (cluster, node, shard) (slotkv_node_up) == 0
         for: 30s

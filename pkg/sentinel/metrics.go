@@ -43,6 +43,7 @@ func (s *sentinel) describe(sheet *monitor.Sheet) {
 	sheet.Gauge("build_info", "Is 1, and names the version and the mode.", 1, "version", release.Version, "mode", "sentinel")
 	sheet.Flag("ready", "Whether the process does what its role asks.", s.unready() == nil)
 	sheet.Flag("sentinel_leader", "Whether this sentinel leads the group.", s.ledger.Leading())
+	sheet.Flag("sentinel_outdated", "Whether this sentinel leads, and decides nothing since a node has had a newer map.", status.Outdated != "")
 	sheet.Gauge("sentinels_expected", "The option sentinels.", float64(status.Expected))
 	for _, other := range status.Sentinels {
 		sheet.Flag("sentinel_up", "Whether this sentinel hears from a sentinel.", other.Up, "sentinel", other.Addr)
@@ -62,6 +63,8 @@ func describeMap(sheet *monitor.Sheet, status *topology.Status) {
 	sheet.Counter("failovers_total", "Failovers begun, planned ones too.", int64(m.Epoch)-int64(m.LastShard)) // Each shard begins with an epoch.
 	sheet.Counter("move_attempts_total", "Attempts to move a batch of slots.", int64(m.LastAttempt))
 	sheet.Gauge("slots_moving", "Slots that have yet to move.", float64(moving))
+	sheet.Gauge("losses", "Shards with a loss of writes that nobody has acknowledged.", float64(len(m.Losses)))
+	sheet.Gauge("imports_unfinished", "Imports that are running, or have ended before they were done.", float64(len(m.Imports)))
 	sheet.Gauge("spares", "Nodes with no role.", float64(len(m.NodesOf(0))))
 	for _, shard := range m.Shards {
 		label := []string{"shard", strconv.Itoa(int(shard.ID))}

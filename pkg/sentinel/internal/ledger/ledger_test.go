@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -57,26 +58,27 @@ func lead(dir string, use func(*Ledger)) error {
 	return context.Cause(ctx)
 }
 
-// writeSample leaves a snapshot, and after it an entry with every later kind of change.
+func commit(t *testing.T, l *Ledger, changes ...decide.Change) {
+	outcomes, err := l.Propose(changes...)
+	for _, outcome := range outcomes {
+		err = errors.Join(err, outcome.Err)
+	}
+	check(t, err)
+}
+
+// writeSample leaves a snapshot, and after it an entry with the other kinds of change that the sample of format 1 has.
 func writeSample(t *testing.T, dir string) {
 	a, b, c := topology.Member{ID: "a", Run: "1"}, topology.Member{ID: "b", Run: "2"}, topology.Member{ID: "c", Run: "3"}
 	start := func(id topology.AttemptID, slot slots.Slot) decide.Change {
 		return decide.Change{Start: &decide.Start{From: 1, To: 2, Attempt: topology.Attempt{ID: id, Slots: slots.Span(slot, slot)}}}
 	}
 	check(t, lead(dir, func(l *Ledger) {
-		commit := func(changes ...decide.Change) {
-			outcomes, err := l.Propose(changes...)
-			for _, outcome := range outcomes {
-				err = errors.Join(err, outcome.Err)
-			}
-			check(t, err)
-		}
-		commit(decide.Change{Found: &decide.Found{Cluster: "sample", DownAfter: time.Second}},
+		commit(t, l, decide.Change{Found: &decide.Found{Cluster: "sample", DownAfter: time.Second}},
 			decide.Change{Register: &decide.Register{Member: a, Addr: "a:6379", Outside: "127.0.0.1:7000"}},
 			decide.Change{Register: &decide.Register{Member: b, Addr: "b:6379"}},
 			decide.Change{AddShards: &decide.AddShards{Shards: [][]topology.Member{{a, b}}}})
 		check(t, l.raft.Snapshot().Error())
-		commit(decide.Change{Register: &decide.Register{Member: c, Addr: "c:6379"}},
+		commit(t, l, decide.Change{Register: &decide.Register{Member: c, Addr: "c:6379"}},
 			decide.Change{AddShards: &decide.AddShards{LastShard: 1, Shards: [][]topology.Member{{c}}}},
 			decide.Change{Grant: &decide.Grant{Swap: decide.Swap{Shard: 1, Version: 1}, InSync: []topology.Member{a, b}}},
 			decide.Change{Mark: &decide.Mark{Member: a, Down: true}},
@@ -99,9 +101,6 @@ func TestStoredStateOpens(t *testing.T) {
 	t.Parallel()
 	today := t.TempDir()
 	writeSample(t, today)
-	if *newSample != "" {
-		check(t, os.CopyFS(*newSample, os.DirFS(today)))
-	}
 	want, err := os.ReadFile("testdata/map.json")
 	check(t, err)
 	for _, dir := range []string{today, copyOfSample(t)} {
@@ -111,6 +110,44 @@ func TestStoredStateOpens(t *testing.T) {
 				m.Shards[i].Shed, m.Shards[i].PrimaryEpoch = slots.Set{}, 0
 			}
 			if got, _ := json.MarshalIndent(m, "", "  "); !bytes.Equal(got, bytes.TrimSpace(want)) {
+				t.Errorf("the map is\n%s", got)
+			}
+		}))
+	}
+}
+
+// upgradeSample takes the sample of format 1 to protocol 2, with a snapshot and an entry that have what is new in that.
+func upgradeSample(t *testing.T) string {
+	dir, b := copyOfSample(t), topology.Member{ID: "b", Run: "2"}
+	at := func(offset history.Offset) history.Position { return history.Position{Epoch: 4, Offset: offset} }
+	check(t, lead(dir, func(l *Ledger) {
+		commit(t, l, decide.Change{Lead: &decide.Lead{Term: "t-1"}}, decide.Change{Upgrade: &decide.Upgrade{To: 2}},
+			decide.Change{Import: &decide.Import{Import: topology.Import{ID: "i", Source: "dump.rdb"}}})
+		check(t, l.raft.Snapshot().Error())
+		commit(t, l, decide.Change{Acknowledge: &decide.Acknowledge{Version: 1}},
+			decide.Change{Abort: &decide.Abort{Ending: decide.Ending{Attempt: 3}, Reason: "no room", Needs: 100}},
+			decide.Change{Fence: &decide.Fence{Swap: decide.Swap{Shard: 1, Version: 4}, Reason: "is down"}},
+			decide.Change{Promote: &decide.Promote{
+				Swap: decide.Swap{Shard: 1, Version: 5}, Primary: b, InSync: []topology.Member{b}, Position: at(10), OfAll: true, Loss: "has lost writes",
+			}},
+			decide.Change{Raise: &decide.Raise{Marks: []decide.Watermark{{Shard: 1, Epoch: 4, At: at(30)}}}},
+			decide.Change{Forfeit: &decide.Forfeit{Shard: 1, Addr: "a:6379", At: at(20), Bytes: 10}})
+	}))
+	return dir
+}
+
+func TestStateOfProtocolTwoOpens(t *testing.T) {
+	t.Parallel()
+	today, stored := upgradeSample(t), t.TempDir()
+	if *newSample != "" {
+		check(t, os.CopyFS(*newSample, os.DirFS(today)))
+	}
+	check(t, os.CopyFS(stored, os.DirFS("testdata/format2")))
+	want, err := os.ReadFile("testdata/map2.json")
+	check(t, err)
+	for _, dir := range []string{today, stored} {
+		check(t, lead(dir, func(l *Ledger) {
+			if got, _ := json.MarshalIndent(l.Map(), "", "  "); !bytes.Equal(got, bytes.TrimSpace(want)) {
 				t.Errorf("the map is\n%s", got)
 			}
 		}))
