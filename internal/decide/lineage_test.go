@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -73,5 +74,17 @@ func TestAMapOfProtocolOneIsUpgradedAtOnce(t *testing.T) {
 	m = commit(m, "a", new(Planner).Step(0, View{Map: m})...)
 	if first := m.Shard(1); m.Protocol != 2 || first.PrimaryEpoch != 0 || first.Shed != m.Shard(2).Slots {
 		t.Errorf("protocol %d, with shard 1 shedding %s since epoch %d", m.Protocol, first.Shed, first.PrimaryEpoch)
+	}
+}
+
+func TestARunIsSupersededByALaterOneAndNotByAnEarlier(t *testing.T) {
+	run := func(id topology.RunID) topology.Member { return topology.Member{ID: "a", Run: id} }
+	m := commit(founded(2), "a", Change{Register: &Register{Member: run("2"), Addr: "a:1"}})
+	report := &topology.Report{Member: run("2"), Addr: "a:1", Speaks: topology.Spoken(), Seen: m.ID(), Registered: true, Ancestors: []topology.RunID{"1"}}
+	for replacement, want := range map[topology.RunID]error{"1": nil, "3": ErrSuperseded} {
+		replaced := commit(m, "a", Change{Register: &Register{Member: run(replacement), Addr: "b:1", PrevRun: "2"}})
+		if err := Admit(replaced, report); !errors.Is(err, want) {
+			t.Errorf("after run %s: got %v, want %v", replacement, err, want)
+		}
 	}
 }

@@ -77,10 +77,17 @@ func Admit(m *topology.Map, report *topology.Report) error {
 		return fmt.Errorf("the node belongs to cluster %.64s and this sentinel to cluster %s; correct --join, or give the node an empty --dir",
 			report.Cluster, m.Cluster)
 	}
-	if node := m.Node(report.ID); node != nil && node.Run != report.Run && report.Registered && m.Includes(report.Seen) {
+	if superseded(m, report) {
 		return ErrSuperseded
 	}
 	return cmp.Or(registration(m, report).check(m), report.Speaks.Check(m.InUse()))
+}
+
+// superseded reports whether a run has been in the map, and a later one is now. An earlier one can be: its
+// last report may reach a new leader after it has ended.
+func superseded(m *topology.Map, report *topology.Report) bool {
+	node := m.Node(report.ID)
+	return node != nil && node.Run != report.Run && report.Registered && m.Includes(report.Seen) && !slices.Contains(report.Ancestors, node.Run)
 }
 
 func (r *Register) check(m *topology.Map) error {

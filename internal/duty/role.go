@@ -5,6 +5,7 @@ package duty
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/history"
@@ -57,12 +58,35 @@ func CheckReplica(m *topology.Map, shard *topology.Shard, self, caller topology.
 	return nil
 }
 
-// Superseded reports whether another run of the node has taken this one's place between two maps. The
-// first may be nil.
-func Superseded(before, after *topology.Map, self topology.Member) bool {
-	if before == nil {
-		return false
+// A Tenure is a run's hold on its node's place in the map.
+type Tenure struct {
+	ancestors []topology.RunID
+	had, has  bool
+	// Superseded says that a run on a copy of the folder has taken the place.
+	Superseded bool
+}
+
+// NewTenure takes the receipts that the folder held when the run started.
+func NewTenure(earlier []topology.Receipt) (t Tenure) {
+	for _, receipt := range earlier {
+		t.ancestors = append(t.ancestors, receipt.Run)
 	}
-	was, is := before.Node(self.ID), after.Node(self.ID)
-	return was != nil && was.Member == self && is != nil && is.Member != self
+	return t
+}
+
+// Observe takes in a map, and reports whether the run has just been superseded.
+func (t *Tenure) Observe(m *topology.Map, self topology.Member) bool {
+	node, was := m.Node(self.ID), t.Superseded
+	t.has = node != nil && node.Member == self
+	t.had = t.had || t.has
+	t.Superseded = t.had && !t.has && node != nil && !slices.Contains(t.ancestors, node.Run)
+	return t.Superseded && !was
+}
+
+// Describe fills in a report.
+func (t *Tenure) Describe(r *topology.Report) {
+	r.Registered = t.had
+	if t.had && !t.has {
+		r.Ancestors = t.ancestors
+	}
 }

@@ -49,7 +49,6 @@ type Links struct {
 	stuckAfter time.Time
 	offsets    topology.Offsets
 	dialers    map[string]*dialer // by address
-	registered bool               // this run has been in a map
 
 	adopting sync.Mutex // not mu, so that the loop never waits for the disk
 	version  uint64
@@ -118,7 +117,7 @@ func (l *Links) current(local net.Addr) topology.Report {
 	}
 	report := l.report
 	report.Cluster, report.Addr = l.options.Identity.Cluster, net.JoinHostPort(l.options.Host, l.options.Port)
-	report.Speaks, report.Seen, report.Registered = topology.Spoken(), l.options.Seen, l.registered
+	report.Speaks, report.Seen = topology.Spoken(), l.options.Seen
 	report.Stuck = !l.stuckAfter.IsZero() && time.Now().After(l.stuckAfter)
 	return report
 }
@@ -229,8 +228,7 @@ func (l *Links) adopt(m *topology.Map) error {
 	}
 	l.version = m.Version
 	l.mu.Lock()
-	self := m.Node(identity.ID)
-	l.options.Seen, l.registered = m.ID(), l.registered || self != nil && self.Run == l.report.Run
+	l.options.Seen = m.ID()
 	l.mu.Unlock()
 	l.options.OnMap(m)
 	return nil

@@ -59,6 +59,7 @@ func (n *node) report() topology.Report {
 		Libraries: usage.Libraries, Zone: n.Config.Zone, Stopping: n.stopping(), Yielded: uint64(cl.yield), MaxMemory: n.Config.MaxMemory,
 	}
 	r.Closed = n.closed()
+	cl.tenure.Describe(&r)
 	conditions := n.conditions()
 	r.Committed, r.Logs = cl.gate.Committed(&conditions), conditions.Logs
 	if files.Progress.Err != nil {

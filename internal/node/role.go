@@ -27,15 +27,15 @@ type cluster struct {
 	bus     peer.Bus
 	promise *replication.Promise
 
-	mode       topology.Mode   // of newest
-	newest     *topology.Map   // that has come
-	current    *topology.Map   // that the node has acted on; nil at first
-	shard      *topology.Shard // this run's, in current; nil if it has none
-	role       duty.Role
-	superseded bool // by another run, for good
-	endRole    context.CancelFunc
-	during     context.Context // the role
-	greeted    []greeting
+	mode    topology.Mode   // of newest
+	newest  *topology.Map   // that has come
+	current *topology.Map   // that the node has acted on; nil at first
+	shard   *topology.Shard // this run's, in current; nil if it has none
+	role    duty.Role
+	tenure  duty.Tenure
+	endRole context.CancelFunc
+	during  context.Context // the role
+	greeted []greeting
 
 	// gate is that of the node's last time as a primary. It is nil once the node follows another.
 	gate     *duty.Gate
@@ -65,7 +65,7 @@ func (n *node) join(listening string) error {
 	}
 	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peer.Now())}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
-	cl.folder = folder
+	cl.folder, cl.tenure = folder, duty.NewTenure(folder.Receipts)
 	n.cluster = cl
 	n.openReceipts()
 	cl.links = member.Join(n.ctx, member.Options{
@@ -98,9 +98,8 @@ func (n *node) followMap() {
 	if changed {
 		n.leaveRole()
 	}
-	if duty.Superseded(cl.current, m, cl.self) {
+	if cl.tenure.Observe(m, cl.self) {
 		n.Log.Error("another process has taken this node's place, with a copy of its folder; this one serves no more")
-		cl.superseded = true
 	}
 	cl.current, cl.shard, cl.role = m, shard, next
 	cl.receipts.Observe(shard, cl.self)

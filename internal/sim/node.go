@@ -37,9 +37,9 @@ type node struct {
 	role            duty.Role
 	greeted         []greeting
 
-	registered, superseded bool
-	receipts               *duty.Receipts
-	present                duty.Conditions
+	tenure   duty.Tenure
+	receipts *duty.Receipts
+	present  duty.Conditions
 
 	leads  bool
 	gate   *duty.Gate // of its last time as a primary, until it follows another
@@ -70,6 +70,7 @@ func (w *world) startNode(h *host) {
 	if w.without == runIDCheck {
 		n.self.Run = "1"
 	}
+	n.tenure = duty.NewTenure(h.disk.receipts)
 	n.receipts = duty.NewReceipts(slices.Clone(h.disk.receipts), n.conditions())
 	h.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Pledge: n.receipts.Binding()})
 	h.node, n.promise, n.reported = n, replication.NewPromise(n.clock()), new(topology.Report)
@@ -149,9 +150,7 @@ func (n *node) load(takes time.Duration, install func()) {
 
 func (n *node) receiveMap(m *topology.Map) {
 	if (n.newest == nil || m.Version > n.newest.Version) && m.Includes(n.host.disk.seen) {
-		self := m.Node(n.self.ID)
 		n.newest, n.host.disk.seen = m, m.ID()
-		n.registered = n.registered || self != nil && self.Member == n.self
 		n.inLoop(n.followMap)
 	}
 }
@@ -165,9 +164,8 @@ func (n *node) followMap() {
 	if changed {
 		n.leaveRole()
 	}
-	if duty.Superseded(n.current, n.newest, n.self) {
+	if n.tenure.Observe(n.newest, n.self) {
 		n.tell("%s: superseded", n.host.name)
-		n.superseded = true
 	}
 	n.current, n.shard, n.role, n.changed = n.newest, shard, role, true
 	n.receipts.Observe(shard, n.self)
@@ -223,7 +221,8 @@ func (n *node) checkReplica(caller topology.Member, epoch history.Epoch) error {
 // review renews the report, and sends it at once if it has news.
 func (n *node) review() {
 	r := topology.Report{Speaks: topology.Spoken(), Member: n.self, Addr: n.host.name + port, Loading: n.loading, Stopping: n.stopping, Yielded: uint64(n.yield)}
-	r.Cluster, r.Seen, r.Registered = "sim", n.host.disk.seen, n.registered
+	r.Cluster, r.Seen = "sim", n.host.disk.seen
+	n.tenure.Describe(&r)
 	r.Logs, r.Memory, r.MaxMemory = !n.noAOF, n.memory(), n.host.maxMemory
 	if n.without != highWater && n.without != gate {
 		r.Committed = n.gate.Committed(n.conditions())

@@ -76,7 +76,7 @@ func (n *node) retry() {
 		switch owner := n.current.Owner(c.key.slot()); {
 		case n.serves(c.key) && n.yield.Admits(n.shard, c.writes):
 			n.execute(c)
-		case !n.pauses(c.key) && !owner.Fenced() && (owner.Primary.ID != n.self.ID || n.superseded) && owner.Handover.To != n.self:
+		case !n.pauses(c.key) && !owner.Fenced() && (owner.Primary.ID != n.self.ID || n.tenure.Superseded) && owner.Handover.To != n.self:
 			c.end("MOVED to %s", n.byNodeID[owner.Primary.ID].name)
 		case n.now-c.since > 2*n.downAfter:
 			c.end("CLUSTERDOWN")

@@ -22,6 +22,8 @@ type Report struct {
 
 	Seen       MapID `json:"seen,omitzero"`        // the newest map that any run of the node has had
 	Registered bool  `json:"registered,omitempty"` // this run has been in a map
+	// Ancestors are the earlier runs of its folder. They come once a map has another run in its place.
+	Ancestors []RunID `json:"ancestors,omitempty"`
 
 	MapVersion uint64 `json:"map_version"`          // the newest map that the node has acted on
 	Loading    bool   `json:"loading,omitempty"`    // Position and Keys mean nothing yet
