@@ -109,11 +109,7 @@ func (r *run) outdateSentinels() {
 
 	r.awaitProblem("newer map")
 	time.Sleep(r.upTo(maxLength))
-	for _, shard := range r.settled.Map.Shards {
-		s := r.newSubject(registers, shard.Slots)
-		r.insist(s, plain.of(s.name.getSet(0, "served")))
-		r.retire([]*subject{s})
-	}
+	r.writeToEachShard()
 	r.awaitProblem("newer map")
 
 	r.log("give the sentinels their present folders")

@@ -180,6 +180,9 @@ func (r *run) round(harm func()) outcome {
 	if r.t.Failed() { // in another goroutine
 		r.t.FailNow()
 	}
+	if len(r.repairs) > 0 { // a shard that has yet to notice a dead connection looks whole
+		r.writeToEachShard()
+	}
 	r.settle()
 	for _, repair := range r.repairs {
 		repair()
@@ -217,6 +220,14 @@ func (r *run) retire(subjects []*subject) {
 		} else {
 			r.retired[rand.IntN(maxRetired)] = s
 		}
+	}
+}
+
+// writeToEachShard returns when a write has been answered in the slots that each had at the start of the round.
+func (r *run) writeToEachShard() {
+	for _, shard := range r.settled.Map.Shards {
+		s := r.newSubject(registers, shard.Slots)
+		r.insist(s, plain.of(s.name.getSet(0, "served")))
 	}
 }
 
