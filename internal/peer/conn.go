@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/front"
@@ -40,6 +41,9 @@ const (
 
 const (
 	dialTimeout = 2 * time.Second
+	// deadAfter is how long another member's kernel may leave bytes unacknowledged. A node that is merely
+	// busy cannot cause that, unless it is sent more than its socket holds.
+	deadAfter = 5 * time.Second
 	// MarkSize is the length of the random text that ends a cut of unknown size.
 	MarkSize = 40
 )
@@ -70,7 +74,12 @@ type Conn struct {
 
 // Dial connects, logs in and greets. The connection is closed when ctx ends.
 func Dial(ctx context.Context, target Target, timeout time.Duration) (*Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", target.Addr)
+	dialer := net.Dialer{Timeout: dialTimeout}
+	if target.Hello != nil {
+		dialer.Control = noticeDeath
+		dialer.KeepAliveConfig = net.KeepAliveConfig{Enable: true, Idle: deadAfter, Interval: deadAfter}
+	}
+	conn, err := dialer.DialContext(ctx, "tcp", target.Addr)
 	if err != nil {
 		return nil, err
 	}
@@ -88,6 +97,13 @@ func Dial(ctx context.Context, target Target, timeout time.Duration) (*Conn, err
 		return nil, err
 	}
 	return c, nil
+}
+
+// noticeDeath makes a connection fail when its packets stop getting through. Otherwise a replica whose
+// heartbeats still arrive would wait for its log until TCP gives up, after a quarter of an hour.
+func noticeDeath(_, _ string, raw syscall.RawConn) error {
+	// A kernel that lacks the option is no reason to do without the connection.
+	return raw.Control(func(fd uintptr) { _ = limitUnacknowledged(int(fd)) })
 }
 
 // Wrap is Dial for a connection that exists.

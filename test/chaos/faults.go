@@ -71,8 +71,7 @@ func (p *plan) anyFault() fault {
 		faults = append(faults, p.isolate, p.isolate, p.cutOne, p.cutOne)
 	}
 	if p.nftables {
-		// A dead move is the rarest, since the sentinels give it half a minute.
-		flows := []fault{p.cutReplication, p.cutReplication, p.cutLease, p.cutLease, p.cutSentinelLink, p.cutSentinelLink, p.cutMove}
+		flows := []fault{p.cutReplication, p.cutLease, p.cutSentinelLink, p.cutMove}
 		faults = append(faults, choose(p.random, flows...), choose(p.random, flows...))
 	}
 	return choose(p.random, faults...)
