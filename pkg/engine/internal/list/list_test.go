@@ -134,7 +134,9 @@ func (m *machine) StepCut(t *rapid.T) {
 
 func (m *machine) encode() []byte {
 	var out rdb.Encoder
-	if out.Header(); len(m.model) > 0 {
+	out.Header()
+	out.Time(0)
+	if len(m.model) > 0 {
 		out.SelectDB(0)
 		out.Key(rdb.List, m.key)
 		out.Length(len(m.model))

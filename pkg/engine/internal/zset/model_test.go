@@ -231,7 +231,9 @@ func (m *machine) StepCut(t *rapid.T) {
 
 func (m *machine) startCut() {
 	var out rdb.Encoder
-	if out.Header(); len(m.model) > 0 {
+	out.Header()
+	out.Time(0)
+	if len(m.model) > 0 {
 		out.SelectDB(0)
 		out.Key(rdb.ZSet, []byte(testKey))
 		out.Length(len(m.model))
