@@ -22,19 +22,34 @@ func (c *Ctl) follow(ctx context.Context, m *topology.Map, moves []topology.Move
 	if err != nil {
 		return fmt.Errorf("%w; the sentinels carry on with the moves, and running the command again picks them up", err)
 	}
+	if err := checkArrival(final, moves); err != nil {
+		return err
+	}
 	_, err = c.await(ctx, func(status *topology.Status) string {
 		serving := slices.DeleteFunc(slices.Clone(status.Map.Nodes), func(node topology.Node) bool {
 			shard := status.Map.Shard(node.Shard)
 			return shard == nil || shard.Primary != node.Member || trouble(status, node) != ""
 		})
-		return behind(status, serving, final)
+		return behind(status, serving, final.Version)
 	})
 	return err
 }
 
-// trackMoves returns the version of the first map seen, from since on, in which the moves are done.
+// checkArrival says which of some moves that have left a map were given up.
+func checkArrival(m *topology.Map, moves []topology.Move) error {
+	for _, move := range moves {
+		source := m.Shard(move.From)
+		if source != nil && source.Slots.Intersect(move.Slots).Len() > 0 {
+			return fmt.Errorf("slots %s stay in shard %d, since shard %d has no room for them; raise its maxmemory, or delete keys, and ask again",
+				ranges(source.Slots.Intersect(move.Slots)), move.From, move.To)
+		}
+	}
+	return nil
+}
+
+// trackMoves returns the first map seen, from since on, in which the moves have ended.
 // It times out only while they stand still.
-func (c *Ctl) trackMoves(ctx context.Context, since uint64, moves []topology.Move) (uint64, error) {
+func (c *Ctl) trackMoves(ctx context.Context, since uint64, moves []topology.Move) (*topology.Map, error) {
 	w := c.newWait()
 	var view progressView = &lines{out: c.Out, moves: moves, tenths: make([]int, len(moves))}
 	if c.Terminal {
@@ -46,12 +61,12 @@ func (c *Ctl) trackMoves(ctx context.Context, since uint64, moves []topology.Mov
 	for {
 		status, err := c.leaderStatus(ctx, w)
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 		if status.Map.Version >= since {
 			done := showProgress(view, status.Map, moves)
 			if done == slotsIn(moves) {
-				return status.Map.Version, nil
+				return status.Map, nil
 			}
 			if marks.raise(status, done) {
 				w.progressed()
@@ -63,7 +78,7 @@ func (c *Ctl) trackMoves(ctx context.Context, since uint64, moves []topology.Mov
 			err = w.pause(ctx, "the moves to advance")
 		}
 		if err != nil {
-			return 0, err
+			return nil, err
 		}
 	}
 }
@@ -77,8 +92,11 @@ func showProgress(view progressView, m *topology.Map, moves []topology.Move) (to
 				done = done.Without(running.Slots)
 			}
 		}
-		view.show(i, done.Len())
 		total += done.Len()
+		if source := m.Shard(move.From); source != nil { // which keeps those of a move that was given up
+			done = done.Without(source.Slots)
+		}
+		view.show(i, done.Len())
 	}
 	return total
 }

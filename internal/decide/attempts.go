@@ -87,7 +87,7 @@ func (p *Planner) startAttempts(s *step) {
 	for i := range s.Map.Moves {
 		move := &s.Map.Moves[i]
 		_, resting := p.retryAt[route{move.From, move.To}]
-		if !resting && s.canMove(move.From) && s.canMove(move.To) && s.unsafe(move) == "" && p.hasRoom(s, move) {
+		if !resting && s.canMove(move.From) && s.canMove(move.To) && s.unsafe(move) == "" && s.cramped(move) == "" {
 			attempt := topology.Attempt{ID: s.Map.LastAttempt + 1, Slots: firstSlots(move.Slots)}
 			s.propose(Change{Start: &Start{From: move.From, To: move.To, Attempt: attempt}})
 		}
@@ -120,7 +120,7 @@ func (v View) unsafe(move *topology.Move) string {
 func (v View) Stalled() (all []string) {
 	for i := range v.Map.Moves {
 		move := &v.Map.Moves[i]
-		if why := cmp.Or(v.unsafe(move), v.cramped(move, move.Needs)); why != "" && move.Attempt.ID == 0 {
+		if why := cmp.Or(v.unsafe(move), v.cramped(move)); why != "" && move.Attempt.ID == 0 {
 			all = append(all, fmt.Sprintf("the move from shard %d to shard %d waits: %s", move.From, move.To, why))
 		}
 	}

@@ -50,6 +50,7 @@ type Change struct {
 	Upgrade     *Upgrade     `json:"upgrade,omitempty"`
 	Lead        *Lead        `json:"lead,omitempty"`
 	Raise       *Raise       `json:"raise,omitempty"`
+	GiveUp      *GiveUp      `json:"give_up,omitempty"`
 	Forfeit     *Forfeit     `json:"forfeit,omitempty"`
 	Acknowledge *Acknowledge `json:"acknowledge,omitempty"`
 	Import      *Import      `json:"import,omitempty"`

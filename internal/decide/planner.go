@@ -107,6 +107,7 @@ func (p *Planner) Step(now Instant, v View) []Change {
 	p.endAttempts(s)
 	s.dropRetired()
 	p.startAttempts(s)
+	p.giveUpCramped(s)
 	return s.changes
 }
 

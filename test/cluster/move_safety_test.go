@@ -67,14 +67,13 @@ func TestAMoveNeedsRoomAtItsTarget(t *testing.T) {
 			awaitCheck(t, c, "")
 
 			// One slot looks small until it has been tried.
-			ctl := c.Command("move --slots 16383 --to 1 --yes")
-			bed.Must(t, ctl.Start())
-			awaitCheck(t, c, "waits: shard 1 has room for")
+			refused(t, c, "move --slots 16383 --to 1 --yes", "slots 16383 stay in shard 2")
+			awaitCheck(t, c, "")
 			target.Expect("SET {b}0 still", "OK")
 			target.Expect("DBSIZE", "1200")
 
 			target.Expect("CONFIG SET maxmemory 60mb", "OK")
-			bed.Must(t, ctl.Wait())
+			c.Ctl("move --slots 16383 --to 1 --yes")
 			target.Expect("DBSIZE", "2400")
 		})
 	}
