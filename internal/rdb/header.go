@@ -21,8 +21,9 @@ const (
 // A Header is what the AUX fields at the start of a file say of it.
 type Header struct {
 	Stamp history.Stamp
-	// Began is the latest moment at which the snapshot can have begun, or zero if the file does not say.
-	Began time.Time
+	// Began is when the snapshot began, or zero if the file does not say. It may be up to Rounding too early.
+	Began    time.Time
+	Rounding time.Duration
 	// Label is what a Labeller has added.
 	Label string
 }
@@ -49,9 +50,9 @@ func ReadHeader(r io.Reader) (Header, error) {
 		case name == auxLabel:
 			h.Label = string(value)
 		case name == auxTime && isNumber:
-			h.Began = time.UnixMilli(number)
+			h.Began, h.Rounding = time.UnixMilli(number), 0
 		case name == auxRedisTime && isNumber:
-			h.Began = time.Unix(number, 0).Add(time.Second)
+			h.Began, h.Rounding = time.Unix(number, 0), time.Second
 		}
 	}
 	return h, d.err

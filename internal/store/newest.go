@@ -86,7 +86,7 @@ func (l *loading) newest() (choice, error) {
 	if err := aof.CheckSingle(options); err != nil {
 		return undecided, err
 	}
-	dump, err := ageOfDump(path)
+	dump, err := ageOfDump(path, l.cfg.AppendOnly)
 	if errors.Is(err, fs.ErrNotExist) {
 		return useAOF, nil
 	}
@@ -106,7 +106,9 @@ func (l *loading) newest() (choice, error) {
 	return chosen, nil
 }
 
-func ageOfDump(path string) (age, error) {
+// ageOfDump settles a doubt about the dump's time in favour of the file that appendonly names. Redis gives
+// only the second, and what it logged later in that second is not in the dump.
+func ageOfDump(path string, appendOnly bool) (age, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return age{}, err
@@ -120,5 +122,9 @@ func ageOfDump(path string) (age, error) {
 		return age{}, fs.ErrNotExist
 	}
 	header, _ := rdb.ReadHeader(file) // Damage matters only if the file is the one to load, and shows then.
-	return age{at: header.Stamp, written: info.ModTime(), began: header.Began}, nil
+	began := header.Began
+	if !appendOnly {
+		began = began.Add(header.Rounding)
+	}
+	return age{at: header.Stamp, written: info.ModTime(), began: began}, nil
 }

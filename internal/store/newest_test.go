@@ -1,10 +1,13 @@
 package store
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/rdb"
 )
 
 func TestTheNewerFileIsChosen(t *testing.T) {
@@ -35,6 +38,22 @@ func TestTheNewerFileIsChosen(t *testing.T) {
 		on, off := choose(test.dump, test.log, true), choose(test.dump, test.log, false)
 		if on != test.on || off != test.off {
 			t.Errorf("%s: got %d and %d, want %d and %d", name, on, off, test.on, test.off)
+		}
+	}
+}
+
+func TestWhatRedisLoggedInTheSecondOfItsSnapshotIsKept(t *testing.T) {
+	e := rdb.Encoder{Buf: []byte("REDIS0011")}
+	e.Aux("ctime", "1000")
+	path := filepath.Join(t.TempDir(), "dump.rdb")
+	if err := os.WriteFile(path, e.Buf, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	log := age{written: time.UnixMilli(1000_500)}
+	for appendOnly, want := range map[bool]choice{true: useAOF, false: useDumpAside} {
+		dump, err := ageOfDump(path, appendOnly)
+		if got := choose(dump, log, appendOnly); err != nil || got != want {
+			t.Errorf("with appendonly %v: got %d and %v, want %d", appendOnly, got, err, want)
 		}
 	}
 }
