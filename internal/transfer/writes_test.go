@@ -15,3 +15,15 @@ func TestAScriptInASourcesLogStopsTheImport(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyAnHSETEXWithoutDeadlinesBecomesHSET(t *testing.T) {
+	for command, want := range map[string]string{
+		"HSETEX h KEEPTTL FIELDS 1 f 1.5": "HSET h f 1.5",
+		"HSETEX h PXAT 99 FIELDS 1 f 1.5": "HSETEX h PXAT 99 FIELDS 1 f 1.5",
+	} {
+		got := bytes.Join(respelled(bytes.Fields([]byte(command))), []byte(" "))
+		if string(got) != want {
+			t.Errorf("%s became %s", command, got)
+		}
+	}
+}

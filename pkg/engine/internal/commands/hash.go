@@ -24,6 +24,7 @@ func hashFamily(kinds *keyspace.Kinds) []core.Command {
 			Doc: doc("key field increment", "Adds an integer to a field.", "O(1)")},
 		{Name: "hincrbyfloat", Arity: 4, Flags: grow, Keys: key, Member: 2, ACL: core.Hash, Run: hincrbyfloat,
 			Doc: doc("key field increment", "Adds a number to a field.", "O(1)")},
+		{Name: "hsetex", Arity: -7, Flags: grow | core.LogOnly, Keys: key, ACL: core.Hash, Run: hsetex},
 		{Name: "hdel", Arity: -3, Flags: core.Write | core.Fast, Keys: key, Member: 2, ACL: core.Hash, Run: hdel,
 			Doc: doc("key field [field ...]", "Removes fields.", "O(1) for each field")},
 		{Name: "hget", Arity: 3, Flags: read, Keys: key, Member: 2, ACL: core.Hash, Run: withHash(hget),
@@ -59,20 +60,31 @@ func withHash(read dictReader) func(*core.Call) error { return withDict(keyspace
 
 // HSET key field value [field value ...]
 func hset(c *core.Call) error {
-	added, err := setHashFields(c)
+	added, err := setHashFields(c, c.Args[2:])
 	c.Reply.Count(added)
 	return err
 }
 
 // HMSET key field value [field value ...]
 func hmset(c *core.Call) error {
-	_, err := setHashFields(c)
+	_, err := setHashFields(c, c.Args[2:])
 	c.Reply.OK()
 	return err
 }
 
-func setHashFields(c *core.Call) (added int, err error) {
-	pairs, limits := c.Args[2:], hashLimits(c)
+// HSETEX key KEEPTTL FIELDS count field value [field value ...]
+//
+// Redis 8 logs HINCRBYFLOAT so, also where no field has a deadline.
+func hsetex(c *core.Call) error {
+	if !core.Is(c.Args[2], "keepttl") || !core.Is(c.Args[3], "fields") {
+		return core.Errorf("ERR the fields of %.128q cannot have deadlines, and HSETEX is taken only with KEEPTTL", c.Args[1])
+	}
+	_, err := setHashFields(c, c.Args[5:])
+	return err
+}
+
+func setHashFields(c *core.Call, pairs [][]byte) (added int, err error) {
+	limits := hashLimits(c)
 	if len(pairs)%2 != 0 {
 		return 0, c.Command.WrongArity()
 	}
