@@ -59,6 +59,9 @@ func Import(ctx context.Context, cluster Cluster, options ImportOptions, progres
 	defer stopWatching()
 	lasting := context.WithoutCancel(ctx)
 	im.record = topology.Import{ID: history.NewID(), Source: describeFiles(options.Files)}
+	if options.Shard != 0 { // Its success must not clear the record of an import into other shards.
+		im.record.Source += fmt.Sprintf(" (shard %d)", options.Shard)
+	}
 	im.begin = sync.OnceValue(func() error {
 		im.begun.Store(true)
 		return im.Record(lasting, topology.ImportState{Import: im.record})

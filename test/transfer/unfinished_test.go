@@ -87,3 +87,22 @@ func TestAnImportThatWritesNothingLeavesNoRecord(t *testing.T) {
 	mustFail(t, to, "import --once --from "+source.Addr(), "NOPERM")
 	expectUnfinished(t, to, false)
 }
+
+func TestRestoringOneShardDoesNotHideAFailedRestoreOfAnother(t *testing.T) {
+	t.Parallel()
+	c, dir := newCluster(t, 2), t.TempDir()
+	bed.Fill(t, c.Client(), "k", 20)
+	c.Ctl("backup %s", dir)
+	m := c.Status().Map
+	second := bed.At(c.Nodes, m.Node(m.Shard(2).Primary.ID).Addr)
+	second.Expect("CONFIG SET maxmemory 1", "OK")
+	mustFail(t, c, "import --merge --shard 2 "+dir, "OOM")
+	second.Expect("CONFIG SET maxmemory 0", "OK")
+
+	c.Ctl("import --merge --shard 1 %s", dir)
+	if left := c.Status().Map.Imports; len(left) != 1 {
+		t.Fatalf("the unfinished imports are %v", left)
+	}
+	c.Ctl("import --merge --shard 2 %s", dir)
+	expectUnfinished(t, c, false)
+}
