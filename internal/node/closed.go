@@ -39,7 +39,8 @@ func (n *node) checkUser(u *acl.User) error {
 
 // withholds reports whether an option's value is kept from a client, as it would lift the client's limits.
 func (n *node) withholds(c *front.Client, name, value string) bool {
-	isSecret := name == "requirepass" && value != "" && value == n.Config.ClusterSecret
+	isPassword := name == "requirepass" || name == "masterauth" || name == "primaryauth"
+	isSecret := isPassword && value != "" && value == n.Config.ClusterSecret
 	return isSecret && c != nil && c.User != nil && !c.User.Unrestricted()
 }
 

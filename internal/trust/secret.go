@@ -29,6 +29,9 @@ const (
 	MaxSecret = resp.MaxStrangerBulk
 
 	byCaller, byCallee = "slotkv caller 1", "slotkv callee 1"
+
+	// HMAC replaces a long key with its SHA-256, which ACL LIST shows of a password. keyPrefix makes the two differ.
+	keyPrefix = "slotkv secret "
 )
 
 // A Mismatch says that two processes do not trust each other. Trying again will not help.
@@ -51,7 +54,7 @@ type Secret string
 func (Secret) String() string { return "(redacted)" }
 
 func (s Secret) mac(parts ...string) []byte {
-	h := hmac.New(sha256.New, []byte(s))
+	h := hmac.New(sha256.New, []byte(keyPrefix+s))
 	for _, part := range parts {
 		fmt.Fprintf(h, "%d:%s", len(part), part)
 	}

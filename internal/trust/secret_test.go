@@ -2,6 +2,7 @@ package trust
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"strings"
@@ -42,5 +43,14 @@ func TestTheCalleeMustProveItToo(t *testing.T) {
 	}{strings.NewReader("+challenge\r\n+OK\r\n"), &sent})
 	if _, mismatch := errors.AsType[Mismatch](err); !mismatch || strings.Contains(sent.String(), "never sent") {
 		t.Errorf("got %v, after %q", err, &sent)
+	}
+}
+
+// ACL LIST and ACL files show the hash of a password, which may be the secret too.
+func TestTheHashOfASecretDoesNotProveIt(t *testing.T) {
+	secret := Secret(strings.Repeat("long", 32))
+	hash := sha256.Sum256([]byte(secret))
+	if Secret(hash[:]).proof(byCaller, "challenge", "nonce") == secret.proof(byCaller, "challenge", "nonce") {
+		t.Error("the hash gives the same proof")
 	}
 }

@@ -86,7 +86,8 @@ func TestAPasswordThatIsTheSecretCannotBeRestrictedOrRevoked(t *testing.T) {
 	}
 	says(t, as(t, node.Addr(), "", "pw", "ACL SETUSER exporter on >other +config|get"), "OK")
 	says(t, as(t, node.Addr(), "", "pw", "CONFIG GET requirepass"), "[requirepass pw]")
-	says(t, as(t, node.Addr(), "exporter", "other", "CONFIG GET requirepass"), "[]")
+	says(t, as(t, node.Addr(), "", "pw", "CONFIG SET masterauth pw"), "OK") // as members needed it in 0.1.0
+	says(t, as(t, node.Addr(), "exporter", "other", "CONFIG GET requirepass masterauth primaryauth"), "[]")
 }
 
 func TestRestrictedUsersAreNoPeers(t *testing.T) {
