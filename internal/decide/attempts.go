@@ -25,6 +25,8 @@ type progress struct {
 	movedAt        Instant
 	paused         bool
 	pausedAt       Instant
+	broken         bool
+	brokenAt       Instant
 }
 
 func (g *progress) observe(now Instant, source, target topology.Transfer) {
@@ -33,6 +35,9 @@ func (g *progress) observe(now Instant, source, target topology.Transfer) {
 	}
 	if source.Ready && !g.paused {
 		g.paused, g.pausedAt = true, now
+	}
+	if source.Failed == topology.TargetGone && !g.broken {
+		g.broken, g.brokenAt = true, now
 	}
 }
 
@@ -61,6 +66,10 @@ func (p *Planner) endAttempts(s *step) {
 		source, target := s.transfer(move.From, id), s.transfer(move.To, id)
 		seen.observe(s.now, source, target)
 		attempts[id] = seen
+		// A target that has no room hangs up before it can report that, and the abort must record what it needs.
+		if seen.broken && s.now-seen.brokenAt < s.Map.DownAfter {
+			source.Failed = ""
+		}
 
 		abort := func(reason string) {
 			p.retryAt[route{move.From, move.To}] = s.now + retryPause

@@ -276,6 +276,12 @@ func (w *world) set(r *topology.Report, name, value string) {
 		r.Transfer.Ready = true
 	case "failed":
 		r.Transfer.Failed = value
+	case "broken":
+		r.Transfer.Failed = topology.TargetGone
+	case "needs":
+		r.Transfer.Needs = int64(number)
+	case "maxmemory":
+		r.MaxMemory = int64(number)
 	default:
 		w.t.Fatalf("a report has no %q", name)
 	}

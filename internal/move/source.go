@@ -110,7 +110,7 @@ func (s *Source) Serve(client *front.Client) bool {
 		return false
 	}
 	s.feed = feed.New(s.env, s.hub.Cuts, client, func() {
-		s.Fail("the connection to the target broke")
+		s.Fail(topology.TargetGone)
 		s.env.Engine.Log.Export(slots.Set{})
 	})
 	s.feed.Cut(s.slots, func(history.Stamp) string {

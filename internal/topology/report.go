@@ -79,6 +79,9 @@ type Wish struct {
 	InSync  []Member `json:"in_sync"`
 }
 
+// TargetGone is how a source fails whose connection to the target has closed. The target may know why.
+const TargetGone = "the connection to the target broke"
+
 // A Transfer is a primary's side of an attempt to move slots.
 type Transfer struct {
 	Attempt AttemptID `json:"attempt"`
