@@ -16,6 +16,9 @@ const (
 	// raiseEvery is how often the high-water marks are committed while nothing else happens to their shards.
 	raiseEvery = time.Second
 
+	// maxInherited is how many promotions a shard remembers, to tell what a superseded primary has added.
+	maxInherited = 8
+
 	maxImports = 64   // that are unfinished; another is refused
 	maxSource  = 1024 // bytes that describe an import's source
 )
@@ -166,6 +169,30 @@ func recordLoss(m *topology.Map, shard *topology.Shard, text string) {
 	m.Losses = append(m.Losses, loss)
 }
 
+// inherit records what a promotion takes over.
+func inherit(shard *topology.Shard, at history.Position) {
+	if shard.Inherited != (history.Position{}) {
+		before := slices.Insert(shard.InheritedBefore, 0, shard.Inherited)
+		shard.InheritedBefore = before[:min(len(before), maxInherited-1)]
+	}
+	shard.Inherited = at
+}
+
+// inheritedFrom returns the record of how much a shard, which may be nil, has kept of an epoch, or nil.
+func inheritedFrom(shard *topology.Shard, epoch history.Epoch) *history.Position {
+	if shard == nil {
+		return nil
+	}
+	if shard.Inherited.Epoch == epoch {
+		return &shard.Inherited
+	}
+	i := slices.IndexFunc(shard.InheritedBefore, func(at history.Position) bool { return at.Epoch == epoch })
+	if i < 0 {
+		return nil
+	}
+	return &shard.InheritedBefore[i]
+}
+
 // Forfeit records that a superseded primary has acknowledged writes which its successor does not have.
 type Forfeit struct {
 	Shard topology.ShardID `json:"shard"`
@@ -175,7 +202,8 @@ type Forfeit struct {
 }
 
 func (f *Forfeit) check(m *topology.Map) error {
-	if shard := m.Shard(f.Shard); shard == nil || shard.Inherited != (history.Position{Epoch: f.At.Epoch, Offset: f.At.Offset - f.Bytes}) {
+	kept := inheritedFrom(m.Shard(f.Shard), f.At.Epoch)
+	if kept == nil || kept.Offset != f.At.Offset-f.Bytes {
 		return errOutdated
 	}
 	return nil
@@ -183,7 +211,7 @@ func (f *Forfeit) check(m *topology.Map) error {
 
 func (f *Forfeit) apply(m *topology.Map) {
 	shard := m.Shard(f.Shard)
-	shard.Inherited = f.At
+	*inheritedFrom(shard, f.At.Epoch) = f.At
 	recordLoss(m, shard, f.text())
 }
 
@@ -198,8 +226,9 @@ func (f *Forfeit) describe(*topology.Map) string {
 func (s *step) forfeit() {
 	for _, report := range s.Superseded {
 		shard, at := s.Map.Shard(s.Map.Node(report.ID).Shard), report.Committed
-		if shard != nil && !shard.Fenced() && at.Epoch == shard.Inherited.Epoch && at.Offset > shard.Inherited.Offset {
-			s.propose(Change{Forfeit: &Forfeit{shard.ID, report.Addr, at, at.Offset - shard.Inherited.Offset}})
+		kept := inheritedFrom(shard, at.Epoch)
+		if kept != nil && !shard.Fenced() && at.Offset > kept.Offset {
+			s.propose(Change{Forfeit: &Forfeit{shard.ID, report.Addr, at, at.Offset - kept.Offset}})
 		}
 	}
 }

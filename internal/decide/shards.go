@@ -214,7 +214,8 @@ func (p *Promote) check(m *topology.Map) error {
 func (p *Promote) apply(m *topology.Map) {
 	shard := p.bump(m)
 	shard.Primary, shard.LastPrimary, shard.AcceptsLoss = p.Primary, p.Primary.ID, false
-	shard.PrimaryEpoch, shard.HighWater, shard.Inherited = shard.Epoch, p.Position, p.Position
+	shard.PrimaryEpoch, shard.HighWater = shard.Epoch, p.Position
+	inherit(shard, p.Position)
 	setInSync(m, shard, p.InSync)
 	if p.Loss != "" {
 		recordLoss(m, shard, p.Loss)

@@ -132,6 +132,8 @@ type Shard struct {
 	HighWater history.Position `json:"high_water,omitzero"`
 	// Inherited is what the last promotion took over from the primary before.
 	Inherited history.Position `json:"inherited,omitzero"`
+	// InheritedBefore is the same for some promotions before that one, newest first.
+	InheritedBefore []history.Position `json:"inherited_before,omitempty"`
 
 	Handover Handover `json:"handover,omitzero"`
 	// AcceptsLoss lets a fenced shard promote the best of the nodes that are up. The promotion clears it.
@@ -206,6 +208,7 @@ func (m *Map) Clone() *Map {
 	clone.Losses, clone.Imports = slices.Clone(m.Losses), slices.Clone(m.Imports)
 	for i := range clone.Shards {
 		clone.Shards[i].InSync = slices.Clone(clone.Shards[i].InSync)
+		clone.Shards[i].InheritedBefore = slices.Clone(clone.Shards[i].InheritedBefore)
 	}
 	return &clone
 }
