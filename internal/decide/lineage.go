@@ -34,7 +34,8 @@ func (*Lead) check(*topology.Map) error { return nil }
 
 func (l *Lead) apply(m *topology.Map) {
 	fruitful := slices.DeleteFunc(m.Terms, func(term topology.Term) bool { return term.Since > m.Version })
-	m.Terms = append(fruitful[max(0, len(fruitful)+1-topology.MaxTerms):], topology.Term{ID: l.Term, Since: m.Version + 1})
+	m.Terms = fruitful[max(0, len(fruitful)+1-topology.MaxTerms):]
+	m.Terms = append(m.Terms, topology.Term{ID: l.Term, Since: m.Version + 1})
 }
 
 func (l *Lead) describe(*topology.Map) string { return "term " + l.Term + " has begun" }

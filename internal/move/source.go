@@ -19,7 +19,7 @@ const (
 	Drained = "drained"
 	// File is the option of the REPLCONF that asks the target to file what it has of the slots.
 	File = "file"
-	// Filed, as the value of REPLCONF GETACK or Drained, asks for a snapshot where there is no AOF.
+	// Filed is the value of REPLCONF GETACK or Drained that asks for a snapshot where there is no AOF.
 	Filed = "filed"
 	// Synced is the value of REPLCONF GETACK that asks replicas to sync their AOF too.
 	Synced = "synced"
