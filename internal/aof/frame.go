@@ -65,11 +65,14 @@ const lineRoom = 96
 
 // recordsFrame makes a frame of the records in buf[lineRoom:], without moving them.
 func recordsFrame(buf []byte, end history.Offset) []byte {
-	line := strconv.AppendInt(append(buf[:0], linePrefix+offsetField...), int64(end), 10)
-	line = endLine(line, buf[lineRoom:])
+	line := recordsLine(buf[:0], buf[lineRoom:], end)
 	frame := buf[lineRoom-len(line):]
 	copy(frame, line)
 	return frame
+}
+
+func recordsLine(room, records []byte, end history.Offset) []byte {
+	return endLine(strconv.AppendInt(append(room, linePrefix+offsetField...), int64(end), 10), records)
 }
 
 func stampFrame(at history.Stamp) []byte {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/history"
 )
 
@@ -53,7 +54,8 @@ type Log struct {
 
 // An entry is records, a stamp, or the start of a rewrite.
 type entry struct {
-	records []byte // after lineRoom
+	records []byte // after lineRoom, unless they are shared
+	shared  bool   // they are the caller's, and too large to copy
 	at      history.Stamp
 	rewrite *Rewrite
 }
@@ -131,18 +133,24 @@ func (l *Log) start() *Log {
 	return l
 }
 
-// Append copies whole commands and transactions, which follow the last ones and end at the given offset.
+// Append adds whole commands and transactions, which follow the last ones and end at the given offset.
+// It keeps them if they are larger than bulk.Large. The caller must stop while Progress.Queued is too much.
 func (l *Log) Append(records []byte, end history.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.mustStandAt(end - history.Offset(len(records)))
+	l.end = end
+	l.progress.Queued += int64(len(records))
+	defer wake(l.wakeWriter)
+	if len(records) > bulk.Large {
+		l.queue = append(l.queue, entry{records: records, shared: true, at: history.Stamp{Offset: end}})
+		return
+	}
 	if n := len(l.queue); n == l.taken || l.queue[n-1].records == nil || len(l.queue[n-1].records) >= batchSize {
 		l.queue = append(l.queue, entry{records: l.buffer()})
 	}
 	e := &l.queue[len(l.queue)-1]
-	e.records, e.at.Offset, l.end = append(e.records, records...), end, end
-	l.progress.Queued += int64(len(records))
-	wake(l.wakeWriter)
+	e.records, e.at.Offset = append(e.records, records...), end
 }
 
 // mustStandAt keeps a caller's bug from making a file that would not load.

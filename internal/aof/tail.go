@@ -3,8 +3,10 @@ package aof
 import (
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"sync"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/datadir"
 )
 
@@ -48,14 +50,19 @@ func (t *tail) end() mark {
 	return t.written
 }
 
-// write appends a frame. After an error the same frame must come again.
-func (t *tail) write(frame []byte) error {
-	at := t.end()
-	if _, err := t.file.WriteAt(frame, at.size); err != nil {
-		_ = t.file.Truncate(at.size) // What stays is a torn end, which the next try writes over.
-		return err
+// write appends a frame, in parts of which some may be empty. After an error the same frame must come again.
+func (t *tail) write(parts ...[]byte) error {
+	start := t.end()
+	at := start
+	for _, part := range parts {
+		for piece := range slices.Chunk(part, bulk.Large) {
+			if _, err := t.file.WriteAt(piece, at.size); err != nil {
+				_ = t.file.Truncate(start.size) // What stays is a torn end, which the next try writes over.
+				return err
+			}
+			at = mark{at.size + int64(len(piece)), crc32.Update(at.crc, castagnoli, piece)}
+		}
 	}
-	at = mark{at.size + int64(len(frame)), crc32.Update(at.crc, castagnoli, frame)}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.written = at

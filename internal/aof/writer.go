@@ -88,23 +88,26 @@ func (l *Log) write() (err error) {
 }
 
 func (l *Log) writeEntry(e entry) error {
-	var frame []byte
+	var frame, body []byte
 	switch {
 	case e.rewrite != nil:
 		e.rewrite.split(e.at)
 		return nil
+	case e.shared:
+		frame, body = recordsLine(nil, e.records, e.at.Offset), e.records
 	case e.records != nil:
 		frame = recordsFrame(e.records, e.at.Offset)
 	default:
 		frame = stampFrame(e.at)
 	}
-	if err := l.tail.write(frame); err != nil {
+	if err := l.tail.write(frame, body); err != nil {
 		return err
 	}
 	l.update(func() {
 		l.progress.Written = e.at.Offset
-		l.progress.Size += int64(len(frame))
-		if e.records == nil {
+		l.progress.Size += int64(len(frame) + len(body))
+		l.progress.Queued -= int64(len(body))
+		if e.records == nil || e.shared {
 			return
 		}
 		l.progress.Queued -= int64(len(e.records) - lineRoom)

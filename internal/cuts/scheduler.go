@@ -3,6 +3,7 @@ package cuts
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"time"
@@ -16,8 +17,12 @@ import (
 )
 
 const (
-	aheadOfDisk = 2 << 20  // a cut for a file waits with this much unwritten, which a spool keeps in memory
-	aheadOfPeer = 32 << 20 // one for a peer waits only if this much has been neither sent nor spilt
+	// A cut for a file waits with aheadOfDisk unwritten, which a spool keeps in memory. One for a peer waits
+	// only while its spool is congested.
+	aheadOfDisk = 2 << 20
+	// Writes wait while a cut's copies take the node past maxmemory by more than both of these.
+	overBytes = 16 << 20
+	overShare = 8
 
 	// A cut whose copies exceed both of these gets hurriedSteps of each turn.
 	hurryBytes   = 1 << 20
@@ -37,6 +42,11 @@ type Job struct {
 	Begin func(history.Stamp)
 
 	out *spool.Spool
+}
+
+func (j *Job) isAhead() bool {
+	congested, _ := j.out.Congested()
+	return congested || !j.ForPeer && j.out.Len() > aheadOfDisk
 }
 
 // Seal writes the cut as a whole RDB file, and returns when it is complete. It is for a goroutine.
@@ -71,6 +81,8 @@ type Scheduler struct {
 	queue   []*Job
 	running *Job // nil once cancelled
 	cut     *engine.Cut
+	steps   int64
+	stall   spool.Stall
 }
 
 // NewScheduler returns a Scheduler that calls ship before each cut, to pass the log on and learn its history.
@@ -84,9 +96,21 @@ func (s *Scheduler) Add(j *Job) {
 	s.queue = append(s.queue, j)
 }
 
+// Congested reports whether the running cut keeps so many copies that writes must wait for it.
+func (s *Scheduler) Congested() bool {
+	limit := s.env.Config.MaxMemory
+	if s.cut == nil || limit == 0 {
+		return false
+	}
+	usage := s.env.Engine.Usage()
+	return usage.Memory > max(limit, usage.Memory-usage.CutMemory)+max(overBytes, limit/overShare)
+}
+
 // Cancel ends a job in whatever state it is.
-func (s *Scheduler) Cancel(j *Job) {
-	j.out.Abort(ErrCancelled)
+func (s *Scheduler) Cancel(j *Job) { s.abort(j, ErrCancelled) }
+
+func (s *Scheduler) abort(j *Job, why error) {
+	j.out.Abort(why)
 	s.queue = slices.DeleteFunc(s.queue, func(other *Job) bool { return other == j })
 	if s.running == j {
 		s.running = nil
@@ -105,12 +129,16 @@ func (s *Scheduler) Step() time.Duration {
 		s.running, s.cut = j, s.env.Engine.Cut(j.Slots, of)
 		j.Begin(s.env.Engine.Log.Stamp(of))
 	}
+	if s.stall.TooLong(s.env.Front.Now, s.running != nil && s.Congested(), s.steps) {
+		s.env.Log.Warn("gave up a snapshot, since the disk stands still and its copies of changed data fill the memory")
+		s.abort(s.running, fmt.Errorf("%w, since the disk stood still", ErrCancelled))
+	}
 	steps := 1
 	if u := s.env.Engine.Usage(); u.CutMemory > max(hurryBytes, u.Memory/hurryShare) {
 		steps = hurriedSteps
 	}
 	for ; steps > 0 && s.cut != nil; steps-- {
-		if j := s.running; j != nil && (j.out.Unspilled() > aheadOfPeer || !j.ForPeer && j.out.Len() > aheadOfDisk) {
+		if j := s.running; j != nil && j.isAhead() {
 			return time.Millisecond
 		}
 		s.advance()
@@ -119,6 +147,7 @@ func (s *Scheduler) Step() time.Duration {
 }
 
 func (s *Scheduler) advance() {
+	s.steps++
 	chunk, more := s.cut.Step()
 	if s.running != nil {
 		if s.running.out.Write(chunk); !more {

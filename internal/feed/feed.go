@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/cuts"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/history"
@@ -20,9 +21,9 @@ import (
 )
 
 const (
-	spillAbove  = 4 << 20 // unsent bytes at which a feed turns to a spool
-	directBelow = 1 << 20 // spooled bytes at which it turns back
-	maxAck      = 4 << 10 // a longer message from the receiver ends the feed
+	spillAbove  = bulk.Large // unsent bytes at which a feed turns to a spool
+	directBelow = 1 << 20    // spooled bytes at which it turns back
+	maxAck      = 4 << 10    // a longer message from the receiver ends the feed
 )
 
 // A Feed sends a log, perhaps after a cut, to one receiver. While that keeps up, the loop writes to its
@@ -48,7 +49,9 @@ type Feed struct {
 
 	tail      *spool.Spool   // takes the records, if the loop does not send them
 	spools    []*spool.Spool // that goroutines have yet to finish
-	writers   int
+	writers   int            // goroutines: one that sends, and at most one that waits for it
+	congested bool
+	stall     spool.Stall
 	previous  chan struct{} // closed when the newest goroutine has finished
 	ctx       context.Context
 	written   atomic.Int64
@@ -201,16 +204,40 @@ func (f *Feed) Progress() int64 { return f.written.Load() + int64(f.Acked) }
 // Begun reports whether the feed has stopped waiting for its turn to cut.
 func (f *Feed) Begun() bool { return f.begun }
 
+// Congested reports whether, as of the last Tend, so much waited in memory that nothing should be added.
+func (f *Feed) Congested() bool { return f.congested && !f.Client.Closed() }
+
+// checkSpools returns why the feed must end. Its goroutine may be stuck in a write, and not find out.
+func (f *Feed) checkSpools(now time.Time) error {
+	var progress int64
+	f.congested = false
+	for _, s := range f.spools {
+		if err := s.Err(); err != nil {
+			return err
+		}
+		congested, drained := s.Congested()
+		f.congested, progress = f.congested || congested, progress+drained
+	}
+	if f.stall.TooLong(now, f.congested, progress) {
+		return errors.New("neither the receiver nor the disk takes what waits to be sent")
+	}
+	return nil
+}
+
 // Tend must be called in each turn.
 func (f *Feed) Tend() {
 	now := f.env.Front.Now
+	if err := f.checkSpools(now); err != nil {
+		f.fail(err)
+		return
+	}
 	switch {
 	case !f.begun && now.Sub(f.keptAlive) > time.Second:
 		f.keptAlive = now
 		f.Client.Send([]byte{'\n'})
 	case f.job == nil && !f.mute && now.Sub(f.Client.Active) > f.env.Config.ReplTimeout:
 		f.fail(errors.New("silent for repl-timeout"))
-	case f.tail != nil && f.writers > 0 && f.job == nil && f.tail.Len() < directBelow:
+	case f.tail != nil && f.writers == 1 && f.job == nil && f.tail.Len() < directBelow:
 		f.tail.CloseWrite()
 		f.tail = nil
 	case f.tail != nil && f.writers == 0 && f.Online:

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/cuts"
 	"github.com/slotkv/slotkv/internal/front"
 	"github.com/slotkv/slotkv/internal/history"
@@ -50,14 +51,19 @@ func NewHub(env *loop.Env) *Hub {
 // Ship passes on what the engine has logged, and returns where the log then ends.
 func (h *Hub) Ship() history.Stamp {
 	log := &h.env.Engine.Log
-	if records := log.Take(); len(records) > 0 {
+	for records := log.Take(); len(records) > 0; records = log.Take() {
 		h.Backlog.Append(records)
-		h.Store.Append(records, log.End())
+		h.Store.Append(records, log.Taken())
 		for _, r := range h.Replicas {
 			r.Send(records)
 		}
 	}
 	return log.Stamp(h.History)
+}
+
+// Congested reports whether the log must not grow until the AOF, a feed or a cut has caught up.
+func (h *Hub) Congested() bool {
+	return h.Store.Congested() || h.Cuts.Congested() || slices.ContainsFunc(h.Replicas, (*Replica).Congested)
 }
 
 // KeepBacklog gives the backlog its configured size. A node that never replicates spares itself that.
@@ -117,8 +123,11 @@ func (h *Hub) Attach(client *front.Client, id string, end history.Offset, onClos
 		h.Stats.PartialOK++
 		r.Resume(r.status("CONTINUE "+h.History.ID, h.Ship()))
 		first, second, _ := h.Backlog.Since(end)
-		r.Send(first)
-		r.Send(second)
+		for _, part := range [][]byte{first, second} {
+			for piece := range slices.Chunk(part, bulk.Large) { // The backlog is written over, so the feed must copy.
+				r.Send(piece)
+			}
+		}
 		return r
 	}
 	if h.Stats.Full++; id != "?" {

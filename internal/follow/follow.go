@@ -19,11 +19,7 @@ import (
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
-const (
-	ackEvery = time.Second // if there is nothing new to acknowledge
-	// maxUnwritten is how far acknowledgements may run ahead of the AOF, so that a slow disk slows the primary.
-	maxUnwritten = 64 << 20
-)
+const ackEvery = time.Second // if there is nothing new to acknowledge
 
 // A State is how far a Link has got, in the words of ROLE.
 type State string
@@ -190,6 +186,10 @@ func (l *Link) stream(client *front.Client, ended chan struct{}) {
 	l.client, l.State, l.ackedAt = client, Connected, time.Time{}
 	replayer := l.env.Engine.NewReplayer(engine.FromPrimary, nil)
 	client.Consume = func(input []byte) int {
+		if l.hub.Congested() {
+			client.Hold()
+			return 0
+		}
 		used, err := replayer.Apply(input)
 		if err != nil { // part of a batch may have been applied, so the data has no position any more
 			l.env.Log.Error("the primary's log cannot be applied; asking for a full resync", "error", err)
@@ -232,8 +232,6 @@ func (l *Link) Tend(fsyncFirst bool) {
 	acked, synced := l.env.Engine.Log.End(), files.Progress.Synced
 	if fsyncFirst {
 		acked = min(acked, synced)
-	} else if acked-files.Progress.Written > maxUnwritten {
-		acked = files.Progress.Written + maxUnwritten
 	}
 	if !files.Logs() {
 		synced = 0

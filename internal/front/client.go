@@ -61,6 +61,7 @@ type Client struct {
 	resumes bool
 	borrows bool // its output buffer is to go to the spares
 	corked  bool // another goroutine is writing to the socket
+	deaf    bool // it is held with so much input that no more is read
 	ended   bool // the peer will send no more
 	closed  bool
 }
@@ -161,6 +162,14 @@ func (c *Client) Suspend() { c.halt = suspended }
 // even if it has closed its side of the connection.
 func (c *Client) Delay() { c.halt = delayed }
 
+// Hold is for Consume. The input is offered again after the next Retry.
+func (c *Client) Hold() {
+	if c.halt != held {
+		c.halt = held
+		c.front.held = append(c.front.held, c)
+	}
+}
+
 // Resume sends what has been written to the session outside a command, and goes on with its requests.
 func (c *Client) Resume() {
 	if c.halt == suspended || c.halt == delayed {
@@ -251,6 +260,19 @@ func (c *Client) watch(now netloop.Interest) bool {
 	was := c.interest
 	c.interest = now
 	return c.front.poller.Watch(c.socket, was, now) == nil
+}
+
+// setDeaf stops reading the connection, so that its sender has to wait, or goes on.
+func (c *Client) setDeaf(deaf bool) {
+	if deaf == c.deaf || c.closed {
+		return
+	}
+	c.deaf = deaf
+	if c.line != nil {
+		c.line.SetDeaf(deaf)
+	} else {
+		c.want(netloop.Readable, !deaf && !c.ended)
+	}
 }
 
 func (c *Client) want(what netloop.Interest, on bool) {

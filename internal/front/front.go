@@ -48,6 +48,7 @@ type Front struct {
 	args    [][]byte
 	batch   []engine.Request
 	ends    []int // of each request of the batch, in its client's input
+	large   bool  // some of the batch lies in a large buffer
 	reading []*Client
 	pushes  resp.Writer // of a muted client, during its command
 

@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/relay"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
 const (
-	batchSize  = 64      // requests whose keys are fetched together
-	turnInput  = 1 << 20 // a client that has had this much executed lets the others take a turn
-	maxPending = 4 << 20 // a client with more unsent output has no further requests executed
+	batchSize  = 64       // requests whose keys are fetched together
+	turnInput  = 1 << 20  // a client that has had this much executed lets the others take a turn
+	maxPending = 4 << 20  // a client with more unsent output has no further requests executed
+	heldInput  = 64 << 10 // a held client with this much input is not read
 	keptArgs   = 4096
 
 	// strangerBuffer is the input, and the output, at which a client that has yet to authenticate is closed.
@@ -30,12 +32,13 @@ func (f *Front) parse(c *Client, parsed []relay.Request) {
 	input := c.input
 	if c.Consume != nil {
 		f.execute()
-		if !c.closed {
+		if !c.closed && c.halt != held {
 			c.done = c.Consume(input)
 		}
 		return
 	}
 	c.parser.MaxBulk = f.config.MaxBulk
+	large := cap(input) > bulk.Large
 	for at := f.batchParsed(c, parsed); c.halt == running && at < len(input); {
 		args, size, err := c.parser.Next(input[at:], f.args)
 		if size == 0 && err == nil {
@@ -43,7 +46,7 @@ func (f *Front) parse(c *Client, parsed []relay.Request) {
 		}
 		if at += size; len(args) > len(f.args) {
 			f.batch = append(f.batch, engine.Request{Session: c.Session, Args: args[len(f.args):], Frame: input[at-size : at]})
-			f.args, f.ends = args, append(f.ends, at)
+			f.args, f.ends, f.large = args, append(f.ends, at), f.large || large
 			if len(f.batch) < batchSize && !c.parser.Stranger { // AUTH lifts the limits for the very next request
 				continue
 			}
@@ -74,7 +77,11 @@ func (f *Front) execute() {
 			c.done = f.ends[i]
 		}
 	}
-	f.batch, f.ends, f.args = f.batch[:0], f.ends[:0], f.args[:0]
+	if f.large { // or they would keep a large buffer alive
+		clear(f.batch)
+		clear(f.args)
+	}
+	f.batch, f.ends, f.args, f.large = f.batch[:0], f.ends[:0], f.args[:0], false
 	if cap(f.args) > keptArgs {
 		f.args = nil
 		clear(f.batch[:cap(f.batch)])
@@ -143,16 +150,17 @@ func (f *Front) stash(c *Client) {
 	switch own := len(c.stash) > 0 && &c.stash[0] == &c.input[0]; {
 	case c.halt == closing:
 		c.stash = nil
-	case own && len(rest) > smallInput:
+	case own && len(rest) > smallInput && (c.done <= bulk.Large || len(rest) > c.done): // or it would keep a large buffer alive
 		c.stash = rest
 	case len(c.input) > turnInput || cap(c.stash) > turnInput:
-		c.stash = bytes.Clone(rest)
+		c.stash = bulk.Append(nil, rest)
 	default:
 		c.stash = append(c.stash[:0], rest...)
 	}
 	if c.input = nil; c.halt != running {
 		c.parser.Reset() // it may have run ahead
 	}
+	c.setDeaf(c.halt == held && len(c.stash) >= heldInput)
 	if int64(len(c.stash)) > f.config.QueryBufferLimit && !c.Trusted || len(c.stash) > strangerBuffer && c.Stranger() {
 		f.log.Warn("closed a client that is over client-query-buffer-limit", "client", c.Addr)
 		f.Stats.OverInputLimit++

@@ -3,9 +3,10 @@ package front
 import (
 	"errors"
 	"io"
-	"slices"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/resp"
 )
 
 // The ready sockets are read together, each into its own part of the shared buffer.
@@ -54,12 +55,26 @@ func (f *Front) makeRoom(c *Client) {
 	if len(input) <= smallInput {
 		end := f.filled + len(input) + c.room
 		input, f.filled = append(f.shared[f.filled:f.filled:end], input...), end
-	} else if cap(input)-len(input) < stashRead {
-		c.stash = slices.Grow(input, max(stashRead, len(input)))
+	} else {
+		c.growStash(stashRead)
 		input = c.stash
 	}
 	f.take(c, input)
 	f.reads.Add(c, c.socket, input[len(input):min(cap(input), len(input)+turnInput)])
+}
+
+// growStash makes room for more input. It doubles the stash, but goes straight to the end of an argument
+// once an eighth of that has come. So a large value is copied little, and a mere announcement takes nothing.
+func (c *Client) growStash(room int) {
+	size := len(c.stash)
+	if cap(c.stash)-size >= room {
+		return
+	}
+	if rest := resp.Awaited(c.stash) - size; rest > turnInput && rest <= 7*size {
+		c.stash = bulk.Grow(c.stash, rest+max(room, stashRead))
+	} else {
+		c.stash = bulk.Grow(c.stash, max(room, size))
+	}
 }
 
 // read gives every client its input before it runs any command, since a busy script sets all of that aside.

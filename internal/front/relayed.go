@@ -20,7 +20,7 @@ func (f *Front) StartRelays(count int, wakeLoop func()) error {
 
 // delegate moves a client to a relay, for good.
 func (f *Front) delegate(c *Client) {
-	if c.Peer == nil && !c.Trusted && !c.ended && c.watch(0) {
+	if c.Peer == nil && !c.Trusted && !c.ended && !c.deaf && c.watch(0) {
 		f.lastRelay = (f.lastRelay + 1) % len(f.relays)
 		c.line = f.relays[f.lastRelay].Add(c.socket, c)
 	}
@@ -55,6 +55,7 @@ func (f *Front) receive(c *Client, d *relay.Delivery) {
 	}
 	c.countInput(len(d.Input))
 	if len(c.stash) > 0 {
+		c.growStash(len(d.Input))
 		c.stash = append(c.stash, d.Input...)
 		f.take(c, c.stash)
 		f.parse(c, nil)

@@ -31,6 +31,8 @@ type Side interface {
 	Tend() bool
 	// Fail asks for an abort, unless the side has begun to hold.
 	Fail(reason string)
+	// Congested reports whether writes must wait for the target.
+	Congested() bool
 	// State returns what to report.
 	State() topology.Transfer
 	// Holds reports whether commands for the attempt's slots, and flushes, must wait for its end.
@@ -177,6 +179,9 @@ func (s *Source) send(records []byte) {
 	s.sent += history.Offset(len(records))
 	s.feed.Send(records)
 }
+
+// Congested implements Side.
+func (s *Source) Congested() bool { return s.feed != nil && s.feed.Congested() }
 
 // State implements Side.
 func (s *Source) State() topology.Transfer {

@@ -99,6 +99,10 @@ func (t *Target) loadCut(conn *peer.Conn) error {
 }
 
 func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
+	if len(input) > 0 && t.hub.Congested() {
+		t.client.Hold()
+		return 0
+	}
 	used, err := replayer.Apply(input)
 	if err != nil {
 		t.Fail(err.Error())
@@ -174,7 +178,7 @@ func (t *Target) Tend() bool {
 		t.End()
 		return false
 	}
-	for ; len(t.paced) > 0 && t.paced[0].end <= t.env.Engine.Log.Safe; t.paced = t.paced[1:] {
+	for ; len(t.paced) > 0 && t.paced[0].end <= t.env.Engine.Log.Safe && !t.hub.Congested(); t.paced = t.paced[1:] {
 		t.paced[0].next()
 	}
 	if t.saving {
@@ -187,6 +191,9 @@ func (t *Target) Tend() bool {
 	t.Confirm(t.durable)
 	return more
 }
+
+// Congested implements Side.
+func (t *Target) Congested() bool { return false }
 
 // State implements Side.
 func (t *Target) State() topology.Transfer { return t.Report(t.steps + int64(t.applied)) }

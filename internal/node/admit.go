@@ -34,6 +34,7 @@ type door struct {
 	unsavable    bool // snapshots fail, and nothing else keeps the data
 	tooFew       bool // replicas
 	closing      bool
+	congested    bool // writes wait until the disk or a peer has caught up
 
 	pausedUntil time.Time // by CLIENT PAUSE; zero if not
 	pausesReads bool
@@ -64,8 +65,24 @@ func (n *node) refresh() {
 		expirable = slots.Set{}
 	}
 	n.Engine.SetSlots(expirable, slots.Full().Without(owned))
-	d.open = n.leading && d.leased && !frozen && !d.tooFew && !d.unsavable
+	d.open = n.leading && d.leased && !frozen && !d.tooFew && !d.unsavable && !d.congested
 	n.Front.Retry()
+}
+
+// pileUp is for a turn whose commands have logged so much that the rest must wait for the next.
+func (n *node) pileUp() { n.door.congested, n.door.open = true, false }
+
+// checkCongestion must follow the shipping of the log.
+func (n *node) checkCongestion() {
+	cl := n.cluster
+	congested := n.hub.Congested() || cl != nil && cl.side != nil && cl.side.Congested()
+	if congested != n.door.congested {
+		n.door.congested = congested
+		n.refresh()
+	}
+	if congested && !n.hub.Store.Congested() { // Only the AOF wakes the loop when it has got on.
+		n.timers.within(time.Millisecond)
+	}
 }
 
 func (n *node) goodReplicas() (good int) {
@@ -107,7 +124,8 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 		return engine.Errorf("MISCONF Writes are refused until a snapshot succeeds (stop-writes-on-bgsave-error): %v", n.hub.Store.SaveErr)
 	case writes && door.tooFew:
 		return errNoReplicas
-	case door.closing && (data || d.Flags&engine.Publishes != 0),
+	case door.congested && d.Flags&(engine.Write|engine.Publishes) != 0,
+		door.closing && (data || d.Flags&engine.Publishes != 0),
 		!door.pausedUntil.IsZero() && c.Peer == nil && (door.pausesReads || writes || d.Flags&engine.Publishes != 0):
 		return engine.ErrHold
 	}

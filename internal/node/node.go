@@ -136,6 +136,7 @@ func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *s
 		return nil, err
 	}
 	n.hub = feed.NewHub(&n.Env)
+	n.Engine.Log.OnPileUp = n.pileUp
 	n.Engine.Extend(slices.Concat(n.connectionCommands(), n.clientCommands(), n.serverCommands(), n.replicationCommands(),
 		n.forPeers(n.peerCommands()), n.waitCommands(), n.clusterCommands(), n.aclCommands(), n.toolCommands()))
 	if err := n.loadUsers(); err != nil {

@@ -95,6 +95,7 @@ func (n *node) settle() {
 	if n.cluster != nil {
 		n.tendCluster()
 	}
+	n.checkCongestion()
 	if len(n.waiters) > 0 {
 		n.tendWaiters()
 	}

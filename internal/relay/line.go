@@ -47,6 +47,15 @@ func (l *Line) Write(p []byte) int {
 	return n
 }
 
+// SetDeaf stops the reading of the socket, or goes on with it.
+func (l *Line) SetDeaf(deaf bool) {
+	verb := listen
+	if deaf {
+		verb = ignore
+	}
+	l.relay.stage(order{line: l, verb: verb}, nil)
+}
+
 // Unsent returns how many bytes the line holds.
 func (l *Line) Unsent() int { return int(l.unsent.Load()) }
 

@@ -39,6 +39,8 @@ type verb uint8
 const (
 	open verb = iota
 	send
+	ignore
+	listen
 	end
 )
 
@@ -209,6 +211,8 @@ func (r *Relay) obey(orders *orders) {
 			r.send(l, output[:o.size])
 			l.wantsRoom = l.wantsRoom || o.wantsRoom
 			output = output[o.size:]
+		case listen, ignore:
+			l.watch(netloop.Readable, o.verb == listen && !l.failed)
 		case end:
 			l.watch(netloop.Readable, false)
 			l.closeBy, r.closing = time.Now().Add(linger), append(r.closing, l)

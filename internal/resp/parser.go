@@ -82,6 +82,24 @@ func (p *Parser) Next(buf []byte, args [][]byte) ([][]byte, int, error) {
 	return parsed, size, nil
 }
 
+// Awaited returns where the argument ends in which a stream of requests breaks off, or 0 if that is not known.
+func Awaited(buf []byte) int {
+	for at := 0; at < len(buf) && (buf[at] == '*' || buf[at] == '$'); {
+		size, next, _ := header(buf, at, errLongBulk, errBulkLength)
+		if next == 0 || size < 0 || size > math.MaxUint32 {
+			break
+		}
+		if buf[at] == '$' {
+			next += int(size) + 2
+		}
+		if next > len(buf) {
+			return next
+		}
+		at = next
+	}
+	return 0
+}
+
 // bulks passes over count bulk strings from buf[at] and returns where they end, or 0.
 func (p *Parser) bulks(buf []byte, at, count int, args [][]byte, collect bool) ([][]byte, int, error) {
 	limit := int64(p.MaxBulk)

@@ -3,12 +3,13 @@
 package spool
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"sync"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/datadir"
 )
 
@@ -16,18 +17,21 @@ const (
 	segmentSize = 256 << 10
 	// keptInMemory is how much may wait before any of it goes to disk.
 	keptInMemory = 4 << 20
-	// maxUnspilled is how far the disk may fall behind, which allows for the largest value. Past it the spool fails.
-	maxUnspilled = 1 << 30
+	// maxUnspilled is how far the disk may fall behind before the writer should wait.
+	maxUnspilled = 16 << 20
 	maxSpare     = keptInMemory / segmentSize
 )
 
 // A segment is a stretch of the queue.
 type segment struct {
-	data  []byte // nil once it is on disk
-	size  int    // on disk,
-	cell  int64  // at this offset
-	taken bool   // by the reader
+	data   []byte // nil once it is on disk
+	size   int    // on disk,
+	cell   int64  // at this offset
+	taken  bool   // by the reader
+	shared bool   // data is part of what the writer gave
 }
+
+func (seg *segment) full() bool { return seg.shared || len(seg.data) == segmentSize }
 
 // A Spool has one writer and one reader.
 //
@@ -43,6 +47,7 @@ type Spool struct {
 	spilt     int
 	size      int64
 	unspilled int64
+	drained   int64 // bytes that have left memory
 	closed    bool
 	err       error
 
@@ -62,22 +67,25 @@ func New(dir string, limit int64) *Spool {
 	return s
 }
 
-// Write adds a copy of p. A failure shows at the reader.
+// Write adds a copy of p, or p itself if it is larger than bulk.Large. A failure shows in Err, and at the reader.
 func (s *Spool) Write(p []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case s.size+int64(len(p)) > s.limit:
+	if s.size+int64(len(p)) > s.limit {
 		s.fail(fmt.Errorf("more than repl-spool-limit (%d bytes) waits to be sent", s.limit))
-	case s.unspilled > maxUnspilled:
-		s.fail(errors.New("the disk is too slow to hold what waits to be sent"))
 	}
 	if s.err != nil {
 		return
 	}
 	s.size, s.unspilled = s.size+int64(len(p)), s.unspilled+int64(len(p))
+	if len(p) > bulk.Large {
+		for piece := range slices.Chunk(p, segmentSize) {
+			s.queue = append(s.queue, &segment{data: piece, shared: true})
+		}
+		p = nil
+	}
 	for len(p) > 0 {
-		if len(s.queue) == s.spilt || len(s.queue[len(s.queue)-1].data) == segmentSize {
+		if len(s.queue) == s.spilt || s.queue[len(s.queue)-1].full() {
 			s.queue = append(s.queue, &segment{data: s.buffer()})
 		}
 		last := s.queue[len(s.queue)-1]
@@ -140,7 +148,10 @@ func (s *Spool) spill() {
 			s.cells = append(s.cells, seg.cell)
 		default:
 			s.unspilled -= int64(len(seg.data))
-			s.recycle(seg.data)
+			s.drained += int64(len(seg.data))
+			if !seg.shared {
+				s.recycle(seg.data)
+			}
 			seg.data, seg.size = nil, len(seg.data)
 		}
 	}
@@ -201,7 +212,8 @@ func (s *Spool) Next() ([]byte, error) {
 		return s.readBack(seg)
 	}
 	s.size, s.unspilled = s.size-int64(len(seg.data)), s.unspilled-int64(len(seg.data))
-	if seg != s.spilling {
+	s.drained += int64(len(seg.data))
+	if seg != s.spilling && !seg.shared {
 		s.lent = seg.data
 	}
 	return seg.data, nil
@@ -228,9 +240,17 @@ func (s *Spool) Len() int64 {
 	return s.size
 }
 
-// Unspilled returns how many of them are in memory.
-func (s *Spool) Unspilled() int64 {
+// Congested reports whether so many of them are in memory that the writer should wait. progress rises
+// for as long as the disk or the reader takes any.
+func (s *Spool) Congested() (congested bool, progress int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.unspilled
+	return s.unspilled > maxUnspilled, s.drained
+}
+
+// Err returns why the spool has failed, or nil.
+func (s *Spool) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
 }

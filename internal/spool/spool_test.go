@@ -44,7 +44,7 @@ func TestBytesKeepTheirOrder(t *testing.T) {
 		s := New(dir, 1<<30)
 		if lateReader {
 			write(s, data)
-			for s.Unspilled() > keptInMemory {
+			for inMemory(s) > keptInMemory {
 				runtime.Gosched()
 			}
 			if files, _ := os.ReadDir(dir); len(files) > 0 || s.Len() != int64(len(data)) {
@@ -81,4 +81,10 @@ func TestFailuresReachTheReader(t *testing.T) {
 	if _, err := drain(aborted); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("aborted: %v", err)
 	}
+}
+
+func inMemory(s *Spool) int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unspilled
 }

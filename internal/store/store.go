@@ -15,6 +15,9 @@ import (
 	"github.com/slotkv/slotkv/internal/loop"
 )
 
+// maxQueued is how many bytes may wait for the AOF's writer before writes do.
+const maxQueued = 16 << 20
+
 // A Store is a node's dump and AOF. Only the loop may use it, but for the methods that say otherwise.
 type Store struct {
 	Status
@@ -74,6 +77,9 @@ func (s *Store) Append(records []byte, end history.Offset) {
 		s.woken = s.woken || s.Safe() == end-history.Offset(len(records))
 	}
 }
+
+// Congested reports whether so much waits for the AOF that nothing should be added.
+func (s *Store) Congested() bool { return s.Progress.Queued > maxQueued }
 
 // Expedite lends the loop's thread to the AOF's writer, if Append has just woken that. Go would take 100 µs
 // to find it another, ten times as long as a write. If the disk is slow, it is the loop that moves on to another.

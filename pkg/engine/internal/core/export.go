@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -91,6 +92,6 @@ func (x *export) consider(record []byte, args [][]byte) {
 		x.add(dropCommand, x.slots.String())
 	case len(x.places) > 0 && !c.Keys.Channels && x.slots.Has(slots.Of(args[x.places[0]])):
 		out := x.next()
-		out.Buf = append(out.Buf, record...)
+		out.Buf = bulk.Append(out.Buf, record)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -12,8 +13,8 @@ import (
 const (
 	multiRecord = "*1\r\n$5\r\nMULTI\r\n"
 	execRecord  = "*1\r\n$4\r\nEXEC\r\n"
-
-	keptLogBuffer = 4 << 20 // a larger buffer is not reused
+	// maxUntaken is how much of a log in parts may wait before the host is told.
+	maxUntaken = 16 << 20
 )
 
 // A Log collects the effects of commands, as Redis's replication stream, until the host takes them.
@@ -24,6 +25,13 @@ type Log struct {
 	// Safe is how much of the log no reply need wait for. The host keeps it.
 	Safe history.Offset
 
+	// OnPileUp, if set, makes the log come in parts: the host must call Take until it returns nothing, and
+	// must not write again to a Frame, or a primary's input, that is larger than bulk.Large, which the log
+	// then uses without copying. It is called when so much waits that the host should admit no more writes.
+	OnPileUp func()
+
+	parts [][]byte // that come before out
+	taken history.Offset
 	out   resp.Writer
 	start history.Offset // of out
 	db    int            // selected at the end
@@ -49,6 +57,7 @@ func (l *Log) Stamp(of history.History) history.Stamp {
 // Restart discards what was not taken and goes on from an offset at which db is selected.
 func (l *Log) Restart(end history.Offset, db int) {
 	l.out.Buf, l.start, l.db = l.out.Buf[:0], end, db
+	l.parts, l.taken = nil, end
 	l.floor, l.Safe = end, min(l.Safe, end)
 	clear(l.lastWrite[:])
 }
@@ -56,15 +65,66 @@ func (l *Log) Restart(end history.Offset, db int) {
 // DependOnAll makes reads of every slot depend on the whole log, as after a promotion.
 func (l *Log) DependOnAll() { l.floor = l.End() }
 
-// Take returns the records since the last call. They are valid until the next command.
+// Take returns the records since the last call. They are valid until the next command, or for good if
+// they are larger than bulk.Large.
 func (l *Log) Take() []byte {
+	if len(l.parts) == 0 {
+		l.start = l.End()
+		l.taken = l.start
+		return take(&l.out.Buf)
+	}
+	part := l.parts[0]
+	l.parts[0], l.parts = nil, l.parts[1:]
+	l.taken += history.Offset(len(part))
+	return part
+}
+
+// Taken returns the offset after the records that have been taken.
+func (l *Log) Taken() history.Offset { return l.taken }
+
+// endPart sets aside what is in out, which must be whole units.
+func (l *Log) endPart() {
+	if len(l.out.Buf) == 0 {
+		return
+	}
 	l.start = l.End()
-	return take(&l.out.Buf)
+	l.parts = append(l.parts, l.out.Buf)
+	l.out.Buf, l.unitStart = nil, 0
+	if l.start-l.taken > maxUntaken {
+		l.OnPileUp()
+	}
+}
+
+// addLarge adds large records from the host. With first, no unit is open but the one that they begin.
+func (l *Log) addLarge(records []byte, first bool) {
+	if l.OnPileUp == nil || !first {
+		l.out.Buf = bulk.Append(l.out.Buf, records)
+		return
+	}
+	l.endPart()
+	l.out.Buf = slices.Clip(records)
+}
+
+// endLargePart keeps what follows from making a large buffer grow. No unit may be open.
+func (l *Log) endLargePart() {
+	if len(l.out.Buf) > bulk.Large && l.OnPileUp != nil {
+		l.endPart()
+	}
+}
+
+// pass adds whole units of a primary's log.
+func (l *Log) pass(records []byte) {
+	if len(records) > bulk.Large {
+		l.addLarge(records, true)
+	} else {
+		l.out.Buf = append(l.out.Buf, records...)
+	}
+	l.endLargePart()
 }
 
 func take(buf *[]byte) []byte {
 	taken := *buf
-	if *buf = taken[:0]; cap(taken) > keptLogBuffer {
+	if *buf = taken[:0]; cap(taken) > bulk.Large {
 		*buf = nil
 	}
 	return taken
@@ -95,10 +155,14 @@ func (l *Log) command(db int, frame []byte, args [][]byte) {
 	if !l.On {
 		return
 	}
-	if l.begin(db); len(frame) > 0 && frame[0] == '*' {
-		l.out.Buf = append(l.out.Buf, frame...)
-	} else {
+	l.begin(db)
+	switch {
+	case len(frame) == 0 || frame[0] != '*':
 		l.out.Bulks(args...)
+	case len(frame) > bulk.Large:
+		l.addLarge(frame, l.unitRecords == 1)
+	default:
+		l.out.Buf = append(l.out.Buf, frame...)
 	}
 }
 
@@ -110,7 +174,8 @@ func (l *Log) named(db int, name string, args [][]byte) {
 	l.out.Array(1 + len(args))
 	l.out.String(name)
 	for _, arg := range args {
-		l.out.Bulk(arg)
+		l.out.BulkHeader(len(arg))
+		l.out.Buf = append(bulk.Append(l.out.Buf, arg), "\r\n"...)
 	}
 }
 
@@ -143,10 +208,15 @@ func (l *Log) seal() {
 		l.lastWrite[slot] = end
 	}
 	l.unitRecords, l.unitSlots, l.unitKeyless = 0, l.unitSlots[:0], false
+	l.endLargePart()
 }
 
 // enclose makes a transaction of the records from start on.
 func enclose(records []byte, start int) []byte {
+	if len(records)-start > bulk.Large {
+		enclosed := bulk.Append(append(records[:start:start], multiRecord...), records[start:])
+		return append(enclosed, execRecord...)
+	}
 	return append(slices.Insert(records, start, []byte(multiRecord)...), execRecord...)
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/resp"
 )
 
@@ -62,10 +63,15 @@ func (r *Replayer) Apply(buf []byte) (used int, err error) {
 			size = 0
 		}
 		if r.source == FromPrimary {
-			e.Log.out.Buf, e.Log.db = append(e.Log.out.Buf, buf[used:used+size]...), r.session.db.Index
+			e.Log.pass(buf[used : used+size])
+			e.Log.db = r.session.db.Index
 		}
 	}
 	e.space.Replaying, e.quiet, e.Log.On = false, false, logging
+	if cap(buf) > bulk.Large { // or they would keep it alive
+		clear(r.args[:cap(r.args)])
+		clear(r.requests[:cap(r.requests)])
+	}
 	e.blocking.forgetSignals()
 	e.wakeAll()
 	return used, err

@@ -3,13 +3,14 @@ package keyspace
 import (
 	"encoding/binary"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/pkg/engine/internal/arena"
 	"github.com/slotkv/slotkv/pkg/engine/internal/table"
 )
 
 // Set gives the key a new value and frees the old one, which payload must not be part of.
 func (e *Entry) Set(form Form, payload []byte, deadline int64) {
-	copy(e.Create(form, len(payload), deadline), payload)
+	bulk.Copy(e.Create(form, len(payload), deadline), payload)
 }
 
 // Create is Set for a payload that the caller must then fill.
@@ -136,7 +137,7 @@ func (e *Entry) Copy(from *Entry) {
 		e.Delete()
 	}
 	payload := e.Create(from.Form(), len(from.Payload()), from.Deadline())
-	copy(payload, from.Payload())
+	bulk.Copy(payload, from.Payload())
 	if clone := from.Kind().Clone; clone != nil {
 		clone(e.Heap(), payload)
 	}
@@ -173,8 +174,8 @@ func (e *Entry) Splice(offset, remove, insert int) []byte {
 
 	ref, block := e.build(l, deadline)
 	payload := e.room(l, block, size)
-	copy(payload, old[:offset])
-	copy(payload[offset+insert:], old[offset+remove:])
+	bulk.Copy(payload, old[:offset])
+	bulk.Copy(payload[offset+insert:], old[offset+remove:])
 	if had.flags&isOutside != 0 {
 		heap.Free(had.outside(e.block()).ref)
 	}
