@@ -196,3 +196,19 @@ func TestStream(t *testing.T) {
 		}
 	}
 }
+
+func TestAwaitedFindsTheEndOfTheArgumentThatIsArriving(t *testing.T) {
+	for stream, want := range map[string]int{
+		"*2\r\n$3\r\nGET\r\n$100\r\nab":      121,
+		"*1\r\n$5\r\nMULTI\r\n*1\r\n$10\r\n": 36,
+		"*2\r\n$3\r\nGET\r\n":                0,
+		"*2\r\n$3\r\nGET\r\n$10":             0,
+		"*1\r\n$9223372036854775807\r\n":     0,
+		"*1\r\n$-2\r\n":                      0,
+		"GET " + strings.Repeat("x", 100):    0,
+	} {
+		if got := resp.Awaited([]byte(stream)); got != want {
+			t.Errorf("%q: got %d, want %d", stream, got, want)
+		}
+	}
+}

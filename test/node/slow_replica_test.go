@@ -1,0 +1,34 @@
+package node_test
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+func TestAFrozenReplicaIsSpooledUpToTheLimitAndThenDropped(t *testing.T) {
+	t.Parallel()
+	primary := bed.Node(t, "--repl-spool-limit", "64mb")
+	replica := bed.Node(t, "--replicaof", "127.0.0.1", strings.TrimPrefix(primary.Addr(), "127.0.0.1:"))
+	replica.CatchUp(primary)
+	value := strings.Repeat("x", 100_000)
+	writeWhileFrozen := func(count int) {
+		replica.Signal(syscall.SIGSTOP)
+		for range count {
+			bed.Must(t, primary.Client.Set(t.Context(), "k", value, 0).Err())
+		}
+	}
+
+	writeWhileFrozen(400)
+	replica.Signal(syscall.SIGCONT)
+	replica.CatchUp(primary)
+	primary.ExpectInfo("sync_full", "1")
+
+	writeWhileFrozen(1200)
+	primary.AwaitInfo("connected_slaves", "0")
+	if !strings.Contains(primary.Log(), "repl-spool-limit") {
+		t.Error("the log does not say why")
+	}
+}
