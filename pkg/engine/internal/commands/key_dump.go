@@ -111,6 +111,8 @@ func draftValue(c *core.Call, key, payload []byte) (keyspace.Entry, error) {
 	switch {
 	case errors.Is(err, rdb.ErrFooter):
 		return draft, core.Error("ERR DUMP payload version or checksum are wrong")
+	case errors.Is(err, core.ErrInflated), errors.Is(err, core.ErrOOM):
+		return draft, err
 	case errors.Is(err, rdb.ErrCannotHold):
 		return draft, core.Errorf("ERR Bad data format: %v", errors.Unwrap(err))
 	case err != nil:

@@ -25,7 +25,13 @@ func (c *Call) Draft(key, payload []byte) (keyspace.Entry, error) {
 	}
 	d, logging, quiet, replaying, changes := e.drafter, e.Log.On, e.quiet, e.space.Replaying, e.changes
 	e.Log.On, e.quiet, e.space.Replaying = false, true, true
-	err := rdb.DecodePayload(payload, key, func(batch []byte) error { return d.apply(e, batch) })
+	allowance := e.allowanceFor(payload, replaying)
+	err := rdb.DecodePayload(payload, key, func(batch []byte) error {
+		if err := d.apply(e, batch); err != nil {
+			return err
+		}
+		return allowance.spend(len(batch), d.session.db.Locate(key))
+	})
 	draft := d.session.db.Locate(key)
 	e.Log.On, e.quiet, e.space.Replaying, e.changes = logging, quiet, replaying, changes
 	switch {
@@ -35,6 +41,45 @@ func (c *Call) Draft(key, payload []byte) (keyspace.Entry, error) {
 		draft.Delete()
 	}
 	return draft, err
+}
+
+// A payload may take draftBase bytes of memory, and draftRatio more for each of its own. Compression and a
+// stream's shared fields are how it can take more than its size. Decoding it may take draftWork times as many.
+const (
+	draftBase  = 16 << 20
+	draftRatio = 128
+	draftWork  = 8
+)
+
+// ErrInflated refuses a payload that is out of all proportion to its value.
+const ErrInflated Error = "ERR the payload would take more than 128 times its size, and 16 MiB"
+
+// An allowance is what is left for a draft to take.
+type allowance struct {
+	engine               *Engine
+	start, memory, bytes int64
+	unlimited            bool // what a log has was accepted
+}
+
+func (e *Engine) allowanceFor(payload []byte, replaying bool) allowance {
+	memory := draftBase + draftRatio*int64(len(payload))
+	return allowance{engine: e, start: e.space.Arena.Data(), memory: memory, bytes: draftWork * memory, unlimited: replaying}
+}
+
+// spend takes the size of a batch that has been applied to the draft. A filter has a limit of its own, since
+// its zeros are neither in the payload nor in memory.
+func (a *allowance) spend(batch int, draft keyspace.Entry) error {
+	arena := a.engine.space.Arena
+	taken := arena.Data() - a.start
+	a.bytes -= int64(batch)
+	switch {
+	case a.unlimited || draft.Exists() && (draft.Type() == keyspace.Bloom || draft.Type() == keyspace.Cuckoo):
+	case taken > a.memory || a.bytes < 0:
+		return ErrInflated
+	case arena.Limit > 0 && taken > arena.Limit:
+		return ErrOOM
+	}
+	return nil
 }
 
 func (d *drafter) apply(e *Engine, batch []byte) (err error) {

@@ -140,12 +140,18 @@ func (e *Engine) run(r *Request) (err error) {
 		e.Log.command(c.DB.Index, r.Frame, r.Args)
 	}
 	c.Args, c.session, c.unlogged = nil, nil, false
+	if e.space.PendingFrees() > 0 {
+		e.space.PayFrees()
+	}
 	return err
 }
 
 // finish ends the unit of the log that a request wrote, and sees to those whom it concerns.
 func (e *Engine) finish(r *Request, d Demand) {
 	e.settle(r, d)
+	if e.space.Indebted() {
+		e.payExpiry()
+	}
 	if len(e.blocking.ready) > 0 {
 		e.serveBlocked()
 	}

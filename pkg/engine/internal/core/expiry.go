@@ -56,6 +56,19 @@ func (e *Engine) Expire() bool {
 	return x.pending > 0 && x.budget > 0
 }
 
+// payExpiry has writers clear dead keys in proportion to the deadlines that they have set, so that
+// they cannot outrun expiry however little time they leave it. Where few are dead it takes one sample.
+func (e *Engine) payExpiry() {
+	db, deadlines := e.space.ExpiryDebt()
+	for left := 2 * deadlines; left > 0; {
+		seen, dead := db.Sweep(sampleSize)
+		if dead*100 <= seen*deadPercent {
+			return
+		}
+		left -= dead
+	}
+}
+
 // expired logs and announces the deletion of a dead key.
 func (e *Engine) expired(entry *keyspace.Entry) {
 	e.Stats.Expired++

@@ -9,8 +9,10 @@ import (
 )
 
 const (
-	// maxTrackedBytes bounds the names of the tracked keys. Past it, as past LimitTracking, keys are invalidated.
+	// maxTrackedBytes bounds the table of tracked keys. Past it, as past LimitTracking, keys are invalidated.
 	maxTrackedBytes = 256 << 20
+	// A key takes about trackedKeyBytes besides its name, and trackedItemBytes for each reader.
+	trackedKeyBytes, trackedItemBytes = 64, 8
 	// maxNamedLoss is how many keys of lost slots are invalidated by name. With more, clients forget all.
 	maxNamedLoss = 10_000
 )
@@ -31,6 +33,8 @@ type readers struct {
 	keys, items, bytes int
 	victim             slots.Slot
 }
+
+func (r *readers) size() int { return r.bytes + trackedKeyBytes*r.keys + trackedItemBytes*r.items }
 
 func (x *tracked) start() {
 	x.sessions, x.prefixes = map[uint64]*Tracking{}, map[string][]*Tracking{}
@@ -60,8 +64,10 @@ func (x *tracked) remember(key []byte, t *Tracking) {
 func (e *Engine) LimitTracking(keys int) { e.tracked.maxKeys = keys }
 
 func (e *Engine) trimTracked() {
-	for x := &e.tracked; x.maxKeys > 0 && x.keys > x.maxKeys || x.bytes > maxTrackedBytes; {
-		x.victim = (x.victim + 1) % slots.Count
+	for x := &e.tracked; x.maxKeys > 0 && x.keys > x.maxKeys || x.size() > maxTrackedBytes; {
+		for x.bySlot[x.victim] == nil { // Staying in a slot until it is empty spares a walk past all others for each key.
+			x.victim = (x.victim + 1) % slots.Count
+		}
 		for key := range x.bySlot[x.victim] {
 			e.forget(x.victim, key, nil)
 			break

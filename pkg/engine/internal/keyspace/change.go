@@ -62,9 +62,7 @@ func (e *Entry) room(l layout, block []byte, size int) []byte {
 // install puts a block in the table, and frees the one whose place it takes, but not its value.
 func (e *Entry) install(ref arena.Ref) {
 	db, old := e.DB, e.ref
-	if db.tables == db.space.none {
-		db.tables = new(tables)
-	}
+	db.own(e.Slot)
 	e.ref = ref
 	t := db.Table(e.Slot)
 	volatile := int(t.Heap.Peek(ref)[0] & hasDeadline)
@@ -81,6 +79,7 @@ func (e *Entry) install(ref arena.Ref) {
 	}
 	if volatile != 0 {
 		db.countDeadlines(e.Slot, volatile)
+		db.oweExpiry()
 	}
 }
 

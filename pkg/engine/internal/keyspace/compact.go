@@ -107,7 +107,7 @@ func (s *Space) compact() bool {
 // relocateChain sees to the keys of the next chain, and returns about how many blocks it has looked at.
 func (db *DB) relocateChain() (blocks int) {
 	s, c := db.space, &db.space.compaction
-	if c.at = c.at.seek(&db.keys, func(slot slots.Slot) bool { return db.headers[slot].Len() > 0 }); c.at == cursorEnd {
+	if c.at = c.at.seek(&db.keys, func(slot slots.Slot) bool { return db.SlotLen(slot) > 0 }); c.at == cursorEnd {
 		c.db, c.at = c.db+1, 0
 		return 1
 	}

@@ -34,8 +34,8 @@ func (s *Space) Cut(set slots.Set, stamp history.Stamp) *Cut {
 	var roots []root // by slot, so that each can be thawed early
 	for slot := range set.All() {
 		for _, db := range s.DBs {
-			if db.keys.total > 0 && db.headers[slot].Len() > 0 {
-				roots = append(roots, root{db.Index, slot, db.headers[slot]})
+			if db.keys.total > 0 && db.SlotLen(slot) > 0 {
+				roots = append(roots, root{db.Index, slot, *db.header(slot)})
 			}
 		}
 	}

@@ -6,6 +6,6 @@ func (e *Entry) Discard(weight int, release func(pace func())) {
 	if weight <= lightWeight {
 		release(func() {})
 	} else {
-		e.DB.space.garbage.add(release)
+		e.DB.space.discard(release)
 	}
 }

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	lightWeight  = 64   // a value of more blocks is freed in the background
-	freesPerStep = 2048 // about 100 µs
+	lightWeight  = 64      // a value of more blocks is freed in the background
+	freesPerStep = 2048    // about 100 µs
+	unpaidBytes  = 1 << 20 // may be allocated while garbage waits
 )
 
 // garbage is what nothing refers to any more, and is too much to free at once.
@@ -19,9 +20,26 @@ type garbage struct {
 	jobs   []func(pace func())
 	resume func() (struct{}, bool) // of the coroutine that works through jobs
 	cancel func()
+	level  int64 // the least that the arena has held since there have been jobs
 }
 
-func (g *garbage) add(job func(pace func())) { g.jobs = append(g.jobs, job) }
+func (s *Space) discard(job func(pace func())) {
+	g := &s.garbage
+	if len(g.jobs) == 0 {
+		g.level = s.Arena.Data()
+	}
+	g.jobs = append(g.jobs, job)
+}
+
+// PayFrees frees as much garbage as has been allocated since there has been some. Called after each command,
+// it makes those pay who need the memory, however little time is left for the background.
+func (s *Space) PayFrees() {
+	g := &s.garbage
+	for len(g.jobs) > 0 && s.Arena.Data() > g.level+unpaidBytes {
+		s.Reclaim()
+	}
+	g.level = min(g.level, s.Arena.Data())
+}
 
 func (g *garbage) run(yield func(struct{}) bool) {
 	done, pausing := 0, true
@@ -72,7 +90,7 @@ func (e *Entry) releaseValue(l layout) {
 			kind.Release(heap, payload, func() {})
 		} else {
 			kept := bytes.Clone(payload)
-			s.garbage.add(func(pace func()) { kind.Release(heap, kept, pace) })
+			s.discard(func(pace func()) { kind.Release(heap, kept, pace) })
 		}
 	}
 	if l.flags&isOutside != 0 {
@@ -101,15 +119,15 @@ func (db *DB) Drop(set slots.Set) int {
 	s, had := db.space, db.keys.total
 	var dropped []root
 	for slot := range set.All() {
-		if header := db.headers[slot]; header.Len() > 0 {
+		if header := *db.header(slot); header.Len() > 0 {
 			dropped = append(dropped, root{slot: slot, header: header})
 			db.keys.add(slot, -header.Len())
-			db.countDeadlines(slot, -db.volatile[slot])
-			db.headers[slot] = table.Header{}
+			db.countDeadlines(slot, -db.slotDeadlines(slot))
+			*db.header(slot) = table.Header{}
 		}
 	}
 	if len(dropped) > 0 {
-		s.garbage.add(func(pace func()) {
+		s.discard(func(pace func()) {
 			for _, r := range dropped {
 				s.releaseTable(r.slot, r.header, pace)
 			}

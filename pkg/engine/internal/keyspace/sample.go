@@ -19,9 +19,9 @@ func (db *DB) population(volatile bool) *tally {
 
 func (db *DB) slotPopulation(slot slots.Slot, volatile bool) int {
 	if volatile {
-		return db.volatile[slot]
+		return db.slotDeadlines(slot)
 	}
-	return db.headers[slot].Len()
+	return db.SlotLen(slot)
 }
 
 func (s *Space) population(volatile bool) (total int) {
@@ -37,7 +37,7 @@ func (s *Space) sampleKey(volatile bool) (e Entry, found bool) {
 		return e, false
 	}
 	if t := e.DB.Table(e.Slot); volatile {
-		e.ref = t.RandomMarked(e.DB.volatile[e.Slot])
+		e.ref = t.RandomMarked(e.DB.slotDeadlines(e.Slot))
 	} else {
 		e.ref = t.Random()
 	}

@@ -45,7 +45,7 @@ func (c Cursor) then(position table.Cursor) Cursor {
 // A key that exists throughout a scan is visited at least once. The entries can only be read.
 func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 	s := db.space
-	wanted := func(slot slots.Slot) bool { return db.headers[slot].Len() > 0 && !s.Hidden.Has(slot) }
+	wanted := func(slot slots.Slot) bool { return db.SlotLen(slot) > 0 && !s.Hidden.Has(slot) }
 	if at = at.seek(&db.keys, wanted); at == cursorEnd {
 		return 0, 0
 	}
@@ -95,7 +95,7 @@ func (db *DB) slotOfNth(n int, volatile bool) (slot slots.Slot) {
 func (db *DB) Sweep(want int) (seen, dead int) {
 	const bucketsPerKey = 20
 	s := db.space
-	wanted := func(slot slots.Slot) bool { return db.volatile[slot] > 0 && s.Expirable.Has(slot) }
+	wanted := func(slot slots.Slot) bool { return db.slotDeadlines(slot) > 0 && s.Expirable.Has(slot) }
 	wrapped, ttlSum := false, 0.0
 	for buckets := 0; seen < min(want, db.deadlines.total+dead) && buckets < want*bucketsPerKey; buckets++ {
 		if db.sweep = db.sweep.seek(&db.deadlines, wanted); db.sweep == cursorEnd {
@@ -122,6 +122,26 @@ func (db *DB) Sweep(want int) (seen, dead int) {
 		db.noteTTL(int64(min(ttlSum/float64(seen-dead), 1<<62)))
 	}
 	return seen, dead
+}
+
+// deadlinesPerSweep keys are given a deadline before their writers have to look for dead ones.
+const deadlinesPerSweep = 512
+
+func (db *DB) oweExpiry() {
+	db.unpaid++
+	if db.unpaid >= deadlinesPerSweep && db.Index >= 0 {
+		db.space.indebted = db
+	}
+}
+
+// Indebted reports whether ExpiryDebt has any to return.
+func (s *Space) Indebted() bool { return s.indebted != nil }
+
+// ExpiryDebt returns a database, and how many keys have been given a deadline there since it was last returned.
+func (s *Space) ExpiryDebt() (db *DB, deadlines int) {
+	db, deadlines = s.indebted, s.indebted.unpaid
+	s.indebted, db.unpaid = nil, 0
+	return db, deadlines
 }
 
 func (db *DB) noteTTL(sample int64) {

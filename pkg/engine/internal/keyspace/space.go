@@ -34,7 +34,9 @@ type Space struct {
 
 	kinds      *Kinds
 	none       *tables // shared by the databases that were never written; it stays empty
+	blank      page    // likewise
 	garbage    garbage
+	indebted   *DB // has been given many deadlines since it was last swept for that
 	compaction compaction
 	pool       pool
 	cutting    bool
@@ -58,10 +60,16 @@ func (t *tally) add(slot slots.Slot, n int) {
 	t.groups[slot/groupSize] += n
 }
 
-type tables struct {
-	headers  [slots.Count]table.Header
-	volatile [slots.Count]int // keys with a deadline, which are the tables' marked items
+// pageSize slots share a page. A database gets one with its first key in them, so that one with few keys is small.
+const pageSize = 16
+
+type page struct {
+	headers  [pageSize]table.Header
+	volatile [pageSize]int // keys with a deadline, which are the tables' marked items
 }
+
+// tables has a database's pages. Those that it has never written to are the Space's blank one.
+type tables [slots.Count / pageSize]*page
 
 // A DB is one numbered database.
 type DB struct {
@@ -71,9 +79,10 @@ type DB struct {
 }
 
 type contents struct {
-	*tables
+	tables          *tables
 	keys, deadlines tally
 	sweep           Cursor // of active expiry
+	unpaid          int    // deadlines that were added since the last PayExpiry
 	aging           Cursor
 	tidied          slots.Slot
 	averageTTL      int64
@@ -86,6 +95,9 @@ func New(databases int, kinds *Kinds) (*Space, error) {
 		return nil, err
 	}
 	s := &Space{Arena: a, Expirable: slots.Full(), kinds: kinds, none: new(tables), Expired: func(*Entry) {}}
+	for i := range s.none {
+		s.none[i] = &s.blank
+	}
 	s.Extend(databases)
 	return s, nil
 }
@@ -105,11 +117,28 @@ func (s *Space) Close() error {
 
 // Table returns a slot's table. Other packages only prefetch from it.
 func (db *DB) Table(slot slots.Slot) table.Table {
-	return table.Table{Header: &db.headers[slot%slots.Count], Heap: db.space.Arena.Heap(slot), Prefix: prefixSize}
+	return table.Table{Header: db.header(slot), Heap: db.space.Arena.Heap(slot), Prefix: prefixSize}
+}
+
+func (db *DB) page(slot slots.Slot) *page { return db.tables[slot%slots.Count/pageSize] }
+
+func (db *DB) header(slot slots.Slot) *table.Header { return &db.page(slot).headers[slot%pageSize] }
+
+func (db *DB) slotDeadlines(slot slots.Slot) int { return db.page(slot).volatile[slot%pageSize] }
+
+// own must come before a slot's first key.
+func (db *DB) own(slot slots.Slot) {
+	if db.page(slot) != &db.space.blank {
+		return
+	}
+	if db.tables == db.space.none {
+		db.tables = new(*db.space.none)
+	}
+	db.tables[slot/pageSize] = new(page)
 }
 
 func (db *DB) countDeadlines(slot slots.Slot, n int) {
-	db.volatile[slot] += n
+	db.page(slot).volatile[slot%pageSize] += n
 	db.deadlines.add(slot, n)
 }
 
@@ -119,8 +148,8 @@ func (db *DB) Len() (keys, volatile int) {
 	keys, volatile = db.keys.total, db.deadlines.total
 	if keys > 0 {
 		for slot := range db.space.Hidden.All() {
-			keys -= db.headers[slot].Len()
-			volatile -= db.volatile[slot]
+			keys -= db.SlotLen(slot)
+			volatile -= db.slotDeadlines(slot)
 		}
 	}
 	return keys, volatile
@@ -133,7 +162,7 @@ func (db *DB) Total() int { return db.keys.total }
 func (db *DB) Deadlines() int { return db.deadlines.total }
 
 // SlotLen returns the number of keys in a slot, even a hidden one.
-func (db *DB) SlotLen(slot slots.Slot) int { return db.headers[slot].Len() }
+func (db *DB) SlotLen(slot slots.Slot) int { return db.header(slot).Len() }
 
 // Swap exchanges the contents of two databases.
 func (db *DB) Swap(other *DB) { db.contents, other.contents = other.contents, db.contents }
