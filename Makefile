@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build run test test-valkey test-docker test-race test-portable bench docs docs-check lint clean help
+.PHONY: build run test test-valkey test-docker test-race test-portable bench soak docs docs-check lint clean help
 
 build: $(PROGRAMS:%=build-%) ## Build the static programs into bin/
 
@@ -45,6 +45,11 @@ test-portable: ## Test a node that does without epoll, as on macOS
 
 bench: build ## Measure beside RIVAL, and rewrite the results in docs/performance.md
 	go run ./bench -rival "$(RIVAL)" -write docs/performance.md
+
+SOAK_FOR ?= 10m
+
+soak: build ## Check that memory stays bounded through SOAK_FOR (10m) of overload and trouble; needs Linux and root
+	go test -v -count=1 -timeout 0 -run '^$$' -bench '^BenchmarkSoak$$' -benchtime 1x ./test/memory -soak $(SOAK_FOR)
 
 docs: ## Rewrite the pages of docs/ that come from the command and option tables
 	go test -count=1 -tags docs -run '^TestDocs' ./internal/config ./test/docs -update

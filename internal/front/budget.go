@@ -3,6 +3,7 @@ package front
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 const (
@@ -12,6 +13,9 @@ const (
 	scarcePending = 64 << 10
 	// leastClientLimit keeps a tiny limit from closing the client that would raise it.
 	leastClientLimit = 128 << 10
+	// Under an automatic limit, the greediest client's output may pass it by this many times the data, which
+	// is more than compact data grows by when it is spelt out.
+	outputPerData = 8
 )
 
 // A budget holds the buffers of all clients to maxmemory-clients. Other nodes, and clients that have
@@ -20,11 +24,14 @@ type budget struct {
 	total     int64
 	greediest *Client // or one that was
 	scarce    bool
+
+	shedAt   time.Time // the last turn in which a client was closed,
+	shedSize int64     // and what it had
 }
 
 // Memory returns the bytes in the client's buffers and in its open transaction.
 func (c *Client) Memory() int64 {
-	return int64(cap(c.stash) + cap(c.Session.Reply.Buf) + c.Session.QueuedBytes())
+	return int64(cap(c.stash) + max(cap(c.Session.Reply.Buf), c.growsTo) + c.Session.QueuedBytes())
 }
 
 // pendingLimit returns the unsent output past which a client's requests wait.
@@ -42,6 +49,30 @@ func (f *Front) throttle(c *Client) {
 	}
 }
 
+// mayGrow is asked in the middle of a command, before a buffer of the client's output grows. If it says no,
+// the client has been closed.
+func (c *Client) mayGrow(length, capacity int) bool {
+	f := c.front
+	if c.closed || c.Trusted {
+		return !c.closed
+	}
+	if hard := c.outputLimit().Hard; hard > 0 && int64(length-c.sent) >= hard {
+		f.closeOverOutputLimit(c)
+	} else if f.config.ClientMemory.Auto && !c.NoEvict && f.pastAllReason(int64(length-c.sent-len(c.input))) {
+		f.evict(c)
+	} else {
+		c.growsTo = capacity
+		f.charge(c)
+		c.growsTo = 0
+	}
+	return !c.closed
+}
+
+func (f *Front) pastAllReason(output int64) bool {
+	limit := f.config.ClientMemoryLimit()
+	return output > limit && output > limit+outputPerData*f.engine.DataSize()
+}
+
 // charge must follow each change to a client's buffers. It may close any client.
 func (f *Front) charge(c *Client) {
 	if c.Memory() != c.charged || c.closed {
@@ -54,7 +85,12 @@ func (f *Front) recharge(c *Client) {
 	b.count(c)
 	limit := f.config.ClientMemoryLimit()
 	if b.scarce = limit > 0 && b.total > limit/scarceShare; b.scarce && c.charged > had && f.overBudget(limit) {
-		f.shed(limit)
+		// Closed clients keep their buffers to the end of the turn, so one of their size must not take their place.
+		if b.shedAt.Equal(f.Now) && c.charged >= b.shedSize/2 && c != b.greediest {
+			f.evict(c)
+		} else {
+			f.shed(limit)
+		}
 	}
 }
 
@@ -93,11 +129,16 @@ func (f *Front) shed(limit int64) {
 		if f.budget.greediest = c; !f.overBudget(limit) {
 			break
 		}
-		f.log.Warn("closed the greediest client, as all together are over maxmemory-clients", "client", c.Addr, "bytes", c.charged)
-		f.Stats.Evicted++
-		c.Close()
-		f.budget.count(c)
+		f.budget.shedAt, f.budget.shedSize = f.Now, c.charged
+		f.evict(c)
 	}
+}
+
+func (f *Front) evict(c *Client) {
+	f.log.Warn("closed the greediest client, as all together are over maxmemory-clients", "client", c.Addr, "bytes", c.charged)
+	f.Stats.Evicted++
+	c.Close()
+	f.budget.count(c)
 }
 
 // dropIdleBuffers lets go of the empty buffers that are larger than keep.

@@ -49,6 +49,7 @@ type Client struct {
 	sent, released, seen int
 	holds                []hold
 	charged              int64 // to the Front's budget
+	growsTo              int   // the capacity that its output is about to have
 	overSoftSince        time.Time
 
 	heldSince time.Time // when the next request was first held

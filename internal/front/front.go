@@ -106,6 +106,7 @@ func (f *Front) Adopt(a Arrival, input []byte) *Client {
 	c.Profile = Profile{ID: f.lastID, Addr: a.addr, LocalAddr: a.localAddr, Since: f.Now, Active: f.Now}
 	c.Session = f.engine.NewSession(c)
 	c.Session.SendDirect = c.sendDirect
+	c.Session.LimitOutput(c.mayGrow)
 	for int(c.socket) >= len(f.bySocket) {
 		f.bySocket = append(f.bySocket, nil)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/relay"
+	"github.com/slotkv/slotkv/internal/resp"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
 
@@ -125,7 +126,8 @@ func (f *Front) executeMuted(c *Client, request *engine.Request) bool {
 			c.Mute--
 		}
 	}
-	s.Reply.Buf, s.Pushes, f.pushes.Buf = append(s.Reply.Buf, f.pushes.Buf...), nil, nil
+	s.Reply.Raw(f.pushes.Buf)
+	s.Pushes, f.pushes = nil, resp.Writer{}
 	return executed
 }
 

@@ -170,12 +170,7 @@ func (c *Client) compact() {
 }
 
 func (f *Front) limitOutput(c *Client) {
-	limit, pending := f.config.OutputLimits.Normal, int64(c.pending())
-	if c.Stranger() {
-		limit = config.OutputLimit{Hard: strangerBuffer}
-	} else if c.listens() {
-		limit = f.config.OutputLimits.PubSub
-	}
+	limit, pending := c.outputLimit(), int64(c.pending())
 	overSoft := limit.Soft > 0 && pending >= limit.Soft
 	if !overSoft {
 		c.overSoftSince = time.Time{}
@@ -183,10 +178,25 @@ func (f *Front) limitOutput(c *Client) {
 		c.overSoftSince = f.Now
 	}
 	if !c.Trusted && (limit.Hard > 0 && pending >= limit.Hard || overSoft && f.Now.Sub(c.overSoftSince) > limit.SoftFor) {
-		f.log.Warn("closed a client that is over client-output-buffer-limit", "client", c.Addr)
-		f.Stats.OverOutputLimit++
-		c.Close()
+		f.closeOverOutputLimit(c)
 	}
+}
+
+func (c *Client) outputLimit() config.OutputLimit {
+	switch limits := &c.front.config.OutputLimits; {
+	case c.Stranger():
+		return config.OutputLimit{Hard: strangerBuffer}
+	case c.listens():
+		return limits.PubSub
+	default:
+		return limits.Normal
+	}
+}
+
+func (f *Front) closeOverOutputLimit(c *Client) {
+	f.log.Warn("closed a client that is over client-output-buffer-limit", "client", c.Addr)
+	f.Stats.OverOutputLimit++
+	c.Close()
 }
 
 // CloseUnreleased closes the clients whose output the last Flush has held: the outcome of their commands is unknown.

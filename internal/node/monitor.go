@@ -60,22 +60,18 @@ func (n *node) feedMonitors(s *engine.Session, args [][]byte, flags engine.Flags
 	if flags&engine.Admin != 0 {
 		return
 	}
-	now, hard := time.Now(), n.Config.OutputLimits.PubSub.Hard
+	now := time.Now()
 	addr, _ := n.senderOf(s)
 	line := fmt.Appendf(nil, "+%d.%06d [%d %s]", now.Unix(), now.Nanosecond()/1000, s.State().DB, choose(scripted, "lua", addr))
 	for _, arg := range redact(args) {
 		line = appendQuoted(append(line, ' '), arg)
 	}
+	line = append(line, "\r\n"...)
 	for _, c := range n.seen.monitors {
 		if c.Session == s && engine.Is(args[0], "reset") { // the line would come after it has stopped listening
 			continue
 		}
-		w := n.Engine.Tell(c.Session)
-		w.Buf = append(append(w.Buf, line...), "\r\n"...)
-		if _, unsent := c.Buffered(); hard > 0 && int64(unsent) >= hard { // now, since a script can go on for ever
-			n.Front.Stats.OverOutputLimit++
-			c.Close()
-		}
+		n.Engine.Tell(c.Session).Raw(line)
 	}
 }
 

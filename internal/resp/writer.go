@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/tidwall/redcon"
+
+	"github.com/slotkv/slotkv/internal/bulk"
 )
 
 // A Writer appends replies to a buffer. Callers name what a value means; the Writer picks the frame
@@ -12,6 +14,10 @@ import (
 type Writer struct {
 	Buf   []byte
 	RESP3 bool
+	// Room, if set, is asked before the buffer grows to a length and capacity. Once it has said no, Refused
+	// is set and strings are left out, so the output is of no use. Marks stay valid.
+	Room    func(length, capacity int) bool
+	Refused bool
 }
 
 // OK writes the status OK.
@@ -51,13 +57,26 @@ func (w *Writer) Bool(set bool) {
 }
 
 // Bulk writes a binary string.
-func (w *Writer) Bulk(b []byte) { w.Buf = redcon.AppendBulk(w.Buf, b) }
+func (w *Writer) Bulk(b []byte) {
+	switch {
+	case !w.fits(len(b)):
+	case len(b) > bulk.Large:
+		w.BulkHeader(len(b))
+		w.Buf = append(bulk.Append(w.Buf, b), '\r', '\n')
+	default:
+		w.Buf = redcon.AppendBulk(w.Buf, b)
+	}
+}
 
 // BulkHeader starts a binary string, whose bytes and line end the caller must add.
 func (w *Writer) BulkHeader(size int) { w.header('$', size) }
 
 // String writes a binary string.
-func (w *Writer) String(s string) { w.Buf = redcon.AppendBulkString(w.Buf, s) }
+func (w *Writer) String(s string) {
+	if w.fits(len(s)) {
+		w.Buf = redcon.AppendBulkString(w.Buf, s)
+	}
+}
 
 // Strings writes an array of binary strings, which is also how a request is framed.
 func (w *Writer) Strings(words ...string) {

@@ -206,7 +206,7 @@ func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {
 }
 
 // ReplyTooLong reports whether the handler must give up with ErrLongReply.
-func (c *Call) ReplyTooLong() bool { return c.Reply.Mark()-c.start > maxReply }
+func (c *Call) ReplyTooLong() bool { return c.Reply.Mark()-c.start > maxReply || c.Reply.Refused }
 
 // Commands returns all commands, by name.
 func (c *Call) Commands() []*Command { return c.engine.commands.all }

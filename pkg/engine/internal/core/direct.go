@@ -17,5 +17,6 @@ func (c *Call) ReplyPayload(e *keyspace.Entry) {
 	c.Reply.BulkHeader(len(value))
 	s.Needs = max(s.Needs, c.engine.Log.floor, c.engine.Log.lastWrite[e.Slot])
 	sent := s.SendDirect(value, lineEnd)
-	c.Reply.Buf = append(append(c.Reply.Buf, value[min(sent, len(value)):]...), lineEnd[max(0, sent-len(value)):]...)
+	c.Reply.Raw(value[min(sent, len(value)):])
+	c.Reply.Raw(lineEnd[max(0, sent-len(value)):])
 }

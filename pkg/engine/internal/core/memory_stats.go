@@ -57,3 +57,6 @@ func (c *Call) Compact() { c.engine.Compact() }
 
 // QueuedBytes returns the memory in the session's open transaction.
 func (s *Session) QueuedBytes() int { return s.tx.bytes }
+
+// DataSize returns the bytes that the data takes.
+func (e *Engine) DataSize() int64 { return int64(e.space.Arena.Used()) }

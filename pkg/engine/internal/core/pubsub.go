@@ -122,7 +122,7 @@ func (e *Engine) Tell(s *Session) *resp.Writer {
 	if e.wake(s); s != e.running {
 		return s.pushes()
 	}
-	e.pubsub.deferredFor, e.pubsub.deferred.RESP3 = s, s.Reply.RESP3
+	e.pubsub.deferredFor, e.pubsub.deferred.RESP3, e.pubsub.deferred.Room = s, s.Reply.RESP3, s.room
 	if s.scripting { // which may have switched the protocol
 		e.pubsub.deferred.RESP3 = e.script.callerRESP3
 	}
@@ -131,9 +131,8 @@ func (e *Engine) Tell(s *Session) *resp.Writer {
 
 func (p *pubsub) deliverDeferred() {
 	if s := p.deferredFor; s != nil {
-		out := s.pushes()
-		out.Buf = append(out.Buf, p.deferred.Buf...)
-		p.deferredFor, p.deferred.Buf = nil, nil
+		s.pushes().Raw(p.deferred.Buf)
+		p.deferredFor, p.deferred = nil, resp.Writer{}
 	}
 }
 

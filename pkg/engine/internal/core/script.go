@@ -93,11 +93,11 @@ func (sc *Script) Call(args [][]byte) ([]byte, error) {
 		}
 		return nil, err
 	}
-	mark := s.Reply.Mark()
-	s.Reply.RESP3 = sc.RESP3
+	mark, room, refused := s.Reply.Mark(), s.Reply.Room, s.Reply.Refused
+	s.Reply = resp.Writer{Buf: s.Reply.Buf, RESP3: sc.RESP3} // the script gets the whole reply, whatever becomes of its client
 	err := e.run(&r)
 	reply := s.Reply.Buf[mark:]
-	s.Reply = resp.Writer{Buf: s.Reply.Buf[:mark], RESP3: sc.callerRESP3}
+	s.Reply = resp.Writer{Buf: s.Reply.Buf[:mark], RESP3: sc.callerRESP3, Room: room, Refused: refused}
 	return reply, err
 }
 

@@ -26,6 +26,7 @@ type Session struct {
 	// its end, which spares a copy. It returns how many bytes of those two it has sent.
 	SendDirect func(value, end []byte) int
 
+	room      func(length, capacity int) bool
 	db        *keyspace.DB
 	last      *Command
 	tx        transaction
@@ -43,6 +44,11 @@ type Session struct {
 
 // NewSession returns a session on database 0. The host must end it with Reset.
 func (e *Engine) NewSession(owner any) *Session { return &Session{Owner: owner, db: e.space.DBs[0]} }
+
+// LimitOutput has room asked before any buffer with output for the session grows. See resp.Writer.
+func (s *Session) LimitOutput(room func(length, capacity int) bool) {
+	s.room, s.Reply.Room = room, room
+}
 
 // Reset makes the engine forget a session, which is then as new but for its output.
 func (e *Engine) Reset(s *Session) {
@@ -62,7 +68,7 @@ func (s *Session) pushes() *resp.Writer {
 	if s.Pushes == nil {
 		return &s.Reply
 	}
-	s.Pushes.RESP3 = s.Reply.RESP3
+	s.Pushes.RESP3, s.Pushes.Room = s.Reply.RESP3, s.room
 	return s.Pushes
 }
 

@@ -157,7 +157,9 @@ func exec(c *Call) error {
 	queue := s.tx.queue
 	s.Reply.Array(len(queue))
 	for i := range queue {
+		mark := s.Reply.Mark()
 		e.answerLater(&queue[i])
+		s.Reply.Settle(mark)
 	}
 	return nil
 }

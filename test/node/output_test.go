@@ -1,0 +1,58 @@
+package node_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/slotkv/slotkv/test/bed"
+)
+
+// Each of these asks for tens of gigabytes of output in one command, and so ends only if limits are checked
+// while the output is made.
+func TestOutputIsLimitedWithinACommand(t *testing.T) {
+	const times = 50_000
+	limits := map[string][]string{
+		"defaults":     {"--maxmemory", "64mb"},
+		"all clients":  {"--maxmemory-clients", "16mb", "--client-output-buffer-limit", "pubsub 0 0 0"},
+		"every client": {"--maxmemory-clients", "0", "--client-output-buffer-limit", "normal 16mb 0 0"},
+	}
+	value := strings.Repeat("x", 1<<20)
+	var patterns strings.Builder
+	for i := range times {
+		patterns.WriteString(frame("PSUBSCRIBE", fmt.Sprintf("[a%d]", i)))
+	}
+	for name, options := range limits {
+		t.Run(name, func(t *testing.T) {
+			node := bed.Node(t, options...)
+			bed.Must(t, node.Client.Set(t.Context(), "k", value, 0).Err())
+
+			dial(t, node).send("MULTI\r\n" + strings.Repeat("GET k\r\n", times) + "INCR last\r\nEXEC\r\n").rest()
+			node.Expect("GET last", "1") // the transaction is whole, though nobody hears of it
+
+			listener := dial(t, node).send(patterns.String())
+			bed.Await(t, "all patterns have a listener", func() bool { return node.Do("PUBSUB NUMPAT") == fmt.Sprint(times) })
+			bed.Must(t, node.Client.Publish(t.Context(), "a", value).Err())
+			listener.rest()
+
+			dial(t, node).send("HELLO 3\r\n" + patterns.String() + frame("PUBLISH", "a", value)).rest()
+			node.ExpectInfo("connected_clients", "1")
+		})
+	}
+}
+
+func TestNumbersInATransactionCountAsOutput(t *testing.T) {
+	node := bed.Node(t, "--client-output-buffer-limit", "normal 1mb 0 0")
+	node.Expect("RPUSH l"+strings.Repeat(" x", 1000), "1000")
+	dial(t, node).send("MULTI\r\n" + strings.Repeat("LPOS l x COUNT 0\r\n", 1000) + "INCR last\r\nEXEC\r\n").rest()
+	node.Expect("GET last", "1")
+	node.ExpectInfo("client_output_buffer_limit_disconnections", "1")
+}
+
+func TestAScriptGetsWholeRepliesWhateverItsClientsLimit(t *testing.T) {
+	node := bed.Node(t, "--client-output-buffer-limit", "normal 64kb 0 0")
+	node.Expect("SETRANGE k 999999 x", "1000000")
+	dial(t, node).send("MULTI\r\nGET k\r\n" + frame("EVAL", "redis.call('SET', 'copy', redis.call('GET', 'k'))", "0") + "EXEC\r\n").rest()
+	node.Expect("STRLEN copy", "1000000")
+	dial(t, node).send(frame("EVAL", "return #redis.call('GET', 'k')", "0")).expect(":1000000\r\n")
+}
