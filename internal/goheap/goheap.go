@@ -13,7 +13,8 @@ import (
 
 const (
 	small = 32 << 20 // a heap below this is left alone
-	// A larger one may grow by this many percent between collections. It is mostly bytes, so they are cheap.
+	// A larger one may grow by slack between collections, within these percentages. It is mostly bytes, so they are cheap.
+	slack                    = 10 << 20
 	largeGrowth, smallGrowth = 25, 100
 
 	period    = 3 * time.Second // between forced collections, at least,
@@ -45,10 +46,8 @@ func Tend(ctx context.Context) {
 		start := time.Now()
 		debug.FreeOSMemory()
 		rest = max(period, restRatio*time.Since(start))
-		wanted := smallGrowth
-		if live, _ := Usage(); live > small {
-			wanted = largeGrowth
-		}
+		live, _ := Usage()
+		wanted := min(max(int(100*slack/(live+1)), largeGrowth), smallGrowth)
 		if wanted != growth && os.Getenv("GOGC") == "" {
 			growth = wanted
 			debug.SetGCPercent(growth)

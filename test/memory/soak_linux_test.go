@@ -24,9 +24,9 @@ var soakFor = flag.Duration("soak", 0, "how long BenchmarkSoak runs")
 
 const (
 	soakLimit = 256
-	// soakBound is in MiB. After the data come the backlog, and the bounds that docs/limits.md gives for the
-	// AOF's queue, for the log that waits for a spool, and for the copies that a snapshot keeps.
-	soakBound = 1.3*soakLimit + 16 + 16 + 16 + soakLimit/8
+	// soakBound is in MiB. After the data come the backlog, and the bounds that docs/limits.md gives for a turn's
+	// log, the AOF's queue, a spool's memory, spare output buffers, and the copies that a snapshot keeps.
+	soakBound = 1.3*soakLimit + 16 + 16 + 16 + (16 + 4) + 8 + soakLimit/8
 	trouble   = 8 * time.Second // how long a freeze or a stall lasts
 )
 
