@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/history"
 	"github.com/slotkv/slotkv/internal/loop"
 	"github.com/slotkv/slotkv/internal/rdb"
@@ -150,7 +151,10 @@ func (s *Scheduler) advance() {
 	s.steps++
 	chunk, more := s.cut.Step()
 	if s.running != nil {
-		if s.running.out.Write(chunk); !more {
+		for piece := range slices.Chunk(chunk, bulk.Large) { // The chunk is written over, so the spool must copy.
+			s.running.out.Write(piece)
+		}
+		if !more {
 			s.running.out.CloseWrite()
 		}
 	}

@@ -132,3 +132,28 @@ func TestMinReplicasToWrite(t *testing.T) {
 	bed.Node(t, replicaOf(primary)...)
 	bed.Await(t, "writes are taken", func() bool { return primary.Do("SET k v") == "OK" })
 }
+
+// A cut uses its buffer again, however large a key has made it.
+func TestLargeKeysSurviveASnapshotAndAFullResync(t *testing.T) {
+	primary := bed.Node(t, "--appendonly", "no")
+	keys := make([]string, 6)
+	for i := range keys {
+		keys[i] = strings.Repeat(strconv.Itoa(i), 5<<20)
+		bed.Must(t, primary.Client.Set(t.Context(), keys[i], i, 0).Err())
+	}
+	check := func(node *bed.Process) {
+		t.Helper()
+		for i, key := range keys {
+			if node.Client.Get(t.Context(), key).Val() != strconv.Itoa(i) {
+				t.Fatalf("key %d is lost", i)
+			}
+		}
+	}
+	primary.Expect("SAVE", "OK")
+	primary.Kill()
+	check(primary.Start().Ready())
+
+	replica := bed.Node(t, replicaOf(primary)...)
+	replica.AwaitInfo("master_link_status", "up")
+	check(replica)
+}
