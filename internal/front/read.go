@@ -65,13 +65,14 @@ func (f *Front) makeRoom(c *Client) {
 
 // growStash makes room for more input. It doubles the stash, but goes straight to the end of an argument
 // once an eighth of that has come. So a large value is copied little, and a mere announcement takes nothing.
+// It adds at least a quarter, or each of many large arguments would copy all before it.
 func (c *Client) growStash(room int) {
 	size := len(c.stash)
 	if cap(c.stash)-size >= room {
 		return
 	}
 	if rest := resp.Awaited(c.stash) - size; rest > turnInput && rest <= 7*size {
-		c.stash = bulk.Grow(c.stash, rest+max(room, stashRead))
+		c.stash = bulk.Grow(c.stash, max(rest+max(room, stashRead), size/4))
 	} else {
 		c.stash = bulk.Grow(c.stash, max(room, size))
 	}
