@@ -14,7 +14,8 @@ const (
 	// leastClientLimit keeps a tiny limit from closing the client that would raise it.
 	leastClientLimit = 128 << 10
 	// Under an automatic limit, the greediest client's output may pass it by this many times the data, which
-	// is more than compact data grows by when it is spelt out.
+	// is more than compact data grows by when it is spelt out. The data counts at its peak, since a reply may
+	// tell of what has just been deleted.
 	outputPerData = 8
 )
 
@@ -69,8 +70,7 @@ func (c *Client) mayGrow(length, capacity int) bool {
 }
 
 func (f *Front) pastAllReason(output int64) bool {
-	limit := f.config.ClientMemoryLimit()
-	return output > limit && output > limit+outputPerData*f.engine.DataSize()
+	return output > f.config.ClientMemoryLimit()+outputPerData*f.engine.PeakSize()
 }
 
 // charge must follow each change to a client's buffers. It may close any client.

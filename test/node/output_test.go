@@ -56,3 +56,14 @@ func TestAScriptGetsWholeRepliesWhateverItsClientsLimit(t *testing.T) {
 	node.Expect("STRLEN copy", "1000000")
 	dial(t, node).send(frame("EVAL", "return #redis.call('GET', 'k')", "0")).expect(":1000000\r\n")
 }
+
+func TestAHugeReplyOutlivesItsData(t *testing.T) {
+	const size = 257 << 20 // past the least automatic maxmemory-clients
+	node := bed.Node(t, "--maxmemory", "400mb")
+	node.Expect(fmt.Sprintf("SETRANGE k %d x", size-1), fmt.Sprint(size))
+	w := dial(t, node).send("MULTI\r\nGET k\r\nDEL k\r\nEXEC\r\n")
+	w.expect(fmt.Sprintf("+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n$%d\r\n", size))
+	_, err := w.in.Discard(size - 1)
+	bed.Must(t, err)
+	w.expect("x\r\n:1\r\n")
+}

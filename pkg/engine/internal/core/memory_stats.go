@@ -58,5 +58,8 @@ func (c *Call) Compact() { c.engine.Compact() }
 // QueuedBytes returns the memory in the session's open transaction.
 func (s *Session) QueuedBytes() int { return s.tx.bytes }
 
-// DataSize returns the bytes that the data takes.
-func (e *Engine) DataSize() int64 { return int64(e.space.Arena.Used()) }
+// PeakSize returns the most bytes that the data has been seen to take, this moment included.
+func (e *Engine) PeakSize() int64 {
+	e.eviction.peak = max(e.eviction.peak, e.space.Arena.Used())
+	return e.eviction.peak
+}
