@@ -59,7 +59,7 @@ func TestActiveExpiryStopsWhereFewAreDeadAndGoesOnNextTime(t *testing.T) {
 	for range keys / 20 {
 		s.Wait(0)
 	}
-	if _, volatile, ttl := s.DBSize(0); volatile != keys-dead || ttl != 100_000 {
+	if _, volatile, ttl := s.DBSize(0); volatile != keys-dead || ttl < 95_000 || ttl > 101_000 { // an average of samples
 		t.Errorf("%d keys are left, with %d ms to live", volatile, ttl)
 	}
 }
