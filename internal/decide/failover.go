@@ -101,7 +101,7 @@ func (v View) electFromAll(shard *topology.Shard) (*Promote, []topology.Member) 
 		}
 	}
 	stood, missing := v.poll(shard, members)
-	if len(missing) > 0 {
+	if len(missing) > 0 || len(stood) == 0 {
 		return nil, missing
 	}
 	promote := alone(shard, stood)

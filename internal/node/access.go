@@ -24,6 +24,8 @@ type access struct {
 	login    peer.Login   // to the primary of replicaof
 	certs    *trust.Certs // nil without TLS
 	refusals trust.Refusals
+
+	secretGivenOut bool // the default user has had the cluster's secret for a password
 }
 
 // loadUsers must follow Engine.Extend, since rules name commands.

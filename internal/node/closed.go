@@ -24,6 +24,9 @@ func (n *node) closed() bool { return !n.access.users.Default.Public() }
 // no users, only the secret: without one they obey anyone, and whoever has it is exempt from all rules.
 func (n *node) checkUser(u *acl.User) error {
 	secret, isDefault := n.Config.ClusterSecret, u.Name == acl.DefaultName
+	if isDefault && secret != "" && n.access.users.Default.HasPassword(secret) {
+		n.access.secretGivenOut = true
+	}
 	switch {
 	case isDefault && u.Public():
 		return nil
@@ -31,7 +34,7 @@ func (n *node) checkUser(u *acl.User) error {
 		return choose(isDefault && len(n.Config.Join) > 0, errNeedsSecret, nil)
 	case u.HasPassword(secret):
 		return choose(isDefault && u.Enabled && u.Unrestricted(), nil, errSecretAsPassword)
-	case isDefault && n.access.users.Default.HasPassword(secret):
+	case isDefault && n.access.secretGivenOut:
 		return errSecretRevoked
 	}
 	return nil

@@ -88,6 +88,8 @@ func TestAPasswordThatIsTheSecretCannotBeRestrictedOrRevoked(t *testing.T) {
 	says(t, as(t, node.Addr(), "", "pw", "CONFIG GET requirepass"), "[requirepass pw]")
 	says(t, as(t, node.Addr(), "", "pw", "CONFIG SET masterauth pw"), "OK") // as members needed it in 0.1.0
 	says(t, as(t, node.Addr(), "exporter", "other", "CONFIG GET requirepass masterauth primaryauth"), "[]")
+	says(t, as(t, node.Addr(), "", "pw", "ACL SETUSER default nopass"), "OK")
+	says(t, node.Do("CONFIG SET requirepass new"), "is also the cluster-secret")
 }
 
 func TestRestrictedUsersAreNoPeers(t *testing.T) {
