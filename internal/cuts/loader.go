@@ -3,6 +3,7 @@ package cuts
 import (
 	"errors"
 
+	"github.com/slotkv/slotkv/internal/bulk"
 	"github.com/slotkv/slotkv/internal/netloop"
 	"github.com/slotkv/slotkv/pkg/engine"
 )
@@ -61,6 +62,9 @@ func (l *Loader) apply(buf []byte) {
 	if err != nil {
 		l.Fail(err)
 		return
+	}
+	if used > bulk.Large { // The log may share part of either, so neither is written over.
+		l.rest, buf = nil, nil
 	}
 	l.rest = append(l.rest[:0], input[used:]...)
 	if next := func() { l.room <- buf }; l.Pace != nil {
