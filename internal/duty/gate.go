@@ -81,7 +81,7 @@ func (g *Gate) Syncs(c *Conditions) bool {
 // Pass returns how much of the log replies may show, and until when they may be sent. pledge is what the
 // run's receipt may say at present.
 func (g *Gate) Pass(c *Conditions, pledge topology.Pledge) (safe history.Offset, leaseEnd replication.Instant) {
-	safe, leaseEnd = g.Quorum.Gate(c.End)
+	safe, leaseEnd = g.Gate(c.End)
 	if c.Async {
 		safe = c.End
 	}
@@ -135,7 +135,7 @@ func (g *Gate) Committed(c *Conditions) history.Position {
 	}
 	offset := g.released
 	if c.Async { // Its failovers lose writes by design, and do not wait for them.
-		offset, _ = g.Quorum.Gate(offset)
+		offset, _ = g.Gate(offset)
 	}
 	if offset < g.history.Fork { // The promotion has put what it inherited on record.
 		return history.Position{}
@@ -146,7 +146,7 @@ func (g *Gate) Committed(c *Conditions) history.Position {
 // Durable reports whether the primary and all that it counts have the log up to an offset: synced to
 // the AOF where there is one, and with files set in a snapshot elsewhere. saved is the primary's last snapshot.
 func (g *Gate) Durable(c *Conditions, saved, offset history.Offset, files bool) bool {
-	committed, _ := g.Quorum.Gate(offset)
+	committed, _ := g.Gate(offset)
 	own := c.Synced >= offset && (c.Logs || !files || saved >= offset)
 	return committed >= offset && own && g.HaveFiled(offset, files)
 }

@@ -18,10 +18,13 @@ func (w *Writer) grow(size int) bool {
 		return true
 	}
 	room := max(size, min(length, 1<<20), length/4) + margin
-	if w.Refused = w.Refused || !w.Room(length+size, length+room); !w.Refused {
-		w.Buf = bulk.Grow(w.Buf, room)
+	w.Refused = w.Refused || !w.Room(length+size, length+room)
+	if w.Refused {
+		w.Omitted += size + 1
+		return false
 	}
-	return !w.Refused
+	w.Buf = bulk.Grow(w.Buf, room)
+	return true
 }
 
 // Raw adds bytes that are framed already.
@@ -34,10 +37,12 @@ func (w *Writer) Raw(p []byte) {
 // Settle is for whoever repeats replies. It asks Room about all that has been written, numbers included,
 // and if that is too much, discards what has been written since m.
 func (w *Writer) Settle(m Mark) {
+	w.Omitted = 0
 	if w.Room == nil || len(w.Buf) < askFrom {
 		return
 	}
-	if w.Refused = w.Refused || !w.Room(len(w.Buf), cap(w.Buf)); w.Refused {
+	w.Refused = w.Refused || !w.Room(len(w.Buf), cap(w.Buf))
+	if w.Refused {
 		w.Rewind(m)
 	}
 }

@@ -18,6 +18,8 @@ type Writer struct {
 	// is set and strings are left out, so the output is of no use. Marks stay valid.
 	Room    func(length, capacity int) bool
 	Refused bool
+	// Omitted counts the bytes that have been left out since the last Settle.
+	Omitted int
 }
 
 // OK writes the status OK.

@@ -88,7 +88,7 @@ func TestRestoreRefusesAPayloadThatInflates(t *testing.T) {
 	}
 	s.Limits.StreamBlockBytes = 4096
 	before := s.Memory().Data
-	if got := c.Do("RESTORE", "copy", "0", payload).String(); !strings.Contains(got, "128 times its size") {
+	if got := c.Do("RESTORE", "copy", "0", payload).String(); !strings.Contains(got, "256 times its size") {
 		t.Fatalf("got %.100s", got)
 	}
 	s.ReclaimAll()

@@ -49,6 +49,15 @@ func TestNumbersInATransactionCountAsOutput(t *testing.T) {
 	node.ExpectInfo("client_output_buffer_limit_disconnections", "1")
 }
 
+func TestATransactionsWritesOutliveItsClient(t *testing.T) {
+	node := bed.Node(t, "--client-output-buffer-limit", "normal 8kb 0 0")
+	node.Expect("SETRANGE k 59999 x", "60000")
+	node.Expect("XADD s 1-1 f v", "1-1")
+	node.Expect("XGROUP CREATE s g 0", "OK")
+	dial(t, node).send("MULTI\r\nGET k\r\nXREADGROUP GROUP g first STREAMS s >\r\nXCLAIM s g second 0 1-1\r\nEXEC\r\n").rest()
+	node.Expect("XPENDING s g", "[1 1-1 1-1 [[second 1]]]")
+}
+
 func TestAScriptGetsWholeRepliesWhateverItsClientsLimit(t *testing.T) {
 	node := bed.Node(t, "--client-output-buffer-limit", "normal 64kb 0 0")
 	node.Expect("SETRANGE k 999999 x", "1000000")

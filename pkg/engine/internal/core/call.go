@@ -206,7 +206,10 @@ func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {
 }
 
 // ReplyTooLong reports whether the handler must give up with ErrLongReply.
-func (c *Call) ReplyTooLong() bool { return c.Reply.Mark()-c.start > maxReply || c.Reply.Refused }
+// A read may stop as soon as its reply is of no use, but a write must have its effect all the same.
+func (c *Call) ReplyTooLong() bool {
+	return int(c.Reply.Mark()-c.start)+c.Reply.Omitted > maxReply || c.Reply.Refused && c.Command.Flags&Write == 0
+}
 
 // Commands returns all commands, by name.
 func (c *Call) Commands() []*Command { return c.engine.commands.all }

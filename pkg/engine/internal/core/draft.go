@@ -47,12 +47,12 @@ func (c *Call) Draft(key, payload []byte) (keyspace.Entry, error) {
 // stream's shared fields are how it can take more than its size. Decoding it may take draftWork times as many.
 const (
 	draftBase  = 16 << 20
-	draftRatio = 128
+	draftRatio = 256
 	draftWork  = 8
 )
 
 // ErrInflated refuses a payload that is out of all proportion to its value.
-const ErrInflated Error = "ERR the payload would take more than 128 times its size, and 16 MiB"
+const ErrInflated Error = "ERR the payload would take more than 256 times its size, and 16 MiB"
 
 // An allowance is what is left for a draft to take.
 type allowance struct {
