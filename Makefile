@@ -37,7 +37,7 @@ test-docker: ## Test the cluster in containers
 RACE_TESTS ?= IOThreads|Together|Replica.*Resumes|AOFCanBeSwitched|KillingEveryPrimary|RollingRestart|GrowingIsInvisible|MessagesReach|ReplacedByABlank|TLS
 
 test-race: ## Run the race detector on what has goroutines
-	CGO_ENABLED=1 go test -race ./internal/aof ./internal/spool
+	CGO_ENABLED=1 go test -race ./internal/format/aof ./internal/node/persistence/spool
 	SLOTKV_TEST_BUILD=-race go test -count=1 -tags invariants -timeout 30m -run '$(RACE_TESTS)' ./test/node ./test/cluster
 
 test-portable: ## Test a node that does without epoll, as on macOS

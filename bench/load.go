@@ -10,8 +10,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/netloop"
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
 )
 
 const (
@@ -58,28 +58,29 @@ func (t *tape) add(d time.Duration) {
 }
 
 type caller struct {
-	socket  netloop.Socket
+	socket  netpoll.Socket
 	request []byte
 	unsent  []byte
 	replies replyCounter
 	sentAt  time.Time
-	watched netloop.Interest
+	watched netpoll.Interest
 }
 
-type callers map[netloop.Socket]*caller
+type callers map[netpoll.Socket]*caller
 
 func (all callers) dial(c *caller, addr string) error {
 	conn, err := net.Dial("tcp", addr)
 	if err != nil {
 		return err
 	}
-	if c.socket, err = netloop.Take(conn); err == nil {
+	c.socket, err = netpoll.Take(conn)
+	if err == nil {
 		all[c.socket], c.watched = c, 0
 	}
 	return err
 }
 
-func (all callers) redial(c *caller, poller *netloop.Poller, addr string) error {
+func (all callers) redial(c *caller, poller *netpoll.Poller, addr string) error {
 	err := poller.Watch(c.socket, c.watched, 0)
 	delete(all, c.socket)
 	c.socket.Close()
@@ -129,7 +130,7 @@ func (l load) numberer() func(request []byte) bool {
 
 // run goes on until enough says so, which is asked before each pipeline.
 func (l load) run(addr string, enough func(elapsed time.Duration) bool) (o outcome, err error) {
-	poller, err := netloop.NewPoller()
+	poller, err := netpoll.NewPoller()
 	if err != nil {
 		return o, err
 	}
@@ -181,18 +182,19 @@ func (l load) run(addr string, enough func(elapsed time.Duration) bool) (o outco
 	return o, err
 }
 
-func (c *caller) send(poller *netloop.Poller) error {
+func (c *caller) send(poller *netpoll.Poller) error {
 	n, err := c.socket.Write(c.unsent)
 	was := c.watched
-	if c.unsent, c.watched = c.unsent[n:], netloop.Readable; len(c.unsent) > 0 {
-		c.watched |= netloop.Writable
+	c.unsent, c.watched = c.unsent[n:], netpoll.Readable
+	if len(c.unsent) > 0 {
+		c.watched |= netpoll.Writable
 	}
 	return errors.Join(err, poller.Watch(c.socket, was, c.watched))
 }
 
 // advance reports whether the pipeline's last reply has come.
-func (c *caller) advance(poller *netloop.Poller, ready netloop.Interest, buf []byte) (bool, error) {
-	if ready&netloop.Readable == 0 {
+func (c *caller) advance(poller *netpoll.Poller, ready netpoll.Interest, buf []byte) (bool, error) {
+	if ready&netpoll.Readable == 0 {
 		return false, c.send(poller)
 	}
 	n, err := c.socket.Read(buf)

@@ -46,7 +46,8 @@ func run() (err error) {
 	flag.String("bind", "", "ignored with -floor")
 	flag.String("dir", "", "ignored with -floor")
 	flag.Parse()
-	switch b.only, err = regexp.Compile(*only); {
+	b.only, err = regexp.Compile(*only)
+	switch {
 	case err != nil:
 		return err
 	case *floor > 0:

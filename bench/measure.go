@@ -75,7 +75,8 @@ func median(rounds [][]sample, server int, figure func(sample) float64) float64 
 func (b *bench) speed() {
 	t := b.table("Speed", "Work", "Per CPU second", "Range", "Throughput", "Thousands a second", "p99.9, ms")
 	for _, sc := range b.scenes() {
-		if sc.works = slices.DeleteFunc(sc.works, func(w work) bool { return !b.wants(sc.title + " " + w.name) }); len(sc.works) == 0 {
+		sc.works = slices.DeleteFunc(sc.works, func(w work) bool { return !b.wants(sc.title + " " + w.name) })
+		if len(sc.works) == 0 {
 			continue
 		}
 		var ours, theirs *server

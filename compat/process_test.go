@@ -32,7 +32,8 @@ type process struct {
 func start(cmd *exec.Cmd) (*process, error) {
 	p := &process{cmd: cmd, exited: make(chan struct{})}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if cmd.Stderr = p; cmd.Stdout == nil {
+	cmd.Stderr = p
+	if cmd.Stdout == nil {
 		cmd.Stdout = p
 	}
 	if err := cmd.Start(); err != nil {
@@ -51,7 +52,8 @@ func startFor(t *testing.T, cmd *exec.Cmd) *process {
 	p, err := start(cmd)
 	must(t, err)
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() {
+		p.kill()
+		if t.Failed() {
 			t.Log(p.report())
 		}
 	})
@@ -95,7 +97,7 @@ func (p *process) kill() {
 // claims keeps the listeners of freeAddr from being collected, which would close them.
 var claims sync.Map
 
-// freeAddr returns an address that stays free while nothing listens on it. As in test/bed, the port
+// freeAddr returns an address that stays free while nothing listens on it. As in test/harness, the port
 // is an even one below the ephemeral range, and whoever listens on the next has claimed it.
 func freeAddr() string {
 	addr := func(port int) string { return fmt.Sprint("127.0.0.1:", port) }

@@ -1,6 +1,6 @@
 PREFIX ?= /usr/local
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
-VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/release/release.go)
+VERSION := $(shell sed -n 's/^const Version = "\(.*\)"/\1/p' internal/platform/release/release.go)
 
 .PHONY: install dist test-install
 

@@ -8,10 +8,10 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // outputs are regular expressions.
 var outputs = map[string]string{
@@ -44,8 +44,8 @@ func TestExamples(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	programs, err := os.ReadDir(dir)
-	bed.Must(t, err)
-	cluster := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 3, Replicas: 1})
+	harness.Must(t, err)
+	cluster := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 3, Replicas: 1})
 	for _, program := range programs {
 		t.Run(program.Name(), func(t *testing.T) {
 			want := regexp.MustCompile("^" + outputs[program.Name()] + "\n$")

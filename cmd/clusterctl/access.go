@@ -5,8 +5,8 @@ import (
 	"errors"
 	"os"
 
-	"github.com/slotkv/slotkv/internal/ctl"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // access is how clusterctl gets into a cluster.
@@ -22,12 +22,13 @@ type access struct {
 	TLSKeyFile        string `name:"tls-key-file" placeholder:"PATH" help:"Its key."`
 }
 
-func (a access) resolve() (resolved ctl.Access, err error) {
+func (a access) resolve() (resolved admin.Access, err error) {
 	for secret, path := range map[*string]string{&a.ClusterSecret: a.ClusterSecretFile, &a.Password: a.PasswordFile} {
 		if path == "" {
 			continue
 		}
-		if *secret, err = trust.ReadSecret(path); err != nil {
+		*secret, err = trust.ReadSecret(path)
+		if err != nil {
 			return resolved, err
 		}
 	}
@@ -45,7 +46,7 @@ func (a access) resolve() (resolved ctl.Access, err error) {
 }
 
 // passOn gives the processes of a local cluster the secret and the password, where other users cannot see them.
-func passOn(a ctl.Access) error {
+func passOn(a admin.Access) error {
 	switch {
 	case a.Certs != nil:
 		return errors.New("local runs on loopback, without TLS")

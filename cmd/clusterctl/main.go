@@ -18,10 +18,10 @@ import (
 	"github.com/mattn/go-isatty"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/slotkv/slotkv/internal/ctl"
-	"github.com/slotkv/slotkv/internal/release"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/transfer"
+	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/admin/importer"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/release"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -122,8 +122,8 @@ func (s shape) Validate() error {
 	return nil
 }
 
-func (s shape) resolve() ctl.Shape {
-	resolved := ctl.Shape{Shards: 3, Replicas: s.Replicas, Mode: topology.Mode{Cache: s.Cache}}
+func (s shape) resolve() admin.Shape {
+	resolved := admin.Shape{Shards: 3, Replicas: s.Replicas, Mode: topology.Mode{Cache: s.Cache}}
 	if s.Unsharded {
 		resolved.Shards, resolved.Name = 1, cmp.Or(s.Name, "mymaster")
 	}
@@ -146,13 +146,13 @@ type output struct {
 // Validate is called by kong.
 func (l *commandLine) Validate() error {
 	if len(l.Addr) == 0 {
-		return errors.New("--addr needs a host:port, such as " + ctl.DefaultAddr)
+		return errors.New("--addr needs a host:port, such as " + admin.DefaultAddr)
 	}
 	for i, addr := range l.Addr {
 		l.Addr[i] = strings.TrimSpace(addr)
 		host, port, _ := net.SplitHostPort(l.Addr[i])
 		if number, err := strconv.ParseUint(port, 10, 16); host == "" || err != nil || number == 0 {
-			return fmt.Errorf("--addr needs a host:port, such as %s, not %q", ctl.DefaultAddr, addr)
+			return fmt.Errorf("--addr needs a host:port, such as %s, not %q", admin.DefaultAddr, addr)
 		}
 	}
 	if l.Timeout <= 0 {
@@ -166,48 +166,48 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	if err != nil {
 		return err
 	}
-	c := &ctl.Ctl{
+	c := &admin.Ctl{
 		Addrs: l.Addr, Access: access, Timeout: l.Timeout,
 		In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Terminal: isatty.IsTerminal(os.Stdout.Fd()),
 	}
 	switch command {
 	case "local":
-		if len(l.Addr) > 1 || l.Addr[0] != ctl.DefaultAddr {
+		if len(l.Addr) > 1 || l.Addr[0] != admin.DefaultAddr {
 			return errors.New("local starts sentinels of its own; choose their ports with --port, not --addr")
 		}
 		if err := passOn(access); err != nil {
 			return err
 		}
-		return c.Local(ctx, ctl.LocalOptions{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir})
+		return c.Local(ctx, admin.LocalOptions{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir})
 	case "create":
 		return c.Create(ctx, l.Create.resolve(), l.Create.IfNeeded)
 	case "add-shard":
 		return c.AddShard(ctx, l.AddShard.Replicas)
 	case "rebalance":
-		return c.Rebalance(ctx, ctl.RebalanceOptions{Consent: ctl.Consent(l.Rebalance.consent), ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight})
+		return c.Rebalance(ctx, admin.RebalanceOptions{Consent: admin.Consent(l.Rebalance.consent), ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight})
 	case "move":
-		return c.Move(ctx, l.Move.Slots, l.Move.To, ctl.Consent(l.Move.consent))
+		return c.Move(ctx, l.Move.Slots, l.Move.To, admin.Consent(l.Move.consent))
 	case "remove-shard <shard>":
-		return c.RemoveShard(ctx, l.RemoveShard.Shard, ctl.Consent(l.RemoveShard.consent))
+		return c.RemoveShard(ctx, l.RemoveShard.Shard, admin.Consent(l.RemoveShard.consent))
 	case "add-replica", "add-replica <shard>":
 		return c.AddReplica(ctx, l.AddReplica.Shard, l.AddReplica.Node)
 	case "remove-node <node>":
 		return c.RemoveNode(ctx, l.RemoveNode.Node)
 	case "failover", "failover <shard>":
-		return c.Failover(ctx, ctl.FailoverOptions(l.Failover))
+		return c.Failover(ctx, admin.FailoverOptions(l.Failover))
 	case "events":
-		return c.Events(ctx, ctl.StatusOptions(l.Events))
+		return c.Events(ctx, admin.StatusOptions(l.Events))
 	case "check":
 		return c.Check(ctx)
 	case "acknowledge":
 		return c.Acknowledge(ctx)
 	case "status":
-		return c.Status(ctx, ctl.StatusOptions(l.Status))
+		return c.Status(ctx, admin.StatusOptions(l.Status))
 	case "completion <shell>":
 		_, err := fmt.Println(completionScripts[l.Completion.Shell])
 		return err
 	case "import", "import <files>":
-		return c.Import(ctx, transfer.ImportOptions(l.Import))
+		return c.Import(ctx, importer.ImportOptions(l.Import))
 	case "backup <dir>":
 		return c.Backup(ctx, l.Backup.Dir)
 	case "ping":
@@ -225,7 +225,7 @@ const description = `Forms, changes and shows a slotkv cluster. For example:
 
 func newParser(line *commandLine) *kong.Kong {
 	return kong.Must(line, kong.Name("clusterctl"), kong.Description(description),
-		kong.Vars{"addr": ctl.DefaultAddr, "version": "slotkv " + release.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+		kong.Vars{"addr": admin.DefaultAddr, "version": "slotkv " + release.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 }
 
 func main() {

@@ -11,17 +11,18 @@ import (
 	"syscall"
 
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/monitor"
 	"github.com/slotkv/slotkv/internal/node"
-	"github.com/slotkv/slotkv/internal/release"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/platform/release"
+	"github.com/slotkv/slotkv/internal/platform/telemetry"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 func main() {
 	signal.Ignore(syscall.SIGHUP, syscall.SIGPIPE) // A server outlives its terminal, and the reader of its log.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Args[1:])
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "slotkv-node:", err)
 		os.Exit(1)
 	}
@@ -58,7 +59,7 @@ func runNode(ctx context.Context, args []string) error {
 		defer out.Close()
 	}
 	level := new(slog.LevelVar)
-	log, flush := monitor.OpenLog(out, cfg.LogJSON, level)
+	log, flush := telemetry.OpenLog(out, cfg.LogJSON, level)
 	defer flush()
 	for _, text := range warnings {
 		log.Warn(text)

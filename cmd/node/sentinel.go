@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/monitor"
+	"github.com/slotkv/slotkv/internal/platform/telemetry"
 	"github.com/slotkv/slotkv/pkg/sentinel"
 )
 
@@ -39,7 +39,7 @@ func runSentinel(ctx context.Context, args []string) error {
 	} else if err != nil {
 		return fmt.Errorf("%w; see `slotkv-node sentinel --help`", err)
 	}
-	log, flush := monitor.OpenLog(os.Stdout, options.logJSON, nil)
+	log, flush := telemetry.OpenLog(os.Stdout, options.logJSON, nil)
 	defer flush()
 	options.Logger = log
 	return sentinel.Run(ctx, options.Config)

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel"
 )
 

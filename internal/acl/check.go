@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slotkv/slotkv/internal/glob"
+	"github.com/slotkv/slotkv/internal/format/glob"
 )
 
 // A Reason is what a user was denied. Of several, the highest says most.

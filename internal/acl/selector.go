@@ -109,7 +109,8 @@ func (s *selector) addKeys(rule string) error {
 	if i < 0 {
 		i, s.keys = len(s.keys), append(s.keys, keyPattern{glob: glob})
 	}
-	if s.keys[i].use |= use; s.keys[i] == (keyPattern{"*", Read | Write}) { // which is described as ~*, and must read back so
+	s.keys[i].use |= use
+	if s.keys[i] == (keyPattern{"*", Read | Write}) { // which is described as ~*, and must read back so
 		s.allKeys, s.keys = true, nil
 	}
 	return nil

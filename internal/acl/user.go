@@ -148,7 +148,8 @@ func (us *Users) applyAll(u *User, rules []string) error {
 		i += last
 	}
 	for _, r := range whole {
-		if r.Reason = us.apply(u, r.Rule); r.Reason == nil && u.size() > maxUserSize {
+		r.Reason = us.apply(u, r.Rule)
+		if r.Reason == nil && u.size() > maxUserSize {
 			r.Reason = errUserSize
 		}
 		if r.Reason != nil {

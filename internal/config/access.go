@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // Access are the options that say who may use a node, and who the node is to others.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 func TestWhereSecretsComeFrom(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/glob"
+	"github.com/slotkv/slotkv/internal/format/glob"
 )
 
 // A Config is a plain value. Copies share their slices, which nothing changes in place.

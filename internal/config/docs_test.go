@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/doctest"
+	"github.com/slotkv/slotkv/test/doctest"
 )
 
 type optionRow struct {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 // Past these limits Load fails. They catch a file that includes itself, and one that is no redis.conf.
@@ -30,7 +30,8 @@ func Load(args []string, warn func(string)) (Config, error) {
 	}
 	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		var err error
-		if c.File, err = filepath.Abs(args[0]); err == nil {
+		c.File, err = filepath.Abs(args[0])
+		if err == nil {
 			err = l.readFile(args[0])
 		}
 		if err != nil {
@@ -121,7 +122,8 @@ func (l *loader) readFile(path string) error {
 }
 
 func (l *loader) readLine(where string, line []byte) error {
-	if line = bytes.TrimSpace(line); bytes.ContainsAny(line, "\x00\r") {
+	line = bytes.TrimSpace(line)
+	if bytes.ContainsAny(line, "\x00\r") {
 		return fmt.Errorf("%sthis is not UTF-8 text with LF or CRLF line ends", where)
 	}
 	if len(line) == 0 || line[0] == '#' {
@@ -230,7 +232,8 @@ func (c *Config) finish() error {
 }
 
 func (c *Config) resolvePaths() (err error) {
-	if c.Dir, err = filepath.Abs(c.Dir); err != nil {
+	c.Dir, err = filepath.Abs(c.Dir)
+	if err != nil {
 		return fmt.Errorf("dir: %w", err)
 	}
 	if c.LogFile != "" && !filepath.IsAbs(c.LogFile) {

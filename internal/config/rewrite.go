@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slotkv/slotkv/internal/datadir"
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/platform/datadir"
 )
 
 const rewriteHeading = "# Written by CONFIG REWRITE"

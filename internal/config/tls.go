@@ -4,7 +4,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // TLS are the options that say which connections are encrypted.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 // A value converts between an option's text and its field.

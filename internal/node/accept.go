@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
 )
 
 const (
@@ -25,15 +25,15 @@ func (n *node) startAccepting() (err error) {
 		if l.tls {
 			go n.acceptTLS(l)
 		} else {
-			err = errors.Join(err, n.poller.Watch(l.socket, 0, netloop.Readable))
+			err = errors.Join(err, n.poller.Watch(l.socket, 0, netpoll.Readable))
 		}
 	}
 	return err
 }
 
-func (n *node) acceptReady(events []netloop.Event) {
+func (n *node) acceptReady(events []netpoll.Event) {
 	for _, l := range n.listeners {
-		if slices.ContainsFunc(events, func(e netloop.Event) bool { return e.Socket == l.socket }) {
+		if slices.ContainsFunc(events, func(e netpoll.Event) bool { return e.Socket == l.socket }) {
 			n.accept(l)
 		}
 	}
@@ -58,11 +58,11 @@ func (n *node) accept(l *listener) {
 		if err != nil && !l.paused {
 			n.pauseAccepting(l, err)
 		}
-		if socket == netloop.NoSocket {
+		if socket == netpoll.NoSocket {
 			return
 		}
-		c := n.greet(front.Accepted(socket, from), l.outside)
-		if c.Place() == front.OverflowPlace {
+		c := n.greet(clients.Accepted(socket, from), l.outside)
+		if c.Place() == clients.OverflowPlace {
 			overflowed++
 		}
 		// Those that were refused are closed in this turn, and the others must be read before newcomers push them out.
@@ -73,7 +73,7 @@ func (n *node) accept(l *listener) {
 }
 
 func (n *node) pauseAccepting(l *listener, why error) {
-	n.Log.Warn("cannot accept a connection", "error", errors.Join(why, n.poller.Watch(l.socket, netloop.Readable, 0)))
+	n.Log.Warn("cannot accept a connection", "error", errors.Join(why, n.poller.Watch(l.socket, netpoll.Readable, 0)))
 	l.paused = true
 	n.resumeAcceptingLater(l)
 }
@@ -81,7 +81,8 @@ func (n *node) pauseAccepting(l *listener, why error) {
 func (n *node) resumeAcceptingLater(l *listener) {
 	time.AfterFunc(acceptPause, func() {
 		n.Mailbox.Post(func() {
-			if l.paused = n.poller.Watch(l.socket, 0, netloop.Readable) != nil; l.paused {
+			l.paused = n.poller.Watch(l.socket, 0, netpoll.Readable) != nil
+			if l.paused {
 				n.resumeAcceptingLater(l)
 			}
 		})
@@ -110,7 +111,7 @@ func (n *node) arrive(conn net.Conn, outside bool) error {
 	case <-n.ctx.Done():
 		return conn.Close()
 	}
-	arrival, err := front.Arrive(conn)
+	arrival, err := clients.Arrive(conn)
 	if err != nil {
 		<-n.entrance.arriving
 		return err
@@ -123,7 +124,7 @@ func (n *node) arrive(conn net.Conn, outside bool) error {
 	return nil
 }
 
-func (n *node) greet(arrival front.Arrival, outside bool) *front.Client {
+func (n *node) greet(arrival clients.Arrival, outside bool) *clients.Client {
 	c := n.Front.Adopt(arrival, nil)
 	addr, _ := netip.ParseAddrPort(c.Addr)
 	c.Outside, c.Barred = outside, n.Config.ProtectedMode && n.access.users.Open() && !addr.Addr().IsLoopback()
@@ -131,16 +132,16 @@ func (n *node) greet(arrival front.Arrival, outside bool) *front.Client {
 	switch e := n.entrance; {
 	case c.Barred && n.Config.ClusterSecret == "":
 		n.refuse(c, errProtected)
-	case n.Front.Count(front.ClientPlace) >= min(n.Config.MaxClients, e.clientPlaces) || c.Socket() > e.lastClient:
+	case n.Front.Count(clients.ClientPlace) >= min(n.Config.MaxClients, e.clientPlaces) || c.Socket() > e.lastClient:
 		n.overflow(c)
 	default:
-		c.SetPlace(front.ClientPlace)
+		c.SetPlace(clients.ClientPlace)
 		n.Front.Stats.Accepted++
 	}
 	return c
 }
 
-func (n *node) refuse(c *front.Client, reply string) {
+func (n *node) refuse(c *clients.Client, reply string) {
 	c.Session.Reply.Error(reply)
 	n.Front.Stats.Rejected++
 	c.Finish()

@@ -5,10 +5,10 @@ import (
 
 	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/trust"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 const (
@@ -21,7 +21,7 @@ type access struct {
 	users    *acl.Users
 	log      acl.Log
 	password string       // requirepass, as it was last given to the default user
-	login    peer.Login   // to the primary of replicaof
+	login    peers.Login  // to the primary of replicaof
 	certs    *trust.Certs // nil without TLS
 	refusals trust.Refusals
 
@@ -78,13 +78,13 @@ func (n *node) requirePassword() {
 }
 
 // logOut gives a connection the rights of a new one.
-func (n *node) logOut(c *front.Client) {
+func (n *node) logOut(c *clients.Client) {
 	c.User, c.Authenticated = n.access.users.Default, n.access.users.Open()
 	n.guard(c)
 }
 
 // logIn makes a connection a user's, if the password is right.
-func (n *node) logIn(c *front.Client, name, password []byte) error {
+func (n *node) logIn(c *clients.Client, name, password []byte) error {
 	user := n.access.users.Authenticate(string(name), string(password))
 	if user == nil {
 		n.noteDenial(c, acl.Denial{Reason: acl.DeniedAuth, Context: acl.TopLevel, Object: "AUTH", Username: string(name)})
@@ -99,17 +99,17 @@ func (n *node) logIn(c *front.Client, name, password []byte) error {
 //
 // A connection whose User is nil is exempt from all rules, and no change to the users touches it. Those
 // that this node has dialled are so, and those that have proved the cluster's secret.
-func (n *node) guard(c *front.Client) {
-	overflow := c.Place() == front.OverflowPlace
+func (n *node) guard(c *clients.Client) {
+	overflow := c.Place() == clients.OverflowPlace
 	stranger := c.User != nil && (c.Barred || !c.Authenticated && !n.access.users.Open())
-	c.SetStranger(stranger || overflow)
+	c.SetUnauthenticated(stranger || overflow)
 	switch {
 	case overflow:
 		c.Session.Guard = refuseOverflow
 	case stranger && c.Barred:
 		c.Session.Guard = refuseBarred
 	case stranger:
-		c.Session.Guard = refuseStranger
+		c.Session.Guard = refuseUnauthenticated
 	case c.User == nil || c.User.Unrestricted():
 		c.Session.Guard = nil
 	default:
@@ -117,14 +117,14 @@ func (n *node) guard(c *front.Client) {
 	}
 }
 
-func refuseStranger(r *acl.Request) error {
+func refuseUnauthenticated(r *acl.Request) error {
 	if r != nil && r.Command.NoAuth {
 		return nil
 	}
 	return errNoAuth
 }
 
-func (n *node) permit(c *front.Client, r *acl.Request) error {
+func (n *node) permit(c *clients.Client, r *acl.Request) error {
 	if r == nil {
 		return nil
 	}
@@ -138,20 +138,21 @@ func (n *node) permit(c *front.Client, r *acl.Request) error {
 	return &acl.Refusal{Verdict: verdict, User: c.User, Context: r.Context}
 }
 
-func (n *node) noteDenial(c *front.Client, d acl.Denial) {
+func (n *node) noteDenial(c *clients.Client, d acl.Denial) {
 	n.access.log.Add(d, n.clientLine(c), n.Front.Now, n.Config.ACLLogLength)
 }
 
 // enforce must follow each change to the users. It closes the connections whose user is gone or may no
 // longer hear their channels; self, which may be nil, first gets its reply.
-func (n *node) enforce(self *front.Client) {
+func (n *node) enforce(self *clients.Client) {
 	for _, c := range n.Front.Clients() {
 		if c.User == nil {
 			continue
 		}
 		allowed := n.access.users.Get(c.User.Name) == c.User
 		c.Session.Topics(func(name string, isPattern bool) { allowed = allowed && c.User.MayListen(name, isPattern) })
-		if n.guard(c); !allowed {
+		n.guard(c)
+		if !allowed {
 			choose(c == self, c.Finish, c.Close)()
 		}
 	}
@@ -169,10 +170,10 @@ func (n *node) auth(s *engine.Session, args [][]byte) error {
 		return engine.Error("ERR AUTH <password> called without any password configured for the default user. Are you sure your configuration is correct?")
 	}
 	s.Reply.OK()
-	return n.logIn(front.Of(s), name, args[len(args)-1])
+	return n.logIn(clients.Of(s), name, args[len(args)-1])
 }
 
-func userName(c *front.Client) string {
+func userName(c *clients.Client) string {
 	if c.User == nil {
 		return "(superuser)"
 	}

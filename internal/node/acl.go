@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/datadir"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/platform/datadir"
 )
 
 const (
@@ -71,7 +71,7 @@ func writeSet(w *resp.Writer, name string, members []string) {
 }
 
 func aclWhoAmI(s *engine.Session, _ [][]byte) error {
-	s.Reply.String(userName(front.Of(s)))
+	s.Reply.String(userName(clients.Of(s)))
 	return nil
 }
 
@@ -152,7 +152,7 @@ func (n *node) aclSetUser(s *engine.Session, args [][]byte) error {
 		return engine.Errorf("ERR %v", err)
 	}
 	s.Reply.OK()
-	n.enforce(front.Of(s))
+	n.enforce(clients.Of(s))
 	return nil
 }
 
@@ -162,7 +162,7 @@ func (n *node) aclDelUser(s *engine.Session, args [][]byte) error {
 		return engine.Error("ERR The 'default' user cannot be removed")
 	}
 	s.Reply.Count(len(names) - len(slices.DeleteFunc(names, n.access.users.Delete)))
-	n.enforce(front.Of(s))
+	n.enforce(clients.Of(s))
 	return nil
 }
 
@@ -225,7 +225,7 @@ func (n *node) aclLoad(s *engine.Session, _ [][]byte) error {
 		return engine.Errorf("ERR %v. The users have not been changed.", err)
 	}
 	s.Reply.OK()
-	n.enforce(front.Of(s))
+	n.enforce(clients.Of(s))
 	return nil
 }
 

@@ -3,10 +3,10 @@ package node
 import (
 	"time"
 
-	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/replicas"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -56,7 +56,8 @@ func (n *node) refresh() {
 	if n.cluster != nil {
 		owned, paused = n.cluster.slots()
 	}
-	if d.serving = owned.Without(paused); !n.leading {
+	d.serving = owned.Without(paused)
+	if !n.leading {
 		d.serving = slots.Set{}
 	}
 	// A write must be able to delete a dead key that is in its way, so none is admitted where keys do not expire.
@@ -103,7 +104,7 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 	if n.door.open && !d.Flushes && (!d.Keyed || n.door.serving.Has(d.Slot)) {
 		return nil
 	}
-	c, writes := front.Of(s), d.Flags&engine.Write != 0
+	c, writes := clients.Of(s), d.Flags&engine.Write != 0
 	data := writes || d.Flags&engine.ReadOnly != 0
 	if n.cluster != nil && (data || d.Keyed || (n.leading || !n.sharded()) && d.Flags&engine.Publishes != 0) {
 		if err := n.route(c, d); err != nil {
@@ -133,7 +134,7 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 }
 
 // route returns nil if this member of a cluster is the place for a command that has keys or touches data.
-func (n *node) route(c *front.Client, d engine.Demand) error {
+func (n *node) route(c *clients.Client, d engine.Demand) error {
 	cl := n.cluster
 	if cl.current == nil {
 		if n.hub.Store.Loading {
@@ -150,7 +151,8 @@ func (n *node) route(c *front.Client, d engine.Demand) error {
 	}
 	owner := cl.shard
 	if d.Keyed {
-		if owner = cl.current.Owner(d.Slot); owner == nil {
+		owner = cl.current.Owner(d.Slot)
+		if owner == nil {
 			return errUnserved
 		}
 	}
@@ -175,7 +177,7 @@ func (n *node) route(c *front.Client, d engine.Demand) error {
 	return engine.Errorf("MOVED %d %s", d.Slot, addrFor(c, cl.current.Node(owner.Primary.ID)))
 }
 
-func (n *node) routeUnsharded(c *front.Client, d engine.Demand) error {
+func (n *node) routeUnsharded(c *clients.Client, d engine.Demand) error {
 	cl := n.cluster
 	switch shard := cl.current.Owner(0); {
 	case n.leading:
@@ -194,7 +196,7 @@ func (n *node) routeUnsharded(c *front.Client, d engine.Demand) error {
 	return nil
 }
 
-func (n *node) admitAsPrimary(c *front.Client, d engine.Demand) error {
+func (n *node) admitAsPrimary(c *clients.Client, d engine.Demand) error {
 	if cl := n.cluster; !n.door.leased || !cl.yield.Admits(cl.shard, d.Flags&(engine.Write|engine.Publishes) != 0) {
 		return cl.hold(c)
 	}
@@ -208,11 +210,11 @@ func (cl *cluster) awaitsPrimary(shard *topology.Shard) bool {
 
 // holdsShard reports whether a replica has its shard's data, if perhaps not the latest.
 func (n *node) holdsShard() bool {
-	return n.cluster.shard.IsInSync(n.cluster.self) || n.link != nil && n.link.State == follow.Connected
+	return n.cluster.shard.IsInSync(n.cluster.self) || n.link != nil && n.link.State == replicas.Connected
 }
 
 // addrFor returns the address at which a client can reach a node.
-func addrFor(c *front.Client, node *topology.Node) string {
+func addrFor(c *clients.Client, node *topology.Node) string {
 	switch {
 	case node == nil:
 		return ":0"
@@ -230,7 +232,7 @@ func (cl *cluster) patience() time.Duration {
 	return 2 * cl.current.DownAfter
 }
 
-func (cl *cluster) hold(c *front.Client) error {
+func (cl *cluster) hold(c *clients.Client) error {
 	if c.HeldFor() > cl.patience() {
 		return choose(cl.current.Sharded(), errClusterDown, errPrimaryDown)
 	}

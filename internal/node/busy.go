@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
 )
 
 // Between two rounds of the clients a busy script runs for at least busyGap, and for busyShare times as long as they took.
@@ -56,12 +56,12 @@ func (b *busyServer) serve() {
 	b.nextRound = time.Now().Add(max(busyGap, busyShare*time.Since(start)))
 }
 
-func busyRule(args [][]byte) front.BusyRule {
+func busyRule(args [][]byte) clients.BusyRule {
 	switch name := args[0]; {
-	case engine.Is(name, peer.CmdHello), engine.Is(name, "replconf"), engine.Is(name, "psync"): // it is another node's
-		return front.Postponed
+	case engine.Is(name, peers.CmdHello), engine.Is(name, "replconf"), engine.Is(name, "psync"): // it is another node's
+		return clients.Postponed
 	case engine.Is(name, "shutdown") && slices.ContainsFunc(args, func(arg []byte) bool { return engine.Is(arg, "nosave") }):
-		return front.Runs
+		return clients.Runs
 	}
-	return front.AsDeclared
+	return clients.AsDeclared
 }

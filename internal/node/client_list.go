@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slotkv/slotkv/internal/feed"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/replicas"
 )
 
 // clientFlags are the letters that Valkey's filters know. Some never apply here.
@@ -30,11 +30,11 @@ func namesOf(flags []flag) (names []string) {
 }
 
 // kindOf returns a client's type, in the words of CLIENT LIST TYPE.
-func (n *node) kindOf(c *front.Client) string {
+func (n *node) kindOf(c *clients.Client) string {
 	switch {
 	case n.link != nil && n.link.Client() == c:
 		return "master"
-	case slices.ContainsFunc(n.hub.Replicas, func(r *feed.Replica) bool { return r.Client == c }):
+	case slices.ContainsFunc(n.hub.Replicas, func(r *replicas.Replica) bool { return r.Client == c }):
 		return "replica"
 	case c.Session.Subscribed():
 		return "pubsub"
@@ -42,19 +42,19 @@ func (n *node) kindOf(c *front.Client) string {
 	return "normal"
 }
 
-func (n *node) flagsOf(c *front.Client) string {
+func (n *node) flagsOf(c *clients.Client) string {
 	s, kind := c.Session, n.kindOf(c)
 	state, t := s.State(), s.Tracking()
 	letters := strings.Join(namesOf([]flag{
 		{"O", c.Monitor}, {"S", kind == "replica"}, {"M", kind == "master"}, {"P", kind == "pubsub"}, {"x", state.Queued >= 0},
-		{"b", c.Waiting()}, {"t", t != nil}, {"R", t != nil && t.Broken}, {"B", t != nil && t.Broadcast}, {"d", state.Spoilt},
+		{"b", c.Waiting()}, {"t", t != nil}, {"R", t != nil && t.Broken}, {"B", t != nil && t.Broadcast}, {"d", state.Dirty},
 		{"r", c.ReadOnly}, {"e", c.NoEvict}, {"T", s.NoTouch},
 	}), "")
 	return choose(letters == "", "N", letters)
 }
 
 // clientLine has Valkey's fields. A client has one buffer for output, not a list, and its arguments lie in its input.
-func (n *node) clientLine(c *front.Client) string {
+func (n *node) clientLine(c *clients.Client) string {
 	state := c.Session.State()
 	input, output := c.Buffered()
 	room := cap(c.Session.Reply.Buf)
@@ -67,19 +67,19 @@ func (n *node) clientLine(c *front.Client) string {
 		state.LastCommand, userName(c), redirectOf(c.Session), protocol(c), c.LibName, c.LibVersion, c.BytesIn, c.BytesOut, c.Commands)
 }
 
-func (n *node) clientWithID(id int64) *front.Client {
-	clients := n.Front.Clients()
-	if i := slices.IndexFunc(clients, func(c *front.Client) bool { return c.ID == id }); i >= 0 {
-		return clients[i]
+func (n *node) clientWithID(id int64) *clients.Client {
+	found := n.Front.Clients()
+	if i := slices.IndexFunc(found, func(c *clients.Client) bool { return c.ID == id }); i >= 0 {
+		return found[i]
 	}
 	return nil
 }
 
-type clientFilter func(*front.Client) bool
+type clientFilter func(*clients.Client) bool
 
 // matching returns the clients that pass the filters of CLIENT LIST or CLIENT KILL.
-func (n *node) matching(self *front.Client, args [][]byte, skipSelf bool) ([]*front.Client, error) {
-	clients := n.Front.Clients()
+func (n *node) matching(self *clients.Client, args [][]byte, skipSelf bool) ([]*clients.Client, error) {
+	found := n.Front.Clients()
 	for len(args) > 0 {
 		if len(args) == 1 {
 			return nil, engine.ErrSyntax
@@ -100,9 +100,9 @@ func (n *node) matching(self *front.Client, args [][]byte, skipSelf bool) ([]*fr
 		if err != nil {
 			return nil, err
 		}
-		clients = slices.DeleteFunc(clients, func(c *front.Client) bool { return filter(c) == negated })
+		found = slices.DeleteFunc(found, func(c *clients.Client) bool { return filter(c) == negated })
 	}
-	return slices.DeleteFunc(clients, func(c *front.Client) bool { return c == self && skipSelf }), nil
+	return slices.DeleteFunc(found, func(c *clients.Client) bool { return c == self && skipSelf }), nil
 }
 
 // idFilter takes the numbers at the start of args.
@@ -113,14 +113,15 @@ func idFilter(args [][]byte) (_ clientFilter, rest [][]byte, _ error) {
 		if !isNumber {
 			break
 		}
-		if ids[id] = true; id < 1 {
+		ids[id] = true
+		if id < 1 {
 			return nil, nil, engine.Error("ERR client-id should be greater than 0")
 		}
 	}
 	if len(ids) == 0 {
 		return nil, nil, engine.ErrSyntax
 	}
-	return func(c *front.Client) bool { return ids[c.ID] }, args, nil
+	return func(c *clients.Client) bool { return ids[c.ID] }, args, nil
 }
 
 func (n *node) filter(name string, arg []byte) (clientFilter, error) {
@@ -142,19 +143,19 @@ func (n *node) filter(name string, arg []byte) (clientFilter, error) {
 		return nil, engine.Errorf("ERR DB number should be between 0 and %d", n.Engine.Databases()-1)
 	}
 	filter := map[string]clientFilter{
-		"type":     func(c *front.Client) bool { return n.kindOf(c) == kind },
-		"user":     func(c *front.Client) bool { return c.User != nil && c.User.Name == value },
-		"addr":     func(c *front.Client) bool { return c.Addr == value },
-		"laddr":    func(c *front.Client) bool { return c.LocalAddr == value },
-		"ip":       func(c *front.Client) bool { return strings.HasPrefix(c.Addr, net.JoinHostPort(value, "")) },
-		"name":     func(c *front.Client) bool { return c.Name == value },
-		"lib-name": func(c *front.Client) bool { return c.LibName == value },
-		"lib-ver":  func(c *front.Client) bool { return c.LibVersion == value },
-		"flags":    func(c *front.Client) bool { return strings.Trim(value, n.flagsOf(c)) == "" },
-		"capa":     func(c *front.Client) bool { return strings.Trim(value, c.Capabilities) == "" },
-		"db":       func(c *front.Client) bool { return int64(c.Session.State().DB) == number },
-		"maxage":   func(c *front.Client) bool { return n.secondsSince(c.Since) >= number },
-		"idle":     func(c *front.Client) bool { return n.secondsSince(c.Active) >= number },
+		"type":     func(c *clients.Client) bool { return n.kindOf(c) == kind },
+		"user":     func(c *clients.Client) bool { return c.User != nil && c.User.Name == value },
+		"addr":     func(c *clients.Client) bool { return c.Addr == value },
+		"laddr":    func(c *clients.Client) bool { return c.LocalAddr == value },
+		"ip":       func(c *clients.Client) bool { return strings.HasPrefix(c.Addr, net.JoinHostPort(value, "")) },
+		"name":     func(c *clients.Client) bool { return c.Name == value },
+		"lib-name": func(c *clients.Client) bool { return c.LibName == value },
+		"lib-ver":  func(c *clients.Client) bool { return c.LibVersion == value },
+		"flags":    func(c *clients.Client) bool { return strings.Trim(value, n.flagsOf(c)) == "" },
+		"capa":     func(c *clients.Client) bool { return strings.Trim(value, c.Capabilities) == "" },
+		"db":       func(c *clients.Client) bool { return int64(c.Session.State().DB) == number },
+		"maxage":   func(c *clients.Client) bool { return n.secondsSince(c.Since) >= number },
+		"idle":     func(c *clients.Client) bool { return n.secondsSince(c.Active) >= number },
 	}[name]
 	if filter == nil {
 		return nil, engine.ErrSyntax

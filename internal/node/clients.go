@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
 )
 
 func (n *node) clientCommands() []engine.HostCommand {
@@ -44,12 +44,12 @@ func (n *node) clientCommands() []engine.HostCommand {
 }
 
 func clientID(s *engine.Session, _ [][]byte) error {
-	s.Reply.Int(front.Of(s).ID)
+	s.Reply.Int(clients.Of(s).ID)
 	return nil
 }
 
 func clientGetName(s *engine.Session, _ [][]byte) error {
-	if name := front.Of(s).Name; name != "" {
+	if name := clients.Of(s).Name; name != "" {
 		s.Reply.String(name)
 	} else {
 		s.Reply.Null()
@@ -67,11 +67,11 @@ func setName(s *engine.Session, field *string, value []byte, what string) error 
 }
 
 func clientSetName(s *engine.Session, args [][]byte) error {
-	return setName(s, &front.Of(s).Name, args[2], "Client names")
+	return setName(s, &clients.Of(s).Name, args[2], "Client names")
 }
 
 func clientSetInfo(s *engine.Session, args [][]byte) error {
-	switch c := front.Of(s); {
+	switch c := clients.Of(s); {
 	case engine.Is(args[2], "lib-name"):
 		return setName(s, &c.LibName, args[3], string(args[2]))
 	case engine.Is(args[2], "lib-ver"):
@@ -81,7 +81,7 @@ func clientSetInfo(s *engine.Session, args [][]byte) error {
 }
 
 func clientReply(s *engine.Session, args [][]byte) error {
-	switch c := front.Of(s); {
+	switch c := clients.Of(s); {
 	case engine.Is(args[2], "on"):
 		c.Mute = 0
 		s.Reply.OK()
@@ -106,19 +106,19 @@ func clientNoTouch(s *engine.Session, args [][]byte) error {
 
 func clientCapa(s *engine.Session, args [][]byte) error {
 	if slices.ContainsFunc(args[2:], func(arg []byte) bool { return engine.Is(arg, "redirect") }) {
-		front.Of(s).Capabilities = "r"
+		clients.Of(s).Capabilities = "r"
 	}
 	s.Reply.OK()
 	return nil
 }
 
 func (n *node) clientInfo(s *engine.Session, _ [][]byte) error {
-	s.Reply.Text(n.clientLine(front.Of(s)) + "\n")
+	s.Reply.Text(n.clientLine(clients.Of(s)) + "\n")
 	return nil
 }
 
 func (n *node) clientList(s *engine.Session, args [][]byte) error {
-	clients, err := n.matching(front.Of(s), args[2:], false)
+	clients, err := n.matching(clients.Of(s), args[2:], false)
 	var lines strings.Builder
 	for _, c := range clients {
 		lines.WriteString(n.clientLine(c) + "\n")
@@ -128,7 +128,7 @@ func (n *node) clientList(s *engine.Session, args [][]byte) error {
 }
 
 func (n *node) clientKill(s *engine.Session, args [][]byte) error {
-	self, filters, byAddr := front.Of(s), args[2:], len(args) == 3
+	self, filters, byAddr := clients.Of(s), args[2:], len(args) == 3
 	if byAddr {
 		filters = [][]byte{[]byte("addr"), args[2]}
 	}

@@ -4,7 +4,7 @@ import (
 	"errors"
 
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/front"
+	"github.com/slotkv/slotkv/internal/node/clients"
 )
 
 var (
@@ -41,7 +41,7 @@ func (n *node) checkUser(u *acl.User) error {
 }
 
 // withholds reports whether an option's value is kept from a client, as it would lift the client's limits.
-func (n *node) withholds(c *front.Client, name, value string) bool {
+func (n *node) withholds(c *clients.Client, name, value string) bool {
 	isPassword := name == "requirepass" || name == "masterauth" || name == "primaryauth"
 	isSecret := isPassword && value != "" && value == n.Config.ClusterSecret
 	return isSecret && c != nil && c.User != nil && !c.User.Unrestricted()
@@ -49,7 +49,7 @@ func (n *node) withholds(c *front.Client, name, value string) bool {
 
 // vet reports whether a peer's messages may be passed on. In a closed cluster they may not come from a node
 // that has been kept out, since anyone can publish there.
-func (n *node) vet(p *front.Peer) bool {
+func (n *node) vet(p *clients.Peer) bool {
 	m := n.cluster.current
 	if p.Vetted == m.Version {
 		return true

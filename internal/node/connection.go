@@ -3,10 +3,10 @@ package node
 import (
 	"bytes"
 
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/trust"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 const (
@@ -49,7 +49,7 @@ func ofConnection(commands []engine.HostCommand) []engine.HostCommand {
 
 // HELLO [protover [AUTH username password] [SETNAME clientname]]
 func (n *node) hello(s *engine.Session, args [][]byte) error {
-	c, w := front.Of(s), &s.Reply
+	c, w := clients.Of(s), &s.Reply
 	resp3, name := w.RESP3, c.Name
 	if len(args) > 1 {
 		version, ok := resp.ParseInt(args[1])
@@ -80,7 +80,7 @@ func (n *node) hello(s *engine.Session, args [][]byte) error {
 			return err
 		}
 	}
-	if c.Stranger() {
+	if c.Unauthenticated() {
 		return engine.Error("NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> AUTH <user> <pass> " +
 			"option can be used to authenticate the client and select the RESP protocol version at the same time")
 	}
@@ -89,7 +89,7 @@ func (n *node) hello(s *engine.Session, args [][]byte) error {
 	return nil
 }
 
-func (n *node) describe(w *resp.Writer, c *front.Client) {
+func (n *node) describe(w *resp.Writer, c *clients.Client) {
 	text := func(name, value string) {
 		w.String(name)
 		w.String(value)
@@ -107,7 +107,7 @@ func (n *node) describe(w *resp.Writer, c *front.Client) {
 	w.Array(0)
 }
 
-func protocol(c *front.Client) int { return choose(c.Session.Reply.RESP3, 3, 2) }
+func protocol(c *clients.Client) int { return choose(c.Session.Reply.RESP3, 3, 2) }
 
 func (n *node) mode() string { return choose(n.sharded(), "cluster", "standalone") }
 
@@ -131,12 +131,12 @@ func checkName(name []byte, what string) error {
 
 func quit(s *engine.Session, _ [][]byte) error {
 	s.Reply.OK()
-	front.Of(s).Finish()
+	clients.Of(s).Finish()
 	return nil
 }
 
 func (n *node) reset(s *engine.Session, _ [][]byte) error {
-	c := front.Of(s)
+	c := clients.Of(s)
 	n.Engine.Reset(s)
 	n.logOut(c)
 	c.Name, c.ReadOnly, c.Mute, c.Monitor = "", false, 0, false
@@ -146,7 +146,7 @@ func (n *node) reset(s *engine.Session, _ [][]byte) error {
 
 func setReadOnly(on bool) func(*engine.Session, [][]byte) error {
 	return func(s *engine.Session, _ [][]byte) error {
-		front.Of(s).ReadOnly = on
+		clients.Of(s).ReadOnly = on
 		s.Reply.OK()
 		return nil
 	}

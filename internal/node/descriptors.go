@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/lobby"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/platform/listen"
 )
 
 const (
@@ -30,7 +30,7 @@ const (
 type entrance struct {
 	arriving chan struct{}
 	// handshakes are those of TLS, and overflowHandshakes those whose sockets are past lastClient.
-	handshakes, overflowHandshakes lobby.Lobby
+	handshakes, overflowHandshakes listen.Lobby
 
 	// These are the highest numbers that the sockets of a client and of a peer may have. The system hands out
 	// the lowest free one, so a higher number means that few are left.
@@ -38,16 +38,16 @@ type entrance struct {
 	clientPlaces         int // that the descriptors allow
 	overflowPlaces       int // 0 for a standalone node, which refuses at once
 
-	overflow []*front.Client // oldest first
-	busy     bool            // connections are being accepted from within a script
+	overflow []*clients.Client // oldest first
+	busy     bool              // connections are being accepted from within a script
 }
 
 func newEntrance(cfg *config.Config) *entrance {
-	all := lobby.Descriptors()
+	all := listen.Descriptors()
 	kept := min(keptDescriptors, all/4)
 	e := &entrance{
 		arriving:   make(chan struct{}, maxArriving),
-		handshakes: lobby.Lobby{Size: maxHandshakes, Silent: 100 * time.Millisecond, Talking: 3 * time.Second},
+		handshakes: listen.Lobby{Size: maxHandshakes, Silent: 100 * time.Millisecond, Talking: 3 * time.Second},
 		lastClient: all - kept - 1, lastPeer: all - kept - 1, clientPlaces: math.MaxInt,
 	}
 	if len(cfg.Join) == 0 {
@@ -58,12 +58,12 @@ func newEntrance(cfg *config.Config) *entrance {
 	e.lastPeer += kept / 2
 	e.clientPlaces = e.lastClient / each
 	e.overflowPlaces = min(max(forPeers/2/each, 1), maxOverflow)
-	e.overflowHandshakes = lobby.Lobby{Size: min(max(forPeers/4, 1), maxOverflow), Silent: 5 * time.Millisecond, Talking: time.Second}
+	e.overflowHandshakes = listen.Lobby{Size: min(max(forPeers/4, 1), maxOverflow), Silent: 5 * time.Millisecond, Talking: time.Second}
 	return e
 }
 
 // lobbyFor returns where a new TLS connection shakes hands, or nil if its descriptor is needed for files.
-func (e *entrance) lobbyFor(conn *net.TCPConn) *lobby.Lobby {
+func (e *entrance) lobbyFor(conn *net.TCPConn) *listen.Lobby {
 	socket := math.MaxInt
 	if raw, err := conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { socket = int(fd) }) // after a failure it is refused

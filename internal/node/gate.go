@@ -3,42 +3,42 @@ package node
 import (
 	"math"
 
+	"github.com/slotkv/slotkv/internal/cluster/shard"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/duty"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/history"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // gate reads the clock, so it must come after the commands whose replies it judges.
-func (n *node) gate() front.Gate {
+func (n *node) gate() clients.Gate {
 	cl := n.cluster
 	if cl == nil || !n.leading {
-		return front.Gate{Safe: min(n.Engine.Log.End(), n.hub.Store.Safe()), Leased: true}
+		return clients.Gate{Safe: min(n.Engine.Log.End(), n.hub.Store.Safe()), Leased: true}
 	}
 	conditions := n.conditions()
 	safe, leaseEnd := cl.gate.Pass(&conditions, cl.receipts.Binding())
-	return front.Gate{Safe: safe, Leased: leaseEnd == math.MaxInt64 || peer.Now() < leaseEnd}
+	return clients.Gate{Safe: safe, Leased: leaseEnd == math.MaxInt64 || peers.Now() < leaseEnd}
 }
 
-func (n *node) conditions() duty.Conditions {
+func (n *node) conditions() shard.Conditions {
 	files, cfg := n.hub.Store, n.Config
-	c := duty.Conditions{
+	c := shard.Conditions{
 		End: n.Engine.Log.End(), Written: files.Progress.Written, Synced: files.Progress.Synced, Logs: files.Logs() && !files.Incomplete,
 		Async: cfg.Durability != config.Replicated, MinReplicas: cfg.MinReplicasToWrite,
 	}
 	switch cfg.AppendFsync {
 	case config.FsyncAlways:
-		c.Fsync = duty.Always
+		c.Fsync = shard.Always
 	case config.FsyncNo:
-		c.Fsync = duty.Never
+		c.Fsync = shard.Never
 	}
 	return c
 }
 
-// durable implements duty.Durable.
-func (n *node) durable(offset history.Offset, files bool) bool {
+// durable implements shard.Durable.
+func (n *node) durable(offset replication.Offset, files bool) bool {
 	conditions := n.conditions()
 	return n.cluster.gate.Durable(&conditions, n.hub.Store.Saved(), offset, files)
 }
@@ -47,7 +47,7 @@ func (n *node) durable(offset history.Offset, files bool) bool {
 func (n *node) openReceipts() {
 	cl, conditions := n.cluster, n.conditions()
 	conditions.Logs = n.Config.AppendOnly // once it has loaded
-	cl.receipts = duty.NewReceipts(cl.folder.Receipts, &conditions)
+	cl.receipts = shard.NewReceipts(cl.folder.Receipts, &conditions)
 	stored := make(chan struct{})
 	cl.folder.KeepReceipts(cl.receipts.Earlier, topology.Receipt{Run: cl.self.Run, Pledge: cl.receipts.Binding()}, func() { close(stored) })
 	<-stored

@@ -3,8 +3,8 @@ package node
 import (
 	"time"
 
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/node/clients"
 )
 
 // stopLimit is how many times down-after a node that is told to stop waits to be relieved of its role.
@@ -59,17 +59,17 @@ func (n *node) stopping() bool { return n.cluster.departure != nil || n.door.clo
 
 // A departure is the time between the request to stop and the stop.
 type departure struct {
-	asker      *front.Client // nil for a signal
+	asker      *clients.Client // nil for a signal
 	then       func()
 	deadline   time.Time
 	lastNeeded time.Time // by its shard, or by a client that had to be redirected
 }
 
-func (d *departure) awaitedBy(c *front.Client) bool { return d != nil && d.asker == c }
+func (d *departure) awaitedBy(c *clients.Client) bool { return d != nil && d.asker == c }
 
 // depart calls then once the shard and the clients can do without this node, or it has waited long enough.
 // A second request does not wait.
-func (n *node) depart(asker *front.Client, then func()) {
+func (n *node) depart(asker *clients.Client, then func()) {
 	cl := n.cluster
 	if cl == nil || cl.departure != nil || !n.isNeeded() {
 		then()

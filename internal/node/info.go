@@ -13,10 +13,10 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/release"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/internal/platform/release"
 )
 
 // A sheet is lines of "name:value".
@@ -82,7 +82,7 @@ func (n *node) info(s *engine.Session, args [][]byte) error {
 	}
 	out.begin("Keyspace")
 	n.keyspaceInfo(&out)
-	if c := front.Of(s); !named("keyspace") && s.MayBlock() && c.Mute == 0 {
+	if c := clients.Of(s); !named("keyspace") && s.MayBlock() && c.Mute == 0 {
 		n.replyWithin(c, out.String(), withoutKeys)
 		return nil
 	}
@@ -96,7 +96,7 @@ func (n *node) info(s *engine.Session, args [][]byte) error {
 const keyspacePatience = 100 * time.Millisecond
 
 // replyWithin replies with a text that tells of data if the gate releases it in time, and otherwise with one that does not.
-func (n *node) replyWithin(c *front.Client, text, fallback string) {
+func (n *node) replyWithin(c *clients.Client, text, fallback string) {
 	if gate := n.gate(); gate.Leased && gate.Safe >= n.Engine.Log.End() {
 		c.Session.Reply.Text(text)
 		return
@@ -139,7 +139,7 @@ func (n *node) clientsInfo(s *sheet) {
 		watching += min(c.Session.State().Watched, 1)
 	}
 	pause := max(n.door.pausedUntil.Sub(n.Front.Now), 0)
-	s.add("connected_clients", n.Front.Count(front.ClientPlace), "maxclients", n.Config.MaxClients,
+	s.add("connected_clients", n.Front.Count(clients.ClientPlace), "maxclients", n.Config.MaxClients,
 		"client_recent_max_input_buffer", maxInput, "client_recent_max_output_buffer", maxOutput, "blocked_clients", blocked,
 		"tracking_clients", n.Engine.TrackingUsage().Sessions, "pubsub_clients", subscribed, "watching_clients", watching,
 		"total_watched_keys", n.Engine.Usage().WatchedKeys,
@@ -150,7 +150,7 @@ func (n *node) persistenceInfo(s *sheet) {
 	files, f := n.hub.Store, n.status().files
 	outcome := func(failed bool) string { return choose(failed, "err", "ok") }
 	running := func(since time.Time) int64 { return choose(since.IsZero(), -1, n.secondsSince(since)) }
-	s.add("loading", f.loading, "async_loading", 0, "current_cow_size", n.Engine.Usage().CutMemory,
+	s.add("loading", f.loading, "async_loading", 0, "current_cow_size", n.Engine.Usage().SnapshotMemory,
 		"rdb_changes_since_last_save", f.unsaved, "rdb_bgsave_in_progress", f.saving, "rdb_last_save_time", f.lastSave.Unix(),
 		"rdb_last_bgsave_status", outcome(f.saveFailed), "rdb_last_bgsave_time_sec", int64(files.SaveTook/time.Second),
 		"rdb_current_bgsave_time_sec", running(files.SaveSince), "rdb_saves", f.saves,
@@ -189,13 +189,13 @@ func (n *node) replicationInfo(s *sheet) {
 	if !n.isPrimary() {
 		host, port, state := n.primary()
 		idle := int64(-1)
-		if state == follow.Connected {
+		if state == replicas.Connected {
 			idle = n.secondsSince(n.link.Client().Active)
 		}
-		s.add("master_host", host, "master_port", port, "master_link_status", choose(state == follow.Connected, "up", "down"),
-			"master_last_io_seconds_ago", idle, "master_sync_in_progress", state == follow.Syncing, "slave_repl_offset", end, "slave_read_only", 1,
+		s.add("master_host", host, "master_port", port, "master_link_status", choose(state == replicas.Connected, "up", "down"),
+			"master_last_io_seconds_ago", idle, "master_sync_in_progress", state == replicas.Syncing, "slave_repl_offset", end, "slave_read_only", 1,
 			"slave_read_repl_offset", end, "slave_priority", 100, "replica_announced", 1)
-		if n.link != nil && state != follow.Connected {
+		if n.link != nil && state != replicas.Connected {
 			s.add("master_link_down_since_seconds", n.secondsSince(n.link.DownSince))
 		}
 	}

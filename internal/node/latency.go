@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
 )
 
 // keptSpikes is how many seconds with a spike are kept for each event. Older ones count only for the totals.

@@ -5,16 +5,16 @@ import (
 	"net"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/bind"
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/netloop"
+	"github.com/slotkv/slotkv/internal/platform/listen"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
 )
 
 // A listener is one port at one address. Without TLS the loop itself accepts from it: a goroutine would
 // double the cost of a connection, and on a busy machine add its wait for a core.
 type listener struct {
 	net.Listener // closed at once unless it is for TLS
-	socket       netloop.Socket
+	socket       netpoll.Socket
 	tls, outside bool
 	paused       bool // the poller does not watch it, after a failure
 }
@@ -22,7 +22,7 @@ type listener struct {
 // listeners are those that are in use, those for outsiders last.
 type listeners []*listener
 
-func listen(cfg *config.Config) (all listeners, err error) {
+func openListeners(cfg *config.Config) (all listeners, err error) {
 	for _, p := range []struct {
 		port         int
 		tls, outside bool
@@ -31,9 +31,9 @@ func listen(cfg *config.Config) (all listeners, err error) {
 			continue
 		}
 		var bound []net.Listener
-		bound, err = bind.Listen(cfg.Bind, p.port, 0)
+		bound, err = listen.Listen(cfg.Bind, p.port, 0)
 		for _, b := range bound {
-			socket, failure := netloop.Copy(b)
+			socket, failure := netpoll.Copy(b)
 			if err = errors.Join(err, failure); failure == nil {
 				all = append(all, &listener{Listener: b, socket: socket, tls: p.tls, outside: p.outside})
 			}

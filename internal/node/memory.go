@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/goheap"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/platform/goheap"
 )
 
 func (n *node) configureMemory() {
@@ -70,7 +70,7 @@ func clientNoEvict(s *engine.Session, args [][]byte) error {
 	if !on && !engine.Is(args[2], "off") {
 		return engine.ErrSyntax
 	}
-	front.Of(s).SetNoEvict(on)
+	clients.Of(s).SetNoEvict(on)
 	s.Reply.OK()
 	return nil
 }

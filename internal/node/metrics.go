@@ -3,12 +3,12 @@ package node
 import (
 	"time"
 
-	"github.com/slotkv/slotkv/internal/monitor"
-	"github.com/slotkv/slotkv/internal/release"
+	"github.com/slotkv/slotkv/internal/platform/release"
+	"github.com/slotkv/slotkv/internal/platform/telemetry"
 )
 
 // describe writes the node's metrics.
-func (e *exposure) describe(s *monitor.Sheet, age time.Duration) {
+func (e *exposure) describe(s *telemetry.Sheet, age time.Duration) {
 	s.Gauge("build_info", "Is 1, and names the version and the mode.", 1, "version", release.Version, "mode", e.mode)
 	s.Gauge("status_age_seconds", "Age of these figures. It rises while the loop is busy.", age.Seconds())
 	s.Flag("ready", "Whether the process does what its role asks.", e.unready == nil)
@@ -19,14 +19,14 @@ func (e *exposure) describe(s *monitor.Sheet, age time.Duration) {
 	e.files.describe(s)
 }
 
-func (e *exposure) describeCommands(s *monitor.Sheet) {
+func (e *exposure) describeCommands(s *telemetry.Sheet) {
 	for i := range e.commands {
 		c := &e.commands[i]
 		s.Counter("commands_total", "Commands that have run.", c.Calls, "command", c.Name)
 		s.Counter("commands_failed_total", "Commands that ran and gave an error.", c.Failed, "command", c.Name)
 		s.Counter("commands_rejected_total", "Requests that were refused or redirected before they ran.", c.Rejected, "command", c.Name)
 		s.Histogram("command_duration_seconds", "Time that commands took to run. That of brief ones is sampled.",
-			monitor.Durations{Count: c.Calls, Sum: c.Spent, Below: c.Latency.Below}, "command", c.Name)
+			telemetry.Durations{Count: c.Calls, Sum: c.Spent, Below: c.Latency.Below}, "command", c.Name)
 	}
 	const errorsHelp = "Error replies, by their first word."
 	s.Counter("errors_total", errorsHelp, e.errors["ERR"], "code", "ERR") // so that there is a series before the first error
@@ -35,7 +35,7 @@ func (e *exposure) describeCommands(s *monitor.Sheet) {
 	}
 }
 
-func (st *status) describeClients(s *monitor.Sheet) {
+func (st *status) describeClients(s *telemetry.Sheet) {
 	t := &st.traffic
 	s.Gauge("clients", "Open connections, without those of replicas.", float64(st.clients))
 	s.Gauge("clients_limit", "The option maxclients.", float64(st.maxClients))
@@ -49,13 +49,13 @@ func (st *status) describeClients(s *monitor.Sheet) {
 	s.Counter("network_sent_bytes_total", "Bytes written to connections.", t.BytesOut)
 	s.Gauge("gate_held_clients", "Clients with replies that wait for replicas, the AOF or the lease.", float64(st.gated))
 	s.Histogram("gate_wait_seconds", "Time that held replies waited for replicas, the AOF or the lease.",
-		monitor.Durations{Count: t.Gate.Count, Sum: t.Gate.Sum, Below: t.Gate.Below})
+		telemetry.Durations{Count: t.Gate.Count, Sum: t.Gate.Sum, Below: t.Gate.Below})
 }
 
-func (st *status) describeData(s *monitor.Sheet) {
+func (st *status) describeData(s *telemetry.Sheet) {
 	s.Gauge("keys", "Keys in all databases.", float64(st.usage.Keys))
 	s.Gauge("memory_used_bytes", "Memory of the data, with the copies that a snapshot keeps.", float64(st.usage.Memory))
-	s.Gauge("memory_snapshot_bytes", "Memory of the copies that a running snapshot keeps.", float64(st.usage.CutMemory))
+	s.Gauge("memory_snapshot_bytes", "Memory of the copies that a running snapshot keeps.", float64(st.usage.SnapshotMemory))
 	s.Gauge("memory_limit_bytes", "The option maxmemory; 0 is no limit.", float64(st.maxMemory))
 	s.Gauge("pending_frees", "Values that wait to be freed in the background.", float64(st.usage.PendingFrees))
 	s.Counter("keyspace_hits_total", "Reads of keys that existed.", st.data.Hits)
@@ -64,8 +64,9 @@ func (st *status) describeData(s *monitor.Sheet) {
 	s.Counter("evicted_keys_total", "Keys deleted to stay within maxmemory.", st.data.Evicted)
 }
 
-func (st *status) describeReplication(s *monitor.Sheet) {
-	if s.Flag("primary", "Whether the node is a primary.", st.primary); !st.primary {
+func (st *status) describeReplication(s *telemetry.Sheet) {
+	s.Flag("primary", "Whether the node is a primary.", st.primary)
+	if !st.primary {
 		s.Flag("primary_link_up", "Whether a replica is following its primary.", st.linked)
 	}
 	s.Gauge("log_offset_bytes", "End of the node's log.", float64(st.offset))
@@ -80,7 +81,7 @@ func (st *status) describeReplication(s *monitor.Sheet) {
 	s.Gauge("move_bytes", "Bytes sent or received in the running attempt to move slots.", float64(st.moved))
 }
 
-func (f *filesStatus) describe(s *monitor.Sheet) {
+func (f *filesStatus) describe(s *telemetry.Sheet) {
 	s.Flag("loading", "Whether the node is loading data.", f.loading)
 	s.Gauge("unsaved_changes", "Changes since the last dump.", float64(f.unsaved))
 	s.Flag("saving", "Whether a dump is being written.", f.saving)

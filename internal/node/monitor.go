@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/trust"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // observations is what the node keeps of the commands that it has run.
 type observations struct {
-	monitors []*front.Client
+	monitors []*clients.Client
 	slow     []slowCall // oldest first
 	slowID   int64
 	spikes   map[string]*spikes // by event
@@ -42,8 +42,9 @@ func (n *node) monitor(s *engine.Session, _ [][]byte) error {
 	if !s.MayBlock() {
 		return engine.Error("ERR MONITOR isn't allowed for DENY BLOCKING client")
 	}
-	c := front.Of(s)
-	if c.Monitor = true; !slices.Contains(n.seen.monitors, c) {
+	c := clients.Of(s)
+	c.Monitor = true
+	if !slices.Contains(n.seen.monitors, c) {
 		n.seen.monitors = append(n.seen.monitors, c)
 	}
 	n.observe()
@@ -52,7 +53,7 @@ func (n *node) monitor(s *engine.Session, _ [][]byte) error {
 }
 
 func (n *node) feedMonitors(s *engine.Session, args [][]byte, flags engine.Flags, scripted bool) {
-	n.seen.monitors = slices.DeleteFunc(n.seen.monitors, func(c *front.Client) bool { return c.Closed() || !c.Monitor })
+	n.seen.monitors = slices.DeleteFunc(n.seen.monitors, func(c *clients.Client) bool { return c.Closed() || !c.Monitor })
 	if len(n.seen.monitors) == 0 {
 		n.observe()
 		return
@@ -77,7 +78,7 @@ func (n *node) feedMonitors(s *engine.Session, args [][]byte, flags engine.Flags
 
 // senderOf returns the address and name of a session's client. One that has none replays the primary's log.
 func (n *node) senderOf(s *engine.Session) (addr, name string) {
-	if c := front.Of(s); c != nil {
+	if c := clients.Of(s); c != nil {
 		return c.Addr, c.Name
 	} else if n.link != nil {
 		addr = n.link.Primary.Addr
@@ -115,7 +116,8 @@ func redact(args [][]byte) [][]byte {
 	case engine.Is(name, "acl"):
 		from = 2
 	case engine.Is(name, "hello"):
-		if after(1, isAuth); from == len(args) && len(args) > 4 { // AUTH may be misspelt
+		after(1, isAuth)
+		if from == len(args) && len(args) > 4 { // AUTH may be misspelt
 			from = 2
 		}
 	case engine.Is(name, "migrate"):

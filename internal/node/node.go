@@ -12,18 +12,18 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/datadir"
-	"github.com/slotkv/slotkv/internal/feed"
-	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/goheap"
-	"github.com/slotkv/slotkv/internal/history"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/commands"
 	"github.com/slotkv/slotkv/internal/loop"
-	"github.com/slotkv/slotkv/internal/member"
-	"github.com/slotkv/slotkv/internal/netloop"
-	"github.com/slotkv/slotkv/internal/release"
-	"github.com/slotkv/slotkv/internal/store"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/node/persistence"
+	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/internal/platform/datadir"
+	"github.com/slotkv/slotkv/internal/platform/goheap"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
+	"github.com/slotkv/slotkv/internal/platform/release"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // redisVersion is the level of the commands, which clients go by.
@@ -33,14 +33,14 @@ type node struct {
 	loop.Env
 	ctx     context.Context // ends with the loop
 	level   *slog.LevelVar
-	poller  *netloop.Poller
-	hub     *feed.Hub
+	poller  *netpoll.Poller
+	hub     *replicas.Hub
 	runID   string
 	started time.Time
 
-	leading bool         // it is a primary
-	link    *follow.Link // to its primary, if it has one
-	cluster *cluster     // nil if it stands alone
+	leading bool           // it is a primary
+	link    *replicas.Link // to its primary, if it has one
+	cluster *cluster       // nil if it stands alone
 
 	door      door
 	listeners listeners
@@ -73,11 +73,11 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 	}
 	defer func() { _ = lock.Close() }()
 	if len(cfg.Join) == 0 {
-		if err := member.CheckStandalone(cfg.Dir); err != nil {
+		if err := peers.CheckStandalone(cfg.Dir); err != nil {
 			return err
 		}
 	}
-	listeners, err := listen(&cfg)
+	listeners, err := openListeners(&cfg)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,8 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 	if err != nil {
 		return err
 	}
-	if n.Disk, n.listeners = disk, listeners; len(cfg.Join) > 0 {
+	n.Disk, n.listeners = disk, listeners
+	if len(cfg.Join) > 0 {
 		n.failure = n.join(listeners.host())
 	}
 	var stopHTTP func()
@@ -115,27 +116,30 @@ func RunOn(ctx context.Context, disk datadir.Disk, cfg config.Config, log *slog.
 }
 
 func newNode(ctx context.Context, cfg *config.Config, log *slog.Logger, level *slog.LevelVar) (n *node, err error) {
-	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: history.NewID(), started: time.Now(), entrance: newEntrance(cfg)}
+	n = &node{Env: loop.Env{Config: cfg, Log: log}, level: level, runID: replication.NewID(), started: time.Now(), entrance: newEntrance(cfg)}
 	n.ctx = ctx
 	if err := n.loadTrust(); err != nil {
 		return nil, err
 	}
 	options := engine.Options{Databases: cfg.Databases, MaxDatabases: config.MaxDatabases, Sharded: len(cfg.Join) > 0, Host: n}
-	if n.Engine, err = engine.New(options); err != nil {
+	n.Engine, err = commands.New(options)
+	if err != nil {
 		return nil, err
 	}
-	if n.poller, err = netloop.NewPoller(); err != nil {
+	n.poller, err = netpoll.NewPoller()
+	if err != nil {
 		return nil, err
 	}
-	if n.Mailbox, err = netloop.NewMailbox(n.poller); err != nil {
+	n.Mailbox, err = netpoll.NewMailbox(n.poller)
+	if err != nil {
 		return nil, err
 	}
-	n.Front = front.New(n.Engine, n.poller, cfg, log)
+	n.Front = clients.New(n.Engine, n.poller, cfg, log)
 	n.Front.ReadGate = n.gate
 	if err := n.Front.StartRelays(cfg.IOThreads-1, n.Mailbox.Wake); err != nil {
 		return nil, err
 	}
-	n.hub = feed.NewHub(&n.Env)
+	n.hub = replicas.NewHub(&n.Env)
 	n.Engine.Log.OnPileUp = n.pileUp
 	n.Engine.Extend(slices.Concat(n.connectionCommands(), n.clientCommands(), n.serverCommands(), n.replicationCommands(),
 		n.forPeers(n.peerCommands()), n.waitCommands(), n.clusterCommands(), n.aclCommands(), n.toolCommands()))
@@ -184,16 +188,16 @@ func (n *node) load() {
 	})
 }
 
-func (n *node) loadHooks() store.Hooks {
-	return store.Hooks{
+func (n *node) loadHooks() persistence.Hooks {
+	return persistence.Hooks{
 		Before: func() error {
 			n.settle()
 			n.Front.CloseUnreleased()
 			n.hub.DropReplicas()
-			n.hub.History, n.door.open = history.History{}, false
+			n.hub.History, n.door.open = replication.History{}, false
 			return nil
 		},
-		After: func(at history.Stamp) {
+		After: func(at replication.Stamp) {
 			n.hub.Restart(at)
 			n.Mailbox.Post(n.followMap)
 		},
@@ -222,7 +226,8 @@ func (n *node) shutDown(save bool, failed func()) {
 	n.door.closing = true
 	n.refresh()
 	n.hub.Store.Save(func(err error) {
-		if n.stopped = n.stopped || err == nil; !n.stopped {
+		n.stopped = n.stopped || err == nil
+		if !n.stopped {
 			n.Log.Error("not shutting down, since the data could not be saved")
 			n.door.closing = false
 			n.refresh()
@@ -246,7 +251,7 @@ func (n *node) close() error {
 }
 
 // Wake implements engine.Host.
-func (n *node) Wake(s *engine.Session) { n.Front.Wake(front.Of(s)) }
+func (n *node) Wake(s *engine.Session) { n.Front.Wake(clients.Of(s)) }
 
 // Published implements engine.Host.
 func (n *node) Published(channel, message []byte) {

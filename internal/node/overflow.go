@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/trust"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // Peers come in on the clients' port, so a member that has no room for another client still accepts the
@@ -23,21 +23,21 @@ const (
 )
 
 // peerOpenings are how a peer's connection starts.
-var peerOpenings = [][]byte{opening(1, trust.CmdProve), opening(peer.HelloArity, peer.CmdHello)}
+var peerOpenings = [][]byte{opening(1, trust.CmdProve), opening(peers.HelloArity, peers.CmdHello)}
 
 func opening(arity int, name string) []byte {
 	return fmt.Appendf(nil, "*%d\r\n$%d\r\n%s\r\n", arity, len(name), name)
 }
 
 // overflow takes a new connection for which there is no client's place.
-func (n *node) overflow(c *front.Client) {
+func (n *node) overflow(c *clients.Client) {
 	e := n.entrance
-	c.SetPlace(front.OverflowPlace)
+	c.SetPlace(clients.OverflowPlace)
 	if e.overflowPlaces == 0 || c.Socket() > e.lastPeer || e.busy { // a peer would have to wait for the script anyway
 		n.refuse(c, errTooMany)
 		return
 	}
-	e.overflow = slices.DeleteFunc(e.overflow, func(c *front.Client) bool { return c.Closed() || c.Place() != front.OverflowPlace })
+	e.overflow = slices.DeleteFunc(e.overflow, func(c *clients.Client) bool { return c.Closed() || c.Place() != clients.OverflowPlace })
 	if len(e.overflow) >= e.overflowPlaces {
 		n.endOverflow(e.overflow[max(0, slices.IndexFunc(e.overflow, hasNotOpened))])
 	}
@@ -58,10 +58,10 @@ func (n *node) overflow(c *front.Client) {
 
 func (n *node) after(d time.Duration, do func()) { time.AfterFunc(d, func() { n.Mailbox.Post(do) }) }
 
-func hasNotOpened(c *front.Client) bool { return c.Consume != nil }
+func hasNotOpened(c *clients.Client) bool { return c.Consume != nil }
 
 // screen passes a connection on to the parser if its input starts as a peer's does.
-func (n *node) screen(c *front.Client, input []byte) {
+func (n *node) screen(c *clients.Client, input []byte) {
 	switch {
 	case slices.ContainsFunc(peerOpenings, func(opening []byte) bool { return bytes.HasPrefix(input, opening) }):
 		c.Consume = nil
@@ -73,31 +73,31 @@ func (n *node) screen(c *front.Client, input []byte) {
 }
 
 // endOverflow refuses a connection, unless it has left its overflow place.
-func (n *node) endOverflow(c *front.Client) {
+func (n *node) endOverflow(c *clients.Client) {
 	e := n.entrance
 	i := slices.Index(e.overflow, c)
 	if i < 0 {
 		return
 	}
 	e.overflow = slices.Delete(e.overflow, i, i+1)
-	if !c.Closed() && c.Place() == front.OverflowPlace {
+	if !c.Closed() && c.Place() == clients.OverflowPlace {
 		n.refuse(c, errTooMany)
 	}
 }
 
 // refuseOverflow guards a connection that has opened as a peer, and has yet to turn out one.
 func refuseOverflow(r *acl.Request) error {
-	if r != nil && (r.Command.Name == trust.CmdProve || r.Command.Name == peer.CmdHello) {
+	if r != nil && (r.Command.Name == trust.CmdProve || r.Command.Name == peers.CmdHello) {
 		return nil
 	}
 	return engine.Error(errTooMany)
 }
 
 // admitPeer gives a connection a peer's place, which frees the one that it had.
-func (n *node) admitPeer(c *front.Client) {
-	if c.Place() == front.OverflowPlace {
+func (n *node) admitPeer(c *clients.Client) {
+	if c.Place() == clients.OverflowPlace {
 		n.Front.Stats.Accepted++
 	}
-	c.SetPlace(front.PeerPlace)
+	c.SetPlace(clients.PeerPlace)
 	n.guard(c)
 }

@@ -5,13 +5,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/slotkv/slotkv/internal/duty"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/history"
-	"github.com/slotkv/slotkv/internal/move"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/cluster/shard"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/migration"
+	"github.com/slotkv/slotkv/internal/node/peers"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -22,23 +21,23 @@ const (
 
 // A greeting is a peer's hello that waits for this node to catch up with the peer's map.
 type greeting struct {
-	client  *front.Client
+	client  *clients.Client
 	cluster string
 	version uint64
 	member  topology.Member
-	epoch   history.Epoch
+	epoch   replication.Epoch
 }
 
 func (n *node) peerCommands() []engine.HostCommand {
 	const flags = engine.Admin | engine.NoScript | engine.Loading | engine.Stale | engine.NoMulti
 	return []engine.HostCommand{
-		{Name: peer.CmdHello, Arity: peer.HelloArity, Flags: flags, Run: n.peerHello,
+		{Name: peers.CmdHello, Arity: peers.HelloArity, Flags: flags, Run: n.peerHello,
 			Syntax: "cluster receiver sender run epoch version", Summary: "Between nodes: says who is calling whom."},
-		{Name: peer.CmdLease, Arity: 1, Flags: flags, Run: n.peerLease,
+		{Name: peers.CmdLease, Arity: 1, Flags: flags, Run: n.peerLease,
 			Summary: "Between nodes: starts a primary's heartbeats."},
-		{Name: peer.CmdExport, Arity: 2, Flags: flags, Run: n.peerExport,
+		{Name: peers.CmdExport, Arity: 2, Flags: flags, Run: n.peerExport,
 			Syntax: "attempt", Summary: "Between nodes: starts the stream of slots that are moving."},
-		{Name: peer.CmdPublish, Arity: 3, Flags: flags, Run: n.peerPublish,
+		{Name: peers.CmdPublish, Arity: 3, Flags: flags, Run: n.peerPublish,
 			Syntax: "channel message", Summary: "Between nodes: passes on a published message."},
 	}
 }
@@ -54,10 +53,10 @@ func (n *node) peerHello(s *engine.Session, args [][]byte) error {
 	case string(args[2]) != string(n.cluster.self.ID):
 		return engine.Errorf("ERR this is node %s, not %.40s", n.cluster.self.ID, args[2])
 	}
-	c := front.Of(s)
+	c := clients.Of(s)
 	c.Suspend()
 	n.cluster.greeted = append(n.cluster.greeted, greeting{
-		client: c, cluster: string(args[1]), version: version, epoch: history.Epoch(epoch),
+		client: c, cluster: string(args[1]), version: version, epoch: replication.Epoch(epoch),
 		member: topology.Member{ID: topology.NodeID(args[3]), Run: topology.RunID(args[4])},
 	})
 	n.answerGreetings()
@@ -86,19 +85,19 @@ func (n *node) answerGreetings() {
 }
 
 // checkReplica returns why a peer is not a replica of this node.
-func (n *node) checkReplica(p *front.Peer) error {
+func (n *node) checkReplica(p *clients.Peer) error {
 	if p == nil || p.Epoch == 0 {
 		return errNoPeer
 	}
 	cl := n.cluster
-	if err := duty.CheckReplica(cl.current, cl.shard, cl.self, p.Member, p.Epoch); err != nil {
+	if err := shard.CheckReplica(cl.current, cl.shard, cl.self, p.Member, p.Epoch); err != nil {
 		return engine.Errorf("ERR %v", err)
 	}
 	return nil
 }
 
 func (n *node) peerLease(s *engine.Session, _ [][]byte) error {
-	c := front.Of(s)
+	c := clients.Of(s)
 	if err := n.checkReplica(c.Peer); err != nil {
 		return err
 	}
@@ -109,9 +108,9 @@ func (n *node) peerLease(s *engine.Session, _ [][]byte) error {
 	cl, member := n.cluster, c.Peer.Member
 	quorum, lease := cl.gate.Quorum, cl.current.Lease()
 	var leaseEnd replication.Instant
-	go peer.Beat(peer.Wrap(cl.during, conn, cl.current.DownAfter), lease, func(sent replication.Instant) {
+	go peers.Beat(peers.Wrap(cl.during, conn, cl.current.DownAfter), lease, func(sent replication.Instant) {
 		n.Mailbox.Leave(func() { quorum.Answered(member, sent) })
-		if peer.Now() >= leaseEnd { // only then can a reply be waiting for this
+		if peers.Now() >= leaseEnd { // only then can a reply be waiting for this
 			n.Mailbox.Wake()
 		}
 		leaseEnd = replication.LeaseEnd(sent, lease)
@@ -120,11 +119,11 @@ func (n *node) peerLease(s *engine.Session, _ [][]byte) error {
 }
 
 func (n *node) peerExport(s *engine.Session, args [][]byte) error {
-	c := front.Of(s)
+	c := clients.Of(s)
 	if c.Peer == nil || c.Peer.Member.ID == "" {
 		return errNoPeer
 	}
-	source, ok := n.cluster.side.(*move.Source)
+	source, ok := n.cluster.side.(*migration.Source)
 	if !ok || string(args[1]) != strconv.FormatUint(uint64(source.ID), 10) || !source.Serve(c) {
 		return engine.Errorf("ERR this node has no attempt %.20s to serve", args[1])
 	}
@@ -132,7 +131,7 @@ func (n *node) peerExport(s *engine.Session, args [][]byte) error {
 }
 
 func (n *node) peerPublish(s *engine.Session, args [][]byte) error {
-	p := front.Of(s).Peer
+	p := clients.Of(s).Peer
 	if p == nil || p.Member.ID == "" {
 		return errNoPeer
 	}

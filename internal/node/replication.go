@@ -7,14 +7,14 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/duty"
-	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/history"
-	"github.com/slotkv/slotkv/internal/move"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/cluster/shard"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/migration"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // standalonePause is how long a standalone replica waits before it dials its primary again.
@@ -73,7 +73,7 @@ func (n *node) replicaOf(addr string) {
 	n.Config.ReplicaOf, n.leading = addr, addr == ""
 	if !n.leading {
 		n.Log.Info("now a replica", "primary", addr)
-		n.follow(peer.Target{Addr: addr}, standalonePause)
+		n.follow(peers.Target{Addr: addr}, standalonePause)
 		for _, c := range n.Front.Clients() {
 			n.Engine.Unblock(c.Session, engine.Error("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)"))
 		}
@@ -108,7 +108,7 @@ func (n *node) roleCommand(s *engine.Session, _ [][]byte) error {
 		return nil
 	}
 	host, port, state := n.primary()
-	if state != follow.Connected {
+	if state != replicas.Connected {
 		end = -1
 	}
 	w.Array(5)
@@ -123,8 +123,8 @@ func (n *node) roleCommand(s *engine.Session, _ [][]byte) error {
 // isPrimary is what clients are told. A node of a cluster that has no role is a replica whose link is down.
 func (n *node) isPrimary() bool { return n.leading || n.cluster == nil && n.Config.ReplicaOf == "" }
 
-func (n *node) primary() (host string, port int, state follow.State) {
-	addr, state := n.Config.ReplicaOf, follow.Connecting
+func (n *node) primary() (host string, port int, state replicas.State) {
+	addr, state := n.Config.ReplicaOf, replicas.Connecting
 	if n.link != nil {
 		addr, state = n.link.Primary.Addr, n.link.State
 	}
@@ -133,9 +133,9 @@ func (n *node) primary() (host string, port int, state follow.State) {
 	return cmp.Or(host, "?"), port, state
 }
 
-func peerOf(c *front.Client) *front.Peer {
+func peerOf(c *clients.Client) *clients.Peer {
 	if c.Peer == nil {
-		c.Peer = &front.Peer{}
+		c.Peer = &clients.Peer{}
 		c.Peer.Host, _, _ = net.SplitHostPort(c.Addr)
 	}
 	return c.Peer
@@ -146,7 +146,7 @@ func (n *node) replconf(s *engine.Session, args [][]byte) error {
 	if len(args)%2 == 0 {
 		return engine.ErrSyntax
 	}
-	c := front.Of(s)
+	c := clients.Of(s)
 	if c == nil {
 		n.replayReplconf(s, args)
 		return nil
@@ -168,7 +168,7 @@ func (n *node) replconf(s *engine.Session, args [][]byte) error {
 			p.Native = p.Native || engine.Is(value, "slotkv")
 			p.Marks = p.Marks || engine.Is(value, "eof")
 		case engine.Is(option, "rdb-only"):
-			p.CutOnly = string(value) != "0"
+			p.SnapshotOnly = string(value) != "0"
 		case engine.Is(option, "rdb-filter-only") && (len(value) == 0 || engine.Is(value, "functions")):
 			p.NoKeys = len(value) > 0
 		default:
@@ -181,21 +181,21 @@ func (n *node) replconf(s *engine.Session, args [][]byte) error {
 
 // replayReplconf acts on a REPLCONF that stands in a log.
 func (n *node) replayReplconf(s *engine.Session, args [][]byte) {
-	target, importing := s.Owner.(*move.Target)
+	target, importing := s.Owner.(*migration.Target)
 	switch {
 	case len(args) == 1:
 	case importing:
 		target.Mark(string(args[1]), string(args[2]))
-	case n.link != nil && engine.Is(args[1], "getack") && engine.Is(args[2], move.Filed):
+	case n.link != nil && engine.Is(args[1], "getack") && engine.Is(args[2], migration.Filed):
 		n.link.FileNow()
 	case n.link != nil && engine.Is(args[1], "getack"):
-		n.link.AckNow(engine.Is(args[2], move.Synced))
+		n.link.AckNow(engine.Is(args[2], migration.Synced))
 	}
 }
 
 // SYNC
 func (n *node) sync(s *engine.Session, _ [][]byte) error {
-	p := peerOf(front.Of(s))
+	p := peerOf(clients.Of(s))
 	p.Mute = true
 	err := n.psync(s, [][]byte{nil, []byte("?"), []byte("-1")})
 	p.Mute = err == nil
@@ -204,19 +204,19 @@ func (n *node) sync(s *engine.Session, _ [][]byte) error {
 
 // PSYNC replicationid offset
 func (n *node) psync(s *engine.Session, args [][]byte) error {
-	c, id := front.Of(s), string(args[1])
+	c, id := clients.Of(s), string(args[1])
 	p := peerOf(c)
 	next, ok := resp.ParseInt(args[2])
 	switch {
 	case !ok:
 		return engine.ErrNotInteger
-	case p.NoKeys && !p.CutOnly:
+	case p.NoKeys && !p.SnapshotOnly:
 		return engine.Error("ERR Filtered replicas are only supported for RDB-only mode")
-	case !n.leading && (p.Epoch != 0 || n.link == nil || n.link.State != follow.Connected):
+	case !n.leading && (p.Epoch != 0 || n.link == nil || n.link.State != replicas.Connected):
 		return errNoLink
 	}
 	n.keepLog()
-	end := history.Offset(next - 1)
+	end := replication.Offset(next - 1)
 	if p.Epoch == 0 {
 		n.admitPeer(c)
 		n.hub.Attach(c, id, end, func() {})
@@ -228,7 +228,7 @@ func (n *node) psync(s *engine.Session, args [][]byte) error {
 	return n.attachMember(c, id, end)
 }
 
-func (n *node) attachMember(c *front.Client, id string, end history.Offset) error {
+func (n *node) attachMember(c *clients.Client, id string, end replication.Offset) error {
 	cl, member := n.cluster, c.Peer.Member
 	quorum := cl.gate.Quorum
 	for _, r := range n.hub.Replicas {
@@ -240,7 +240,7 @@ func (n *node) attachMember(c *front.Client, id string, end history.Offset) erro
 		quorum.Unlinked(member)
 		cl.nextCheck = time.Time{}
 	}
-	if !duty.Link(quorum, member, n.hub.CanResume(id, end)) {
+	if !shard.Link(quorum, member, n.hub.CanResume(id, end)) {
 		cl.nextCheck = time.Time{}
 		return engine.Error("TRYAGAIN the replica must leave the in-sync set before it discards its data")
 	}

@@ -3,9 +3,9 @@ package node
 import (
 	"time"
 
-	"github.com/slotkv/slotkv/internal/duty"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/shard"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/node/peers"
 )
 
 // checkEvery returns how often a member reviews its replicas and renews its report, if nothing happens.
@@ -27,7 +27,7 @@ func (n *node) tendCluster() {
 		if cl.side.Tend() {
 			n.timers.within(0)
 		}
-		if state := cl.side.State(); state.Ready != cl.reported.Transfer.Ready || state.Failed != cl.reported.Transfer.Failed {
+		if state := cl.side.State(); state.Ready != cl.reported.Migration.Ready || state.Failed != cl.reported.Migration.Failed {
 			cl.nextCheck = time.Time{}
 		}
 	}
@@ -72,15 +72,16 @@ func (n *node) report() topology.Report {
 		r.MapVersion = cl.current.Version
 	}
 	if cl.side != nil {
-		r.Transfer = cl.side.State()
+		r.Migration = cl.side.State()
 	}
 	switch {
 	case n.leading:
-		r.Wish = cl.gate.Step(peer.Now(), n.Engine.Log.End())
+		r.InSyncRequest = topology.InSyncRequest(cl.gate.Step(peers.Now(), n.Engine.Log.End()))
 		r.Refusal = n.refusal(usage.Memory)
 	case !files.Loading:
 		var wait time.Duration
-		if r.Standing, wait = duty.Standing(cl.current, cl.shard, cl.promise, peer.Now()); wait > 0 {
+		r.Standing, wait = shard.Standing(cl.current, cl.shard, cl.promise, peers.Now())
+		if wait > 0 {
 			cl.nextCheck = n.Front.Now.Add(min(wait, cl.checkEvery()))
 		}
 	}

@@ -2,7 +2,7 @@ package node
 
 import (
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
 )
 
 // CONFIG REWRITE

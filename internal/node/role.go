@@ -6,12 +6,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/duty"
-	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/member"
-	"github.com/slotkv/slotkv/internal/move"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/shard"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/node/migration"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/node/replicas"
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -22,30 +21,30 @@ const linkPause = 25 * time.Millisecond
 // cluster is what a member of a cluster keeps besides.
 type cluster struct {
 	self    topology.Member
-	links   *member.Links
-	folder  *member.Folder
-	bus     peer.Bus
+	links   *peers.Links
+	folder  *peers.Folder
+	bus     peers.Bus
 	promise *replication.Promise
 
 	mode    topology.Mode   // of newest
 	newest  *topology.Map   // that has come
 	current *topology.Map   // that the node has acted on; nil at first
 	shard   *topology.Shard // this run's, in current; nil if it has none
-	role    duty.Role
-	tenure  duty.Tenure
+	role    shard.Role
+	tenure  shard.Tenure
 	endRole context.CancelFunc
 	during  context.Context // the role
 	greeted []greeting
 
 	// gate is that of the node's last time as a primary. It is nil once the node follows another.
-	gate     *duty.Gate
-	receipts *duty.Receipts
+	gate     *shard.Gate
+	receipts *shard.Receipts
 
 	attempt topology.Attempt
-	side    move.Side // of the attempt, or nil
+	side    migration.Side // of the attempt, or nil
 	strays  slots.Set
 
-	yield     duty.Yield
+	yield     shard.Yield
 	loggedAt  time.Time  // when it was last not a primary with a disk fault
 	departure *departure // nil unless it has been told to stop
 
@@ -55,20 +54,20 @@ type cluster struct {
 
 func (n *node) join(listening string) error {
 	cfg := n.Config
-	identity, err := member.LoadIdentity(cfg.Dir)
+	identity, err := peers.LoadIdentity(cfg.Dir)
 	if err != nil {
 		return err
 	}
-	folder, err := member.OpenFolder(n.Disk, cfg.Dir, identity, n.Log)
+	folder, err := peers.OpenFolder(n.Disk, cfg.Dir, identity, n.Log)
 	if err != nil {
 		return err
 	}
-	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peer.Now())}
+	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peers.Now())}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
-	cl.folder, cl.tenure = folder, duty.NewTenure(folder.Receipts)
+	cl.folder, cl.tenure = folder, shard.NewTenure(folder.Receipts)
 	n.cluster = cl
 	n.openReceipts()
-	cl.links = member.Join(n.ctx, member.Options{
+	cl.links = peers.Join(n.ctx, peers.Options{
 		Dir: cfg.Dir, Identity: identity, Seen: folder.Seen, Sentinels: cfg.Join, Log: n.Log,
 		Host: cmp.Or(cfg.AnnounceHost, listening), Port: strconv.Itoa(n.announcedPort()),
 		OnMap: func(m *topology.Map) {
@@ -93,7 +92,7 @@ func (n *node) followMap() {
 	}
 	m := cl.newest
 	before, _ := cl.slots()
-	shard, next := duty.RoleIn(m, cl.self)
+	shard, next := shard.RoleIn(m, cl.self)
 	changed := next != cl.role
 	if changed {
 		n.leaveRole()
@@ -114,7 +113,7 @@ func (n *node) followMap() {
 	n.Engine.Log.Safe, cl.nextCheck = n.gate().Safe, time.Time{}
 	n.refresh()
 	owned, _ := cl.slots()
-	n.Engine.SpoilWatches(before.Without(owned))
+	n.Engine.DirtyWatches(before.Without(owned))
 	n.Engine.Invalidate(before.Without(owned))
 	n.Engine.Recheck()
 	cl.bus.Follow(n.ctx, m, cl.self, n.Log)
@@ -160,16 +159,16 @@ func (n *node) takeRole() {
 		n.hub.KeepBacklog()
 		n.hub.Lead(r.Epoch)
 		n.leading = true
-		cl.gate = duty.NewGate(replication.NewQuorum(cl.self, m.Lease(), n.Config.BusyDownAfter), n.hub.History)
+		cl.gate = shard.NewGate(replication.NewQuorum(cl.self, m.Lease(), n.Config.BusyDownAfter), n.hub.History)
 	case r.Addr != "":
 		n.Log.Info("now a replica", "shard", cl.shard.ID, "epoch", r.Epoch, "primary", r.Addr)
 		cl.gate = nil
-		primary := peer.TargetOf(m, cl.self, r.Primary.ID, r.Epoch)
+		primary := peers.TargetOf(m, cl.self, r.Primary.ID, r.Epoch)
 		n.follow(primary, linkPause)
 		ctx, term, link := cl.during, cl.promise.Withdraw(), n.link
-		go peer.Retry(ctx, linkPause, n.Log.With("primary", r.Addr), "no heartbeats from the primary", func() error {
+		go peers.Retry(ctx, linkPause, n.Log.With("primary", r.Addr), "no heartbeats from the primary", func() error {
 			began := time.Now()
-			err := peer.Answer(ctx, primary, m.DownAfter, cl.promise, term)
+			err := peers.Answer(ctx, primary, m.DownAfter, cl.promise, term)
 			if time.Since(began) >= m.DownAfter { // the log's connection may be dead too, with no way to notice
 				n.Mailbox.Post(link.Disconnect)
 			}
@@ -178,8 +177,8 @@ func (n *node) takeRole() {
 	}
 }
 
-func (n *node) follow(primary peer.Target, pause time.Duration) {
-	n.link = follow.Start(n.ctx, &n.Env, n.hub, follow.Options{
+func (n *node) follow(primary peers.Target, pause time.Duration) {
+	n.link = replicas.Start(n.ctx, &n.Env, n.hub, replicas.Options{
 		Primary: primary, Pause: pause, Port: n.announcedPort(), Hooks: n.loadHooks(), Fatal: n.fail,
 	})
 }
@@ -219,9 +218,9 @@ func (n *node) followMoves() {
 	switch source := cl.current.Shard(active.From); {
 	case source == nil || n.stopping():
 	case source == cl.shard:
-		cl.side = move.NewSource(&n.Env, n.hub, cl.attempt, cl.mode, n.refresh)
+		cl.side = migration.NewSource(&n.Env, n.hub, cl.attempt, cl.mode, n.refresh)
 	default:
-		cl.side = move.NewTarget(n.ctx, &n.Env, n.hub, cl.attempt, cl.mode, peer.TargetOf(cl.current, cl.self, source.Primary.ID, 0), n.durable)
+		cl.side = migration.NewTarget(n.ctx, &n.Env, n.hub, cl.attempt, cl.mode, peers.TargetOf(cl.current, cl.self, source.Primary.ID, 0), n.durable)
 	}
 }
 
@@ -231,7 +230,7 @@ func (n *node) dropStrays() {
 	cl := n.cluster
 	var strays slots.Set
 	if n.leading && !n.door.diskFault && !n.door.closing && !n.handingOver() {
-		for slot := range duty.Strays(cl.current, cl.shard).All() {
+		for slot := range shard.Strays(cl.current, cl.shard).All() {
 			if n.Engine.SlotSize(slot) > 0 {
 				strays.Add(slot)
 			}

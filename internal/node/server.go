@@ -3,9 +3,9 @@ package node
 import (
 	"slices"
 
-	"github.com/slotkv/slotkv/internal/feed"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/replicas"
 )
 
 const errSaving engine.Error = "ERR Background save already in progress"
@@ -36,7 +36,7 @@ func (n *node) serverCommands() []engine.HostCommand {
 // CONFIG GET pattern [pattern ...]
 func (n *node) configGet(s *engine.Session, args [][]byte) error {
 	pairs := n.Config.Get(texts(args[2:]))
-	pairs = slices.DeleteFunc(pairs, func(pair [2]string) bool { return n.withholds(front.Of(s), pair[0], pair[1]) })
+	pairs = slices.DeleteFunc(pairs, func(pair [2]string) bool { return n.withholds(clients.Of(s), pair[0], pair[1]) })
 	s.Reply.Map(len(pairs))
 	for _, pair := range pairs {
 		s.Reply.String(pair[0])
@@ -98,7 +98,7 @@ func (n *node) switchAOF(s *engine.Session) error {
 func (n *node) resetStats(s *engine.Session, _ [][]byte) error {
 	n.Engine.ResetStats()
 	clear(n.access.log.Denied[:])
-	n.Front.Stats, n.hub.Stats, n.rate = front.Stats{}, feed.Stats{}, rate{}
+	n.Front.Stats, n.hub.Stats, n.rate = clients.Stats{}, replicas.Stats{}, rate{}
 	s.Reply.OK()
 	return nil
 }
@@ -107,7 +107,7 @@ func (n *node) save(s *engine.Session, _ [][]byte) error {
 	if n.hub.Store.Saving() {
 		return errSaving
 	}
-	c := front.Of(s)
+	c := clients.Of(s)
 	c.Suspend()
 	n.hub.Store.Save(func(err error) {
 		if err == nil {
@@ -171,11 +171,12 @@ func (n *node) shutdownCommand(s *engine.Session, args [][]byte) error {
 			return engine.ErrSyntax
 		}
 	}
-	c := front.Of(s)
+	c := clients.Of(s)
 	c.Suspend()
 	stop := func() {
 		n.shutDown(save || !noSave && n.savesOnStop(), func() {
-			if n.stopped = force; !force {
+			n.stopped = force
+			if !force {
 				s.Reply.Error("ERR Errors trying to SHUTDOWN. Check logs.")
 				c.Resume()
 			}

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 // An entry of the slow log keeps this much of a request, and says how much more there was.

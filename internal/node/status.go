@@ -7,12 +7,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/feed"
-	"github.com/slotkv/slotkv/internal/follow"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/history"
-	"github.com/slotkv/slotkv/internal/monitor"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/internal/platform/telemetry"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // A status is what INFO and the metrics both tell. It is a copy, so any goroutine may read it, and
@@ -20,8 +19,8 @@ import (
 type status struct {
 	data    engine.Stats
 	usage   engine.Usage
-	traffic front.Stats
-	syncs   feed.Stats
+	traffic clients.Stats
+	syncs   replicas.Stats
 	files   filesStatus
 
 	clients, maxClients, gated int
@@ -30,7 +29,7 @@ type status struct {
 	mode     string
 	primary  bool
 	linked   bool // to its primary
-	offset   history.Offset
+	offset   replication.Offset
 	replicas []replicaStatus
 	moved    int64 // bytes of the running attempt to move slots
 }
@@ -45,7 +44,7 @@ type filesStatus struct {
 
 type replicaStatus struct {
 	addr    string
-	behind  history.Offset
+	behind  replication.Offset
 	silence time.Duration
 }
 
@@ -59,8 +58,8 @@ func (n *node) status() status {
 			unsaved: files.Unsaved(), saves: files.Saves, rewrites: files.Rewrites, lastSave: files.LastSave,
 			logSize: files.Progress.Size, logQueued: files.Progress.Queued,
 		},
-		clients: n.Front.Count(front.ClientPlace), maxClients: n.Config.MaxClients, gated: n.Front.Gated(), maxMemory: n.Config.MaxMemory,
-		mode: n.mode(), primary: n.isPrimary(), linked: n.link != nil && n.link.State == follow.Connected, offset: n.Engine.Log.End(),
+		clients: n.Front.Count(clients.ClientPlace), maxClients: n.Config.MaxClients, gated: n.Front.Gated(), maxMemory: n.Config.MaxMemory,
+		mode: n.mode(), primary: n.isPrimary(), linked: n.link != nil && n.link.State == replicas.Connected, offset: n.Engine.Log.End(),
 	}
 	for _, r := range n.hub.Replicas {
 		s.replicas = append(s.replicas, replicaStatus{net.JoinHostPort(r.Host, strconv.Itoa(r.Port)), max(s.offset-r.Acked, 0), n.Front.Now.Sub(r.AckedAt)})
@@ -103,7 +102,7 @@ func (n *node) unready() error {
 		return errors.New("its lease has lapsed")
 	case n.leading, cl != nil && cl.shard == nil:
 		return nil
-	case n.link == nil || n.link.State != follow.Connected:
+	case n.link == nil || n.link.State != replicas.Connected:
 		return errors.New("it is not following a primary")
 	case cl != nil && !cl.shard.IsInSync(cl.self):
 		return errors.New("it is not in sync")
@@ -116,7 +115,7 @@ func (n *node) serveHTTP() (stop func(), err error) {
 	if n.Config.HTTPPort == 0 {
 		return func() {}, nil
 	}
-	watcher := monitor.NewWatcher(n.expose())
+	watcher := telemetry.NewWatcher(n.expose())
 	go watcher.Run(n.ctx, func() (exposure, error) {
 		taken := make(chan exposure, 1)
 		if err := n.Mailbox.Call(func() error { taken <- n.expose(); return nil }); err != nil {
@@ -133,8 +132,8 @@ func (n *node) serveHTTP() (stop func(), err error) {
 		}
 		return nil
 	}
-	return monitor.Serve(monitor.Options{Bind: n.Config.Bind, Port: n.Config.HTTPPort, Pprof: n.Config.Pprof, Log: n.Log}, monitor.Source{
-		Metrics: func(s *monitor.Sheet) {
+	return telemetry.Serve(telemetry.Options{Bind: n.Config.Bind, Port: n.Config.HTTPPort, Pprof: n.Config.Pprof, Log: n.Log}, telemetry.Source{
+		Metrics: func(s *telemetry.Sheet) {
 			e, age := watcher.Fresh()
 			e.describe(s, age)
 		},

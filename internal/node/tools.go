@@ -1,9 +1,9 @@
 package node
 
 import (
-	"github.com/slotkv/slotkv/internal/release"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/platform/release"
 )
 
 // toolCommands are what operators and their tools ask for, besides INFO and CLIENT.

@@ -8,10 +8,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -19,7 +19,7 @@ import (
 type view struct {
 	*topology.Map
 	node   *node
-	client *front.Client
+	client *clients.Client
 	w      *resp.Writer
 }
 
@@ -30,7 +30,7 @@ func (n *node) clusterCommands() []engine.HostCommand {
 				if !n.sharded() {
 					return errNoCluster
 				}
-				return run(n.viewFor(front.Of(s)), args[2:])
+				return run(n.viewFor(clients.Of(s)), args[2:])
 			}}
 	}
 	admin := func(c engine.HostCommand) engine.HostCommand {
@@ -63,7 +63,7 @@ func (n *node) clusterCommands() []engine.HostCommand {
 }
 
 // viewFor shows a node that the map does not have, yet or any more, as one without a role.
-func (n *node) viewFor(c *front.Client) view {
+func (n *node) viewFor(c *clients.Client) view {
 	m := cmp.Or(n.cluster.current, &topology.Map{})
 	if m.Node(n.cluster.self.ID) == nil {
 		m = m.Clone()

@@ -1,8 +1,8 @@
 package node
 
 import (
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 // CLIENT TRACKING ON|OFF [REDIRECT id] [PREFIX prefix ...] [BCAST] [OPTIN] [OPTOUT] [NOLOOP]
@@ -26,7 +26,8 @@ func (n *node) clientTracking(s *engine.Session, args [][]byte) (err error) {
 			err = engine.ErrSyntax
 		}
 	}
-	switch s.Reply.OK(); {
+	s.Reply.OK()
+	switch {
 	case err != nil:
 	case engine.Is(args[2], "on"):
 		err = n.Engine.Track(s, o)
@@ -51,7 +52,7 @@ func (n *node) redirect(o *engine.TrackingOptions, arg []byte) error {
 	}
 	o.RedirectID, o.Redirect = id, func() *engine.Session {
 		// Nothing may be written into a stream of the log, or to a connection that has yet to authenticate.
-		return choose(to.Closed() || to.Trusted || to.Stranger(), nil, to.Session)
+		return choose(to.Closed() || to.Trusted || to.Unauthenticated(), nil, to.Session)
 	}
 	return nil
 }

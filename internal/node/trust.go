@@ -9,18 +9,19 @@ import (
 
 	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/lobby"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/trust"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/platform/listen"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // loadTrust must come before the node dials or accepts.
 func (n *node) loadTrust() (err error) {
 	cfg := n.Config
 	if cfg.TLSPort != 0 || cfg.DialsTLS() {
-		if n.access.certs, err = trust.LoadCerts(cfg.TLSFiles, cfg.TLSAuthClients); err != nil {
+		n.access.certs, err = trust.LoadCerts(cfg.TLSFiles, cfg.TLSAuthClients)
+		if err != nil {
 			return err
 		}
 		go n.access.certs.Watch(n.ctx, n.Log)
@@ -32,9 +33,9 @@ func (n *node) loadTrust() (err error) {
 	if len(cfg.Join) > 0 {
 		shown.Secret = trust.Secret(cfg.ClusterSecret)
 	} else { // the primary of replicaof may be any server
-		n.ctx = peer.WithLogin(n.ctx, &n.access.login)
+		n.ctx = peers.WithLogin(n.ctx, &n.access.login)
 	}
-	n.ctx = peer.WithCredentials(n.ctx, shown)
+	n.ctx = peers.WithCredentials(n.ctx, shown)
 	return nil
 }
 
@@ -55,7 +56,7 @@ func (n *node) reloadTLS(changed *config.Config, pairs [][2]string) (err error) 
 
 // SLOTKV.PROVE [nonce proof]
 func (n *node) prove(s *engine.Session, args [][]byte) error {
-	c := front.Of(s)
+	c := clients.Of(s)
 	reply, proven, err := c.Challenge.Answer(trust.Secret(n.Config.ClusterSecret), args[1:])
 	if err != nil {
 		return n.turnAway(c, err)
@@ -68,7 +69,7 @@ func (n *node) prove(s *engine.Session, args [][]byte) error {
 	return nil
 }
 
-func (n *node) turnAway(c *front.Client, why error) error {
+func (n *node) turnAway(c *clients.Client, why error) error {
 	n.access.refusals.Log(n.Log, "a peer", c.Addr, why)
 	return engine.Error(why.Error())
 }
@@ -77,7 +78,7 @@ func (n *node) turnAway(c *front.Client, why error) error {
 func (n *node) forPeers(commands []engine.HostCommand) []engine.HostCommand {
 	for i, command := range commands {
 		commands[i].Run = func(s *engine.Session, args [][]byte) error {
-			if c := front.Of(s); n.Config.ClusterSecret != "" && c.User != nil {
+			if c := clients.Of(s); n.Config.ClusterSecret != "" && c.User != nil {
 				return n.turnAway(c, trust.ErrUnproven)
 			}
 			return command.Run(s, args)
@@ -116,7 +117,7 @@ func (n *node) shakeHands(conn *net.TCPConn, outside bool) {
 }
 
 // secure closes conn if the handshake fails.
-func (n *node) secure(conn net.Conn, ticket *lobby.Ticket) (net.Conn, error) {
+func (n *node) secure(conn net.Conn, ticket *listen.Ticket) (net.Conn, error) {
 	if err := ticket.AwaitInput(trust.HandshakeTimeout); err != nil {
 		_ = conn.Close()
 		return nil, err

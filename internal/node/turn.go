@@ -38,7 +38,8 @@ func (n *node) turn() {
 	n.Front.Now = now
 	n.Engine.SetTime(now)
 
-	if n.Front.Serve(events); n.stopped { // perhaps in the middle of a script, whose changes must go nowhere
+	n.Front.Serve(events)
+	if n.stopped { // perhaps in the middle of a script, whose changes must go nowhere
 		return
 	}
 	n.acceptReady(events)
@@ -58,7 +59,8 @@ func (n *node) turn() {
 func (n *node) periodic(now time.Time) {
 	if period := time.Second / time.Duration(n.Config.Hz); due(&n.timers.tick, now, period) {
 		t, commands := &n.timers, n.Engine.Stats.Commands
-		if t.resting, t.commands = commands == t.commands && n.Engine.Usage().Deadlines == 0, commands; t.resting {
+		t.resting, t.commands = commands == t.commands && n.Engine.Usage().Deadlines == 0, commands
+		if t.resting {
 			t.tick = t.tick.Add(period)
 		}
 		n.Engine.Tick(period)
@@ -80,7 +82,8 @@ func (n *node) periodic(now time.Time) {
 
 // settle passes the log on, and sends the replies that the gate releases.
 func (n *node) settle() {
-	if n.hub.Ship(); n.leading && n.Config.IOThreads == 1 { // with more, the loop is bound to its thread
+	n.hub.Ship()
+	if n.leading && n.Config.IOThreads == 1 { // with more, the loop is bound to its thread
 		n.hub.Store.Expedite()
 	}
 	n.hub.Store.Poll()

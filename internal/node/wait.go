@@ -6,18 +6,18 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/feed"
-	"github.com/slotkv/slotkv/internal/front"
-	"github.com/slotkv/slotkv/internal/history"
-	"github.com/slotkv/slotkv/internal/move"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/pkg/engine"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/migration"
+	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // A waiter is a client in WAIT or WAITAOF.
 type waiter struct {
-	client          *front.Client
-	offset          history.Offset
+	client          *clients.Client
+	offset          replication.Offset
 	onDisk          bool
 	local, replicas int64
 	deadline        time.Time // zero for none
@@ -53,7 +53,7 @@ func (n *node) wait(s *engine.Session, args [][]byte) error {
 	case !ok:
 		return engine.ErrNotInteger
 	}
-	return n.startWaiting(&waiter{client: front.Of(s), replicas: replicas}, args[2])
+	return n.startWaiting(&waiter{client: clients.Of(s), replicas: replicas}, args[2])
 }
 
 // WAITAOF numlocal numreplicas timeout
@@ -72,7 +72,7 @@ func (n *node) waitAOF(s *engine.Session, args [][]byte) error {
 	case local == 1 && !n.hub.Store.Logs():
 		return engine.Error("ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.")
 	}
-	return n.startWaiting(&waiter{client: front.Of(s), onDisk: true, local: local, replicas: replicas}, args[3])
+	return n.startWaiting(&waiter{client: clients.Of(s), onDisk: true, local: local, replicas: replicas}, args[3])
 }
 
 func (n *node) startWaiting(w *waiter, timeoutArg []byte) error {
@@ -81,7 +81,8 @@ func (n *node) startWaiting(w *waiter, timeoutArg []byte) error {
 		return err
 	}
 	s, end := w.client.Session, n.Engine.Log.End()
-	if w.offset = min(max(w.client.Needed, s.Needs), end); !s.MayBlock() {
+	w.offset = min(max(w.client.Needed, s.Needs), end)
+	if !s.MayBlock() {
 		w.offset = end + 1 // the transaction's own writes have been nowhere yet
 	}
 	if n.answerWaiter(w, !s.MayBlock()) {
@@ -97,8 +98,8 @@ func (n *node) startWaiting(w *waiter, timeoutArg []byte) error {
 	switch {
 	case n.handingOver() || n.door.closing: // its log has ended
 	case w.onDisk && len(n.hub.Replicas) > 0:
-		n.Engine.Log.Note("REPLCONF", "GETACK", move.Synced)
-	case slices.ContainsFunc(n.hub.Replicas, func(r *feed.Replica) bool { return !r.Native }):
+		n.Engine.Log.Note("REPLCONF", "GETACK", migration.Synced)
+	case slices.ContainsFunc(n.hub.Replicas, func(r *replicas.Replica) bool { return !r.Native }):
 		n.Engine.Log.Note("REPLCONF", "GETACK", "*") // ours acknowledge unasked
 	}
 	w.client.Suspend()

@@ -3,11 +3,6 @@
 // I/O, and is given the time.
 package replication
 
-import "github.com/slotkv/slotkv/internal/history"
-
-// An Offset counts the bytes of the log since its history began.
-type Offset = history.Offset
-
 // A Backlog keeps the tail of the log so that a replica can resume after a short outage.
 // The zero value keeps nothing.
 //

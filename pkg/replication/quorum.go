@@ -4,12 +4,14 @@ import (
 	"math"
 	"slices"
 	"time"
-
-	"github.com/slotkv/slotkv/internal/topology"
 )
 
-// A Member is one run of a node's process.
-type Member = topology.Member
+// An InSyncRequest asks the sentinels for another in-sync set. They grant it only while the shard's record
+// has this version. The zero value asks for nothing.
+type InSyncRequest[Member comparable] struct {
+	Version uint64
+	InSync  []Member
+}
 
 // joinLag is how far behind a replica may be when writes start to wait for it.
 const joinLag = 1 << 20
@@ -17,18 +19,20 @@ const joinLag = 1 << 20
 // A Quorum is a primary's account of its replicas during one epoch. It counts a replica, for the commit
 // gate and for the lease, from before it asks for it to be in the in-sync set until no request that
 // named it can be granted any more. So whatever it has acknowledged, every member of the set holds.
-type Quorum struct {
+//
+// A Member is whatever tells one run of a node from all others.
+type Quorum[Member comparable] struct {
 	self       Member
 	lease      time.Duration
 	stallAfter time.Duration
 	version    uint64 // of the shard's record
 	inSync     []Member
 	dismissed  []Member
-	replicas   []*replica
-	wish       topology.Wish
+	replicas   []*replica[Member]
+	request    InSyncRequest[Member]
 }
 
-type replica struct {
+type replica[Member comparable] struct {
 	member   Member
 	linked   bool
 	acked    Offset
@@ -40,7 +44,7 @@ type replica struct {
 	counted bool
 	leaving bool   // it is counted, and no longer wanted
 	needs   Offset // it may be asked for once it has acknowledged this
-	namedAt uint64 // the newest version that a wish with it has named
+	namedAt uint64 // the newest version that a request with it has named
 
 	// These start when Step first sees the fault, so that a stall of the primary's own is not held against a replica.
 	lapsed, behind stopwatch
@@ -62,22 +66,22 @@ func (w *stopwatch) exceeds(fault bool, now Instant, limit time.Duration) bool {
 
 // NewQuorum returns the account of a primary that has just been promoted. A replica that answers
 // heartbeats, and acknowledges nothing for stallAfter, is dropped. Observe must follow.
-func NewQuorum(self Member, lease, stallAfter time.Duration) *Quorum {
-	return &Quorum{self: self, lease: lease, stallAfter: stallAfter}
+func NewQuorum[Member comparable](self Member, lease, stallAfter time.Duration) *Quorum[Member] {
+	return &Quorum[Member]{self: self, lease: lease, stallAfter: stallAfter}
 }
 
-func (q *Quorum) find(member Member) *replica {
+func (q *Quorum[Member]) find(member Member) *replica[Member] {
 	for _, r := range q.replicas {
 		if r.member == member {
 			return r
 		}
 	}
-	q.replicas = append(q.replicas, &replica{member: member})
+	q.replicas = append(q.replicas, &replica[Member]{member: member})
 	return q.replicas[len(q.replicas)-1]
 }
 
 // Observe takes in the shard's record.
-func (q *Quorum) Observe(version uint64, inSync []Member) {
+func (q *Quorum[Member]) Observe(version uint64, inSync []Member) {
 	q.version, q.inSync = version, inSync
 	for _, member := range inSync {
 		if member != q.self {
@@ -87,19 +91,19 @@ func (q *Quorum) Observe(version uint64, inSync []Member) {
 }
 
 // Dismiss names the replicas that are not wanted in the set. They hold up no write while they leave it.
-func (q *Quorum) Dismiss(members []Member) { q.dismissed = members }
+func (q *Quorum[Member]) Dismiss(members []Member) { q.dismissed = members }
 
 // Linked says that a replica's stream has begun, after Unlinked for any earlier one.
-func (q *Quorum) Linked(member Member) { q.find(member).linked = true }
+func (q *Quorum[Member]) Linked(member Member) { q.find(member).linked = true }
 
 // Unlinked says that a replica's stream has ended, or that it cannot resume.
-func (q *Quorum) Unlinked(member Member) {
+func (q *Quorum[Member]) Unlinked(member Member) {
 	r := q.find(member)
 	r.linked, r.hasAcked, r.leaving = false, false, r.counted
 }
 
 // Acked says how much of the log a replica holds.
-func (q *Quorum) Acked(member Member, offset Offset) {
+func (q *Quorum[Member]) Acked(member Member, offset Offset) {
 	r := q.find(member)
 	if offset > r.acked {
 		r.behind.running = false
@@ -108,27 +112,27 @@ func (q *Quorum) Acked(member Member, offset Offset) {
 }
 
 // Filed says how much of the log a replica has synced to its AOF or, if it does not log, saved in a snapshot.
-func (q *Quorum) Filed(member Member, offset Offset, logs bool) {
+func (q *Quorum[Member]) Filed(member Member, offset Offset, logs bool) {
 	r := q.find(member)
 	r.filed, r.logs = offset, logs
 }
 
 // HaveFiled reports whether the counted replicas that log, or with all every one, have filed up to an offset.
-func (q *Quorum) HaveFiled(offset Offset, all bool) bool {
-	return !slices.ContainsFunc(q.replicas, func(r *replica) bool { return r.counted && (all || r.logs) && r.filed < offset })
+func (q *Quorum[Member]) HaveFiled(offset Offset, all bool) bool {
+	return !slices.ContainsFunc(q.replicas, func(r *replica[Member]) bool { return r.counted && (all || r.logs) && r.filed < offset })
 }
 
 // Answered says that a replica has answered the heartbeat that was sent at the given time.
-func (q *Quorum) Answered(member Member, sent Instant) {
+func (q *Quorum[Member]) Answered(member Member, sent Instant) {
 	r := q.find(member)
 	r.leaseEnd = max(r.leaseEnd, LeaseEnd(sent, q.lease))
 }
 
 // Counts reports whether writes wait for a replica. One that is counted must not discard its data.
-func (q *Quorum) Counts(member Member) bool { return q.find(member).counted }
+func (q *Quorum[Member]) Counts(member Member) bool { return q.find(member).counted }
 
 // Counted returns the number of counted replicas, and of those that are in the in-sync set and wanted there.
-func (q *Quorum) Counted() (counted, sound int) {
+func (q *Quorum[Member]) Counted() (counted, sound int) {
 	for _, r := range q.replicas {
 		if r.counted {
 			counted++
@@ -142,7 +146,7 @@ func (q *Quorum) Counted() (counted, sound int) {
 
 // Gate returns how much of a log that ends at end every counted replica holds, and until when they all
 // have promised not to stand for promotion.
-func (q *Quorum) Gate(end Offset) (committed Offset, leaseEnd Instant) {
+func (q *Quorum[Member]) Gate(end Offset) (committed Offset, leaseEnd Instant) {
 	committed, leaseEnd = end, math.MaxInt64
 	for _, r := range q.replicas {
 		if r.counted {
@@ -152,8 +156,8 @@ func (q *Quorum) Gate(end Offset) (committed Offset, leaseEnd Instant) {
 	return committed, leaseEnd
 }
 
-// Step decides whom to count, and returns the wish to report, which is zero if there is none.
-func (q *Quorum) Step(now Instant, end Offset) topology.Wish {
+// Step decides whom to count, and returns the request to report, which is zero if there is none.
+func (q *Quorum[Member]) Step(now Instant, end Offset) InSyncRequest[Member] {
 	wanted, doubtful := []Member{q.self}, false
 	for _, r := range q.replicas {
 		q.review(r, now, end)
@@ -166,20 +170,20 @@ func (q *Quorum) Step(now Instant, end Offset) topology.Wish {
 			wanted = append(wanted, r.member)
 		}
 	}
-	q.replicas = slices.DeleteFunc(q.replicas, func(r *replica) bool { return !r.counted && !r.linked && r.leaseEnd <= now })
+	q.replicas = slices.DeleteFunc(q.replicas, func(r *replica[Member]) bool { return !r.counted && !r.linked && r.leaseEnd <= now })
 	if !doubtful && len(wanted) == len(q.inSync) {
-		return topology.Wish{}
+		return InSyncRequest[Member]{}
 	}
 	for _, member := range wanted[1:] {
 		q.find(member).namedAt = q.version
 	}
-	if q.wish.Version != q.version || !slices.Equal(q.wish.InSync, wanted) {
-		q.wish = topology.Wish{Version: q.version, InSync: wanted}
+	if q.request.Version != q.version || !slices.Equal(q.request.InSync, wanted) {
+		q.request = InSyncRequest[Member]{Version: q.version, InSync: wanted}
 	}
-	return q.wish
+	return q.request
 }
 
-func (q *Quorum) review(r *replica, now Instant, end Offset) {
+func (q *Quorum[Member]) review(r *replica[Member], now Instant, end Offset) {
 	present := r.linked && r.hasAcked && r.leaseEnd > now
 	patience := q.lease / 2
 	if r.leaseEnd == 0 { // it was in the set at the promotion, and has yet to learn of that

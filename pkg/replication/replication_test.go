@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
-
-	"github.com/slotkv/slotkv/internal/topology"
 )
 
 func TestBacklogKeepsTheTailOfTheLog(t *testing.T) {
@@ -46,36 +44,36 @@ const lease = 500 * time.Millisecond
 
 var primary, a, b = Member{ID: "p", Run: "1"}, Member{ID: "a", Run: "1"}, Member{ID: "b", Run: "1"}
 
-func alone() *Quorum {
+func alone() *Quorum[Member] {
 	q := NewQuorum(primary, lease, 10*time.Second)
 	q.Observe(1, []Member{primary})
 	return q
 }
 
-func attach(q *Quorum, member Member, now Instant, acked Offset) {
+func attach(q *Quorum[Member], member Member, now Instant, acked Offset) {
 	q.Linked(member)
 	q.Answered(member, now)
 	q.Acked(member, acked)
 }
 
-func expectWish(t *testing.T, got topology.Wish, version uint64, members ...Member) {
+func expectRequest(t *testing.T, got InSyncRequest[Member], version uint64, members ...Member) {
 	t.Helper()
 	if got.Version != version || !slices.Equal(got.InSync, members) {
-		t.Fatalf("wish %v, want %v at version %d", got, members, version)
+		t.Fatalf("request %v, want %v at version %d", got, members, version)
 	}
 }
 
 func TestAReplicaIsCountedBeforeItIsAskedFor(t *testing.T) {
 	q := alone()
 	attach(q, a, time.Second, 90)
-	expectWish(t, q.Step(time.Second, 100), 0)
+	expectRequest(t, q.Step(time.Second, 100), 0)
 	if committed, _ := q.Gate(120); committed != 90 {
 		t.Fatalf("committed %d while the replica has 90", committed)
 	}
 	q.Acked(a, 100)
-	expectWish(t, q.Step(time.Second, 120), 1, primary, a)
+	expectRequest(t, q.Step(time.Second, 120), 1, primary, a)
 	q.Observe(2, []Member{primary, a})
-	expectWish(t, q.Step(time.Second, 120), 0)
+	expectRequest(t, q.Step(time.Second, 120), 0)
 }
 
 func TestAReplicaFarBehindDoesNotHoldUpWrites(t *testing.T) {
@@ -87,20 +85,20 @@ func TestAReplicaFarBehindDoesNotHoldUpWrites(t *testing.T) {
 	}
 }
 
-func TestAWishThatMayYetBeGrantedIsWithdrawnBeforeCountingStops(t *testing.T) {
+func TestARequestThatMayYetBeGrantedIsWithdrawnBeforeCountingStops(t *testing.T) {
 	q := alone()
 	attach(q, a, time.Second, 100)
-	expectWish(t, q.Step(time.Second, 100), 1, primary, a)
+	expectRequest(t, q.Step(time.Second, 100), 1, primary, a)
 	q.Unlinked(a)
-	expectWish(t, q.Step(time.Second, 100), 1, primary)
+	expectRequest(t, q.Step(time.Second, 100), 1, primary)
 
-	q.Observe(2, []Member{primary, a}) // the first wish won
-	expectWish(t, q.Step(time.Second, 100), 2, primary)
+	q.Observe(2, []Member{primary, a}) // the first request won
+	expectRequest(t, q.Step(time.Second, 100), 2, primary)
 	if !q.Counts(a) {
 		t.Fatal("a member of the set is not counted")
 	}
 	q.Observe(3, []Member{primary})
-	expectWish(t, q.Step(time.Second, 100), 0)
+	expectRequest(t, q.Step(time.Second, 100), 0)
 	if q.Counts(a) {
 		t.Fatal("it is still counted")
 	}
@@ -110,36 +108,36 @@ func TestAStallOfThePrimaryIsNotHeldAgainstAReplica(t *testing.T) {
 	q := alone()
 	q.Observe(2, []Member{primary, a})
 	attach(q, a, time.Second, 100)
-	expectWish(t, q.Step(time.Second, 100), 0)
-	expectWish(t, q.Step(time.Minute, 100), 0)
+	expectRequest(t, q.Step(time.Second, 100), 0)
+	expectRequest(t, q.Step(time.Minute, 100), 0)
 	if _, leaseEnd := q.Gate(100); leaseEnd > time.Second+lease {
 		t.Fatalf("the lease runs until %v", leaseEnd)
 	}
-	expectWish(t, q.Step(time.Minute+lease, 100), 2, primary)
+	expectRequest(t, q.Step(time.Minute+lease, 100), 2, primary)
 }
 
 func TestAReplicaThatAnswersButAcknowledgesNothingIsDropped(t *testing.T) {
 	q := alone()
 	q.Observe(2, []Member{primary, a})
 	attach(q, a, time.Second, 100)
-	expectWish(t, q.Step(time.Second, 200), 0)
+	expectRequest(t, q.Step(time.Second, 200), 0)
 	q.Answered(a, 12*time.Second)
-	expectWish(t, q.Step(12*time.Second, 200), 2, primary)
+	expectRequest(t, q.Step(12*time.Second, 200), 2, primary)
 }
 
-// Wishes are granted late, out of order or never, and the primary learns of that late.
+// Requests are granted late, out of order or never, and the primary learns of that late.
 func TestEveryMemberOfTheSetHoldsWhatWasCommitted(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		q, now := alone(), time.Second
-		record := topology.Wish{Version: 1, InSync: []Member{primary}}
-		var wishes []topology.Wish
+		record := InSyncRequest[Member]{Version: 1, InSync: []Member{primary}}
+		var requests []InSyncRequest[Member]
 		var end, committed Offset
 		holds := map[Member]Offset{}
 		anyReplica := rapid.SampledFrom([]Member{a, b})
 		t.Repeat(map[string]func(*rapid.T){
 			"write": func(*rapid.T) { end += 10 },
 			"wait":  func(*rapid.T) { now += lease / 3 },
-			"step":  func(*rapid.T) { wishes = append(wishes, q.Step(now, end)) },
+			"step":  func(*rapid.T) { requests = append(requests, q.Step(now, end)) },
 			"learn": func(*rapid.T) { q.Observe(record.Version, record.InSync) },
 			"follow": func(t *rapid.T) {
 				m := anyReplica.Draw(t, "replica")
@@ -148,16 +146,17 @@ func TestEveryMemberOfTheSetHoldsWhatWasCommitted(t *testing.T) {
 			},
 			"break": func(t *rapid.T) {
 				m := anyReplica.Draw(t, "replica")
-				if q.Unlinked(m); !q.Counts(m) {
+				q.Unlinked(m)
+				if !q.Counts(m) {
 					holds[m] = 0 // a full resync
 				}
 			},
 			"grant": func(t *rapid.T) {
-				if len(wishes) == 0 {
+				if len(requests) == 0 {
 					t.Skip()
 				}
-				if wish := rapid.SampledFrom(wishes).Draw(t, "wish"); wish.Version == record.Version {
-					record = topology.Wish{Version: wish.Version + 1, InSync: wish.InSync}
+				if request := rapid.SampledFrom(requests).Draw(t, "request"); request.Version == record.Version {
+					record = InSyncRequest[Member]{Version: request.Version + 1, InSync: request.InSync}
 				}
 			},
 			"": func(t *rapid.T) {
@@ -190,3 +189,5 @@ func TestAReplicaStandsOnlyAfterItsLastAnswerHasRunOut(t *testing.T) {
 		t.Fatalf("it may stand at %v", ends)
 	}
 }
+
+type Member struct{ ID, Run string }

@@ -8,15 +8,15 @@ import (
 	"errors"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 
 // Where there is a secret, these bound those who have not proved it. Past one, the connection is closed.
 const (
-	maxGuestRequest = 4 << 10          // bytes, besides the password
-	strangerTimeout = 10 * time.Second // to become a guest or a member
+	maxGuestRequest        = 4 << 10          // bytes, besides the password
+	unauthenticatedTimeout = 10 * time.Second // to become a guest or a member
 )
 
 //nolint:staticcheck // Redis's words
@@ -47,7 +47,8 @@ type pass struct {
 
 func (c Config) credentials() (shown trust.Credentials, err error) {
 	files := trust.Files{Cert: c.TLSCertFile, Key: c.TLSKeyFile, CA: c.TLSCACertFile}
-	switch shown.Secret = trust.Secret(c.ClusterSecret); {
+	shown.Secret = trust.Secret(c.ClusterSecret)
+	switch {
 	case c.RequirePass != "" && c.ClusterSecret == "":
 		return shown, errors.New("--requirepass needs --cluster-secret, or anyone could still change the cluster")
 	case files == trust.Files{}:

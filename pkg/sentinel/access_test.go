@@ -13,9 +13,9 @@ import (
 	"github.com/hashicorp/memberlist"
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 

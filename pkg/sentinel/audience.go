@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/slotkv/slotkv/internal/glob"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/glob"
 )
 
 const (
@@ -32,7 +32,8 @@ func (a *audience) follow(m *topology.Map) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	last := a.last
-	if a.last = m; last == nil || last == m || last.Sharded() {
+	a.last = m
+	if last == nil || last == m || last.Sharded() {
 		return
 	}
 	for _, n := range notices(last, m) {
@@ -132,7 +133,8 @@ func (c *client) topics(prefix string) *[]string {
 
 func (c *client) confirm(kind string, topic []byte) {
 	c.w.Push(3)
-	if c.w.String(kind); topic == nil {
+	c.w.String(kind)
+	if topic == nil {
 		c.w.Null()
 	} else {
 		c.w.Bulk(topic)

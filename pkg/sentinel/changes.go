@@ -7,28 +7,29 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 var errNoLeader = tryAgain{errors.New("the sentinels have no leader")}
 
 // changes returns a command that reads a request, and commits the change that plan makes of it.
-func changes[Request any](plan func(decide.View, Request) (decide.Change, error)) command {
+func changes[Request any](plan func(planner.View, Request) (planner.Change, error)) command {
 	return command{arity: 2, run: func(s *sentinel, argument []byte) (any, error) {
 		var request Request
 		if err := readRequest(argument, &request); err != nil {
 			return nil, err
 		}
-		return s.change(func(v decide.View) (decide.Change, error) { return plan(v, request) })
+		return s.change(func(v planner.View) (planner.Change, error) { return plan(v, request) })
 	}}
 }
 
 func readRequest(argument []byte, request any) error {
 	// A move takes 4 KB once it is read, however short its text, so they are counted first.
 	var count struct{ Moves []struct{} }
-	if _ = json.Unmarshal(argument, &count); len(count.Moves) > decide.MaxMoves {
-		return fmt.Errorf("at most %d moves can be under way", decide.MaxMoves)
+	_ = json.Unmarshal(argument, &count)
+	if len(count.Moves) > planner.MaxMoves {
+		return fmt.Errorf("at most %d moves can be under way", planner.MaxMoves)
 	}
 	if err := json.Unmarshal(argument, request); err != nil {
 		return fmt.Errorf("the request cannot be read: %.200w", err)
@@ -36,7 +37,7 @@ func readRequest(argument []byte, request any) error {
 	return nil
 }
 
-func (s *sentinel) change(plan func(decide.View) (decide.Change, error)) (*topology.Map, error) {
+func (s *sentinel) change(plan func(planner.View) (planner.Change, error)) (*topology.Map, error) {
 	if !s.ledger.Leading() || s.ledger.Map() == nil {
 		return nil, errNoLeader
 	}
@@ -47,7 +48,7 @@ func (s *sentinel) change(plan func(decide.View) (decide.Change, error)) (*topol
 		}
 		change, err := plan(view)
 		if err == nil {
-			_, err = decide.Apply(view.Map, change)
+			_, err = planner.Apply(view.Map, change)
 		}
 		if err != nil {
 			return nil, err
@@ -62,23 +63,23 @@ func (s *sentinel) change(plan func(decide.View) (decide.Change, error)) (*topol
 	}
 }
 
-func addShards(v decide.View, request topology.AddShards) (decide.Change, error) {
-	if count := len(slices.Concat(request.Shards...)); max(count, len(request.Shards)) > decide.MaxNodes {
-		return decide.Change{}, fmt.Errorf("a cluster has at most %d nodes", decide.MaxNodes)
+func addShards(v planner.View, request topology.AddShards) (planner.Change, error) {
+	if count := len(slices.Concat(request.Shards...)); max(count, len(request.Shards)) > planner.MaxNodes {
+		return planner.Change{}, fmt.Errorf("a cluster has at most %d nodes", planner.MaxNodes)
 	}
-	return decide.NewShards(v, request)
+	return planner.NewShards(v, request)
 }
 
-func removeNode(_ decide.View, id topology.NodeID) (decide.Change, error) {
-	return decide.Change{RetireNode: &decide.RetireNode{Node: id}}, nil
+func removeNode(_ planner.View, id topology.NodeID) (planner.Change, error) {
+	return planner.Change{RetireNode: &planner.RetireNode{Node: id}}, nil
 }
 
-func acknowledge(_ decide.View, version uint64) (decide.Change, error) {
-	return decide.Change{Acknowledge: &decide.Acknowledge{Version: version}}, nil
+func acknowledge(_ planner.View, version uint64) (planner.Change, error) {
+	return planner.Change{Acknowledge: &planner.Acknowledge{Version: version}}, nil
 }
 
-func recordImport(_ decide.View, request decide.Import) (decide.Change, error) {
-	return decide.Change{Import: &request}, nil
+func recordImport(_ planner.View, request planner.Import) (planner.Change, error) {
+	return planner.Change{Import: &request}, nil
 }
 
 func (s *sentinel) removeSentinel(argument []byte) (any, error) {
@@ -90,10 +91,10 @@ func (s *sentinel) removeSentinel(argument []byte) (any, error) {
 		return nil, errNoLeader
 	}
 	s.mesh.Probe(context.Background())
-	if err := decide.CheckUnseat(append(s.otherSeats(0), decide.Seat{ID: s.id, Seated: true, Voter: true, Live: true}), id); err != nil {
+	if err := planner.CheckUnseat(append(s.otherSeats(0), planner.Seat{ID: s.id, Seated: true, Voter: true, Live: true}), id); err != nil {
 		return nil, err
 	}
-	if err := s.reseat(decide.Reseat{Action: decide.Remove, ID: id}); err != nil {
+	if err := s.reseat(planner.Reseat{Action: planner.Remove, ID: id}); err != nil {
 		return nil, tryAgain{err}
 	}
 	return s.ledger.Map(), nil

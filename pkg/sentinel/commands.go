@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 
@@ -41,11 +41,11 @@ var commands = map[string]command{
 	cmdQuickStatus:             {1, (*sentinel).status},
 	topology.CmdEvents:         {1, (*sentinel).events},
 	topology.CmdAddShards:      changes(addShards),
-	topology.CmdMove:           changes(decide.NewMoves),
-	topology.CmdFailover:       changes(decide.NewFailover),
-	topology.CmdAddReplica:     changes(decide.NewReplica),
+	topology.CmdMove:           changes(planner.NewMoves),
+	topology.CmdFailover:       changes(planner.NewFailover),
+	topology.CmdAddReplica:     changes(planner.NewReplica),
 	topology.CmdRemoveNode:     changes(removeNode),
-	topology.CmdRemoveShard:    changes(decide.NewRetireShard),
+	topology.CmdRemoveShard:    changes(planner.NewRetireShard),
 	topology.CmdAcknowledge:    changes(acknowledge),
 	topology.CmdImport:         changes(recordImport),
 	topology.CmdRemoveSentinel: {2, (*sentinel).removeSentinel},
@@ -140,7 +140,7 @@ func (s *sentinel) status([]byte) (any, error) {
 	m := s.ledger.Map()
 	status := topology.Status{Map: m, Expected: s.Sentinels, Sentinels: []topology.SentinelStatus{{
 		ID: s.id, Addr: s.mesh.Addr(), Up: true, Leader: leading,
-		Voter: slices.Contains(s.ledger.Seats(), decide.Seat{ID: s.id, Seated: true, Voter: true}),
+		Voter: slices.Contains(s.ledger.Seats(), planner.Seat{ID: s.id, Seated: true, Voter: true}),
 	}}}
 	for _, seat := range s.otherSeats(0) {
 		if seat.Seated || seat.Live {

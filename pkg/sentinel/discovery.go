@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 var sentinelVerbs = map[string]verb{
@@ -209,9 +209,9 @@ func (v *service) failover(w *resp.Writer) error {
 	case err == nil:
 		w.OK()
 		return nil
-	case strings.Contains(err.Error(), decide.ErrInProgress.Error()):
+	case strings.Contains(err.Error(), planner.ErrInProgress.Error()):
 		return errors.New("INPROG Failover already in progress")
-	case strings.Contains(err.Error(), decide.ErrNoSuccessor.Error()):
+	case strings.Contains(err.Error(), planner.ErrNoSuccessor.Error()):
 		return errors.New("NOGOODSLAVE No suitable replica to promote")
 	default:
 		return err

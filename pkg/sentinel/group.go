@@ -6,15 +6,15 @@ import (
 	"slices"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 const tendEvery = 100 * time.Millisecond
 
 // tendGroup founds the sentinels' group, keeps it whole, and logs who leads it.
 func (s *sentinel) tendGroup(ctx context.Context) {
-	var usher decide.Usher
+	var usher planner.Usher
 	var logged string
 	for tick := time.Tick(tendEvery); ctx.Err() == nil; {
 		var state string
@@ -31,9 +31,9 @@ func (s *sentinel) tendGroup(ctx context.Context) {
 		if m := s.ledger.Map(); m != nil && s.ledger.Leading() {
 			now, _, own := s.nodes.observe(m)
 			// A failure is logged, and the usher asks again.
-			_ = s.reseat(usher.Step(now, decide.Seat{ID: s.id, Hears: own.Hears()}, s.otherSeats(m.Version), s.Sentinels))
+			_ = s.reseat(usher.Step(now, planner.Seat{ID: s.id, Hears: own.Hears()}, s.otherSeats(m.Version), s.Sentinels))
 		} else {
-			usher = decide.Usher{}
+			usher = planner.Usher{}
 		}
 		select {
 		case <-tick:
@@ -80,20 +80,20 @@ func (s *sentinel) roll() topology.Roll {
 	return roll
 }
 
-func hasSeat(seats []decide.Seat, id string) bool {
-	return slices.ContainsFunc(seats, func(seat decide.Seat) bool { return seat.ID == id })
+func hasSeat(seats []planner.Seat, id string) bool {
+	return slices.ContainsFunc(seats, func(seat planner.Seat) bool { return seat.ID == id })
 }
 
 // otherSeats describes every other sentinel that is in the group or has been heard.
-func (s *sentinel) otherSeats(mapVersion uint64) []decide.Seat {
-	seats := slices.DeleteFunc(s.ledger.Seats(), func(seat decide.Seat) bool { return seat.ID == s.id })
+func (s *sentinel) otherSeats(mapVersion uint64) []planner.Seat {
+	seats := slices.DeleteFunc(s.ledger.Seats(), func(seat planner.Seat) bool { return seat.ID == s.id })
 	for i := range seats {
 		seats[i].Silence = time.Since(s.started)
 	}
 	for _, peer := range s.mesh.Peers() {
-		i := slices.IndexFunc(seats, func(seat decide.Seat) bool { return seat.ID == peer.ID })
+		i := slices.IndexFunc(seats, func(seat planner.Seat) bool { return seat.ID == peer.ID })
 		if i < 0 {
-			i, seats = len(seats), append(seats, decide.Seat{ID: peer.ID})
+			i, seats = len(seats), append(seats, planner.Seat{ID: peer.ID})
 		}
 		seat := &seats[i]
 		seat.Live, seat.Silence, seat.CaughtUp, seat.Hears = peer.Live(), peer.Silence(), peer.MapVersion >= mapVersion, peer.Opinion.Hears()
@@ -101,8 +101,8 @@ func (s *sentinel) otherSeats(mapVersion uint64) []decide.Seat {
 	return seats
 }
 
-func (s *sentinel) reseat(change decide.Reseat) error {
-	if change == (decide.Reseat{}) {
+func (s *sentinel) reseat(change planner.Reseat) error {
+	if change == (planner.Reseat{}) {
 		return nil
 	}
 	what := fmt.Sprintf("%s %s", change.Action, s.name(change.ID))
@@ -110,7 +110,7 @@ func (s *sentinel) reseat(change decide.Reseat) error {
 		s.Logger.Warn("may not have "+what, "error", err)
 		return err
 	}
-	if _, err := s.commit(decide.Change{Note: &decide.Note{Text: what}}); err != nil { // as after handing over the lead
+	if _, err := s.commit(planner.Change{Note: &planner.Note{Text: what}}); err != nil { // as after handing over the lead
 		s.Logger.Info(what)
 	}
 	return nil
@@ -129,7 +129,7 @@ func (s *sentinel) rememberPeers() {
 		s.fail(fmt.Errorf("writing to %s: %w", s.Dir, err))
 	}
 	for _, peer := range s.mesh.Peers() {
-		if peer.Silence() >= decide.ReplaceAfter && !hasSeat(seats, peer.ID) {
+		if peer.Silence() >= planner.ReplaceAfter && !hasSeat(seats, peer.ID) {
 			s.mesh.Forget(peer.ID)
 		}
 	}

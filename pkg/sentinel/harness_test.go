@@ -18,8 +18,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 const patience = time.Minute

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 // saveEvery is how far the copy of the map on disk may lag.

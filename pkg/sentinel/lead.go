@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/ledger"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
@@ -14,7 +14,7 @@ import (
 // lead commits what the planner decides, whenever this sentinel is the leader. All that one step decides
 // goes into one entry, so shards fail over side by side.
 func (s *sentinel) lead(ctx context.Context) {
-	var planner decide.Planner
+	var plans planner.Planner
 	var term uint64
 	var warned bool
 	for {
@@ -27,9 +27,9 @@ func (s *sentinel) lead(ctx context.Context) {
 			continue
 		}
 		if now := s.ledger.Term(); now != term {
-			planner, term = decide.Planner{ReplaceAfter: s.ReplaceAfter}, now
+			plans, term = planner.Planner{ReplaceAfter: s.ReplaceAfter}, now
 		}
-		changes := []decide.Change{{Found: &decide.Found{Cluster: s.store.Cluster(), DownAfter: s.DownAfter, Protocol: topology.Spoken().Oldest}}}
+		changes := []planner.Change{{Found: &planner.Found{Cluster: s.store.Cluster(), DownAfter: s.DownAfter, Protocol: topology.Spoken().Oldest}}}
 		if m := s.ledger.Map(); m != nil {
 			now, view := s.view(m)
 			outdated := s.outdated(view)
@@ -37,7 +37,7 @@ func (s *sentinel) lead(ctx context.Context) {
 				s.Logger.Error(outdated.Error())
 			}
 			warned = outdated != nil
-			changes = planner.Step(now, view)
+			changes = plans.Step(now, view)
 		}
 		if len(changes) == 0 {
 			continue
@@ -49,9 +49,9 @@ func (s *sentinel) lead(ctx context.Context) {
 }
 
 // view returns the running time, and what this sentinel and the other voters know of a map's nodes.
-func (s *sentinel) view(m *topology.Map) (decide.Instant, decide.View) {
-	voters := slices.DeleteFunc(s.ledger.Seats(), func(seat decide.Seat) bool { return !seat.Voter })
-	var others []decide.Opinion
+func (s *sentinel) view(m *topology.Map) (planner.Instant, planner.View) {
+	voters := slices.DeleteFunc(s.ledger.Seats(), func(seat planner.Seat) bool { return !seat.Voter })
+	var others []planner.Opinion
 	peers := s.mesh.Peers()
 	for _, peer := range peers {
 		if peer.Live() && hasSeat(voters, peer.ID) {
@@ -59,7 +59,7 @@ func (s *sentinel) view(m *topology.Map) (decide.Instant, decide.View) {
 		}
 	}
 	now, reports, own := s.nodes.observe(m)
-	view := decide.View{Map: m, Reports: reports, Verdicts: own.Join(m, others, len(voters)), SentinelsSpeak: s.groupSpeaks(peers)}
+	view := planner.View{Map: m, Reports: reports, Verdicts: own.Join(m, others, len(voters)), SentinelsSpeak: s.groupSpeaks(peers)}
 	view.Ahead, view.Superseded = s.nodes.witnesses(m)
 	return now, view
 }
@@ -79,15 +79,15 @@ func (s *sentinel) groupSpeaks(peers []mesh.Peer) topology.Protocol {
 }
 
 // outdated is View.Outdated, but for a node that is ahead only because a commit has overtaken the view.
-func (s *sentinel) outdated(view decide.View) error {
+func (s *sentinel) outdated(view planner.View) error {
 	if view.Ahead == nil || s.ledger.Map().Includes(view.Ahead.Seen) {
 		return nil
 	}
 	return view.Outdated()
 }
 
-func (s *sentinel) commit(changes ...decide.Change) ([]ledger.Outcome, error) {
-	entry := decide.InTerm(s.ledger.Map(), fmt.Sprint(s.boot, "-", s.ledger.Term()), changes)
+func (s *sentinel) commit(changes ...planner.Change) ([]ledger.Outcome, error) {
+	entry := planner.InTerm(s.ledger.Map(), fmt.Sprint(s.boot, "-", s.ledger.Term()), changes)
 	outcomes, err := s.ledger.Propose(entry...)
 	if err != nil {
 		return nil, err

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // fill takes every client's place.

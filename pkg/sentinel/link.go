@@ -8,9 +8,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // maxReport is the most bytes in a report; a longer one is refused. It has room for a wish that names
@@ -81,7 +81,8 @@ func (s *sentinel) serveNode(c *client, message [][]byte) {
 	writer.Go(func() { l.write(c, done) })
 	var refusal, err error
 	for err == nil {
-		if refusal = s.takeReport(l, message); refusal != nil {
+		refusal = s.takeReport(l, message)
+		if refusal != nil {
 			break
 		}
 		message, err = c.next()
@@ -92,7 +93,7 @@ func (s *sentinel) serveNode(c *client, message [][]byte) {
 		var claim struct{ Addr string }
 		_ = json.Unmarshal(message[len(message)-1], &claim) // It only adds to the log's line.
 		s.refusals.Log(s.Logger, fmt.Sprintf("the node at %.300q", claim.Addr), c.conn.RemoteAddr().String(), refusal)
-		if errors.Is(refusal, decide.ErrRemoved) || errors.Is(refusal, decide.ErrSuperseded) { // It learns from the map that it has no role any more.
+		if errors.Is(refusal, planner.ErrRemoved) || errors.Is(refusal, planner.ErrSuperseded) { // It learns from the map that it has no role any more.
 			_ = c.send(frame(topology.MsgMap, s.ledger.Map()))
 		}
 		_ = c.send(frame(topology.MsgRefused, refusal.Error())) // The connection closes either way.
@@ -119,8 +120,8 @@ func (s *sentinel) takeReport(l *link, message [][]byte) error {
 	if cluster := s.store.Cluster(); m == nil && cluster != "" {
 		m = &topology.Map{Cluster: cluster}
 	}
-	if err := decide.Admit(m, report); err != nil {
-		if errors.Is(err, decide.ErrSuperseded) {
+	if err := planner.Admit(m, report); err != nil {
+		if errors.Is(err, planner.ErrSuperseded) {
 			s.nodes.hearSuperseded(report)
 		}
 		return err

@@ -5,16 +5,16 @@ import (
 	"net"
 	"strconv"
 
-	"github.com/slotkv/slotkv/internal/monitor"
-	"github.com/slotkv/slotkv/internal/release"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/release"
+	"github.com/slotkv/slotkv/internal/platform/telemetry"
 )
 
 var errNoMap = errors.New("the sentinels have not formed their group")
 
 // serveHTTP tells this sentinel's own view, and never asks the leader: it matters most when there is none.
 func (s *sentinel) serveHTTP() (stop func(), err error) {
-	return monitor.Serve(monitor.Options{Bind: s.Bind, Port: s.HTTPPort, Pprof: s.Pprof, Log: s.Logger}, monitor.Source{
+	return telemetry.Serve(telemetry.Options{Bind: s.Bind, Port: s.HTTPPort, Pprof: s.Pprof, Log: s.Logger}, telemetry.Source{
 		Metrics:   s.describe,
 		Health:    func() error { return nil }, // A sentinel that cannot keep its state exits.
 		Readiness: s.unready,
@@ -38,7 +38,7 @@ func (s *sentinel) ownStatus() topology.Status {
 	return status.(topology.Status)
 }
 
-func (s *sentinel) describe(sheet *monitor.Sheet) {
+func (s *sentinel) describe(sheet *telemetry.Sheet) {
 	status := s.ownStatus()
 	sheet.Gauge("build_info", "Is 1, and names the version and the mode.", 1, "version", release.Version, "mode", "sentinel")
 	sheet.Flag("ready", "Whether the process does what its role asks.", s.unready() == nil)
@@ -54,7 +54,7 @@ func (s *sentinel) describe(sheet *monitor.Sheet) {
 }
 
 // describeMap counts by the map's own counters, which are the same at each sentinel and outlast restarts.
-func describeMap(sheet *monitor.Sheet, status *topology.Status) {
+func describeMap(sheet *telemetry.Sheet, status *topology.Status) {
 	m, moving := status.Map, 0
 	for _, move := range m.Moves {
 		moving += move.Slots.Len()
@@ -83,14 +83,14 @@ func describeMap(sheet *monitor.Sheet, status *topology.Status) {
 }
 
 // targets lists the processes that have told this sentinel of an HTTP port. Each is named by its address for clients.
-func (s *sentinel) targets() (all []monitor.Target, err error) {
+func (s *sentinel) targets() (all []telemetry.Target, err error) {
 	status := s.ownStatus()
 	if status.Map == nil {
 		return nil, errNoMap
 	}
 	add := func(kind, addr string, port int) {
 		if host, _, err := net.SplitHostPort(addr); err == nil && port != 0 {
-			all = append(all, monitor.Target{
+			all = append(all, telemetry.Target{
 				Addrs:  []string{net.JoinHostPort(host, strconv.Itoa(port))},
 				Labels: map[string]string{"cluster": status.Map.Cluster, "kind": kind, "instance": addr},
 			})

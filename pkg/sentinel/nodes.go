@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 // nodes is what this sentinel hears from the data nodes, and what it has to tell them.
@@ -18,8 +18,8 @@ type nodes struct {
 	started time.Time
 
 	mu        sync.Mutex
-	clock     decide.Clock
-	detector  decide.Detector
+	clock     planner.Clock
+	detector  planner.Detector
 	links     map[*link]bool            // a node that knows this sentinel by two names has two
 	latest    map[topology.NodeID]*link // the one that brought its last report, while that is open
 	current   *topology.Map
@@ -30,12 +30,12 @@ type nodes struct {
 
 func newNodes(downAfter time.Duration, onNews func()) *nodes {
 	return &nodes{
-		onNews: onNews, started: time.Now(), detector: decide.Detector{DownAfter: downAfter},
+		onNews: onNews, started: time.Now(), detector: planner.Detector{DownAfter: downAfter},
 		links: make(map[*link]bool), latest: make(map[topology.NodeID]*link),
 	}
 }
 
-func (n *nodes) now() decide.Instant { return n.clock.Read(time.Since(n.started)) }
+func (n *nodes) now() planner.Instant { return n.clock.Read(time.Since(n.started)) }
 
 func frame(name string, value any) []byte {
 	text, _ := json.Marshal(value) // The messages have no field that can fail.
@@ -61,7 +61,7 @@ func (n *nodes) hear(l *link, report *topology.Report) error {
 	}
 	n.latest[report.ID] = l
 	n.detector.Hear(now, report)
-	if !heard || decide.IsNews(last, report) {
+	if !heard || planner.IsNews(last, report) {
 		n.onNews()
 	}
 	return nil
@@ -71,7 +71,8 @@ func (n *nodes) closed(l *link) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	id := l.member.ID
-	if delete(n.links, l); n.latest[id] != l {
+	delete(n.links, l)
+	if n.latest[id] != l {
 		return
 	}
 	for other := range n.links {
@@ -89,7 +90,7 @@ func (n *nodes) closed(l *link) {
 }
 
 // refresh sends the nodes what is new or due, and returns this sentinel's opinion of them. m may be nil.
-func (n *nodes) refresh(m *topology.Map, roll func() topology.Roll) decide.Opinion {
+func (n *nodes) refresh(m *topology.Map, roll func() topology.Roll) planner.Opinion {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.now()
@@ -105,12 +106,12 @@ func (n *nodes) refresh(m *topology.Map, roll func() topology.Roll) decide.Opini
 		n.sendOffsets(now, roll())
 	}
 	if m == nil {
-		return decide.Opinion{}
+		return planner.Opinion{}
 	}
 	return n.detector.Opinion(now, m)
 }
 
-func (n *nodes) sendOffsets(now decide.Instant, roll topology.Roll) {
+func (n *nodes) sendOffsets(now planner.Instant, roll topology.Roll) {
 	offsets, all := topology.Offsets{}, cmp.Or(n.current, &topology.Map{}).Nodes
 	for range min(len(all), topology.OffsetsAtOnce) {
 		n.offsetsOf = (n.offsetsOf + 1) % len(all)
@@ -126,7 +127,7 @@ func (n *nodes) sendOffsets(now decide.Instant, roll topology.Roll) {
 }
 
 // observe returns the running time, the reports of the nodes that are heard, and an opinion of a map.
-func (n *nodes) observe(m *topology.Map) (decide.Instant, map[topology.NodeID]*topology.Report, decide.Opinion) {
+func (n *nodes) observe(m *topology.Map) (planner.Instant, map[topology.NodeID]*topology.Report, planner.Opinion) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now, reports := n.now(), make(map[topology.NodeID]*topology.Report, len(n.latest))
@@ -145,7 +146,7 @@ func (n *nodes) hearSuperseded(report *topology.Report) {
 	n.detector.HearSuperseded(report)
 }
 
-// witnesses returns the reports that are at odds with a map, as decide.View has them.
+// witnesses returns the reports that are at odds with a map, as planner.View has them.
 func (n *nodes) witnesses(m *topology.Map) (ahead *topology.Report, superseded []*topology.Report) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

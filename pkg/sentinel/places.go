@@ -8,18 +8,18 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/lobby"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/listen"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 
 // A new connection takes a client's place or, if there is none, waits in the lobby. It moves on to a peer's
 // place when it proves the secret or, where there is none, sends what only nodes, sentinels and clusterctl send.
 const (
-	maxClients = 4096                // or half of the descriptors
-	maxPeers   = 2 * decide.MaxNodes // further ones get an error and are closed
-	maxLobby   = 1024                // or an eighth of the descriptors
+	maxClients = 4096                 // or half of the descriptors
+	maxPeers   = 2 * planner.MaxNodes // further ones get an error and are closed
+	maxLobby   = 1024                 // or an eighth of the descriptors
 
 	lobbySilence = 250 * time.Millisecond // for a connection's first bytes
 	lobbyTimeout = 3 * time.Second        // for showing that it is a peer
@@ -45,21 +45,21 @@ func (r *room) take() bool {
 // places are what a sentinel's connections share.
 type places struct {
 	clients, peers room
-	lobby          lobby.Lobby
+	lobby          listen.Lobby
 }
 
 // A place is where one connection is. At most one of its fields is set.
 type place struct {
 	room   *room
-	ticket *lobby.Ticket
+	ticket *listen.Ticket
 }
 
 func newPlaces(c Config) *places {
-	descriptors := cmp.Or(c.descriptors, lobby.Descriptors())
+	descriptors := cmp.Or(c.descriptors, listen.Descriptors())
 	return &places{
 		clients: room{size: min(maxClients, descriptors/2)},
 		peers:   room{size: maxPeers},
-		lobby:   lobby.Lobby{Size: min(maxLobby, descriptors/8), Silent: 20 * time.Millisecond, Talking: 500 * time.Millisecond},
+		lobby:   listen.Lobby{Size: min(maxLobby, descriptors/8), Silent: 20 * time.Millisecond, Talking: 500 * time.Millisecond},
 	}
 }
 

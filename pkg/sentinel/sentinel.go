@@ -12,11 +12,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/bind"
-	"github.com/slotkv/slotkv/internal/datadir"
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/datadir"
+	"github.com/slotkv/slotkv/internal/platform/listen"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/ledger"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
@@ -71,11 +71,11 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer lock.Close()
-	listeners, err := bind.Listen(config.Bind, config.Port, keepAlive)
+	listeners, err := listen.Listen(config.Bind, config.Port, keepAlive)
 	if err != nil {
 		return err
 	}
-	defer bind.Close(listeners)
+	defer listen.Close(listeners)
 	store, err := ledger.OpenStore(config.Dir)
 	if err != nil {
 		return err
@@ -98,7 +98,8 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	if err := s.loadLastMap(); err != nil {
 		return err
 	}
-	if s.mesh, err = s.openMesh(listeners); err != nil {
+	s.mesh, err = s.openMesh(listeners)
+	if err != nil {
 		return err
 	}
 	tasks.Go(func() { s.mesh.Run(ctx) })
@@ -128,7 +129,8 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	for _, listener := range listeners {
 		tasks.Go(func() { s.accept(ctx, listener) })
 	}
-	if <-ctx.Done(); parent.Err() != nil {
+	<-ctx.Done()
+	if parent.Err() != nil {
 		return nil
 	}
 	return context.Cause(ctx)
@@ -151,7 +153,7 @@ func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
 // watch tells the nodes and the other sentinels what this one knows. It never waits for the disk or
 // for Raft, since it keeps the clock by which nodes are judged.
 func (s *sentinel) watch(ctx context.Context) {
-	for tick := time.Tick(decide.TickEvery); ctx.Err() == nil; {
+	for tick := time.Tick(planner.TickEvery); ctx.Err() == nil; {
 		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken()}
 		leading := s.ledger.Leading() // Only then is the map sure to be the latest.
 		m := s.ledger.Map()
@@ -159,7 +161,8 @@ func (s *sentinel) watch(ctx context.Context) {
 			s.fail(err)
 			return
 		}
-		if card.Opinion = s.nodes.refresh(m, s.roll); m != nil {
+		card.Opinion = s.nodes.refresh(m, s.roll)
+		if m != nil {
 			card.MapVersion = m.Version
 		}
 		s.mesh.Publish(card)

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 
@@ -42,7 +42,7 @@ func (c *client) deadline() time.Time {
 	case c.ticket != nil:
 		return c.since.Add(lobbyTimeout)
 	case c.standing == stranger:
-		return c.since.Add(strangerTimeout)
+		return c.since.Add(unauthenticatedTimeout)
 	}
 	return time.Now().Add(idleTimeout)
 }

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
 )
 

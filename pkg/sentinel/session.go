@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 // redisVersion is the level of the commands, which clients go by.
@@ -63,7 +63,8 @@ var clientVerbs = map[string]verb{
 }
 
 func (v verb) call(name string, r request) error {
-	if r.args = r.args[1:]; len(r.args) < v.least || len(r.args) > v.most {
+	r.args = r.args[1:]
+	if len(r.args) < v.least || len(r.args) > v.most {
 		return wrongArity(name)
 	}
 	return v.run(r)

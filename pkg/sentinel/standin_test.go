@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/history"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // A standIn plays a data node whose replicas and transfers are always ready.
@@ -26,11 +26,11 @@ type standIn struct {
 	heardBy map[string]bool // the sentinels that have answered on the present connection
 }
 
-func startNode(t *testing.T, id topology.NodeID, offset history.Offset, sentinels ...string) *standIn {
+func startNode(t *testing.T, id topology.NodeID, offset replication.Offset, sentinels ...string) *standIn {
 	n := &standIn{maps: map[uint64]*topology.Map{}, heardBy: make(map[string]bool), report: topology.Report{
 		Speaks: topology.Spoken(),
 		Member: topology.Member{ID: id, Run: topology.RunID(rand.Text())}, Addr: string(id) + ":6379",
-		Position: history.Position{Epoch: 1, Offset: offset},
+		Position: replication.Position{Epoch: 1, Offset: offset},
 	}}
 	ctx, cancel := context.WithCancel(context.Background())
 	var links sync.WaitGroup
@@ -94,14 +94,15 @@ func (n *standIn) receive(name string, body []byte) {
 	if name == topology.MsgPatch {
 		m, _ = patch.Apply(n.maps[patch.Base])
 	}
-	if n.maps[m.Version] = m; m.Version > n.report.MapVersion {
+	n.maps[m.Version] = m
+	if m.Version > n.report.MapVersion {
 		n.follow(m)
 	}
 }
 
 func (n *standIn) follow(m *topology.Map) {
 	r := &n.report
-	r.Cluster, r.MapVersion, r.Wish = m.Cluster, m.Version, topology.Wish{}
+	r.Cluster, r.MapVersion, r.InSyncRequest = m.Cluster, m.Version, topology.InSyncRequest{}
 	node := m.Node(r.ID)
 	if node == nil || node.Shard == 0 {
 		return
@@ -111,16 +112,16 @@ func (n *standIn) follow(m *topology.Map) {
 		r.Standing = shard.Epoch
 	}
 	if move := m.ActiveMove(shard.ID); move != nil {
-		r.Transfer = topology.Transfer{Attempt: move.Attempt.ID, Ready: true}
+		r.Migration = topology.MigrationProgress{Attempt: move.Attempt.ID, Ready: true}
 	}
-	wish := topology.Wish{Version: shard.Version}
+	wish := topology.InSyncRequest{Version: shard.Version}
 	for _, peer := range m.NodesOf(shard.ID) {
 		if !peer.Down {
 			wish.InSync = append(wish.InSync, peer.Member)
 		}
 	}
 	if shard.Primary == r.Member && len(wish.InSync) > len(shard.InSync) {
-		r.Wish = wish
+		r.InSyncRequest = wish
 	}
 }
 

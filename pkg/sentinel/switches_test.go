@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 func TestClientSwitches(t *testing.T) {

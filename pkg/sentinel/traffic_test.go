@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 // bytesToANode returns what one node of a cluster is sent for a period's offsets and one change to the map.

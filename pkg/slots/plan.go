@@ -21,16 +21,16 @@ func Divide(shards int) []Set {
 	return sets
 }
 
-// A Transfer moves slots between two shards, which are named by their index.
-type Transfer struct {
+// A Step moves slots between two shards, which are named by their index.
+type Step struct {
 	From, To int
 	Slots    Set
 }
 
 // Rebalance plans how shards that own the given disjoint sets get shares that differ by at most
-// one. No plan moves fewer slots. A shard only gives or only receives, so the transfers can run in
+// one. No plan moves fewer slots. A shard only gives or only receives, so the steps can run in
 // any order. The same sets always give the same plan.
-func Rebalance(owned []Set) (plan []Transfer) {
+func Rebalance(owned []Set) (plan []Step) {
 	owned = slices.Clone(owned)
 	surplus := surpluses(owned)
 	from := 0
@@ -44,7 +44,7 @@ func Rebalance(owned []Set) (plan []Transfer) {
 			owned[from], owned[to] = owned[from].Without(moved), owned[to].Union(moved)
 			surplus[from] -= n
 			surplus[to] += n
-			plan = append(plan, Transfer{From: from, To: to, Slots: moved})
+			plan = append(plan, Step{From: from, To: to, Slots: moved})
 		}
 	}
 	return plan

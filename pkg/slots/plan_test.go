@@ -75,7 +75,7 @@ func TestRebalanceIsEvenAndMinimal(t *testing.T) {
 			added += len(set.Ranges()) - len(before[i].Ranges())
 		}
 		if added > len(plan) || len(Rebalance(owned)) > 0 {
-			t.Fatalf("%d transfers added %d ranges, and leave %v to do", len(plan), added, Rebalance(owned))
+			t.Fatalf("%d steps added %d ranges, and leave %v to do", len(plan), added, Rebalance(owned))
 		}
 	})
 }

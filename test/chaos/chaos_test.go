@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 var (
@@ -21,13 +21,13 @@ var (
 	ctlFlags      = flag.String("chaos.clusterctl", "", "further options of clusterctl")
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 func TestChaos(t *testing.T) {
 	t.Parallel()
-	var security *bed.Security
+	var security *harness.Security
 	if *secure {
-		security = bed.NewSecurity(t)
+		security = harness.NewSecurity(t)
 	}
 	Run(t, setup{
 		shards: *shards, replicas: *replicas, namespaces: options.Partitions, noAOF: *noAOF, security: security,
@@ -57,7 +57,7 @@ func loseUnreplicated(t *testing.T, durability string) (*run, func()) {
 func TestCheckerRejectsAsyncDurability(t *testing.T) {
 	t.Parallel()
 	r, fault := loseUnreplicated(t, "async")
-	bed.Await(t, "a history is rejected", func() bool { return len(r.round(fault).lost) > 0 })
+	harness.Await(t, "a history is rejected", func() bool { return len(r.round(fault).lost) > 0 })
 }
 
 func TestReplicatedDurabilitySurvivesTheSameFault(t *testing.T) {
@@ -77,7 +77,7 @@ func TestWithoutTheAOFOnlyACrashLosesDataAndCheckSaysSo(t *testing.T) {
 		together(r.Nodes, (*Server).Start)
 	}
 	r.require(r.round(func() { outage((*Server).Stop) }))
-	bed.Await(t, "a loss is found", func() bool {
+	harness.Await(t, "a loss is found", func() bool {
 		r.require(r.round(func() {
 			r.killed = r.Nodes
 			outage((*Server).Kill)

@@ -18,7 +18,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 // A Machine runs one node or sentinel. Its methods return when they have had their effect.

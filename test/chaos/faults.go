@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 

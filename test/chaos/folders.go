@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // copies are an old copy of each server's folder. There are none unless the servers are Local.
@@ -23,8 +23,8 @@ func (c copies) of(s *Server) string { return filepath.Join(c.dir, s.Addr) }
 func folder(s *Server) string { return s.Machine.(Local).Folder() }
 
 func (r *run) replaceFolder(to, from string) {
-	bed.Must(r.t, os.RemoveAll(to))
-	bed.Must(r.t, os.CopyFS(to, os.DirFS(from)))
+	harness.Must(r.t, os.RemoveAll(to))
+	harness.Must(r.t, os.CopyFS(to, os.DirFS(from)))
 }
 
 // copyFolders takes the first copies, as a snapshot of the disks would.
@@ -124,7 +124,7 @@ func (r *run) outdateSentinels() {
 }
 
 func (r *run) awaitProblem(words string) {
-	bed.Await(r.t, "check fails with "+words, func() bool {
+	harness.Await(r.t, "check fails with "+words, func() bool {
 		out, err := r.ctl(r.t.Context(), "check")
 		return err != nil && strings.Contains(out, words)
 	})

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // maxShown is how many rejected histories a failure explains.
@@ -87,14 +87,14 @@ func (r *run) require(o outcome) {
 	}
 	for _, s := range shown[:min(len(shown), maxShown)] {
 		r.t.Logf("%v: %s", s, s.explain())
-		bed.Must(r.t, s.draw(filepath.Join(r.t.ArtifactDir(), string(s.name)+".html")))
+		harness.Must(r.t, s.draw(filepath.Join(r.t.ArtifactDir(), string(s.name)+".html")))
 	}
 	r.t.Fatalf("seed %d: %v\n-artifacts keeps the logs and drawings of the histories in %s", r.Seed, err, r.t.ArtifactDir())
 }
 
 // check waits until `clusterctl check` passes. It acknowledges the losses that stand in the way, and returns them.
 func (r *run) check() (reported []report) {
-	deadline := time.Now().Add(bed.Patience)
+	deadline := time.Now().Add(harness.Patience)
 	for {
 		out, err := r.ctl(r.t.Context(), "check")
 		switch {
@@ -116,7 +116,7 @@ func (r *run) acknowledge(known []report) []report {
 		return known
 	}
 	var status topology.Status
-	bed.Must(r.t, json.Unmarshal([]byte(out), &status))
+	harness.Must(r.t, json.Unmarshal([]byte(out), &status))
 	for _, loss := range status.Map.Losses {
 		if !slices.Contains(known, report(loss)) {
 			r.log("acknowledge that shard ", loss.Shard, " ", loss.Text)

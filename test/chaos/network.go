@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // isolate cuts a server off from all others, in one direction or both. Clients still reach it.
@@ -54,7 +54,7 @@ func (p *plan) partition(from, to time.Duration, kind, whom string, links []link
 
 func (p *plan) neighbours(s *Server, command string) {
 	if namespace, _ := s.Network(); namespace != "" {
-		bed.Must(p.t, shell("nsenter --net=%s ip neighbour %s dev eth0", namespace, command))
+		harness.Must(p.t, shell("nsenter --net=%s ip neighbour %s dev eth0", namespace, command))
 	}
 }
 
@@ -120,7 +120,7 @@ func (p *plan) cutFlow(from, to time.Duration, kind string, dialer, listener *Se
 		_, ip := listener.Network()
 		_, port, _ := net.SplitHostPort(listener.Addr)
 		if namespace != "" && ip != "" {
-			bed.Must(p.t, shell("nsenter --net=%s nft '%s'", namespace, fmt.Sprintf(flowRules, table, ip, port, lengths)))
+			harness.Must(p.t, shell("nsenter --net=%s nft '%s'", namespace, fmt.Sprintf(flowRules, table, ip, port, lengths)))
 		}
 	})
 	p.add(to+time.Second, "leave dead", whom, func() {})
@@ -130,7 +130,7 @@ func (p *plan) cutFlow(from, to time.Duration, kind string, dialer, listener *Se
 			p.faults[kind]++
 		}
 		// A container that has restarted has no table.
-		bed.Must(p.t, shell("nsenter --net=%s nft 'add table ip %s; delete table ip %[2]s'", namespace, table))
+		harness.Must(p.t, shell("nsenter --net=%s nft 'add table ip %s; delete table ip %[2]s'", namespace, table))
 	})
 }
 

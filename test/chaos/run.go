@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const (
@@ -141,7 +141,7 @@ func (r *run) insist(s *subject, req request) (got reply) {
 		owner = r.settled.Map.Owner(s.slot())
 	}
 	c := client{clients: r.clients, addr: r.primaryOf(owner).Outside}
-	bed.Await(r.t, fmt.Sprint("a request for ", s, " is answered"), func() (answered bool) {
+	harness.Await(r.t, fmt.Sprint("a request for ", s, " is answered"), func() (answered bool) {
 		got, answered = c.do(s, req)
 		return answered
 	})
@@ -232,7 +232,7 @@ func (r *run) writeToEachShard() {
 }
 
 func (r *run) settle() {
-	bed.Await(r.t, "the cluster is whole again", func() (ok bool) {
+	harness.Await(r.t, "the cluster is whole again", func() (ok bool) {
 		time.Sleep(100 * time.Millisecond)
 		r.settled, ok = r.status()
 		return ok && r.whole(r.settled)

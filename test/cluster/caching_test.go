@@ -7,23 +7,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/resptest"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
+	"github.com/slotkv/slotkv/test/resptest"
 )
 
 // cache reads a key with tracking on, and returns a function that waits until the node invalidates it.
-func cache(t *testing.T, node *bed.Process, key string) (awaitInvalidation func()) {
+func cache(t *testing.T, node *harness.Process, key string) (awaitInvalidation func()) {
 	conn, err := net.Dial("tcp", node.Addr())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	bed.Must(t, conn.SetDeadline(time.Now().Add(2*bed.Patience)))
+	harness.Must(t, conn.SetDeadline(time.Now().Add(2*harness.Patience)))
 	_, err = conn.Write([]byte("HELLO 3\r\nREADONLY\r\nCLIENT TRACKING ON\r\nGET " + key + "\r\n"))
-	bed.Must(t, err)
+	harness.Must(t, err)
 	in := bufio.NewReader(conn)
 	next := func() string {
 		t.Helper()
 		reply, err := resptest.Read(in)
-		bed.Must(t, err)
+		harness.Must(t, err)
 		return reply.String()
 	}
 	if replies := []string{next(), next(), next(), next()}; replies[3] != `"old"` {

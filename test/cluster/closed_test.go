@@ -12,17 +12,17 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/trust"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/platform/trust"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const noPassword = "has no password"
 
 // as sends a command with a user's password and no secret.
 func as(t *testing.T, addr, user, password, command string) string {
-	client := redis.NewClient(&redis.Options{Addr: addr, Username: user, Password: password, Protocol: 2, MaxRetries: -1, ReadTimeout: bed.Patience})
+	client := redis.NewClient(&redis.Options{Addr: addr, Username: user, Password: password, Protocol: 2, MaxRetries: -1, ReadTimeout: harness.Patience})
 	defer client.Close()
-	return bed.Do(t, client, command)
+	return harness.Do(t, client, command)
 }
 
 func says(t *testing.T, got, want string) {
@@ -32,20 +32,20 @@ func says(t *testing.T, got, want string) {
 	}
 }
 
-func checks(c *bed.Cluster) (output string, passes bool) {
+func checks(c *harness.Cluster) (output string, passes bool) {
 	out, err := c.Command("check").CombinedOutput()
 	return string(out), err == nil
 }
 
 func TestAClosedMemberNeedsASecret(t *testing.T) {
 	t.Parallel()
-	dir, join := t.TempDir(), fmt.Sprint("127.0.0.1:", bed.Port(t))
+	dir, join := t.TempDir(), fmt.Sprint("127.0.0.1:", harness.Port(t))
 	file := func(name, content string) string {
 		path := filepath.Join(dir, name)
-		bed.Must(t, os.WriteFile(path, []byte(content), 0o600))
+		harness.Must(t, os.WriteFile(path, []byte(content), 0o600))
 		return path
 	}
-	program := bed.Program("slotkv-node")
+	program := harness.Program("slotkv-node")
 	for _, command := range [][]string{
 		{program, "--requirepass", "pw"},
 		{program, "--requirepass", "pw", "--masterauth", "pw"},
@@ -55,14 +55,14 @@ func TestAClosedMemberNeedsASecret(t *testing.T) {
 		{program, "--user", "default on nopass ~* +@all -@admin"},
 		{program, "--aclfile", file("closed.acl", "user default on >pw ~* &* +@all\n")},
 	} {
-		node := bed.NewProcess(t, append(command, "--join", join)...).Start()
+		node := harness.NewProcess(t, append(command, "--join", join)...).Start()
 		if node.Exit() == 0 {
 			t.Errorf("%v has run", command)
 		}
 		says(t, node.Log(), trust.SecretVariable)
 	}
 
-	node := bed.Node(t, "--join", join, "--aclfile", file("users.acl", "user app on >pw +get\n"))
+	node := harness.Node(t, "--join", join, "--aclfile", file("users.acl", "user app on >pw +get\n"))
 	before := node.Do("ACL LIST") + node.Do("CONFIG GET requirepass hz")
 	file("users.acl", "user other on\nuser default off\n")
 	for _, command := range []string{
@@ -76,7 +76,7 @@ func TestAClosedMemberNeedsASecret(t *testing.T) {
 
 func TestAPasswordThatIsTheSecretCannotBeRestrictedOrRevoked(t *testing.T) {
 	t.Parallel()
-	node := bed.NewProcess(t, "env", "SLOTKV_ONE_PASSWORD=yes", "SLOTKV_PASSWORD=pw", bed.Program("slotkv-node"), "--join", fmt.Sprint("127.0.0.1:", bed.Port(t)))
+	node := harness.NewProcess(t, "env", "SLOTKV_ONE_PASSWORD=yes", "SLOTKV_PASSWORD=pw", harness.Program("slotkv-node"), "--join", fmt.Sprint("127.0.0.1:", harness.Port(t)))
 	awaitLog(t, node.Start(), "msg=ready")
 	says(t, node.Do("PING"), "NOAUTH")
 	for _, command := range []string{
@@ -94,7 +94,7 @@ func TestAPasswordThatIsTheSecretCannotBeRestrictedOrRevoked(t *testing.T) {
 
 func TestRestrictedUsersAreNoPeers(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Secret: "secret", Options: []string{
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Secret: "secret", Options: []string{
 		"--user", "default off", "--user", "admin on >first +@admin", "--user", "app on >second ~* &* +@all -@admin",
 	}})
 	primary, replicas := c.Shard("")
@@ -106,19 +106,19 @@ func TestRestrictedUsersAreNoPeers(t *testing.T) {
 		says(t, as(t, primary.Addr(), "app", "second", command), "NOPERM")
 	}
 	for _, login := range [][]string{{}, {"--password", "first"}, {"--user", "admin", "--password", "first"}} {
-		out, _ := exec.Command(bed.Program("clusterctl"), append(login, "--addr", c.Join(), "failover")...).CombinedOutput()
+		out, _ := exec.Command(harness.Program("clusterctl"), append(login, "--addr", c.Join(), "failover")...).CombinedOutput()
 		says(t, string(out), string(trust.ErrUnproven))
 	}
 
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{primary.Addr(), replicas[0].Addr()}, Username: "app", Password: "second"})
 	defer client.Close()
-	bed.Must(t, client.Set(t.Context(), lastTag, "kept", 0).Err())
+	harness.Must(t, client.Set(t.Context(), lastTag, "kept", 0).Err())
 	grow(c)
 	c.Ctl("rebalance --yes")
 	primary, _ = c.Shard(lastTag)
 	c.Settle()
 	primary.Kill()
-	bed.Await(t, "the key is served again", func() bool {
+	harness.Await(t, "the key is served again", func() bool {
 		client.ReloadState(t.Context())
 		return client.Get(t.Context(), lastTag).Val() == "kept"
 	})
@@ -126,12 +126,12 @@ func TestRestrictedUsersAreNoPeers(t *testing.T) {
 
 func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Secret: "secret"})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Secret: "secret"})
 	c.AddNodes(1)
 	first, second, spare := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	bed.Await(t, "the spare has joined", func() bool { return len(c.Status().Map.Nodes) == 3 })
-	bed.Must(t, c.Client().Set(t.Context(), "k", "kept", 0).Err())
-	restart := func(p *bed.Process, password string) {
+	harness.Await(t, "the spare has joined", func() bool { return len(c.Status().Map.Nodes) == 3 })
+	harness.Must(t, c.Client().Set(t.Context(), "k", "kept", 0).Err())
+	restart := func(p *harness.Process, password string) {
 		p.Stop()
 		p.Command = append(p.Command, "--requirepass", password)
 		p.Start().Ready()
@@ -151,21 +151,21 @@ func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
 	overheard, heard := spare.Client.Subscribe(t.Context(), "news"), replicas[0].Client.Subscribe(t.Context(), "news")
 	for _, subscription := range []*redis.PubSub{overheard, heard} {
 		_, err := subscription.Receive(t.Context())
-		bed.Must(t, err)
+		harness.Must(t, err)
 	}
 	primaries[0].Do("PUBLISH news private")
 	_, err := heard.ReceiveMessage(t.Context())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	spare.Do("PUBLISH news own")
 	message, err := overheard.ReceiveMessage(t.Context())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	says(t, message.Payload, "own")
-	bed.Await(t, "the spare's message has come", func() bool {
+	harness.Await(t, "the spare's message has come", func() bool {
 		return strings.Contains(replicas[0].Do("INFO commandstats"), "cmdstat_slotkv.publish:calls=2,")
 	})
 	replicas[0].Do("PUBLISH news genuine")
 	message, err = heard.ReceiveMessage(t.Context())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	says(t, message.Payload, "genuine")
 
 	// A member that has lost its password stays out.
@@ -175,14 +175,14 @@ func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
 	restart(replicas[0], "pw")
 	c.Settle()
 
-	for _, p := range []*bed.Process{first, second} {
-		bed.Must(t, p.Client.ConfigSet(t.Context(), "requirepass", "").Err())
+	for _, p := range []*harness.Process{first, second} {
+		harness.Must(t, p.Client.ConfigSet(t.Context(), "requirepass", "").Err())
 	}
-	for _, p := range []*bed.Process{first, second} {
+	for _, p := range []*harness.Process{first, second} {
 		restart(p, "")
 		c.Settle()
 	}
-	bed.Await(t, "check passes", func() bool {
+	harness.Await(t, "check passes", func() bool {
 		_, passes := checks(c)
 		return passes
 	})
@@ -191,7 +191,7 @@ func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
 
 func TestSentinelsWithoutASecretKeepNoClosedCluster(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Secret: "secret", Options: []string{"--requirepass", "pw"}})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Secret: "secret", Options: []string{"--requirepass", "pw"}})
 	sentinel := c.Sentinels[0]
 	sentinel.Stop()
 	sentinel.Command = sentinel.Command[:slices.Index(sentinel.Command, "--cluster-secret")]
@@ -209,7 +209,7 @@ func TestSentinelsWithoutASecretKeepNoClosedCluster(t *testing.T) {
 // localPort returns one for which clusterctl local finds its sentinels' ports free, below the ephemeral range.
 func localPort(t *testing.T) int {
 	for {
-		if port := bed.Port(t); port < 12700 && port%4 == 0 {
+		if port := harness.Port(t); port < 12700 && port%4 == 0 {
 			return port
 		}
 	}
@@ -218,9 +218,9 @@ func localPort(t *testing.T) int {
 func TestALocalClusterIsClosedByOnePassword(t *testing.T) {
 	t.Parallel()
 	for _, variable := range []string{trust.PasswordVariable, trust.RequirePassVariable} {
-		port, clusterctl := localPort(t), bed.Program("clusterctl")
+		port, clusterctl := localPort(t), harness.Program("clusterctl")
 		node, sentinel := fmt.Sprint("127.0.0.1:", port), fmt.Sprint("127.0.0.1:", port+20000)
-		local := bed.NewProcess(t, "env", variable+"=pw", clusterctl, "local", "--shards", "1", "--replicas", "0")
+		local := harness.NewProcess(t, "env", variable+"=pw", clusterctl, "local", "--shards", "1", "--replicas", "0")
 		local.Port = port
 		awaitLog(t, local.Start(), "Use it:")
 		says(t, as(t, node, "", "", "SET k v"), "NOAUTH")

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const tooMany = "-ERR max number of clients reached\r\n"
@@ -23,7 +23,7 @@ type crowd struct {
 	dial func(ctx context.Context, network, addr string) (net.Conn, error)
 }
 
-func newCrowd(t *testing.T, p *bed.Process) crowd {
+func newCrowd(t *testing.T, p *harness.Process) crowd {
 	if p.Security != nil {
 		return crowd{t, p.Addr(), p.Security.Application().Dialer}
 	}
@@ -37,14 +37,14 @@ func (c crowd) ask(request string) string {
 		return ""
 	}
 	c.t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(bed.Patience))
+	_ = conn.SetDeadline(time.Now().Add(harness.Patience))
 	_, _ = io.WriteString(conn, request)
 	line, _ := bufio.NewReader(conn).ReadString('\n')
 	return line
 }
 
 func (c crowd) fill() {
-	bed.Await(c.t, "the process is full", func() bool { return c.ask("PING\r\n") == tooMany })
+	harness.Await(c.t, "the process is full", func() bool { return c.ask("PING\r\n") == tooMany })
 }
 
 func (c crowd) flood() (stop func()) {
@@ -75,32 +75,32 @@ func TestPeersGetIntoAFullNode(t *testing.T) {
 		for _, limit := range []string{"maxclients", "descriptors"} {
 			t.Run(fmt.Sprintf("%s,secure=%v", limit, secure), func(t *testing.T) {
 				t.Parallel()
-				shape := bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1, SentinelOptions: []string{"--down-after-ms", "10000"}}
+				shape := harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1, SentinelOptions: []string{"--down-after-ms", "10000"}}
 				if secure {
-					shape.Security = bed.NewSecurity(t)
+					shape.Security = harness.NewSecurity(t)
 				}
 				if limit == "maxclients" {
 					shape.Options = []string{"--maxclients", "20"}
 				} else {
 					shape.Descriptors = 256
 				}
-				peersGetIn(t, bed.NewCluster(t, shape))
+				peersGetIn(t, harness.NewCluster(t, shape))
 			})
 		}
 	}
 }
 
-func peersGetIn(t *testing.T, c *bed.Cluster) {
+func peersGetIn(t *testing.T, c *harness.Cluster) {
 	full, replicas := c.Shard("")
 	other, _ := c.Shard(lastTag)
 	subscription := full.Connect(2).Subscribe(t.Context(), "news")
 	_, err := subscription.Receive(t.Context())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	replicas[0].Stop()
 	clients := newCrowd(t, full)
 	clients.fill()
 	for _, request := range []string{"", "NOSUCH\r\n", "HELLO 3\r\n", "DEL" + strings.Repeat(" k", 20) + "\r\n"} {
-		bed.Await(t, "a client is told of the limit", func() bool { return clients.ask(request) == tooMany })
+		harness.Await(t, "a client is told of the limit", func() bool { return clients.ask(request) == tooMany })
 	}
 	defer clients.flood()()
 
@@ -108,7 +108,7 @@ func peersGetIn(t *testing.T, c *bed.Cluster) {
 	c.Settle()
 	c.Ctl("move --slots 0-9 --to 2 --yes")
 	messages := subscription.Channel()
-	bed.Await(t, "a message is forwarded", func() bool {
+	harness.Await(t, "a message is forwarded", func() bool {
 		other.Do("PUBLISH news hello")
 		return len(messages) > 0
 	})
@@ -116,8 +116,8 @@ func peersGetIn(t *testing.T, c *bed.Cluster) {
 
 func TestPeersGetIntoAFullSentinel(t *testing.T) {
 	t.Parallel()
-	for _, security := range []*bed.Security{nil, bed.NewSecurity(t)} {
-		c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Descriptors: 256, Security: security})
+	for _, security := range []*harness.Security{nil, harness.NewSecurity(t)} {
+		c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Descriptors: 256, Security: security})
 		clients := newCrowd(t, c.Sentinels[0])
 		clients.fill()
 		stop := clients.flood()
@@ -129,7 +129,7 @@ func TestPeersGetIntoAFullSentinel(t *testing.T) {
 
 func TestPeersTakeNoClientsPlace(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 2, Options: []string{"--maxclients", "3"}})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 2, Options: []string{"--maxclients", "3"}})
 	primaries, replicas := c.Settle()
 	for _, p := range append(primaries, replicas...) {
 		p.Do("PUBLISH news hello")
@@ -137,15 +137,15 @@ func TestPeersTakeNoClientsPlace(t *testing.T) {
 	primaries[0].AwaitInfo("connected_clients", "1")
 	clients := newCrowd(t, primaries[0])
 	for range 2 {
-		bed.Await(t, "a client gets in", func() bool { return clients.ask("PING\r\n") == "+PONG\r\n" })
+		harness.Await(t, "a client gets in", func() bool { return clients.ask("PING\r\n") == "+PONG\r\n" })
 	}
 	says(t, clients.ask("PING\r\n"), tooMany)
 
 	// One that only opens as a peer runs no command, and does not stay.
 	pretender, err := net.Dial("tcp", clients.addr)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	defer pretender.Close()
-	_ = pretender.SetDeadline(time.Now().Add(bed.Patience))
+	_ = pretender.SetDeadline(time.Now().Add(harness.Patience))
 	_, _ = io.WriteString(pretender, "*1\r\n$12\r\nslotkv.prove\r\nPING\r\n")
 	replies, _ := io.ReadAll(pretender)
 	if !strings.HasSuffix(string(replies), tooMany) || strings.Contains(string(replies), "PONG") {

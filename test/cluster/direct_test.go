@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // A big value leaves straight from the arena, by a way of its own to the socket.
@@ -16,7 +16,7 @@ func TestABigValuePassesTheGateAndTheLease(t *testing.T) {
 	b.Signal(syscall.SIGSTOP)
 	before := a.Info("master_repl_offset")
 	written := later(a, "SET k "+big)
-	bed.Await(t, "the write has run", func() bool { return a.Info("master_repl_offset") != before || len(written) > 0 })
+	harness.Await(t, "the write has run", func() bool { return a.Info("master_repl_offset") != before || len(written) > 0 })
 	if a.Do("GET k") == big {
 		a.ExpectInfo("in_sync_replicas", "0")
 	}

@@ -7,17 +7,17 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestKillingEveryPrimaryLosesNoWrite(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 3, Replicas: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 3, Replicas: 1})
 	client := c.Client()
-	bed.Fill(t, client, "k", 300)
+	harness.Fill(t, client, "k", 300)
 	want := c.Contents()
-	load := bed.StartLoad(t, client)
+	load := harness.StartLoad(t, client)
 	for _, count := range []int{1, 3} {
 		primaries, _ := c.Settle()
 		for _, p := range primaries[:count] {
@@ -35,8 +35,8 @@ func TestKillingEveryPrimaryLosesNoWrite(t *testing.T) {
 func TestAnEmptiedPrimaryNeverWipesItsReplica(t *testing.T) {
 	t.Parallel()
 	c, primary, replica := pair(t)
-	bed.Fill(t, primary.Client, "k", 200)
-	want := bed.Contents(t, primary)
+	harness.Fill(t, primary.Client, "k", 200)
+	want := harness.Contents(t, primary)
 	primary.Kill()
 	primary.Wipe()
 	primary.Start()
@@ -53,7 +53,7 @@ func TestAShardWaitsForItsOnlyUpToDateNode(t *testing.T) {
 	b.Expect("SET k new", "OK")
 	b.Stop()
 	a.Start().Ready()
-	bed.Await(t, "status says that the shard waits for b", func() bool { return strings.Contains(c.Status().Waiting[1], b.Addr()) })
+	harness.Await(t, "status says that the shard waits for b", func() bool { return strings.Contains(c.Status().Waiting[1], b.Addr()) })
 	if got := a.Do("GET k"); !strings.HasPrefix(got, "MOVED") && !strings.HasPrefix(got, "CLUSTERDOWN") {
 		t.Errorf("the stale node answered %q", got)
 	}
@@ -90,11 +90,11 @@ func TestAWriteWaitsUntilASilentReplicaHasLeftTheSet(t *testing.T) {
 	c, primary, replica := pair(t)
 	primary.Expect("SET k old", "OK")
 	replica.Signal(syscall.SIGSTOP)
-	bed.Await(t, "a write is acknowledged", func() bool { return primary.Do("SET k new") == "OK" })
+	harness.Await(t, "a write is acknowledged", func() bool { return primary.Do("SET k new") == "OK" })
 	primary.ExpectInfo("in_sync_replicas", "0")
 
 	full := primary.Info("sync_full")
-	bed.Fill(t, primary.Client, "k", 20)
+	harness.Fill(t, primary.Client, "k", 20)
 	replica.Signal(syscall.SIGCONT)
 	c.Contents()
 	primary.ExpectInfo("sync_full", full)
@@ -103,7 +103,7 @@ func TestAWriteWaitsUntilASilentReplicaHasLeftTheSet(t *testing.T) {
 func TestARestartedReplicaResumes(t *testing.T) {
 	t.Parallel()
 	c, primary, replica := pair(t)
-	load := bed.StartLoad(t, c.Client())
+	load := harness.StartLoad(t, c.Client())
 	full, partial := primary.Info("sync_full"), primary.Info("sync_partial_ok")
 	for _, stop := range []func(){replica.Stop, replica.Kill} {
 		stop()
@@ -113,29 +113,30 @@ func TestARestartedReplicaResumes(t *testing.T) {
 	}
 	noErrors(t, load.Finish())
 	c.Contents()
-	if primary.ExpectInfo("sync_full", full); primary.Info("sync_partial_ok") == partial {
+	primary.ExpectInfo("sync_full", full)
+	if primary.Info("sync_partial_ok") == partial {
 		t.Error("there was no partial resync")
 	}
 }
 
 func TestTheOtherReplicaResumesFromTheNewPrimary(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 2})
-	load := bed.StartLoad(t, c.Client())
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 2})
+	load := harness.StartLoad(t, c.Client())
 	old, _ := c.Shard("")
 	old.Kill()
 	load.Finish()
 	primary, others := c.Shard("")
-	replica := slices.DeleteFunc(others, func(p *bed.Process) bool { return p == old })[0]
+	replica := slices.DeleteFunc(others, func(p *harness.Process) bool { return p == old })[0]
 	replica.CatchUp(primary)
-	bed.Same(t, bed.Contents(t, replica), bed.Contents(t, primary))
+	harness.Same(t, harness.Contents(t, replica), harness.Contents(t, primary))
 	primary.ExpectInfo("sync_full", "0")
 }
 
 func TestShardsServeWithoutSentinels(t *testing.T) {
 	t.Parallel()
 	c, primary, _ := pair(t)
-	load := bed.StartLoad(t, c.Client())
+	load := harness.StartLoad(t, c.Client())
 	for _, s := range c.Sentinels {
 		s.Kill()
 	}
@@ -152,13 +153,13 @@ func number(text string) (n int) {
 
 func TestTheClusterFormsAgainWithItsAddressesShuffled(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 2, Replicas: 1})
-	bed.Fill(t, c.Client(), "k", 100)
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 2, Replicas: 1})
+	harness.Fill(t, c.Client(), "k", 100)
 	want := c.Contents()
 	for _, p := range slices.Concat(c.Nodes, c.Sentinels) {
 		p.Kill()
 	}
-	for _, group := range [][]*bed.Process{c.Nodes, c.Sentinels} {
+	for _, group := range [][]*harness.Process{c.Nodes, c.Sentinels} {
 		for i := 1; i < len(group); i++ {
 			group[i-1].Port, group[i].Port = group[i].Port, group[i-1].Port
 		}
@@ -178,10 +179,10 @@ func TestEverySentinelCanBeReplacedByABlankOneElsewhere(t *testing.T) {
 		old := all[slices.IndexFunc(all, func(other topology.SentinelStatus) bool { return other.Addr == s.Addr() })]
 		s.Kill()
 		s.Wipe()
-		s.Port = bed.Port(t)
+		s.Port = harness.Port(t)
 		s.Command[slices.Index(s.Command, "--join")+1] = c.Join()
 		s.Start()
-		bed.Await(t, "there are three other voters", func() bool {
+		harness.Await(t, "there are three other voters", func() bool {
 			all := c.Status().Sentinels
 			return len(all) == 3 && !slices.ContainsFunc(all, func(s topology.SentinelStatus) bool { return s.ID == old.ID || !s.Voter || !s.Up })
 		})
@@ -203,7 +204,7 @@ func TestALongCommandCausesNoFailover(t *testing.T) {
 			tx.BitCount(t.Context(), "{k}bits", nil)
 		}
 		_, err := tx.Exec(t.Context())
-		bed.Must(t, err)
+		harness.Must(t, err)
 		now := number(primary.Info("uptime_in_seconds"))
 		if now-since >= 3 { // so it took more than twice down-after
 			break

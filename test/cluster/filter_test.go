@@ -3,7 +3,7 @@ package cluster_test
 import (
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestAnOverfilledBloomFilterSurvivesARestartAFailoverAndAMove(t *testing.T) {
@@ -15,14 +15,14 @@ func TestAnOverfilledBloomFilterSurvivesARestartAFailoverAndAMove(t *testing.T) 
 		added, others = append(added, i), append(others, -1-i)
 	}
 	a.Expect("BF.RESERVE "+key+" 0.01 100", "OK")
-	bed.Must(t, a.Client.BFMAdd(t.Context(), key, added...).Err())
+	harness.Must(t, a.Client.BFMAdd(t.Context(), key, added...).Err())
 	check := func(after string) {
 		t.Helper()
 		c.Settle()
 		owner, _ := c.Shard(key)
 		present := func(items []any) (n int) {
 			answers, err := owner.Client.BFMExists(t.Context(), key, items...).Result()
-			bed.Must(t, err)
+			harness.Must(t, err)
 			for _, yes := range answers {
 				if yes {
 					n++

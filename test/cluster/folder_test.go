@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestAMembersFolderDoesNotStartWithoutJoin(t *testing.T) {
@@ -17,26 +17,26 @@ func TestAMembersFolderDoesNotStartWithoutJoin(t *testing.T) {
 	replica.Kill()
 	primary.Kill()
 
-	alone := bed.NewProcess(t, bed.Program("slotkv-node"), "--bind", "127.0.0.1")
+	alone := harness.NewProcess(t, harness.Program("slotkv-node"), "--bind", "127.0.0.1")
 	alone.Dir = primary.Dir
 	identity := filepath.Join(alone.Dir, "node.json")
 	if alone.Start().Exit() == 0 || !strings.Contains(alone.Log(), "--join") || !strings.Contains(alone.Log(), "delete "+identity) {
 		t.Fatal("the start was not refused with the ways out")
 	}
-	bed.Must(t, os.Remove(identity))
+	harness.Must(t, os.Remove(identity))
 	alone.Start().Ready().Expect("GET k", "v")
 }
 
 func TestAStandaloneFolderWithOnlyALibraryGetsNoRole(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1})
-	node := bed.Node(t)
-	bed.Must(t, node.Client.FunctionLoad(t.Context(), "#!lua name=app\nredis.register_function('f', function() return 1 end)").Err())
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1})
+	node := harness.Node(t)
+	harness.Must(t, node.Client.FunctionLoad(t.Context(), "#!lua name=app\nredis.register_function('f', function() return 1 end)").Err())
 	node.Expect("SAVE", "OK")
 	node.Stop()
 	node.Command = append(node.Command, "--join", c.Join())
 	node.Start().Ready()
-	bed.Await(t, "the node is turned down", func() bool {
+	harness.Await(t, "the node is turned down", func() bool {
 		out, err := c.Command("add-replica 1 --timeout 1s").CombinedOutput()
 		if err == nil {
 			t.Fatal("a resync has replaced its library")

@@ -14,13 +14,13 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/pkg/slots"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // stalled starts a shard of three, and freezes one replica once prepare has run. The sentinels are so
 // patient that the gate then stays shut until that replica is thawed.
-func stalled(t *testing.T, prepare func(primary, running *bed.Process)) (primary, frozen *bed.Process) {
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 2, SentinelOptions: []string{"--down-after-ms", "60000"}})
+func stalled(t *testing.T, prepare func(primary, running *harness.Process)) (primary, frozen *harness.Process) {
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 2, SentinelOptions: []string{"--down-after-ms", "60000"}})
 	primary, replicas := c.Shard("")
 	prepare(primary, replicas[1])
 	replicas[0].Signal(syscall.SIGSTOP)
@@ -28,28 +28,28 @@ func stalled(t *testing.T, prepare func(primary, running *bed.Process)) (primary
 }
 
 // awaitCall waits until a node has run a command. The answer comes after any reply that was not held.
-func awaitCall(t *testing.T, node *bed.Process, command string) {
+func awaitCall(t *testing.T, node *harness.Process, command string) {
 	t.Helper()
-	bed.Await(t, command+" has run", func() bool { return strings.Contains(node.Do("INFO commandstats"), "cmdstat_"+command+":") })
+	harness.Await(t, command+" has run", func() bool { return strings.Contains(node.Do("INFO commandstats"), "cmdstat_"+command+":") })
 }
 
 // askAndHangUp does what `echo INFO | nc` does.
-func askAndHangUp(t *testing.T, node *bed.Process, requests string) string {
+func askAndHangUp(t *testing.T, node *harness.Process, requests string) string {
 	conn, err := net.Dial("tcp", node.Addr())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	defer conn.Close()
-	bed.Must(t, conn.SetDeadline(time.Now().Add(bed.Patience)))
+	harness.Must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
 	_, err = io.WriteString(conn, requests)
-	bed.Must(t, err)
-	bed.Must(t, conn.(*net.TCPConn).CloseWrite())
+	harness.Must(t, err)
+	harness.Must(t, conn.(*net.TCPConn).CloseWrite())
 	replies, err := io.ReadAll(conn)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	return string(replies)
 }
 
 func TestWhatShowsDataWaitsForTheGate(t *testing.T) {
 	t.Parallel()
-	primary, frozen := stalled(t, func(primary, _ *bed.Process) { primary.Expect("RPUSH q job", "1") })
+	primary, frozen := stalled(t, func(primary, _ *harness.Process) { primary.Expect("RPUSH q job", "1") })
 	popped := later(primary, "LPOP q")
 	awaitCall(t, primary, "lpop")
 
@@ -67,7 +67,7 @@ func TestWhatShowsDataWaitsForTheGate(t *testing.T) {
 	for command := range reads {
 		replies[command] = later(primary, command)
 	}
-	bed.Await(t, "all replies are held", func() bool {
+	harness.Await(t, "all replies are held", func() bool {
 		return strings.Contains(primary.Do("INFO stats"), fmt.Sprint("gate_held_clients:", 1+len(reads), "\r"))
 	})
 
@@ -95,13 +95,13 @@ func TestWhatShowsDataWaitsForTheGate(t *testing.T) {
 // The message comes first in its transaction, and must still wait for the write after it.
 func TestAForwardedMessageWaitsForTheGate(t *testing.T) {
 	t.Parallel()
-	var other *bed.Process
+	var other *harness.Process
 	var messages <-chan *redis.Message
-	primary, frozen := stalled(t, func(primary, running *bed.Process) {
+	primary, frozen := stalled(t, func(primary, running *harness.Process) {
 		listener := running.Connect(2).Subscribe(t.Context(), "paid")
 		t.Cleanup(func() { _ = listener.Close() })
 		_, err := listener.Receive(t.Context())
-		bed.Must(t, err)
+		harness.Must(t, err)
 		other, messages = running, listener.Channel()
 		primary.Expect("PUBLISH paid first", "0") // which opens the way there
 		<-messages
@@ -122,7 +122,7 @@ func TestAForwardedMessageWaitsForTheGate(t *testing.T) {
 		t.Fatalf("a subscriber heard of %s before it was committed", got)
 	}
 	frozen.Signal(syscall.SIGCONT)
-	bed.Must(t, <-done)
+	harness.Must(t, <-done)
 	if got := (<-messages).Payload; got != "order" {
 		t.Errorf("after the commit a subscriber got %s", got)
 	}
@@ -130,7 +130,7 @@ func TestAForwardedMessageWaitsForTheGate(t *testing.T) {
 
 func TestPublishersCostAPlannedFailoverNoFullResync(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Create: "--unsharded --name m"})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Create: "--unsharded --name m"})
 	ctx, stop := context.WithCancel(t.Context())
 	var publishers sync.WaitGroup
 	defer publishers.Wait()
@@ -147,7 +147,7 @@ func TestPublishersCostAPlannedFailoverNoFullResync(t *testing.T) {
 	before := fullResyncs()
 	for range 3 {
 		c.Ctl("failover 1")
-		bed.Await(t, "both nodes are in sync", func() bool { return len(c.Status().Map.Shards[0].InSync) == 2 })
+		harness.Await(t, "both nodes are in sync", func() bool { return len(c.Status().Map.Shards[0].InSync) == 2 })
 	}
 	if after := fullResyncs(); after != before {
 		t.Errorf("the nodes had served %s full resyncs, and now %s", before, after)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // sized returns the size from the field if SLOTKV_HEAVY is set, and otherwise one that is quick.
@@ -26,14 +26,15 @@ func inBatches(t *testing.T, client redis.Cmdable, count int, add func(p redis.P
 	t.Helper()
 	pipe := client.Pipeline()
 	for i := range count {
-		if add(pipe, i); pipe.Len() == 5000 || i == count-1 {
+		add(pipe, i)
+		if pipe.Len() == 5000 || i == count-1 {
 			_, err := pipe.Exec(t.Context())
-			bed.Must(t, err)
+			harness.Must(t, err)
 		}
 	}
 }
 
-func expectEvents(t *testing.T, c *bed.Cluster, part string, want int) {
+func expectEvents(t *testing.T, c *harness.Cluster, part string, want int) {
 	t.Helper()
 	if events := c.Ctl("events"); strings.Count(events, part) != want {
 		t.Errorf("want %q %d times in\n%s", part, want, events)
@@ -45,11 +46,11 @@ func TestPlannedFailoversCostNoErrorWhileKeysExpire(t *testing.T) {
 	inBatches(t, a.Client, sized(20_000, 1_000_000), func(p redis.Pipeliner, i int) {
 		p.Set(t.Context(), fmt.Sprint("brief", i), i, time.Duration(1+i%sized(5000, 20_000))*time.Millisecond)
 	})
-	load := bed.StartLoad(t, c.Client())
+	load := harness.StartLoad(t, c.Client())
 	full := a.Info("sync_full") + b.Info("sync_full")
 	for i := range 20 {
 		c.Ctl("failover")
-		[]*bed.Process{b, a}[i%2].ExpectInfo("role", "master")
+		[]*harness.Process{b, a}[i%2].ExpectInfo("role", "master")
 	}
 	noErrors(t, load.Finish())
 	expectEvents(t, c, "took over", 20)
@@ -59,15 +60,18 @@ func TestPlannedFailoversCostNoErrorWhileKeysExpire(t *testing.T) {
 }
 
 func TestARollingRestartCostsNoError(t *testing.T) {
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 2, Replicas: 1})
-	load := bed.StartLoad(t, c.Client())
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 2, Replicas: 1})
+	load := harness.StartLoad(t, c.Client())
 	a, aReplicas := c.Shard("")
 	b, bReplicas := c.Shard(lastTag)
-	for i, node := range []*bed.Process{aReplicas[0], a, b, bReplicas[0]} { // the last has taken over by its turn
+	for i, node := range []*harness.Process{aReplicas[0], a, b, bReplicas[0]} { // the last has taken over by its turn
 		if i%2 == 0 {
 			node.Stop()
-		} else if node.Do("SHUTDOWN"); node.Exit() != 0 {
-			t.Error("SHUTDOWN has failed")
+		} else {
+			node.Do("SHUTDOWN")
+			if node.Exit() != 0 {
+				t.Error("SHUTDOWN has failed")
+			}
 		}
 		load.Advance()
 		node.Start()
@@ -99,7 +103,7 @@ func TestAHandoverToAFrozenReplicaIsCancelled(t *testing.T) {
 	if out, err := c.Command("failover").CombinedOutput(); err == nil {
 		t.Errorf("it succeeded: %s", out)
 	}
-	bed.Await(t, "the primary serves", func() bool { return a.Do("SET k v") == "OK" })
+	harness.Await(t, "the primary serves", func() bool { return a.Do("SET k v") == "OK" })
 }
 
 func TestAPrimaryStopsThoughNoSentinelAnswers(t *testing.T) {

@@ -6,19 +6,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // BenchmarkSixtyIdleNodes reports the share of a core that each node of an idle cluster takes.
 func BenchmarkSixtyIdleNodes(b *testing.B) {
 	const rest = 20 * time.Second
-	c := bed.NewCluster(b, bed.Shape{Sentinels: 3, Shards: 30, Replicas: 1})
+	c := harness.NewCluster(b, harness.Shape{Sentinels: 3, Shards: 30, Replicas: 1})
 	used := func() (seconds []float64) {
 		for _, node := range c.Nodes {
 			var sum float64
 			for _, field := range []string{"used_cpu_user", "used_cpu_sys"} {
 				part, err := strconv.ParseFloat(node.Info(field), 64)
-				bed.Must(b, err)
+				harness.Must(b, err)
 				sum += part
 			}
 			seconds = append(seconds, sum)

@@ -8,14 +8,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // A large request is shared by the log, the AOF and the feeds, so nothing may write over it or around it.
 func TestLargeValuesReachTheReplicaTheAOFAndAnotherShard(t *testing.T) {
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
 	primary, _ := c.Shard(lastTag)
-	client, ctx := redis.NewClient(&redis.Options{Addr: primary.Addr(), ReadTimeout: bed.Patience, WriteTimeout: bed.Patience}), t.Context()
+	client, ctx := redis.NewClient(&redis.Options{Addr: primary.Addr(), ReadTimeout: harness.Patience, WriteTimeout: harness.Patience}), t.Context()
 	defer client.Close()
 	large := func(of string) string { return strings.Repeat(of, sized(5, 512)<<20) }
 	_, err := client.Pipelined(ctx, func(p redis.Pipeliner) error {
@@ -29,7 +29,7 @@ func TestLargeValuesReachTheReplicaTheAOFAndAnotherShard(t *testing.T) {
 		p.Do(ctx, "INCR", lastTag+"n")
 		return p.Do(ctx, "EXEC").Err()
 	})
-	bed.Must(t, err)
+	harness.Must(t, err)
 	expectEvents(t, c, "in sync", 2)
 	check := func() {
 		t.Helper()

@@ -6,23 +6,23 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func awaitLog(t *testing.T, p *bed.Process, part string) {
+func awaitLog(t *testing.T, p *harness.Process, part string) {
 	t.Helper()
-	bed.Await(t, "the log says "+part, func() bool { return strings.Contains(p.Log(), part) })
+	harness.Await(t, "the log says "+part, func() bool { return strings.Contains(p.Log(), part) })
 }
 
 func TestAShardIsRemovedAndItsNodesUsedAgain(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
 	client := c.Client()
-	bed.Fill(t, client, "k", 100)
+	harness.Fill(t, client, "k", 100)
 	client.Set(t.Context(), lastTag, "deleted later", 0)
-	load := bed.StartLoad(t, client)
+	load := harness.StartLoad(t, client)
 	refused(t, c, "remove-shard 2", "--yes")
 	refused(t, c, "remove-shard 3 --yes", "the shards are 1, 2")
 	c.Ctl("remove-shard 2 --yes")
@@ -39,12 +39,12 @@ func TestAShardIsRemovedAndItsNodesUsedAgain(t *testing.T) {
 	if got := c.Status().Map.Shard(3).Slots.String(); got != "7,16000-16383" {
 		t.Errorf("the new shard has the slots %s", got)
 	}
-	bed.Same(t, c.Contents(), want)
+	harness.Same(t, c.Contents(), want)
 }
 
 func TestRebalancingByWeightAndByMemory(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2})
 	c.Ctl("rebalance --weight 1=9,2=7 --yes")
 	if got := c.Status().Map.Shard(1).Slots.Len(); got != slots.Count*9/16 {
 		t.Errorf("shard 1 has %d slots", got)
@@ -52,7 +52,7 @@ func TestRebalancingByWeightAndByMemory(t *testing.T) {
 	var big []string
 	for key := "x"; len(big) < 4; key += "x" {
 		if slots.Of([]byte(key)) > slots.Count-1000 {
-			bed.Must(t, c.Client().SetRange(t.Context(), key, 1<<20, "x").Err())
+			harness.Must(t, c.Client().SetRange(t.Context(), key, 1<<20, "x").Err())
 			big = append(big, key)
 		}
 	}
@@ -69,14 +69,14 @@ func TestRebalancingByWeightAndByMemory(t *testing.T) {
 
 func TestEveryNodeOfAShardIsReplacedUnderLoad(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Options: []string{"--zone", "east"}})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Options: []string{"--zone", "east"}})
 	first := c.Nodes[0]
-	load := bed.StartLoad(t, c.Client())
+	load := harness.StartLoad(t, c.Client())
 	refused(t, c, "remove-node "+first.Addr(), "only sound copy")
 	refused(t, c, "failover", "add-replica")
 	c.AddNodes(1)
-	west := bed.Node(t, "--join", c.Join(), "--zone", "west")
-	bed.Await(t, "both have joined", func() bool { return len(c.Status().Map.Nodes) == 3 })
+	west := harness.Node(t, "--join", c.Join(), "--zone", "west")
+	harness.Await(t, "both have joined", func() bool { return len(c.Status().Map.Nodes) == 3 })
 	c.Ctl("add-replica")
 	c.Ctl("add-replica --node %s", west.Addr())
 	c.Ctl("remove-node %s", first.Addr())
@@ -91,12 +91,12 @@ func TestEveryNodeOfAShardIsReplacedUnderLoad(t *testing.T) {
 
 func TestASpareReplacesAReplicaThatStaysDead(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, SentinelOptions: []string{"--replace-after-ms", "500"}})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 1, SentinelOptions: []string{"--replace-after-ms", "500"}})
 	primary, replicas := c.Shard("")
-	bed.Fill(t, primary.Client, "k", 50)
+	harness.Fill(t, primary.Client, "k", 50)
 	replicas[0].Kill()
 	c.AddNodes(1)
-	bed.Await(t, "the dead replica has no role", func() bool { return strings.Contains(c.Ctl("events"), replicas[0].Addr()+" is a spare now") })
+	harness.Await(t, "the dead replica has no role", func() bool { return strings.Contains(c.Ctl("events"), replicas[0].Addr()+" is a spare now") })
 	c.Contents()
 }
 
@@ -105,7 +105,7 @@ func TestDataIsLostOnlyWithConsent(t *testing.T) {
 	for _, create := range []string{"", "--cache"} {
 		t.Run("create "+create, func(t *testing.T) {
 			t.Parallel()
-			c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Create: create})
+			c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Create: create})
 			a, replicas := c.Shard("")
 			b := replicas[0]
 			a.Expect("SET k old", "OK")
@@ -114,7 +114,7 @@ func TestDataIsLostOnlyWithConsent(t *testing.T) {
 			a.Kill()
 			b.Start()
 			if create == "" {
-				bed.Await(t, "the shard waits", func() bool { return c.Status().Waiting[1] != "" && b.Info("master_port") != "0" })
+				harness.Await(t, "the shard waits", func() bool { return c.Status().Waiting[1] != "" && b.Info("master_port") != "0" })
 				refused(t, c, "failover", "--accept-data-loss")
 				c.Ctl("failover --accept-data-loss")
 			}
@@ -128,9 +128,9 @@ func TestDataIsLostOnlyWithConsent(t *testing.T) {
 
 func TestStrangersAndTwinsAreTurnedAway(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 1})
-	other := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1})
-	for _, p := range []*bed.Process{other.Nodes[0], other.Sentinels[0]} {
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 1})
+	other := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1})
+	for _, p := range []*harness.Process{other.Nodes[0], other.Sentinels[0]} {
 		p.Kill()
 		p.Command[slices.Index(p.Command, "--join")+1] = c.Join()
 		p.Start()
@@ -138,9 +138,9 @@ func TestStrangersAndTwinsAreTurnedAway(t *testing.T) {
 	awaitLog(t, c.Sentinels[0], "the node belongs to cluster")
 	awaitLog(t, c.Sentinels[0], "belongs to another cluster")
 
-	for original, text := range map[*bed.Process]string{c.Nodes[0]: "a new node needs", c.Sentinels[1]: "a new sentinel needs"} {
-		twin := bed.NewProcess(t, original.Command...)
-		bed.Must(t, os.CopyFS(twin.Dir, os.DirFS(original.Dir)))
+	for original, text := range map[*harness.Process]string{c.Nodes[0]: "a new node needs", c.Sentinels[1]: "a new sentinel needs"} {
+		twin := harness.NewProcess(t, original.Command...)
+		harness.Must(t, os.CopyFS(twin.Dir, os.DirFS(original.Dir)))
 		twin.Start()
 		awaitLog(t, c.Sentinels[0], text)
 	}
@@ -151,10 +151,10 @@ func TestStrangersAndTwinsAreTurnedAway(t *testing.T) {
 
 func TestOnlyADeadSentinelCanBeRemoved(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 1})
 	refused(t, c, "remove-node "+c.Sentinels[2].Addr(), "stop it first")
 	c.Sentinels[2].Kill()
-	bed.Await(t, "the leader knows", func() bool {
+	harness.Await(t, "the leader knows", func() bool {
 		all := c.Status().Sentinels
 		return slices.ContainsFunc(all, func(s topology.SentinelStatus) bool { return s.Leader }) &&
 			slices.ContainsFunc(all, func(s topology.SentinelStatus) bool { return !s.Up && s.Addr == c.Sentinels[2].Addr() })

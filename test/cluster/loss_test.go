@@ -6,23 +6,23 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 var noAOF = []string{"--appendonly", "no", "--save", "3600 1"}
 
 // awaitCheck waits until check passes or, given a text, fails with that.
-func awaitCheck(t *testing.T, c *bed.Cluster, problem string) {
+func awaitCheck(t *testing.T, c *harness.Cluster, problem string) {
 	t.Helper()
-	bed.Await(t, "check says "+problem, func() bool {
+	harness.Await(t, "check says "+problem, func() bool {
 		output, passes := checks(c)
 		return passes == (problem == "") && strings.Contains(output, problem)
 	})
 }
 
-func awaitAlone(t *testing.T, c *bed.Cluster, primary *bed.Process) {
+func awaitAlone(t *testing.T, c *harness.Cluster, primary *harness.Process) {
 	t.Helper()
-	bed.Await(t, "the primary knows that it is alone in its set", func() bool {
+	harness.Await(t, "the primary knows that it is alone in its set", func() bool {
 		status := c.Status()
 		shard := status.Map.Shard(1)
 		return len(shard.InSync) == 1 && status.Nodes[shard.Primary.ID].Report.MapVersion == status.Map.Version
@@ -31,7 +31,7 @@ func awaitAlone(t *testing.T, c *bed.Cluster, primary *bed.Process) {
 }
 
 // restart ends all the processes, and then starts them again.
-func restart(signal syscall.Signal, processes ...*bed.Process) {
+func restart(signal syscall.Signal, processes ...*harness.Process) {
 	for _, p := range processes {
 		p.Signal(signal)
 	}
@@ -46,7 +46,7 @@ func restart(signal syscall.Signal, processes ...*bed.Process) {
 func copyFolder(t *testing.T, dir string) string {
 	t.Helper()
 	copied := t.TempDir()
-	bed.Must(t, os.CopyFS(copied, os.DirFS(dir)))
+	harness.Must(t, os.CopyFS(copied, os.DirFS(dir)))
 	return copied
 }
 
@@ -62,7 +62,7 @@ func TestAWholeShardRestartsWithNoLossAndNoAlarm(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c, a, b := pair(t, how.options...)
-			bed.Fill(t, a.Client, "k", 100)
+			harness.Fill(t, a.Client, "k", 100)
 			want := c.Contents()
 			restart(how.signal, a, b)
 			holdsAll(t, c, want)
@@ -72,9 +72,9 @@ func TestAWholeShardRestartsWithNoLossAndNoAlarm(t *testing.T) {
 }
 
 func TestALossFailsCheckUntilItIsAcknowledged(t *testing.T) {
-	for name, lose := range map[string]func(t *testing.T, a, b *bed.Process){
-		"killed": func(_ *testing.T, a, b *bed.Process) { restart(syscall.SIGKILL, a, b) },
-		"stopped without saving": func(_ *testing.T, a, b *bed.Process) {
+	for name, lose := range map[string]func(t *testing.T, a, b *harness.Process){
+		"killed": func(_ *testing.T, a, b *harness.Process) { restart(syscall.SIGKILL, a, b) },
+		"stopped without saving": func(_ *testing.T, a, b *harness.Process) {
 			b.Signal(syscall.SIGSTOP)
 			a.Do("SHUTDOWN NOSAVE NOW")
 			a.Exit()
@@ -113,7 +113,7 @@ func TestAnOldCopyOfEveryFolderIsALoss(t *testing.T) {
 	restart(syscall.SIGKILL, a, b)
 	primaries, _ := c.Settle()
 	primaries[0].Expect("SET new 1", "OK")
-	bed.Await(t, "the mark has risen", func() bool {
+	harness.Await(t, "the mark has risen", func() bool {
 		shard := c.Status().Map.Shard(1)
 		return shard.HighWater.Offset > shard.Inherited.Offset
 	})
@@ -127,12 +127,12 @@ func TestAnEmptyPrimaryWaitsForTheReplicaThatHasEverything(t *testing.T) {
 	c, replica, primary := pair(t, noAOF...)
 	c.Ctl("failover") // to a node that has an empty snapshot from its first sync
 	c.Settle()
-	bed.Fill(t, primary.Client, "k", 100)
+	harness.Fill(t, primary.Client, "k", 100)
 	want := c.Contents()
 	replica.Signal(syscall.SIGSTOP)
 	awaitAlone(t, c, primary)
 	restart(syscall.SIGKILL, primary)
-	bed.Await(t, "the shard waits for the replica", func() bool { return strings.Contains(c.Status().Waiting[1], replica.Addr()) })
+	harness.Await(t, "the shard waits for the replica", func() bool { return strings.Contains(c.Status().Waiting[1], replica.Addr()) })
 	replica.Signal(syscall.SIGCONT)
 	holdsAll(t, c, want)
 	awaitCheck(t, c, "")
@@ -152,11 +152,11 @@ func TestALonePrimarysLastWriteIsNotLostSilently(t *testing.T) {
 
 func TestMinReplicasHoldsForWritesThatHaveRun(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{
+	c := harness.NewCluster(t, harness.Shape{
 		Sentinels: 1, Shards: 1, Replicas: 1, Options: []string{"--min-replicas-to-write", "1"}, SentinelOptions: []string{"--down-after-ms", "3000"},
 	})
 	primary, replicas := c.Shard("")
-	bed.Await(t, "writes are taken", func() bool { return primary.Do("SET before 1") == "OK" })
+	harness.Await(t, "writes are taken", func() bool { return primary.Do("SET before 1") == "OK" })
 	replicas[0].Signal(syscall.SIGSTOP)
 	if got := primary.Do("SET during 1"); got == "OK" {
 		t.Fatal("the primary alone has acknowledged a write")
@@ -166,12 +166,12 @@ func TestMinReplicasHoldsForWritesThatHaveRun(t *testing.T) {
 	primary.Expect("GET before", "1")
 	awaitCheck(t, c, "min-replicas-to-write")
 	replicas[0].Signal(syscall.SIGCONT)
-	bed.Await(t, "writes are taken again", func() bool { return primary.Do("SET after 1") == "OK" })
+	harness.Await(t, "writes are taken again", func() bool { return primary.Do("SET after 1") == "OK" })
 }
 
 func TestCheckFailsWhileAShardRefusesWritesForMemory(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1})
 	primary, _ := c.Shard("")
 	awaitCheck(t, c, "")
 	primary.Expect("SETRANGE big 4000000 x", "4000001")

@@ -6,19 +6,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // pair starts one shard of a primary and a replica.
-func pair(t *testing.T, options ...string) (c *bed.Cluster, primary, replica *bed.Process) {
-	c = bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 1, Replicas: 1, Options: options})
+func pair(t *testing.T, options ...string) (c *harness.Cluster, primary, replica *harness.Process) {
+	c = harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 1, Replicas: 1, Options: options})
 	primary, replicas := c.Shard("")
 	return c, primary, replicas[0]
 }
 
-func awaitPrimary(t *testing.T, node *bed.Process) {
+func awaitPrimary(t *testing.T, node *harness.Process) {
 	t.Helper()
 	node.AwaitInfo("role", "master")
 }
@@ -31,7 +31,7 @@ func noErrors(t *testing.T, errors []error) {
 }
 
 // holdsAll fails unless the cluster has the wanted data, besides the counters of a load.
-func holdsAll(t *testing.T, c *bed.Cluster, want map[string]string) {
+func holdsAll(t *testing.T, c *harness.Cluster, want map[string]string) {
 	t.Helper()
 	got := c.Contents()
 	for key := range got {
@@ -39,11 +39,11 @@ func holdsAll(t *testing.T, c *bed.Cluster, want map[string]string) {
 			delete(got, key)
 		}
 	}
-	bed.Same(t, got, want)
+	harness.Same(t, got, want)
 }
 
 // later sends a command, and returns where its reply will come.
-func later(node *bed.Process, command string) <-chan string {
+func later(node *harness.Process, command string) <-chan string {
 	reply := make(chan string, 1)
 	go func() { reply <- node.Do("%s", command) }()
 	return reply

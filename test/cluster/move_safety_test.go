@@ -6,12 +6,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestSlotsThatWereSavedAreSavedAtTheTargetBeforeTheFlip(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1, Options: noAOF})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1, Options: noAOF})
 	source, _ := c.Shard(lastTag)
 	target, replicas := c.Shard("")
 	source.Expect("SET "+lastTag+" saved", "OK")
@@ -31,15 +31,15 @@ func TestSlotsThatWereSavedAreSavedAtTheTargetBeforeTheFlip(t *testing.T) {
 
 func TestATargetThatIsStoppedInAMoveLosesNothing(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1, Options: noAOF})
-	bed.Fill(t, c.Client(), "k", 2000)
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1, Options: noAOF})
+	harness.Fill(t, c.Client(), "k", 2000)
 	want := c.Contents()
 	target, replicas := c.Shard(lastTag)
 	ctl := c.Command("move --slots 0-7999 --to 2 --yes")
-	bed.Must(t, ctl.Start())
-	bed.Await(t, "the move has begun", func() bool { return c.Status().Map.LastAttempt > 0 })
+	harness.Must(t, ctl.Start())
+	harness.Await(t, "the move has begun", func() bool { return c.Status().Map.LastAttempt > 0 })
 	restart(syscall.SIGTERM, target, replicas[0])
-	bed.Must(t, ctl.Wait())
+	harness.Must(t, ctl.Wait())
 	holdsAll(t, c, want)
 	awaitCheck(t, c, "")
 }
@@ -48,7 +48,7 @@ func TestAMoveNeedsRoomAtItsTarget(t *testing.T) {
 	for _, policy := range []string{"noeviction", "allkeys-lru"} {
 		t.Run(policy, func(t *testing.T) {
 			t.Parallel()
-			c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Options: []string{"--maxmemory", "20mb", "--maxmemory-policy", policy}})
+			c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Options: []string{"--maxmemory", "20mb", "--maxmemory-policy", policy}})
 			source, _ := c.Shard(lastTag)
 			target, _ := c.Shard("")
 			value := strings.Repeat("x", 10_000)
@@ -56,7 +56,7 @@ func TestAMoveNeedsRoomAtItsTarget(t *testing.T) {
 				source.Expect(fmt.Sprint("SET ", lastTag, i, " ", value), "OK")
 				target.Expect(fmt.Sprint("SET {b}", i, " ", value), "OK")
 			}
-			bed.Await(t, "the sentinel has heard of the keys", func() bool {
+			harness.Await(t, "the sentinel has heard of the keys", func() bool {
 				keys := int64(0)
 				for _, health := range c.Status().Nodes {
 					keys += health.Report.Keys

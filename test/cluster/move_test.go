@@ -7,25 +7,25 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // The slot of this tag is the last, and so among those that a second shard gets.
 const lastTag = "{39296}"
 
-func grow(c *bed.Cluster) {
+func grow(c *harness.Cluster) {
 	c.AddNodes(2)
 	c.Ctl("add-shard --replicas 1")
 }
 
 func TestGrowingIsInvisibleToClients(t *testing.T) {
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 3, Replicas: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 3, Replicas: 1})
 	client := c.Client()
-	bed.Fill(t, client, "k", 2000)
+	harness.Fill(t, client, "k", 2000)
 	want := c.Contents()
-	load := bed.StartLoad(t, client)
+	load := harness.StartLoad(t, client)
 	grow(c)
 	c.Ctl("rebalance --yes")
 	noErrors(t, load.Finish())
@@ -37,35 +37,35 @@ func TestGrowingIsInvisibleToClients(t *testing.T) {
 	}
 }
 
-func leaderOf(c *bed.Cluster, s topology.Status) *bed.Process {
+func leaderOf(c *harness.Cluster, s topology.Status) *harness.Process {
 	i := slices.IndexFunc(s.Sentinels, func(s topology.SentinelStatus) bool { return s.Leader })
-	return bed.At(c.Sentinels, s.Sentinels[max(i, 0)].Addr)
+	return harness.At(c.Sentinels, s.Sentinels[max(i, 0)].Addr)
 }
 
 // A frozen replica of the target keeps the attempt between the source's pause and the flip.
 func TestAMoveOutlivesAnyProcessWhileItsSourceIsPaused(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 2, Replicas: 1, SentinelOptions: []string{"--down-after-ms", "2000"}})
-	bed.Fill(t, c.Client(), "k", 300)
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 2, Replicas: 1, SentinelOptions: []string{"--down-after-ms", "2000"}})
+	harness.Fill(t, c.Client(), "k", 300)
 	want := c.Contents()
 	for i := range 3 {
 		source, _ := c.Shard("")
 		target, replicas := c.Shard(lastTag)
-		victim := []*bed.Process{source, target, leaderOf(c, c.Status())}[i]
+		victim := []*harness.Process{source, target, leaderOf(c, c.Status())}[i]
 		moved := slots.Span(slots.Slot(7000-1000*i), slots.Slot(7999-1000*i))
 		replicas[0].Signal(syscall.SIGSTOP)
 		ctl := c.Command("move --slots %s --to 2 --yes", moved)
-		bed.Must(t, ctl.Start())
+		harness.Must(t, ctl.Start())
 		arrived := func(m *topology.Map) bool { return moved.Without(m.Shard(2).Slots).Len() == 0 }
-		bed.Await(t, "the source has paused", func() bool {
+		harness.Await(t, "the source has paused", func() bool {
 			status := c.Status()
-			return status.Nodes[status.Map.Shard(1).Primary.ID].Report.Transfer.Ready || arrived(status.Map)
+			return status.Nodes[status.Map.Shard(1).Primary.ID].Report.Migration.Ready || arrived(status.Map)
 		})
 		victim.Kill()
 		_, _ = ctl.Process.Kill(), ctl.Wait() // it may have finished
 		replicas[0].Signal(syscall.SIGCONT)
 		victim.Start()
-		bed.Await(t, "the slots have arrived", func() bool { return arrived(c.Status().Map) })
+		harness.Await(t, "the slots have arrived", func() bool { return arrived(c.Status().Map) })
 		holdsAll(t, c, want)
 	}
 }
@@ -74,28 +74,28 @@ func TestAMoveOutlivesAnyProcess(t *testing.T) {
 	t.Parallel()
 	c, _, _ := pair(t)
 	client := c.Client()
-	bed.Fill(t, client, "k", 2000)
+	harness.Fill(t, client, "k", 2000)
 	want := c.Contents()
-	load := bed.StartLoad(t, client)
+	load := harness.StartLoad(t, client)
 	grow(c)
 	ctl := c.Command("rebalance --yes")
-	bed.Must(t, ctl.Start())
-	bed.Await(t, "the move has begun", func() bool { return c.Status().Map.LastAttempt > 0 })
-	bed.Must(t, ctl.Process.Kill())
+	harness.Must(t, ctl.Start())
+	harness.Await(t, "the move has begun", func() bool { return c.Status().Map.LastAttempt > 0 })
+	harness.Must(t, ctl.Process.Kill())
 	_ = ctl.Wait() // it was killed
 
-	primaryOf := func(shard topology.ShardID) func(topology.Status) *bed.Process {
-		return func(s topology.Status) *bed.Process {
-			return bed.At(c.Nodes, s.Map.Node(s.Map.Shard(shard).LastPrimary).Addr)
+	primaryOf := func(shard topology.ShardID) func(topology.Status) *harness.Process {
+		return func(s topology.Status) *harness.Process {
+			return harness.At(c.Nodes, s.Map.Node(s.Map.Shard(shard).LastPrimary).Addr)
 		}
 	}
-	leader := func(s topology.Status) *bed.Process { return leaderOf(c, s) }
-	for _, choose := range []func(topology.Status) *bed.Process{primaryOf(1), leader, primaryOf(2)} {
+	leader := func(s topology.Status) *harness.Process { return leaderOf(c, s) }
+	for _, choose := range []func(topology.Status) *harness.Process{primaryOf(1), leader, primaryOf(2)} {
 		status := c.Status()
 		victim := choose(status)
 		victim.Kill()
 		victim.Start()
-		bed.Await(t, "the move goes on", func() bool {
+		harness.Await(t, "the move goes on", func() bool {
 			m := c.Status().Map
 			return len(m.Moves) == 0 || m.LastAttempt > status.Map.LastAttempt+1
 		})
@@ -119,22 +119,23 @@ func TestAMovingSlotAnswersUntilOneRedirect(t *testing.T) {
 		for i := range 2000 {
 			fields = append(fields, fmt.Sprint(batch, ":", i), i)
 		}
-		bed.Must(t, client.HSet(ctx, lastTag+"big", fields...).Err())
+		harness.Must(t, client.HSet(ctx, lastTag+"big", fields...).Err())
 	}
 	blocked := later(source, "BLPOP "+lastTag+"q 0")
 	grow(c)
 	ctl := c.Command("rebalance --yes")
-	bed.Must(t, ctl.Start())
+	harness.Must(t, ctl.Start())
 
 	var got string
 	writes := 0
 	for ; !strings.HasPrefix(got, "MOVED"); writes++ {
-		if got = source.Do("MGET %s1 %[1]smissing", lastTag); got != "[x <nil>]" && !strings.HasPrefix(got, "MOVED") {
+		got = source.Do("MGET %s1 %[1]smissing", lastTag)
+		if got != "[x <nil>]" && !strings.HasPrefix(got, "MOVED") {
 			t.Fatalf("the source answered %q", got)
 		}
-		bed.Must(t, client.HIncrBy(ctx, lastTag+"big", fmt.Sprint("new", writes), 1).Err())
+		harness.Must(t, client.HIncrBy(ctx, lastTag+"big", fmt.Sprint("new", writes), 1).Err())
 	}
-	bed.Must(t, ctl.Wait())
+	harness.Must(t, ctl.Wait())
 	target, _ := c.Shard(lastTag)
 	if want := "MOVED 16383 " + target.Addr(); got != want || <-blocked != want {
 		t.Errorf("got %q, and the blocked client must get the same; want %q", got, want)
@@ -146,7 +147,7 @@ func TestAMovingSlotAnswersUntilOneRedirect(t *testing.T) {
 
 func TestAKeyStaysDeletedWhenItsSlotComesBack(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2})
 	move := func(to int) {
 		c.Ctl("move --slots 16383 --to %d --yes", to)
 		c.Settle()
@@ -171,7 +172,7 @@ func TestAFilterForgetsNothingOnItsTravels(t *testing.T) {
 		fmt.Fprint(&items, " item", i)
 		fmt.Fprint(&strangers, " stranger", i)
 	}
-	check := func(node *bed.Process) {
+	check := func(node *harness.Process) {
 		t.Helper()
 		missed := strings.Count(node.Do("BF.MEXISTS %s %s", lastTag, &items), "1") != 10_000
 		if mistaken := strings.Count(node.Do("BF.MEXISTS %s %s", lastTag, &strangers), "1"); missed || mistaken > 100 {

@@ -6,12 +6,12 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestSentinelsFromAnOldCopyDecideNothing(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
 	sentinel := c.Sentinels[0]
 	first, _ := c.Shard("")
 	second, _ := c.Shard(lastTag)
@@ -35,7 +35,7 @@ func TestSentinelsFromAnOldCopyDecideNothing(t *testing.T) {
 	}
 	sentinel.Start()
 	for i := range 10 {
-		bed.Await(t, "the sentinel leads", func() bool {
+		harness.Await(t, "the sentinel leads", func() bool {
 			return strings.HasPrefix(sentinel.Do(`SLOTKV.IMPORT {"id":"%d","finished":true}`, i), "{")
 		})
 	}
@@ -61,13 +61,13 @@ func TestAPrimaryWhoseFolderWasCopiedStopsServing(t *testing.T) {
 	original.Signal(syscall.SIGSTOP)
 	restart(syscall.SIGKILL, c.Sentinels...)
 
-	twin := bed.NewProcess(t, original.Command...)
+	twin := harness.NewProcess(t, original.Command...)
 	twin.Dir = copyFolder(t, original.Dir)
 	c.Nodes = append(c.Nodes, twin.Start())
 	awaitPrimary(t, twin)
 	original.Signal(syscall.SIGCONT)
 	moved := fmt.Sprintf("MOVED 7629 %s", twin.Addr())
-	bed.Await(t, "the original redirects", func() bool { return original.Do("GET k") == moved })
+	harness.Await(t, "the original redirects", func() bool { return original.Do("GET k") == moved })
 	says(t, original.Log(), "taken this node's place")
 
 	// It does not get its place back, with data that is out of date, when the other goes down.

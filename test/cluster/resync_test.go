@@ -10,21 +10,21 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // bulk is the number of keys, of 1 MB each, that make a full resync last long enough to be cut short.
 const bulk = 24
 
-func addBulk(t *testing.T, node *bed.Process, tag string) {
+func addBulk(t *testing.T, node *harness.Process, tag string) {
 	inBatches(t, node.Client, bulk, func(p redis.Pipeliner, i int) { p.SetRange(t.Context(), fmt.Sprint(tag, "bulk", i), 1<<20, "x") })
 }
 
 // awaitFullResync returns as soon as a primary has begun another.
-func awaitFullResync(t *testing.T, primary *bed.Process, begin func()) {
+func awaitFullResync(t *testing.T, primary *harness.Process, begin func()) {
 	before := primary.Info("sync_full")
 	begin()
-	bed.Await(t, "a full resync has begun", func() bool { return primary.Info("sync_full") != before })
+	harness.Await(t, "a full resync has begun", func() bool { return primary.Info("sync_full") != before })
 }
 
 func TestAReplicaKeepsItsDataIfThePrimaryDiesDuringAResync(t *testing.T) {
@@ -37,7 +37,7 @@ func TestAReplicaKeepsItsDataIfThePrimaryDiesDuringAResync(t *testing.T) {
 	addBulk(t, primary, "{k}")
 	awaitFullResync(t, primary, func() { replica.Start() })
 	primary.Kill()
-	bed.Await(t, "the shard waits", func() bool { return c.Status().Waiting[1] != "" })
+	harness.Await(t, "the shard waits", func() bool { return c.Status().Waiting[1] != "" })
 	c.Ctl("failover --accept-data-loss")
 	got := replica.Do("MGET {k}a {k}b") + replica.Do("DBSIZE")
 	if got != "[old old]2" && got != fmt.Sprint("[new new]", 2+bulk) { // the resync may have won the race
@@ -47,19 +47,19 @@ func TestAReplicaKeepsItsDataIfThePrimaryDiesDuringAResync(t *testing.T) {
 
 func TestANewcomerWithALongerLogFromElsewhereIsNotPromoted(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
 	primary, replicas := c.Shard("")
 	elsewhere, newcomers := c.Shard(lastTag)
 	inBatches(t, elsewhere.Client, 10, func(p redis.Pipeliner, _ int) { p.Set(t.Context(), lastTag, strings.Repeat("x", 1<<20), 0) })
 	c.Ctl("remove-shard 2 --yes")
 	addBulk(t, primary, "{k}")
 	ctl := c.Command("add-replica --node %s", newcomers[0].Addr())
-	awaitFullResync(t, primary, func() { bed.Must(t, ctl.Start()) })
+	awaitFullResync(t, primary, func() { harness.Must(t, ctl.Start()) })
 	newcomers[0].Signal(syscall.SIGSTOP)
 	primary.Kill()
 	newcomers[0].Signal(syscall.SIGCONT)
 	awaitPrimary(t, replicas[0])
-	bed.Must(t, ctl.Wait())
+	harness.Must(t, ctl.Wait())
 	replicas[0].Expect("DBSIZE", fmt.Sprint(1+bulk))
 	newcomers[0].Expect("DBSIZE", fmt.Sprint(1+bulk))
 }
@@ -86,10 +86,10 @@ func TestAReplicaTakesOverWhenThePrimarysDiskIsFull(t *testing.T) {
 	healthy.Expect("SET other 1", "OK")
 	expectEvents(t, c, "handing over to "+healthy.Addr()+": "+cramped.Addr()+" has a disk fault", 1)
 	cramped.Kill()
-	alone := bed.NewProcess(t, bed.Program("slotkv-node"), "--appendonly", "yes")
+	alone := harness.NewProcess(t, harness.Program("slotkv-node"), "--appendonly", "yes")
 	alone.Dir = cramped.Dir
-	bed.Must(t, os.Remove(filepath.Join(alone.Dir, "node.json")))
-	for _, node := range []*bed.Process{healthy, alone.Start().Ready()} {
+	harness.Must(t, os.Remove(filepath.Join(alone.Dir, "node.json")))
+	for _, node := range []*harness.Process{healthy, alone.Start().Ready()} {
 		node.Expect(fmt.Sprint("STRLEN {k}", acked-1), "10000")
 	}
 }

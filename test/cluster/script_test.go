@@ -8,7 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestALongScriptCausesNoFailover(t *testing.T) {
@@ -16,7 +16,7 @@ func TestALongScriptCausesNoFailover(t *testing.T) {
 	c, primary, replica := pair(t, "--busy-reply-threshold", "100")
 	epoch := c.Status().Map.Shards[0].Epoch
 	const script = "redis.call('SET', KEYS[1], 'v') local start = os.clock() while os.clock() - start < 3 do end return 1"
-	bed.Must(t, primary.Connect(2).Eval(t.Context(), script, []string{"k"}).Err())
+	harness.Must(t, primary.Connect(2).Eval(t.Context(), script, []string{"k"}).Err())
 	replica.CatchUp(primary)
 	if shard := c.Status().Map.Shards[0]; shard.Epoch != epoch {
 		t.Fatalf("the shard went from epoch %d to %d", epoch, shard.Epoch)
@@ -31,24 +31,25 @@ func TestAnEndlessScriptFailsOverWithoutItsEffects(t *testing.T) {
 	go func() {
 		failed <- client.Eval(t.Context(), "redis.call('SET', KEYS[1], 'new') while true do end", []string{"k"}).Err()
 	}()
-	bed.Await(t, "the script has written", func() bool { return strings.HasPrefix(primary.Do("SCRIPT KILL"), "UNKILLABLE") })
+	harness.Await(t, "the script has written", func() bool { return strings.HasPrefix(primary.Do("SCRIPT KILL"), "UNKILLABLE") })
 	awaitPrimary(t, replica)
 	replica.Expect("GET k", "old")
 
 	primary.Do("SHUTDOWN NOSAVE")
-	if primary.Exit(); <-failed == nil {
+	primary.Exit()
+	if <-failed == nil {
 		t.Fatal("the script was acknowledged")
 	}
 	primary.Start().Ready().AwaitInfo("master_link_status", "up")
 	primary.CatchUp(replica)
-	bed.Same(t, bed.Contents(t, primary), bed.Contents(t, replica))
+	harness.Same(t, harness.Contents(t, primary), harness.Contents(t, replica))
 }
 
 func TestANewShardGetsTheLibraries(t *testing.T) {
 	t.Parallel()
 	c, first, _ := pair(t)
 	const library = "#!lua name=queue\nredis.register_function('add', function(keys) return redis.call('INCR', keys[1] .. ':id') end)"
-	bed.Must(t, first.Connect(2).FunctionLoad(t.Context(), library).Err())
+	harness.Must(t, first.Connect(2).FunctionLoad(t.Context(), library).Err())
 	first.Expect("FCALL add 1 "+lastTag, "1")
 	grow(c)
 	c.Ctl("rebalance --yes")
@@ -68,10 +69,10 @@ func TestANewShardGetsTheLibraries(t *testing.T) {
 func TestAMoveCarriesTransactionsThatReloadALibrary(t *testing.T) {
 	t.Parallel()
 	const key = lastTag + "count"
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1})
 	source, _ := c.Shard(key)
 	client, acknowledged := source.Connect(2), int64(0)
-	bed.Fill(t, client, lastTag, 2000)
+	harness.Fill(t, client, lastTag, 2000)
 	bump := func() error {
 		var count *redis.Cmd
 		_, err := client.TxPipelined(t.Context(), func(p redis.Pipeliner) error {
@@ -85,9 +86,9 @@ func TestAMoveCarriesTransactionsThatReloadALibrary(t *testing.T) {
 		}
 		return err
 	}
-	bed.Must(t, bump())
+	harness.Must(t, bump())
 	ctl := c.Command("move --slots 16383 --to 1 --yes")
-	bed.Must(t, ctl.Start())
+	harness.Must(t, ctl.Start())
 	var err error
 	for deadline := time.Now().Add(time.Minute); err == nil && time.Now().Before(deadline); {
 		err = bump()
@@ -95,7 +96,7 @@ func TestAMoveCarriesTransactionsThatReloadALibrary(t *testing.T) {
 	if err == nil {
 		t.Fatal("the move does not end while the transactions run")
 	}
-	bed.Must(t, ctl.Wait())
+	harness.Must(t, ctl.Wait())
 	target, _ := c.Shard(key)
 	target.Expect("FCALL bump 1 "+key, fmt.Sprint(acknowledged+1))
 }

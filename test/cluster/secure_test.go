@@ -7,16 +7,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestASecureClusterFailsOverMovesSlotsAndIsBackedUp(t *testing.T) {
 	t.Parallel()
-	security := bed.NewSecurity(t)
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 2, Replicas: 1, Security: security, Options: []string{"--slowlog-log-slower-than", "0"}})
-	bed.Fill(t, c.Client(), "k", 300)
+	security := harness.NewSecurity(t)
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 2, Replicas: 1, Security: security, Options: []string{"--slowlog-log-slower-than", "0"}})
+	harness.Fill(t, c.Client(), "k", 300)
 	want := c.Contents()
-	load := bed.StartLoad(t, c.Client())
+	load := harness.StartLoad(t, c.Client())
 	primary, replicas := c.Shard("")
 	primary.Kill()
 	awaitPrimary(t, replicas[0])
@@ -46,19 +46,19 @@ func TestASecureClusterFailsOverMovesSlotsAndIsBackedUp(t *testing.T) {
 
 func TestThoseWithoutTheSecretAreToldSo(t *testing.T) {
 	t.Setenv("SLOTKV_CLUSTER_SECRET", "the right one")
-	sentinel := bed.NewProcess(t, bed.Program("slotkv-node"), "sentinel", "--bind", "127.0.0.1", "--sentinels", "1").Start()
+	sentinel := harness.NewProcess(t, harness.Program("slotkv-node"), "sentinel", "--bind", "127.0.0.1", "--sentinels", "1").Start()
 	for secret, complaint := range map[string]string{"": "has not proved", "another": "cluster-secret differs"} {
-		node := bed.Node(t, "--join", sentinel.Addr(), "--cluster-secret", secret)
-		bed.Await(t, "both have logged it", func() bool {
+		node := harness.Node(t, "--join", sentinel.Addr(), "--cluster-secret", secret)
+		harness.Await(t, "both have logged it", func() bool {
 			return strings.Contains(node.Log(), complaint) && strings.Contains(sentinel.Log(), complaint)
 		})
-		out, err := exec.Command(bed.Program("clusterctl"), "--addr", sentinel.Addr(), "status", "--cluster-secret="+secret).CombinedOutput()
+		out, err := exec.Command(harness.Program("clusterctl"), "--addr", sentinel.Addr(), "status", "--cluster-secret="+secret).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), complaint) {
 			t.Errorf("clusterctl with the secret %q: %v: %s", secret, err, out)
 		}
 	}
-	bed.Node(t, "--join", sentinel.Addr())
-	out, err := exec.Command(bed.Program("clusterctl"), "--addr", sentinel.Addr(), "create", "--shards", "1", "--replicas", "0").CombinedOutput()
+	harness.Node(t, "--join", sentinel.Addr())
+	out, err := exec.Command(harness.Program("clusterctl"), "--addr", sentinel.Addr(), "create", "--shards", "1", "--replicas", "0").CombinedOutput()
 	if err != nil {
 		t.Errorf("%v: %s", err, out)
 	}

@@ -9,24 +9,24 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestASentinelThatHasJustStoppedCountsAsDown(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 1, Replicas: 1})
-	follower := func() *bed.Process {
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 1, Replicas: 1})
+	follower := func() *harness.Process {
 		var sentinels []topology.SentinelStatus
-		bed.Await(t, "check passes, with a leader", func() bool {
+		harness.Await(t, "check passes, with a leader", func() bool {
 			_, passes := checks(c)
 			sentinels = c.Status().Sentinels
 			return passes && slices.ContainsFunc(sentinels, func(s topology.SentinelStatus) bool { return s.Leader })
 		})
-		return bed.At(c.Sentinels, slices.DeleteFunc(sentinels, func(s topology.SentinelStatus) bool { return s.Leader })[0].Addr)
+		return harness.At(c.Sentinels, slices.DeleteFunc(sentinels, func(s topology.SentinelStatus) bool { return s.Leader })[0].Addr)
 	}
-	freeze := func(p *bed.Process) { p.Signal(syscall.SIGSTOP) }
-	for _, stop := range []func(*bed.Process){(*bed.Process).Stop, (*bed.Process).Kill, freeze} {
+	freeze := func(p *harness.Process) { p.Signal(syscall.SIGSTOP) }
+	for _, stop := range []func(*harness.Process){(*harness.Process).Stop, (*harness.Process).Kill, freeze} {
 		p := follower()
 		stop(p)
 		output, _ := checks(c)
@@ -48,7 +48,7 @@ func TestALoneSentinelNamesTheLastPrimaryThatItKnew(t *testing.T) {
 	want, lone := fmt.Sprintf("[127.0.0.1 %d]", replicas[0].Port), c.Sentinels[0]
 	lastMap := filepath.Join(lone.Dir, "last-map.json")
 	promoted := fmt.Sprintf(`"last_primary":%q`, c.Status().Map.Shards[0].LastPrimary)
-	bed.Await(t, "the sentinel has saved the failover", func() bool {
+	harness.Await(t, "the sentinel has saved the failover", func() bool {
 		saved, _ := os.ReadFile(lastMap)
 		return strings.Contains(string(saved), promoted)
 	})
@@ -56,23 +56,23 @@ func TestALoneSentinelNamesTheLastPrimaryThatItKnew(t *testing.T) {
 		s.Kill()
 	}
 	lone.Start()
-	bed.Await(t, "it names the primary", func() bool { return lone.Do(question) == want })
+	harness.Await(t, "it names the primary", func() bool { return lone.Do(question) == want })
 	says(t, lone.Do("SENTINEL CKQUORUM main"), "NOQUORUM")
 	says(t, lone.Do("SENTINEL FAILOVER main"), "no leader")
 
 	lone.Stop()
-	bed.Must(t, os.Truncate(lastMap, 100))
+	harness.Must(t, os.Truncate(lastMap, 100))
 	awaitLog(t, lone.Start(), "cannot read the last map")
 	c.Sentinels[1].Start()
-	bed.Await(t, "a leader names the primary", func() bool { return lone.Do(question) == want })
+	harness.Await(t, "a leader names the primary", func() bool { return lone.Do(question) == want })
 }
 
 func TestClusterInfoIsOKWhileAnotherShardIsDown(t *testing.T) {
 	t.Parallel()
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 2})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2})
 	serving, _ := c.Shard("")
 	lost, _ := c.Shard(lastTag)
 	lost.Kill()
-	bed.Await(t, "the outage is known", func() bool { return strings.Contains(serving.Do("CLUSTER INFO"), "cluster_slots_fail:8192") })
+	harness.Await(t, "the outage is known", func() bool { return strings.Contains(serving.Do("CLUSTER INFO"), "cluster_slots_fail:8192") })
 	says(t, serving.Do("CLUSTER INFO"), "cluster_state:ok")
 }

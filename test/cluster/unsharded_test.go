@@ -7,16 +7,16 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func unsharded(t *testing.T, replicas int, more string) (c *bed.Cluster, primary *bed.Process, others []*bed.Process) {
-	c = bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: 1, Replicas: replicas, Create: "--unsharded --name main " + more})
+func unsharded(t *testing.T, replicas int, more string) (c *harness.Cluster, primary *harness.Process, others []*harness.Process) {
+	c = harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 1, Replicas: replicas, Create: "--unsharded --name main " + more})
 	primary, others = c.Shard("")
 	return c, primary, others
 }
 
-func expectPrefix(t *testing.T, p *bed.Process, command, want string) {
+func expectPrefix(t *testing.T, p *harness.Process, command, want string) {
 	t.Helper()
 	if got := p.Do("%s", command); !strings.HasPrefix(got, want) {
 		t.Errorf("%s: got %q, want %q", command, got, want)
@@ -45,7 +45,7 @@ func TestAnUnshardedClusterIsLikeOneRedis(t *testing.T) {
 	replicas[0].Kill()
 	primary.Kill()
 	primary.Start()
-	bed.Await(t, "the shard waits", func() bool { return strings.HasPrefix(primary.Do("SET a 2"), "MASTERDOWN") })
+	harness.Await(t, "the shard waits", func() bool { return strings.HasPrefix(primary.Do("SET a 2"), "MASTERDOWN") })
 	replicas[0].Start()
 	primaries, _ := c.Settle()
 	primaries[0].ExpectInfo("db3", "keys=1,expires=0,avg_ttl=0")
@@ -58,19 +58,19 @@ func TestTheFailoverClientFollowsThePrimary(t *testing.T) {
 	news := c.Sentinels[2].Client.Subscribe(t.Context(), "+switch-master")
 	defer news.Close()
 	_, err := news.Receive(t.Context())
-	bed.Must(t, err)
-	load := bed.StartLoad(t, client)
+	harness.Must(t, err)
+	load := harness.StartLoad(t, client)
 
 	c.Sentinels[0].Expect("SENTINEL FAILOVER main", "OK")
 	message, err := news.ReceiveMessage(t.Context())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	second, _ := c.Shard("")
 	if want := strings.ReplaceAll("main "+first.Addr()+" "+second.Addr(), ":", " "); message.Payload != want {
 		t.Errorf("got %q, want %q", message.Payload, want)
 	}
 	noErrors(t, load.Finish())
 
-	load = bed.StartLoad(t, client)
+	load = harness.StartLoad(t, client)
 	second.Kill()
 	load.Finish()
 }
@@ -105,12 +105,12 @@ func TestSentinelsDescribeTheCluster(t *testing.T) {
 	expectPrefix(t, s, "SENTINEL failover main", "NOGOODSLAVE")
 	c.Sentinels[0].Kill()
 	c.Sentinels[1].Kill()
-	bed.Await(t, "there is no quorum", func() bool { return strings.HasPrefix(s.Do("SENTINEL ckquorum main"), "NOQUORUM 1") })
+	harness.Await(t, "there is no quorum", func() bool { return strings.HasPrefix(s.Do("SENTINEL ckquorum main"), "NOQUORUM 1") })
 	s.Expect("SENTINEL get-master-addr-by-name main", "["+strings.Replace(primary.Addr(), ":", " ", 1)+"]")
 }
 
 // refused fails unless clusterctl does, and gives a reason.
-func refused(t *testing.T, c *bed.Cluster, command, reason string) {
+func refused(t *testing.T, c *harness.Cluster, command, reason string) {
 	t.Helper()
 	if out, err := c.Command("%s", command).CombinedOutput(); err == nil || !strings.Contains(string(out), reason) {
 		t.Errorf("%s: %v, want %q in: %s", command, err, reason, out)

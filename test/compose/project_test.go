@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 // patience ends a step that would otherwise hang.

@@ -13,14 +13,14 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/sentinel"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // startSentinel runs the only sentinel of a cluster.
 func startSentinel(t *testing.T) *redis.Client {
-	config := sentinel.Config{Bind: []string{"127.0.0.1"}, Port: bed.Port(t), Dir: t.TempDir(), Sentinels: 1, Logger: slog.New(slog.DiscardHandler)}
+	config := sentinel.Config{Bind: []string{"127.0.0.1"}, Port: harness.Port(t), Dir: t.TempDir(), Sentinels: 1, Logger: slog.New(slog.DiscardHandler)}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -51,11 +51,11 @@ func TestAPrimaryThatIsAloneSyncsBeforeItAnswers(t *testing.T) {
 	join := []string{"--join", leader.Options().Addr}
 	primary, replica := start(t, nil, unwatched, join...), start(t, nil, unwatched, join...)
 	create := fmt.Sprintf(`%s {"shards":[[%q,%q]]}`, topology.CmdAddShards, primary.do("CLUSTER MYID"), replica.do("CLUSTER MYID"))
-	bed.Await(t, "the shard is made", func() bool { return strings.HasPrefix(bed.Do(t, leader, create), "{") })
+	harness.Await(t, "the shard is made", func() bool { return strings.HasPrefix(harness.Do(t, leader, create), "{") })
 	awaitInSync := func(count int) {
-		bed.Await(t, fmt.Sprint(count, " nodes are in sync"), func() bool {
+		harness.Await(t, fmt.Sprint(count, " nodes are in sync"), func() bool {
 			var status topology.Status
-			return json.Unmarshal([]byte(bed.Do(t, leader, topology.CmdStatus)), &status) == nil && len(status.Map.Shard(1).InSync) == count
+			return json.Unmarshal([]byte(harness.Do(t, leader, topology.CmdStatus)), &status) == nil && len(status.Map.Shard(1).InSync) == count
 		})
 	}
 	awaitInSync(2)

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/slotkv/slotkv/internal/datadir"
+	"github.com/slotkv/slotkv/internal/platform/datadir"
 )
 
 // A disk is a datadir.FS that passes changes on to a real folder, and keeps a model of how much of them
@@ -46,7 +46,8 @@ func newDisk(root string) (*disk, error) {
 			return err
 		}
 		n := &inode{isDir: entry.IsDir()}
-		if d.names[path] = n; !n.isDir {
+		d.names[path] = n
+		if !n.isDir {
 			n.data, err = os.ReadFile(path)
 			n.synced = slices.Clone(n.data)
 		}
@@ -61,7 +62,8 @@ func (d *disk) do(name, path string, run func() error, failing func()) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.before(name + " " + filepath.Base(path))
-	if d.operations++; d.operations <= d.fault.first || d.operations > d.fault.first+d.fault.count {
+	d.operations++
+	if d.operations <= d.fault.first || d.operations > d.fault.first+d.fault.count {
 		return run()
 	}
 	if failing != nil {
@@ -96,7 +98,8 @@ func (d *disk) name(operation, from, name string, actual func() error) error {
 	return d.do(operation, name, func() error {
 		err := actual()
 		if err == nil {
-			if d.names[name] = d.names[from]; operation == "rename" {
+			d.names[name] = d.names[from]
+			if operation == "rename" {
 				d.names[from] = nil
 			}
 		}

@@ -19,9 +19,9 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/datadir"
 	"github.com/slotkv/slotkv/internal/node"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/platform/datadir"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 var thorough = flag.Bool("thorough", false, "try both errors at each operation, and every crash after each")
@@ -48,16 +48,16 @@ type server struct {
 // start runs a node on the given files. It calls watch before the first operation.
 func start(t *testing.T, files image, watch func(*server), options ...string) *server {
 	t.Helper()
-	dir, port := t.TempDir(), bed.Port(t)
+	dir, port := t.TempDir(), harness.Port(t)
 	for name, data := range files {
-		bed.Must(t, os.MkdirAll(filepath.Dir(dir+name), 0o750))
-		bed.Must(t, os.WriteFile(dir+name, []byte(data), 0o600))
+		harness.Must(t, os.MkdirAll(filepath.Dir(dir+name), 0o750))
+		harness.Must(t, os.WriteFile(dir+name, []byte(data), 0o600))
 	}
 	cfg, err := config.Load(append([]string{"--dir", dir, "--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--save", ""}, options...), nil)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	s := &server{t: t, port: port}
 	s.disk, err = newDisk(dir)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	watch(s)
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -65,7 +65,7 @@ func start(t *testing.T, files image, watch func(*server), options ...string) *s
 	go func() {
 		ended <- node.RunOn(ctx, datadir.On(s.disk), cfg, slog.New(slog.NewTextHandler(ready, nil)), new(slog.LevelVar))
 	}()
-	s.Client = redis.NewClient(&redis.Options{Addr: fmt.Sprint("127.0.0.1:", port), MaxRetries: -1, ReadTimeout: bed.Patience, DisableIdentity: true, Protocol: 2})
+	s.Client = redis.NewClient(&redis.Options{Addr: fmt.Sprint("127.0.0.1:", port), MaxRetries: -1, ReadTimeout: harness.Patience, DisableIdentity: true, Protocol: 2})
 	s.stop = sync.OnceFunc(func() {
 		cancel()
 		_ = s.Close()
@@ -95,12 +95,12 @@ func (r readiness) Write(line []byte) (int, error) {
 
 func unwatched(*server) {}
 
-func (s *server) do(command string) string { return bed.Do(s.t, s.Client, command) }
+func (s *server) do(command string) string { return harness.Do(s.t, s.Client, command) }
 
 // until repeats a command until its reply has a text.
 func (s *server) until(command, want string) {
 	s.t.Helper()
-	bed.Await(s.t, command+" gives "+want, func() bool { return strings.Contains(s.do(command), want) })
+	harness.Await(s.t, command+" gives "+want, func() bool { return strings.Contains(s.do(command), want) })
 }
 
 // write adds transactions, trying each until the node takes it.
@@ -108,7 +108,7 @@ func (s *server) write(count int, promised ...*atomic.Int64) {
 	for range count {
 		s.written++
 		item := fmt.Sprint(s.port, ":", s.written)
-		bed.Await(s.t, "a write is taken", func() bool {
+		harness.Await(s.t, "a write is taken", func() bool {
 			_, err := s.TxPipelined(s.t.Context(), func(tx redis.Pipeliner) error {
 				tx.RPush(s.t.Context(), "history", item)
 				return tx.Set(s.t.Context(), "last", item, 0).Err()
@@ -129,11 +129,12 @@ func (s *server) promise(count int, promised ...*atomic.Int64) {
 func (s *server) prefix() int64 {
 	s.t.Helper()
 	items, err := s.LRange(s.t.Context(), "history", 0, -1).Result()
-	bed.Must(s.t, err)
+	harness.Must(s.t, err)
 	last := "nil"
 	for i, item := range items {
 		writer, _, _ := strings.Cut(items[0], ":")
-		if last = fmt.Sprint(writer, ":", i+1); item != last {
+		last = fmt.Sprint(writer, ":", i+1)
+		if item != last {
 			s.t.Fatalf("the history is %v", items)
 		}
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const mib = 1 << 20
@@ -42,13 +42,13 @@ func (s *server) flood(count, keys int) (wait func()) {
 		})
 		done <- err
 	}()
-	return func() { bed.Must(s.t, <-done) }
+	return func() { harness.Must(s.t, <-done) }
 }
 
 // expectQueueToStop checks that the AOF's queue fills to its bound and no further, while the loop keeps turning.
 func (s *server) expectQueueToStop() {
 	s.t.Helper()
-	bed.Await(s.t, "the queue is full", func() bool { return s.number("persistence", "aof_buffer_length") > 16*mib })
+	harness.Await(s.t, "the queue is full", func() bool { return s.number("persistence", "aof_buffer_length") > 16*mib })
 	for range 200 {
 		queued, buffered := s.number("persistence", "aof_buffer_length"), s.number("memory", "mem_clients_normal")+s.number("memory", "mem_clients_slaves")
 		if queued > 20*mib || buffered > 12*mib {
@@ -94,7 +94,7 @@ func TestASnapshotOnAStalledDiskIsGivenUpBeforeItFillsTheMemory(t *testing.T) {
 	release := s.stall()
 	s.until("BGSAVE", "started")
 	wait := s.flood(60, 60)
-	bed.Await(t, "the writes are through", func() bool {
+	harness.Await(t, "the writes are through", func() bool {
 		if used := s.number("memory", "used_memory"); used > 84*mib {
 			t.Fatalf("the data and its copies take %d bytes", used)
 		}

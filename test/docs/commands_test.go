@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/doctest"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/doctest"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 type section struct {
@@ -37,7 +37,7 @@ func TestDocsOfCommands(t *testing.T) {
 	}, 2) {
 		sections = append(sections, section{group: pair[0], Title: pair[1]})
 	}
-	commands := tableOf(t, bed.Node(t))
+	commands := tableOf(t, harness.Node(t))
 	for _, name := range commands.names() {
 		command := commands[name]
 		i := slices.IndexFunc(sections, func(s section) bool { return s.group == command.text("group") })

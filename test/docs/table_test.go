@@ -10,10 +10,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // An entry is a map in the reply of COMMAND DOCS: a command or an argument.
 type entry map[any]any
@@ -67,9 +67,9 @@ func (e entry) syntax(between string) string {
 // A table has a server's commands and subcommands, by names such as "CLIENT ID".
 type table map[string]entry
 
-func tableOf(t *testing.T, server *bed.Process) table {
+func tableOf(t *testing.T, server *harness.Process) table {
 	reply, err := server.Connect(3).Do(t.Context(), "COMMAND", "DOCS").Result()
-	bed.Must(t, err)
+	harness.Must(t, err)
 	commands := table{}
 	commands.add(reply)
 	return commands

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // summarised are the commands whose syntax does not spell out each keyword.
@@ -40,10 +40,10 @@ func lacked(ours, theirs table) (names []string) {
 }
 
 func TestDocsNameAllThatValkeyHasAndWeLack(t *testing.T) {
-	valkey := bed.Valkey(t)
+	valkey := harness.Valkey(t)
 	theirs := tableOf(t, valkey)
 	listed, err := valkey.Client.CommandList(t.Context(), nil).Result()
-	bed.Must(t, err)
+	harness.Must(t, err)
 	if len(listed) != len(theirs) {
 		t.Fatalf("Valkey lists %d commands and describes %d", len(listed), len(theirs))
 	}
@@ -51,7 +51,7 @@ func TestDocsNameAllThatValkeyHasAndWeLack(t *testing.T) {
 	for _, gap := range missing {
 		admitted = append(admitted, gap.Names()...)
 	}
-	lacking := lacked(tableOf(t, bed.Node(t)), theirs)
+	lacking := lacked(tableOf(t, harness.Node(t)), theirs)
 	for _, name := range lacking {
 		if !slices.Contains(admitted, name) {
 			t.Errorf("%s is missing: add it, or give the reason in missing_test.go", name)

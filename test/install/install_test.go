@@ -16,8 +16,8 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/slotkv/slotkv/internal/release"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/platform/release"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func run(t *testing.T, dir string, command ...string) string {
@@ -38,13 +38,13 @@ func TestInstalledProgramsServe(t *testing.T) {
 	run(t, clone, "make", "install", "dist", "PREFIX="+prefix, "PLATFORMS="+runtime.GOOS+"/"+runtime.GOARCH)
 	name := fmt.Sprintf("slotkv_%s_%s_%s", release.Version, runtime.GOOS, runtime.GOARCH)
 	run(t, unpacked, "tar", "-xzf", filepath.Join(clone, "dist", name+".tar.gz"))
-	bed.Must(t, os.RemoveAll(clone))
+	harness.Must(t, os.RemoveAll(clone))
 
 	t.Run("from a clone", func(t *testing.T) { serves(t, filepath.Join(prefix, "bin")) })
 	t.Run("from the archive", func(t *testing.T) { serves(t, filepath.Join(unpacked, name)) })
 	t.Run("with the node on the PATH", func(t *testing.T) {
 		alone := t.TempDir()
-		bed.Must(t, os.Rename(filepath.Join(prefix, "bin", "clusterctl"), filepath.Join(alone, "clusterctl")))
+		harness.Must(t, os.Rename(filepath.Join(prefix, "bin", "clusterctl"), filepath.Join(alone, "clusterctl")))
 		t.Setenv("PATH", filepath.Join(prefix, "bin"))
 		serves(t, alone)
 	})
@@ -57,15 +57,15 @@ func serves(t *testing.T, programs string) {
 	}
 	local := exec.Command(clusterctl, "local", "--port", fmt.Sprint(port))
 	local.Dir, local.Stderr = t.TempDir(), t.Output()
-	bed.Must(t, local.Start())
+	harness.Must(t, local.Start())
 	defer func() {
-		bed.Must(t, local.Process.Signal(os.Interrupt))
-		bed.Must(t, local.Wait())
+		harness.Must(t, local.Process.Signal(os.Interrupt))
+		harness.Must(t, local.Wait())
 	}()
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: []string{fmt.Sprint("127.0.0.1:", port)}})
 	defer client.Close()
-	bed.Await(t, "the cluster takes a write", func() bool { return client.Set(t.Context(), "k", "v", 0).Err() == nil })
-	if got := bed.Do(t, client, "GET k"); got != "v" {
+	harness.Await(t, "the cluster takes a write", func() bool { return client.Set(t.Context(), "k", "v", 0).Err() == nil })
+	if got := harness.Do(t, client, "GET k"); got != "v" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -15,9 +15,9 @@ import (
 
 	"github.com/redis/go-redis/v9/logging"
 
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/resptest"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/test/harness"
+	"github.com/slotkv/slotkv/test/resptest"
 )
 
 const mib = 1 << 20
@@ -28,14 +28,14 @@ func TestMain(m *testing.M) {
 }
 
 // onBoth measures slotkv and then Valkey, each started with the given options.
-func onBoth(b *testing.B, measure func(*testing.B, *bed.Process), options ...string) {
+func onBoth(b *testing.B, measure func(*testing.B, *harness.Process), options ...string) {
 	for _, server := range [][2]string{{"slotkv", "../../bin/slotkv-node"}, {"valkey", "valkey-server"}} {
 		b.Run(server[0], func(b *testing.B) {
 			program, err := exec.LookPath(server[1])
 			if err != nil {
 				b.Skip(err)
 			}
-			measure(b, bed.NewProcess(b, append([]string{program, "--bind", "127.0.0.1", "--save", ""}, options...)...).Start().Ready())
+			measure(b, harness.NewProcess(b, append([]string{program, "--bind", "127.0.0.1", "--save", ""}, options...)...).Start().Ready())
 			b.ReportMetric(0, "ns/op")
 		})
 	}
@@ -43,16 +43,16 @@ func onBoth(b *testing.B, measure func(*testing.B, *bed.Process), options ...str
 
 func number(b *testing.B, text string) float64 {
 	n, err := strconv.ParseFloat(text, 64)
-	bed.Must(b, err)
+	harness.Must(b, err)
 	return n
 }
 
 // resident returns a function that reads a figure of the process from Linux, in MiB: VmRSS, or its peak VmHWM.
-func resident(b *testing.B, p *bed.Process) func(field string) float64 {
+func resident(b *testing.B, p *harness.Process) func(field string) float64 {
 	path := "/proc/" + p.Info("process_id") + "/status"
 	return func(field string) float64 {
 		status, err := os.Open(path)
-		bed.Must(b, err)
+		harness.Must(b, err)
 		defer status.Close()
 		var kib float64
 		for lines := bufio.NewScanner(status); lines.Scan() && kib == 0; {
@@ -71,9 +71,9 @@ type pipe struct {
 	queued int
 }
 
-func connect(b *testing.B, p *bed.Process) *pipe {
+func connect(b *testing.B, p *harness.Process) *pipe {
 	conn, err := net.Dial("tcp", p.Addr())
-	bed.Must(b, err)
+	harness.Must(b, err)
 	b.Cleanup(func() { _ = conn.Close() })
 	return &pipe{b: b, conn: conn, in: bufio.NewReaderSize(conn, 64)}
 }
@@ -85,14 +85,15 @@ func (p *pipe) add(args ...string) {
 
 // load is add for commands whose replies do not matter.
 func (p *pipe) load(args ...string) {
-	if p.add(args...); len(p.out.Buf) > mib/4 {
+	p.add(args...)
+	if len(p.out.Buf) > mib/4 {
 		p.flush()
 	}
 }
 
 func (p *pipe) send() {
 	_, err := p.conn.Write(p.out.Buf)
-	bed.Must(p.b, err)
+	harness.Must(p.b, err)
 	p.out.Rewind(0)
 }
 
@@ -103,7 +104,8 @@ func (p *pipe) flush() (replies []resptest.Reply) {
 	}
 	for ; p.queued > 0; p.queued-- {
 		reply, err := resptest.Read(p.in)
-		if bed.Must(p.b, err); reply.Kind == '-' {
+		harness.Must(p.b, err)
+		if reply.Kind == '-' {
 			p.b.Fatal(reply)
 		}
 		replies = append(replies, reply)

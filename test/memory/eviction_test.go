@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // zipf returns a source of numbers below n, in which the kth is drawn in proportion to 1/k^0.99.
@@ -32,10 +32,11 @@ func BenchmarkHitRate(b *testing.B) {
 	value := strings.Repeat("v", 100)
 	for _, policy := range []string{"allkeys-lru", "allkeys-lfu"} {
 		b.Run(policy, func(b *testing.B) {
-			onBoth(b, func(b *testing.B, p *bed.Process) {
+			onBoth(b, func(b *testing.B, p *harness.Process) {
 				c, draw, hits := connect(b, p), zipf(keys), 0
 				for i := range room {
-					if c.add("SET", key(keys-1-i), value); i%batch == batch-1 {
+					c.add("SET", key(keys-1-i), value)
+					if i%batch == batch-1 {
 						c.flush()
 					}
 				}
@@ -66,7 +67,7 @@ func BenchmarkHitRate(b *testing.B) {
 }
 
 // slowestReply asks without a pause until the keys are down to some number, and reports the slowest reply.
-func slowestReply(b *testing.B, p *bed.Process, from time.Time, keys float64) {
+func slowestReply(b *testing.B, p *harness.Process, from time.Time, keys float64) {
 	c, slowest := connect(b, p), time.Duration(0)
 	for left := math.Inf(1); left > keys; {
 		start := time.Now()
@@ -79,12 +80,13 @@ func slowestReply(b *testing.B, p *bed.Process, from time.Time, keys float64) {
 }
 
 func BenchmarkAMillionKeysExpireTogether(b *testing.B) {
-	onBoth(b, func(b *testing.B, p *bed.Process) {
+	onBoth(b, func(b *testing.B, p *harness.Process) {
 		c, deadline := connect(b, p), time.Now().Add(4*time.Second)
 		for i := range 1_000_000 {
 			c.load("SET", key(i), "value", "PXAT", strconv.FormatInt(deadline.UnixMilli(), 10))
 		}
-		if c.flush(); time.Now().After(deadline) {
+		c.flush()
+		if time.Now().After(deadline) {
 			b.Fatal("the keys expired before all were set")
 		}
 		time.Sleep(time.Until(deadline) - 10*time.Millisecond)
@@ -93,7 +95,7 @@ func BenchmarkAMillionKeysExpireTogether(b *testing.B) {
 }
 
 func BenchmarkTheLimitIsHalved(b *testing.B) {
-	onBoth(b, func(b *testing.B, p *bed.Process) {
+	onBoth(b, func(b *testing.B, p *harness.Process) {
 		c := connect(b, p)
 		for i := range 1_000_000 {
 			c.load("SET", key(i), strings.Repeat("v", 100))

@@ -6,14 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // BenchmarkDrift writes one and a half times the limit at each size of value. It keeps reading some old
 // keys, which then pin the pages of every size before.
 func BenchmarkDrift(b *testing.B) {
 	const limit = 256
-	onBoth(b, func(b *testing.B, p *bed.Process) {
+	onBoth(b, func(b *testing.B, p *harness.Process) {
 		c, memory, r := connect(b, p), resident(b, p), rand.New(rand.NewPCG(1, 2))
 		filler, written := strings.Repeat("v", 64<<10), 0
 		var kept []string
@@ -21,7 +21,8 @@ func BenchmarkDrift(b *testing.B) {
 			for left := limit * mib * 3 / 2; left > 0; written++ {
 				n := size*3/4 + r.IntN(size/2)
 				c.load("SET", key(written), filler[:n])
-				if left -= n + 32; r.IntN(200) == 0 {
+				left -= n + 32
+				if r.IntN(200) == 0 {
 					kept = append(kept, key(written))
 				}
 				for i := r.IntN(4); i <= n/250 && len(kept) > 0; i += 4 {
@@ -40,7 +41,7 @@ func BenchmarkDrift(b *testing.B) {
 
 func BenchmarkIdleConnections(b *testing.B) {
 	const count = 10_000
-	onBoth(b, func(b *testing.B, p *bed.Process) {
+	onBoth(b, func(b *testing.B, p *harness.Process) {
 		memory := resident(b, p)
 		before := memory("VmRSS")
 		for range count {
@@ -55,7 +56,7 @@ func BenchmarkIdleConnections(b *testing.B) {
 // BenchmarkStalledReaders has clients ask for 10 MB each and read nothing, at 95% of the limit.
 func BenchmarkStalledReaders(b *testing.B) {
 	const limit, clients = 256, 100
-	onBoth(b, func(b *testing.B, p *bed.Process) {
+	onBoth(b, func(b *testing.B, p *harness.Process) {
 		c, memory, value, keys := connect(b, p), resident(b, p), strings.Repeat("v", 100_000), 0
 		for ; number(b, p.Info("used_memory")) < 0.95*limit*mib; keys++ {
 			c.add("SET", key(keys), value)

@@ -17,7 +17,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 var soakFor = flag.Duration("soak", 0, "how long BenchmarkSoak runs")
@@ -86,15 +86,16 @@ func BenchmarkSoak(b *testing.B) {
 	expectPeak(b, "replica-loading", replica.Start().Ready())
 }
 
-func expectPeak(b *testing.B, name string, p *bed.Process) {
+func expectPeak(b *testing.B, name string, p *harness.Process) {
 	peak := resident(b, p)("VmHWM")
-	if b.ReportMetric(peak, "MiB-"+name); peak > soakBound {
+	b.ReportMetric(peak, "MiB-"+name)
+	if peak > soakBound {
 		b.Errorf("%s: %.0f MiB, where the bound is %.0f", name, peak, soakBound)
 	}
 }
 
-func soakNode(b *testing.B, dir string, options ...string) *bed.Process {
-	p := bed.NewProcess(b, append([]string{"../../bin/slotkv-node", "--bind", "127.0.0.1", "--appendonly", "yes",
+func soakNode(b *testing.B, dir string, options ...string) *harness.Process {
+	p := harness.NewProcess(b, append([]string{"../../bin/slotkv-node", "--bind", "127.0.0.1", "--appendonly", "yes",
 		"--maxmemory", fmt.Sprint(soakLimit, "mb"), "--maxmemory-policy", "allkeys-lru"}, options...)...)
 	p.Dir = dir
 	return p.Start().Ready()
@@ -108,8 +109,8 @@ func system(b *testing.B, command ...string) {
 
 func mountDisk(b *testing.B) string {
 	image, dir := filepath.Join(b.TempDir(), "image"), b.TempDir()
-	bed.Must(b, os.WriteFile(image, nil, 0o600))
-	bed.Must(b, os.Truncate(image, 8<<30))
+	harness.Must(b, os.WriteFile(image, nil, 0o600))
+	harness.Must(b, os.Truncate(image, 8<<30))
 	system(b, "mkfs.ext4", "-q", image)
 	system(b, "mount", "-o", "loop", image, dir)
 	b.Cleanup(func() { system(b, "umount", dir) })
@@ -123,7 +124,7 @@ func stall(b *testing.B, dir string) {
 }
 
 // soakWrites sends batches until the end, and returns the number of commands. None may fail.
-func soakWrites(b *testing.B, p *bed.Process, seed uint64, end time.Time, add func(*soakBatch)) (commands int64) {
+func soakWrites(b *testing.B, p *harness.Process, seed uint64, end time.Time, add func(*soakBatch)) (commands int64) {
 	client := redis.NewClient(&redis.Options{Addr: p.Addr(), MaxRetries: -1, ReadTimeout: time.Minute, WriteTimeout: time.Minute})
 	defer client.Close()
 	pipeline := client.Pipeline()

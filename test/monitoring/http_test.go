@@ -12,15 +12,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/monitor"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/platform/telemetry"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // get returns the status and body of a response, or 0 and the error.
 func get(url string) (int, string) {
-	response, err := (&http.Client{Timeout: bed.Patience}).Get(url)
+	response, err := (&http.Client{Timeout: harness.Patience}).Get(url)
 	if err != nil {
 		return 0, err.Error()
 	}
@@ -29,24 +29,24 @@ func get(url string) (int, string) {
 	return response.StatusCode, string(body)
 }
 
-func site(p *bed.Process) string {
+func site(p *harness.Process) string {
 	return "http://127.0.0.1:" + p.Command[slices.Index(p.Command, "--http-port")+1]
 }
 
 func httpPort(t *testing.T, options ...string) []string {
-	return append(options, "--http-port", strconv.Itoa(bed.Port(t)))
+	return append(options, "--http-port", strconv.Itoa(harness.Port(t)))
 }
 
-func awaitPage(t *testing.T, p *bed.Process, path string, status int, text string) {
+func awaitPage(t *testing.T, p *harness.Process, path string, status int, text string) {
 	t.Helper()
-	bed.Await(t, fmt.Sprintf("%s of %s answers %d with %q", path, p.Addr(), status, text), func() bool {
+	harness.Await(t, fmt.Sprintf("%s of %s answers %d with %q", path, p.Addr(), status, text), func() bool {
 		got, body := get(site(p) + path)
 		return got == status && strings.Contains(body, text)
 	})
 }
 
 // metric returns the value of a series, or -1.
-func metric(p *bed.Process, series string) float64 {
+func metric(p *harness.Process, series string) float64 {
 	_, body := get(site(p) + "/metrics")
 	value := -1.0
 	if _, rest, found := strings.Cut(body, "\nslotkv_"+series+" "); found {
@@ -55,14 +55,14 @@ func metric(p *bed.Process, series string) float64 {
 	return value
 }
 
-func awaitMetric(t *testing.T, p *bed.Process, series string, want float64) {
+func awaitMetric(t *testing.T, p *harness.Process, series string, want float64) {
 	t.Helper()
-	bed.Await(t, fmt.Sprint(series, " of ", p.Addr(), " is ", want), func() bool { return metric(p, series) == want })
+	harness.Await(t, fmt.Sprint(series, " of ", p.Addr(), " is ", want), func() bool { return metric(p, series) == want })
 }
 
 // watchedCluster returns shards of two nodes each, with every process serving HTTP.
-func watchedCluster(t *testing.T, shards int) *bed.Cluster {
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 3, Shards: shards, Replicas: 1})
+func watchedCluster(t *testing.T, shards int) *harness.Cluster {
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: shards, Replicas: 1})
 	for _, p := range slices.Concat(c.Nodes, c.Sentinels) {
 		p.Kill()
 		p.Command = httpPort(t, p.Command...)
@@ -73,7 +73,7 @@ func watchedCluster(t *testing.T, shards int) *bed.Cluster {
 }
 
 func TestNodeTellsWhatItHasDone(t *testing.T) {
-	node := bed.Node(t, httpPort(t, "--appendonly", "yes", "--appendfsync", "always", "--log-format", "json")...)
+	node := harness.Node(t, httpPort(t, "--appendonly", "yes", "--appendfsync", "always", "--log-format", "json")...)
 	for _, command := range []string{"SET k v", "GET k", "GET k", "GET none", "LLEN k"} {
 		node.Do("%s", command)
 	}
@@ -83,7 +83,7 @@ func TestNodeTellsWhatItHasDone(t *testing.T) {
 	} {
 		awaitMetric(t, node, series, want)
 	}
-	bed.Await(t, "a write has waited for the disk", func() bool { return node.Do("INCR n") != "" && metric(node, "gate_wait_seconds_count") > 0 })
+	harness.Await(t, "a write has waited for the disk", func() bool { return node.Do("INCR n") != "" && metric(node, "gate_wait_seconds_count") > 0 })
 	awaitPage(t, node, "/healthz", http.StatusOK, "ok")
 	awaitPage(t, node, "/readyz", http.StatusOK, "ok")
 	awaitPage(t, node, "/debug/pprof/heap", http.StatusNotFound, "")
@@ -95,7 +95,7 @@ func TestNodeTellsWhatItHasDone(t *testing.T) {
 }
 
 func TestBusyNodeIsScrapedAndUnhealthy(t *testing.T) {
-	node := bed.Node(t, httpPort(t, "--busy-down-after", "1", "--busy-reply-threshold", "600000", "--pprof", "yes")...)
+	node := harness.Node(t, httpPort(t, "--busy-down-after", "1", "--busy-reply-threshold", "600000", "--pprof", "yes")...)
 	node.Do("SET k v")
 	awaitMetric(t, node, "keys", 1)
 	go node.Client.Eval(t.Context(), "while true do end", nil)
@@ -110,8 +110,8 @@ func TestBusyNodeIsScrapedAndUnhealthy(t *testing.T) {
 }
 
 func TestReplicaWithoutItsPrimaryIsNotReady(t *testing.T) {
-	primary := bed.Node(t, httpPort(t)...)
-	replica := bed.Node(t, httpPort(t, "--replicaof", "127.0.0.1", strconv.Itoa(primary.Port))...)
+	primary := harness.Node(t, httpPort(t)...)
+	replica := harness.Node(t, httpPort(t, "--replicaof", "127.0.0.1", strconv.Itoa(primary.Port))...)
 	awaitPage(t, replica, "/readyz", http.StatusOK, "ok")
 	awaitMetric(t, primary, `replica_lag_bytes{replica="`+replica.Addr()+`"}`, 0)
 	primary.Kill()
@@ -125,15 +125,15 @@ func TestSentinelsTellOfTheCluster(t *testing.T) {
 	for _, p := range all {
 		awaitPage(t, p, "/readyz", http.StatusOK, "ok")
 	}
-	listsAll := func(s *bed.Process) bool {
-		var targets []monitor.Target
+	listsAll := func(s *harness.Process) bool {
+		var targets []telemetry.Target
 		_, body := get(site(s) + "/targets")
-		return json.Unmarshal([]byte(body), &targets) == nil && len(targets) == len(all) && !slices.ContainsFunc(targets, func(to monitor.Target) bool {
-			return "http://"+to.Addrs[0] != site(bed.At(all, to.Labels["instance"]))
+		return json.Unmarshal([]byte(body), &targets) == nil && len(targets) == len(all) && !slices.ContainsFunc(targets, func(to telemetry.Target) bool {
+			return "http://"+to.Addrs[0] != site(harness.At(all, to.Labels["instance"]))
 		})
 	}
 	for _, s := range c.Sentinels {
-		bed.Await(t, "a sentinel lists every process", func() bool { return listsAll(s) })
+		harness.Await(t, "a sentinel lists every process", func() bool { return listsAll(s) })
 	}
 
 	s := c.Sentinels[0]

@@ -14,14 +14,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const deployed = "../../deploy/monitoring/"
 
 func read(t *testing.T, name string) string {
 	text, err := os.ReadFile(deployed + name)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	return string(text)
 }
 
@@ -40,8 +40,8 @@ type prometheus struct {
 }
 
 // startPrometheus runs the deployed files, with the cluster's addresses and with every wait cut to a second.
-func startPrometheus(t *testing.T, c *bed.Cluster) prometheus {
-	dir, addr := t.TempDir(), fmt.Sprint("127.0.0.1:", bed.Port(t))
+func startPrometheus(t *testing.T, c *harness.Cluster) prometheus {
+	dir, addr := t.TempDir(), fmt.Sprint("127.0.0.1:", harness.Port(t))
 	config, waits := read(t, "prometheus.yml"), regexp.MustCompile(`(interval|for): \d+[sm]`)
 	for i, s := range c.Sentinels {
 		config = strings.ReplaceAll(config, fmt.Sprintf("http://sentinel%d:9121", i+1), site(s))
@@ -50,12 +50,12 @@ func startPrometheus(t *testing.T, c *bed.Cluster) prometheus {
 		t.Fatalf("the configuration names other hosts than the sentinels:\n%s", config)
 	}
 	for name, text := range map[string]string{"prometheus.yml": config, "alerts.yml": read(t, "alerts.yml")} {
-		bed.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(waits.ReplaceAllString(text, "$1: 1s")), 0o600))
+		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(waits.ReplaceAllString(text, "$1: 1s")), 0o600))
 	}
 	cmd := exec.Command("prometheus", "--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data",
 		"--web.listen-address", addr, "--log.level", "warn")
 	cmd.Stderr = t.Output()
-	bed.Must(t, cmd.Start())
+	harness.Must(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
@@ -66,7 +66,7 @@ func startPrometheus(t *testing.T, c *bed.Cluster) prometheus {
 // await waits until a query has a result that is a number.
 func (p prometheus) await(query string) {
 	p.t.Helper()
-	bed.Await(p.t, "there is data for "+query, func() bool {
+	harness.Await(p.t, "there is data for "+query, func() bool {
 		var answer struct {
 			Data struct{ Result []struct{ Value []any } }
 		}
@@ -80,7 +80,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	bed.Must(t, json.Unmarshal([]byte(read(t, "dashboard.json")), &dashboard))
+	harness.Must(t, json.Unmarshal([]byte(read(t, "dashboard.json")), &dashboard))
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, strings.NewReplacer("$cluster", ".*", "$__rate_interval", "1m").Replace(target.Expr))
@@ -95,9 +95,9 @@ func TestPrometheusWatchesACluster(t *testing.T) {
 	p, all := startPrometheus(t, c), slices.Concat(c.Nodes, c.Sentinels)
 	p.await(fmt.Sprint(`sum(up{job="slotkv"}) == `, len(all), ` and count(up) == `, len(all)))
 
-	bed.Fill(t, c.Client(), "k", 20)
+	harness.Fill(t, c.Client(), "k", 20)
 	p.await(`slotkv_commands_total{command="xadd"}`)
-	bed.Fill(t, c.Client(), "k", 20)
+	harness.Fill(t, c.Client(), "k", 20)
 	for _, process := range all {
 		_, metrics := get(site(process) + "/metrics")
 		promtool(t, metrics, "check", "metrics")

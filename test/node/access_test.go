@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/resptest"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
+	"github.com/slotkv/slotkv/test/resptest"
 )
 
 const (
@@ -20,17 +20,17 @@ const (
 )
 
 // guarded starts a node whose default user needs the password, and returns a connection that has given it.
-func guarded(t *testing.T, options ...string) (*bed.Process, *wire) {
+func guarded(t *testing.T, options ...string) (*harness.Process, *wire) {
 	t.Helper()
-	node := bed.NewProcess(t, append([]string{bed.Program("slotkv-node")}, append(options, "--bind", "127.0.0.1", "--save", "")...)...)
+	node := harness.NewProcess(t, append([]string{harness.Program("slotkv-node")}, append(options, "--bind", "127.0.0.1", "--save", "")...)...)
 	node.Start()
-	bed.Await(t, "the node is ready", func() bool { return strings.Contains(node.Log(), "msg=ready") })
+	harness.Await(t, "the node is ready", func() bool { return strings.Contains(node.Log(), "msg=ready") })
 	return node, dial(t, node).want("AUTH "+password, "OK")
 }
 
 func writeFile(t *testing.T, path, content string) string {
 	t.Helper()
-	bed.Must(t, os.WriteFile(path, []byte(content), 0o600))
+	harness.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -104,10 +104,10 @@ func TestSecretsComeFromFilesAndTheEnvironmentAndStaySecret(t *testing.T) {
 	t.Setenv("SLOTKV_REQUIREPASS", password)
 	t.Setenv("SLOTKV_MASTERAUTH", "wrong-"+password)
 	replica, reader := guarded(t, replicaOf(primary)...)
-	bed.Await(t, "the replica is refused", func() bool { return strings.Contains(replica.Log(), "refuses masteruser and masterauth") })
+	harness.Await(t, "the replica is refused", func() bool { return strings.Contains(replica.Log(), "refuses masteruser and masterauth") })
 	admin.want("ACL SETUSER copier on >"+password+"2 +psync +replconf", "OK").want("SET k v", "OK")
 	reader.want("CONFIG SET masteruser copier masterauth "+password+"2", "OK")
-	bed.Await(t, "the replica follows", func() bool { return reader.do("GET k").Text == "v" })
+	harness.Await(t, "the replica follows", func() bool { return reader.do("GET k").Text == "v" })
 
 	seen := primary.Log() + replica.Log()
 	for _, command := range []string{
@@ -135,7 +135,7 @@ func TestUsersFromTheConfiguration(t *testing.T) {
 	contains(t, admin.do("ACL SAVE").Text, "not configured to use an ACL file")
 	dial(t, node).want("GET a", noAuth).want(`AUTH reader "two words"`, "OK").want("GET a", "(nil)").want("GET b", "(error) NOPERM No permissions to access a key")
 
-	bad := bed.NewProcess(t, bed.Program("slotkv-node"), writeFile(t, conf, "\nuser u on "+password+"\n"))
+	bad := harness.NewProcess(t, harness.Program("slotkv-node"), writeFile(t, conf, "\nuser u on "+password+"\n"))
 	if bad.Start().Exit() == 0 || bad.Log() != "slotkv-node: cannot load the users: "+conf+":2: user: rule 2: Syntax error\n" {
 		t.Errorf("got %q", bad.Log())
 	}
@@ -162,7 +162,7 @@ func TestTheACLFile(t *testing.T) {
 }
 
 func TestTheACLLog(t *testing.T) {
-	node := bed.Node(t, "--acllog-max-len", "3", "--user", "u on >pw ~a +@all -del")
+	node := harness.Node(t, "--acllog-max-len", "3", "--user", "u on >pw ~a +@all -del")
 	admin, u := dial(t, node), dial(t, node).want("AUTH u pw", "OK").want("CLIENT SETNAME culprit", "OK")
 	for _, command := range []string{"DEL a", "GET b", "PUBLISH c x", "AUTH other pw", "GET b", "MULTI", "GET b"} {
 		u.do("%s", command)

@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // The node is stopped while the requests come, so that it reads and answers the clients together. Their sizes
@@ -15,7 +15,7 @@ func TestClientsThatAreServedTogetherGetTheirOwnReplies(t *testing.T) {
 	for _, threads := range []string{"1", "2"} {
 		t.Run("io-threads "+threads, func(t *testing.T) {
 			t.Parallel()
-			node := bed.Node(t, "--io-threads", threads)
+			node := harness.Node(t, "--io-threads", threads)
 			var clients []*wire
 			for range 80 {
 				clients = append(clients, dial(t, node).send("GET k\r\n").expect("$-1\r\n"))
@@ -27,8 +27,8 @@ func TestClientsThatAreServedTogetherGetTheirOwnReplies(t *testing.T) {
 				for i, w := range clients {
 					w.send(frame("ECHO", text(i)) + "PING\r\n")
 				}
-				bed.Must(t, clients[round].SetLinger(0))
-				bed.Must(t, clients[round].Close())
+				harness.Must(t, clients[round].SetLinger(0))
+				harness.Must(t, clients[round].Close())
 				node.Signal(syscall.SIGCONT)
 				for i, w := range clients {
 					if i != round {

@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestAMalformedFrameClosesOnlyItsConnection(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	other := dial(t, node).send("SET k v\r\n").expect("+OK\r\n")
 	for frame, want := range map[string]string{
 		"*1\r\n$-2\r\n":                  "invalid bulk length",
@@ -27,7 +27,7 @@ func TestAMalformedFrameClosesOnlyItsConnection(t *testing.T) {
 }
 
 func TestRequestsMayComeInAnyPieces(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	w := dial(t, node)
 	for _, b := range "*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$2\r\nab\r\nGET k\n" {
 		w.send(string(b))
@@ -42,15 +42,15 @@ func TestRequestsMayComeInAnyPieces(t *testing.T) {
 
 func TestAPipelineIsAnsweredAfterItsSenderHasFinished(t *testing.T) {
 	const count = 400_000
-	w := dial(t, bed.Node(t)).send(strings.Repeat("INCR n\r\n", count))
-	bed.Must(t, w.CloseWrite())
+	w := dial(t, harness.Node(t)).send(strings.Repeat("INCR n\r\n", count))
+	harness.Must(t, w.CloseWrite())
 	if got := w.rest(); strings.Count(got, ":") != count || !strings.HasSuffix(got, fmt.Sprintf(":%d\r\n", count)) {
 		t.Errorf("got %d replies", strings.Count(got, ":"))
 	}
 }
 
 func TestTheGreetingsOfClients(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	got := dial(t, node).send("HELLO 3 SETNAME x\r\nCLIENT SETINFO LIB-NAME y\r\nCOMMAND DOCS\r\nCLIENT NOSUCH\r\nCLIENT INFO\r\nPING\r\nQUIT\r\n").rest()
 	contains(t, got, "%7\r\n$6\r\nserver\r\n", "*0\r\n+OK\r\n%", "-ERR unknown subcommand 'NOSUCH'. Try CLIENT HELP.\r\n", " name=x ", " lib-name=y ", "+PONG\r\n+OK\r\n")
 	node.Expect("INFO modules", "# Modules\r\n")
@@ -60,10 +60,10 @@ func TestTheGreetingsOfClients(t *testing.T) {
 }
 
 func TestAClientThatNeverReadsIsThrottled(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("SETRANGE big 999999 x", "1000000")
 	w := dial(t, node).send("INCR sent\r\n" + strings.Repeat("GET big\r\n", 100) + "INCR sent\r\n")
-	bed.Await(t, "the pipeline has begun", func() bool { return node.Do("GET sent") == "1" })
+	harness.Await(t, "the pipeline has begun", func() bool { return node.Do("GET sent") == "1" })
 	for range 200 {
 		node.Expect("GET sent", "1")
 	}
@@ -71,7 +71,7 @@ func TestAClientThatNeverReadsIsThrottled(t *testing.T) {
 }
 
 func TestASlowSubscriberHurtsOnlyItself(t *testing.T) {
-	node := bed.Node(t, "--client-output-buffer-limit", "pubsub 1mb 0 0")
+	node := harness.Node(t, "--client-output-buffer-limit", "pubsub 1mb 0 0")
 	const confirmed = "*3\r\n$9\r\nsubscribe\r\n$1\r\nc\r\n:1\r\n"
 	dial(t, node).send("SUBSCRIBE c\r\n").expect(confirmed)
 	quick, message := dial(t, node).send("SUBSCRIBE c\r\n").expect(confirmed), strings.Repeat("m", 100_000)
@@ -84,23 +84,23 @@ func TestASlowSubscriberHurtsOnlyItself(t *testing.T) {
 }
 
 func TestBlockedClients(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	gone := dial(t, node).send("BLPOP q 0\r\n")
 	node.AwaitInfo("blocked_clients", "1")
 	waiting := dial(t, node).send("BLPOP q 0\r\nPING\r\n")
 	node.AwaitInfo("blocked_clients", "2")
-	bed.Must(t, gone.Close())
+	harness.Must(t, gone.Close())
 	node.AwaitInfo("blocked_clients", "1")
 	node.Expect("RPUSH q a b", "2")
 	waiting.expect("*2\r\n$1\r\nq\r\n$1\r\na\r\n+PONG\r\n").send("BLPOP other 0.01\r\n").expect("*-1\r\n")
 }
 
 func TestClientPauseHoldsWritesAndExpiry(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	dial(t, node).send("MULTI\r\nSET dying v PX 1\r\nCLIENT PAUSE 600000 WRITE\r\nEXEC\r\n").expect("+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n")
 	writer := dial(t, node).send("SET k v\r\n")
 	node.AwaitInfo("blocked_clients", "1")
-	bed.Await(t, "the key is dead", func() bool { return node.Do("GET dying") == "nil" })
+	harness.Await(t, "the key is dead", func() bool { return node.Do("GET dying") == "nil" })
 	node.Expect("GET k", "nil")
 	node.Expect("DBSIZE", "1")
 	node.Expect("CLIENT UNPAUSE", "OK")
@@ -109,7 +109,7 @@ func TestClientPauseHoldsWritesAndExpiry(t *testing.T) {
 }
 
 func TestLimitsOnConnections(t *testing.T) {
-	node := bed.Node(t, "--client-query-buffer-limit", "1mb")
+	node := harness.Node(t, "--client-query-buffer-limit", "1mb")
 	greedy := dial(t, node).send("*2\r\n$4\r\nECHO\r\n$2000000\r\n" + strings.Repeat("x", 1<<20))
 	if got := greedy.rest(); got != "" {
 		t.Errorf("got %q", got)
@@ -121,7 +121,7 @@ func TestLimitsOnConnections(t *testing.T) {
 }
 
 func TestConfig(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("CONFIG SET hash-max-listpack-entries 1 hz nonsense",
 		"ERR CONFIG SET failed (possibly related to argument 'hz') - argument couldn't be parsed into an integer")
 	node.Expect("CONFIG GET hash-max-listpack-entries", "[hash-max-listpack-entries 512]")
@@ -135,14 +135,15 @@ func TestConfig(t *testing.T) {
 }
 
 func TestABadStartIsExplainedInOneLine(t *testing.T) {
-	running := bed.Node(t)
-	for want, spoil := range map[string]func(*bed.Process){
-		"nosuch":       func(p *bed.Process) { p.Command = append(p.Command, "--nosuch", "1") },
-		running.Addr(): func(p *bed.Process) { p.Port = running.Port },
-		running.Dir:    func(p *bed.Process) { p.Dir = running.Dir },
+	running := harness.Node(t)
+	for want, spoil := range map[string]func(*harness.Process){
+		"nosuch":       func(p *harness.Process) { p.Command = append(p.Command, "--nosuch", "1") },
+		running.Addr(): func(p *harness.Process) { p.Port = running.Port },
+		running.Dir:    func(p *harness.Process) { p.Dir = running.Dir },
 	} {
-		p := bed.NewProcess(t, bed.Program("slotkv-node"))
-		if spoil(p); p.Start().Exit() == 0 || strings.Count(p.Log(), "\n") != 1 || !strings.Contains(p.Log(), want) {
+		p := harness.NewProcess(t, harness.Program("slotkv-node"))
+		spoil(p)
+		if p.Start().Exit() == 0 || strings.Count(p.Log(), "\n") != 1 || !strings.Contains(p.Log(), want) {
 			t.Errorf("want a failure that names %s, got %q", want, p.Log())
 		}
 	}

@@ -5,18 +5,18 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestARewrittenConfigurationOutlastsARestart(t *testing.T) {
-	bed.Node(t).Expect("CONFIG REWRITE", "ERR The server is running without a config file")
+	harness.Node(t).Expect("CONFIG REWRITE", "ERR The server is running without a config file")
 	path := filepath.Join(t.TempDir(), "redis.conf")
-	bed.Must(t, os.WriteFile(path, []byte("# ours\ndaemonize yes\npidfile /run/redis.pid\nuser leaver on nopass\n"), 0o600))
-	node := bed.NewProcess(t, bed.Program("slotkv-node"), path).Start().Ready()
+	harness.Must(t, os.WriteFile(path, []byte("# ours\ndaemonize yes\npidfile /run/redis.pid\nuser leaver on nopass\n"), 0o600))
+	node := harness.NewProcess(t, harness.Program("slotkv-node"), path).Start().Ready()
 	contains(t, node.Log(), "daemonize", "pidfile")
 	node.Expect("CONFIG SET hz 50 appendonly yes", "OK")
 	node.Expect("ACL DELUSER leaver", "1")
-	bed.Must(t, node.Client.Do(t.Context(), "ACL", "SETUSER", "joiner", "on", ">secret", "~a\"b'*", "+get").Err())
+	harness.Must(t, node.Client.Do(t.Context(), "ACL", "SETUSER", "joiner", "on", ">secret", "~a\"b'*", "+get").Err())
 	users := node.Do("ACL LIST")
 	node.Expect("CONFIG REWRITE", "OK")
 	node.Expect("SET k v", "OK")
@@ -27,12 +27,12 @@ func TestARewrittenConfigurationOutlastsARestart(t *testing.T) {
 }
 
 func TestWritesStopWhileSnapshotsFail(t *testing.T) {
-	node := bed.Node(t, "--save", "3600 1")
+	node := harness.Node(t, "--save", "3600 1")
 	obstacle := filepath.Join(node.Dir, "dump.rdb")
-	bed.Must(t, os.MkdirAll(filepath.Join(obstacle, "in the way"), 0o700))
+	harness.Must(t, os.MkdirAll(filepath.Join(obstacle, "in the way"), 0o700))
 	contains(t, node.Do("SAVE"), "ERR")
 	refused := func(want bool) {
-		bed.Await(t, "the node has acted on it", func() bool { return (node.Do("SET k v") != "OK") == want })
+		harness.Await(t, "the node has acted on it", func() bool { return (node.Do("SET k v") != "OK") == want })
 	}
 	refused(true)
 	contains(t, node.Do("SET k v"), "MISCONF", "dump.rdb")
@@ -41,7 +41,7 @@ func TestWritesStopWhileSnapshotsFail(t *testing.T) {
 	refused(false)
 	node.Expect("CONFIG SET stop-writes-on-bgsave-error yes", "OK")
 	refused(true)
-	bed.Must(t, os.RemoveAll(obstacle))
+	harness.Must(t, os.RemoveAll(obstacle))
 	node.Expect("SAVE", "OK")
 	refused(false)
 }

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/resptest"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/test/harness"
+	"github.com/slotkv/slotkv/test/resptest"
 )
 
 // A conversation is a file in testdata/conversations, for what only a whole node does. Its lines are:
@@ -21,19 +21,19 @@ import (
 // What follows each colon was recorded from Valkey, for one file with:
 //
 //	go test -tags valkey ./test/node -run TestValkeyConversations/acl -record
-func TestConversations(t *testing.T) { converseAll(t, bed.Node, false) }
+func TestConversations(t *testing.T) { converseAll(t, harness.Node, false) }
 
-func converseAll(t *testing.T, start func(testing.TB, ...string) *bed.Process, record bool) {
+func converseAll(t *testing.T, start func(testing.TB, ...string) *harness.Process, record bool) {
 	paths, err := filepath.Glob("testdata/conversations/*.txt")
-	bed.Must(t, err)
+	harness.Must(t, err)
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
 			content, err := os.ReadFile(path)
-			bed.Must(t, err)
+			harness.Must(t, err)
 			want := strings.Split(string(content), "\n")
 			got := converse(t, start(t), want)
 			if record {
-				bed.Must(t, os.WriteFile(path, []byte(strings.Join(got, "\n")), 0o644))
+				harness.Must(t, os.WriteFile(path, []byte(strings.Join(got, "\n")), 0o644))
 				return
 			}
 			for i := range want {
@@ -46,7 +46,7 @@ func converseAll(t *testing.T, start func(testing.TB, ...string) *bed.Process, r
 }
 
 // converse returns the lines with the replies that a server gives.
-func converse(t *testing.T, server *bed.Process, lines []string) (got []string) {
+func converse(t *testing.T, server *harness.Process, lines []string) (got []string) {
 	clients, ids := map[string]*wire{}, map[string]string{}
 	for _, line := range lines {
 		switch head, command, _ := strings.Cut(line, " "); {
@@ -82,7 +82,7 @@ func (w *wire) request(command string) *wire {
 func (w *wire) next() resptest.Reply {
 	w.t.Helper()
 	reply, err := resptest.Read(w.in)
-	bed.Must(w.t, err)
+	harness.Must(w.t, err)
 	return reply
 }
 

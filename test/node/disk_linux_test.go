@@ -3,12 +3,12 @@ package node_test
 import (
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestAFullDiskAcknowledgesNothingUnloggedAndRecovers(t *testing.T) {
-	node := bed.Node(t, "--appendonly", "yes")
-	bed.Fill(t, node.Client, "k", 200)
+	node := harness.Node(t, "--appendonly", "yes")
+	harness.Fill(t, node.Client, "k", 200)
 	for _, recovers := range []bool{false, true} {
 		free := node.FillDisk()
 		unlogged := dial(t, node).send("INCR n\r\n")
@@ -18,9 +18,10 @@ func TestAFullDiskAcknowledgesNothingUnloggedAndRecovers(t *testing.T) {
 		if recovers {
 			free()
 			unlogged.expect(":1\r\n")
-			bed.Await(t, "writes are taken", func() bool { return node.Do("INCR n") == "2" })
+			harness.Await(t, "writes are taken", func() bool { return node.Do("INCR n") == "2" })
 		}
-		if node.Kill(); !recovers && unlogged.rest() != "" {
+		node.Kill()
+		if !recovers && unlogged.rest() != "" {
 			t.Fatal("a write was acknowledged")
 		}
 		node.Start().Ready().Expect("GET n", map[bool]string{false: "nil", true: "2"}[recovers])

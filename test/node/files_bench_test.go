@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // BenchmarkSaveAndLoad shows whether both take time in proportion to the keys, of 16 bytes with values of 32:
@@ -16,13 +16,13 @@ func BenchmarkSaveAndLoad(b *testing.B) {
 	for _, keys := range []int{2_000_000, 20_000_000} {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			const batch = 1000
-			node, value := bed.Node(b), strings.Repeat("v", 32)
+			node, value := harness.Node(b), strings.Repeat("v", 32)
 			for first := 0; first < keys; first += batch {
 				pairs := make([]string, 0, 2*batch)
 				for i := range batch {
 					pairs = append(pairs, fmt.Sprintf("key:%012d", first+i), value)
 				}
-				bed.Must(b, node.Client.MSet(b.Context(), pairs).Err())
+				harness.Must(b, node.Client.MSet(b.Context(), pairs).Err())
 			}
 			var saving, loading time.Duration
 			for b.Loop() {

@@ -5,37 +5,37 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestASnapshotIsThePointAtWhichItBegan(t *testing.T) {
-	node := bed.Node(t)
-	bed.Fill(t, node.Client, "k", 3000)
+	node := harness.Node(t)
+	harness.Fill(t, node.Client, "k", 3000)
 	dial(t, node).send("SELECT 5\r\nSET far away\r\n").expect("+OK\r\n+OK\r\n")
-	want := bed.Contents(t, node)
+	want := harness.Contents(t, node)
 	node.Expect("BGSAVE", "Background saving started")
 	node.Expect("HSET k99h 0 changed", "0")
 	node.Expect("FLUSHDB", "OK")
 	node.AwaitInfo("rdb_saves", "1")
 	node.Kill()
-	bed.Same(t, bed.Contents(t, node.Start().Ready()), want)
+	harness.Same(t, harness.Contents(t, node.Start().Ready()), want)
 	dial(t, node).send("SELECT 5\r\nGET far\r\n").expect("+OK\r\n$4\r\naway\r\n")
 }
 
 func TestAKillDuringASaveLeavesTheOldFile(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("SET k old", "OK")
 	node.Expect("SAVE", "OK")
 	files := func() int {
 		all, err := os.ReadDir(node.Dir)
-		bed.Must(t, err)
+		harness.Must(t, err)
 		return len(all)
 	}
 	clean := files()
 	for caught := false; !caught; { // the save may win the race
 		node.Expect("SETRANGE big 100000000 x", "100000001")
 		node.Expect("BGSAVE", "Background saving started")
-		bed.Await(t, "the save has begun", func() bool { return files() > clean || node.Info("rdb_bgsave_in_progress") == "0" })
+		harness.Await(t, "the save has begun", func() bool { return files() > clean || node.Info("rdb_bgsave_in_progress") == "0" })
 		node.Kill()
 		caught = files() > clean
 		node.Start().Ready().Expect("GET k", "old")
@@ -46,22 +46,23 @@ func TestAKillDuringASaveLeavesTheOldFile(t *testing.T) {
 }
 
 func TestSaveRulesAndShutdown(t *testing.T) {
-	node := bed.Node(t, "--save", "1 2")
+	node := harness.Node(t, "--save", "1 2")
 	node.Expect("MSET a 1 b 2", "OK")
 	node.AwaitInfo("rdb_saves", "1")
 	node.Expect("SET c 3", "OK")
 	node.Stop()
 	node.Start().Ready().Expect("INCR c", "4")
-	if node.Do("SHUTDOWN NOSAVE"); node.Exit() != 0 {
+	node.Do("SHUTDOWN NOSAVE")
+	if node.Exit() != 0 {
 		t.Error("SHUTDOWN did not end cleanly")
 	}
 	node.Start().Ready().Expect("MGET a b c", "[1 2 3]")
 }
 
 func TestANodeThatCannotSaveStaysUp(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("SET k v", "OK")
-	bed.Must(t, os.MkdirAll(filepath.Join(node.Dir, "dump.rdb", "in the way"), 0o700))
+	harness.Must(t, os.MkdirAll(filepath.Join(node.Dir, "dump.rdb", "in the way"), 0o700))
 	node.Expect("SHUTDOWN SAVE", "ERR Errors trying to SHUTDOWN. Check logs.")
 	node.ExpectInfo("rdb_last_bgsave_status", "err")
 	node.Expect("APPEND k w", "2")
@@ -70,10 +71,10 @@ func TestANodeThatCannotSaveStaysUp(t *testing.T) {
 func TestTheAOFHasEveryAcknowledgedWriteAfterAKill(t *testing.T) {
 	for _, policy := range []string{"always", "everysec", "no"} {
 		t.Run(policy, func(t *testing.T) {
-			node := bed.Node(t, "--appendonly", "yes", "--appendfsync", policy, "--auto-aof-rewrite-min-size", "20kb")
-			load := bed.StartLoad(t, node.Client)
+			node := harness.Node(t, "--appendonly", "yes", "--appendfsync", policy, "--auto-aof-rewrite-min-size", "20kb")
+			load := harness.StartLoad(t, node.Client)
 			for range 3 {
-				bed.Await(t, "the AOF has been rewritten", func() bool { return node.Info("aof_rewrites") != "0" })
+				harness.Await(t, "the AOF has been rewritten", func() bool { return node.Info("aof_rewrites") != "0" })
 				node.Kill()
 				node.Start().Ready()
 				load.Advance()
@@ -84,23 +85,23 @@ func TestTheAOFHasEveryAcknowledgedWriteAfterAKill(t *testing.T) {
 }
 
 func TestTheAOFCanBeSwitchedAtRunTime(t *testing.T) {
-	node := bed.Node(t)
-	bed.Fill(t, node.Client, "before", 200)
+	node := harness.Node(t)
+	harness.Fill(t, node.Client, "before", 200)
 	node.Expect("CONFIG SET appendonly yes", "OK")
-	bed.Fill(t, node.Client, "during", 200)
+	harness.Fill(t, node.Client, "during", 200)
 	node.AwaitInfo("aof_rewrites", "1")
 	node.Expect("CONFIG SET appendonly no", "OK")
 	node.Expect("DEL before0", "1")
 	node.Expect("CONFIG SET appendonly yes", "OK")
 	dial(t, node).send("SET last v\r\nWAITAOF 1 0 0\r\n").expect("+OK\r\n*2\r\n:1\r\n:0\r\n")
-	want := bed.Contents(t, node)
+	want := harness.Contents(t, node)
 	node.Kill()
 	node.Command = append(node.Command, "--appendonly", "yes")
-	bed.Same(t, bed.Contents(t, node.Start().Ready()), want)
+	harness.Same(t, harness.Contents(t, node.Start().Ready()), want)
 }
 
 func TestADumpIsKeptWhenTheAOFIsFirstTurnedOn(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("SET k v", "OK")
 	node.Expect("SAVE", "OK")
 	node.Stop()
@@ -111,11 +112,11 @@ func TestADumpIsKeptWhenTheAOFIsFirstTurnedOn(t *testing.T) {
 }
 
 func TestADamagedDumpStopsTheStart(t *testing.T) {
-	node := bed.Node(t)
-	bed.Fill(t, node.Client, "k", 10)
+	node := harness.Node(t)
+	harness.Fill(t, node.Client, "k", 10)
 	node.Expect("SAVE", "OK")
 	node.Stop()
-	bed.Must(t, os.Truncate(filepath.Join(node.Dir, "dump.rdb"), 300))
+	harness.Must(t, os.Truncate(filepath.Join(node.Dir, "dump.rdb"), 300))
 	if node.Start().Exit() == 0 {
 		t.Error("the node has started")
 	}
@@ -123,17 +124,17 @@ func TestADamagedDumpStopsTheStart(t *testing.T) {
 }
 
 func TestADumpThatCommandsFollowStopsTheStart(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("SAVE", "OK")
 	node.Stop()
 	path := filepath.Join(node.Dir, "dump.rdb")
 	preamble, err := os.ReadFile(path)
-	bed.Must(t, err)
-	bed.Must(t, os.WriteFile(path, append(preamble, "*2\r\n$4\r\nINCR\r\n$1\r\nn\r\n"...), 0o600))
+	harness.Must(t, err)
+	harness.Must(t, os.WriteFile(path, append(preamble, "*2\r\n$4\r\nINCR\r\n$1\r\nn\r\n"...), 0o600))
 	if node.Start().Exit() == 0 {
 		t.Error("the node has started")
 	}
 	contains(t, node.Log(), "name it appendonly.aof")
-	bed.Must(t, os.Rename(path, filepath.Join(node.Dir, "appendonly.aof")))
+	harness.Must(t, os.Rename(path, filepath.Join(node.Dir, "appendonly.aof")))
 	node.Start().Ready().Expect("GET n", "1")
 }

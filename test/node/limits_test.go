@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func frame(args ...string) string {
@@ -19,16 +19,16 @@ func frame(args ...string) string {
 
 func bulk(text string) string { return fmt.Sprintf("$%d\r\n%s\r\n", len(text), text) }
 
-func infoNumber(t *testing.T, p *bed.Process, field string) (n int) {
+func infoNumber(t *testing.T, p *harness.Process, field string) (n int) {
 	t.Helper()
 	_, err := fmt.Sscan(p.Info(field), &n)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	return n
 }
 
 func TestTheSizesOfARequest(t *testing.T) {
 	const line, argument = 64 << 10, 1 << 20
-	node := bed.Node(t, "--proto-max-bulk-len", "1mb")
+	node := harness.Node(t, "--proto-max-bulk-len", "1mb")
 	longest := strings.Repeat("x", argument)
 	w := dial(t, node).send(frame("SET", "k", longest)).expect("+OK\r\n")
 	w.send("APPEND k x\r\n").expect("-ERR string exceeds maximum allowed size (proto-max-bulk-len)\r\n")
@@ -47,15 +47,15 @@ func TestTheSizesOfARequest(t *testing.T) {
 
 func TestTheQueryBufferLimit(t *testing.T) {
 	const limit, header = 1 << 20, "*2\r\n$4\r\nECHO\r\n$2000000\r\n"
-	node := bed.Node(t, "--client-query-buffer-limit", "1mb")
+	node := harness.Node(t, "--client-query-buffer-limit", "1mb")
 	w := dial(t, node).send(header + strings.Repeat("x", limit-len(header)))
-	bed.Await(t, "the input is at the limit", func() bool { return strings.Contains(node.Do("CLIENT LIST"), fmt.Sprintf(" qbuf=%d ", limit)) })
+	harness.Await(t, "the input is at the limit", func() bool { return strings.Contains(node.Do("CLIENT LIST"), fmt.Sprintf(" qbuf=%d ", limit)) })
 	w.send("x").rest()
 	node.ExpectInfo("client_query_buffer_limit_disconnections", "1")
 }
 
 func TestTheOutputBufferLimit(t *testing.T) {
-	node := bed.Node(t, "--client-output-buffer-limit", "normal 40mb 0 0")
+	node := harness.Node(t, "--client-output-buffer-limit", "normal 40mb 0 0")
 	node.Expect("SETRANGE fits 39999999 x", "40000000")
 	node.Expect("SETRANGE more 79999999 x", "80000000")
 	if got := dial(t, node).send("GET fits\r\nQUIT\r\n").rest(); !strings.HasSuffix(got, "x\r\n+OK\r\n") {
@@ -64,13 +64,13 @@ func TestTheOutputBufferLimit(t *testing.T) {
 	dial(t, node).send("GET more\r\n")
 	node.AwaitInfo("client_output_buffer_limit_disconnections", "1")
 	node.Expect("CONFIG RESETSTAT", "OK")
-	bed.Must(t, node.Client.ConfigSet(t.Context(), "client-output-buffer-limit", "normal 0 1mb 1").Err())
+	harness.Must(t, node.Client.ConfigSet(t.Context(), "client-output-buffer-limit", "normal 0 1mb 1").Err())
 	dial(t, node).send("GET fits\r\n")
 	node.AwaitInfo("client_output_buffer_limit_disconnections", "1")
 }
 
 func TestMaxClients(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("CONFIG SET maxclients 2", "OK")
 	node.AwaitInfo("connected_clients", "1")
 	last := dial(t, node).send("PING\r\n").expect("+PONG\r\n")
@@ -80,7 +80,7 @@ func TestMaxClients(t *testing.T) {
 }
 
 func TestAnAnnouncedLengthTakesNoMemory(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	for range 100 {
 		dial(t, node).send("PING\r\n*2147483647\r\n$536870912\r\nx").expect("+PONG\r\n")
 	}
@@ -90,13 +90,13 @@ func TestAnAnnouncedLengthTakesNoMemory(t *testing.T) {
 }
 
 func TestAThousandBadClientsStarveNoGoodOne(t *testing.T) {
-	node := bed.Node(t, "--maxmemory-clients", "32mb")
+	node := harness.Node(t, "--maxmemory-clients", "32mb")
 	node.Expect("SETRANGE big 19999 x", "20000")
 	for i := range 1000 {
 		if w := dial(t, node); i%2 == 0 {
 			w.send("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$1000\r\nhalf")
 		} else {
-			bed.Must(t, w.SetReadBuffer(4096))
+			harness.Must(t, w.SetReadBuffer(4096))
 			w.send(strings.Repeat("GET big\r\n", 20))
 		}
 		if i%50 == 49 {
@@ -109,7 +109,7 @@ func TestAThousandBadClientsStarveNoGoodOne(t *testing.T) {
 }
 
 func TestTheGreediestClientsAreClosed(t *testing.T) {
-	node := bed.Node(t, "--maxmemory-clients", "8mb")
+	node := harness.Node(t, "--maxmemory-clients", "8mb")
 	begin := func(w *wire, size int) *wire {
 		_, _ = io.WriteString(w, "*2\r\n$6\r\nEXISTS\r\n$20000000\r\n"+strings.Repeat("x", size)) // it may be closed meanwhile
 		return w
@@ -130,8 +130,8 @@ func TestTheGreediestClientsAreClosed(t *testing.T) {
 }
 
 func TestRunningOutOfDescriptorsRefusesOnlyNewClients(t *testing.T) {
-	node := bed.NewProcess(t, "sh", "-c", `ulimit -n 128 && exec "$0" "$@"`, bed.Program("slotkv-node"), "--appendonly", "yes").Start().Ready()
-	replica := bed.Node(t, "--replicaof", "127.0.0.1", fmt.Sprint(node.Port))
+	node := harness.NewProcess(t, "sh", "-c", `ulimit -n 128 && exec "$0" "$@"`, harness.Program("slotkv-node"), "--appendonly", "yes").Start().Ready()
+	replica := harness.Node(t, "--replicaof", "127.0.0.1", fmt.Sprint(node.Port))
 	replica.CatchUp(node)
 	var clients []*wire
 	for range 300 {
@@ -144,7 +144,7 @@ func TestRunningOutOfDescriptorsRefusesOnlyNewClients(t *testing.T) {
 	replica.CatchUp(node)
 	node.ExpectInfo("sync_full", "1")
 	for _, w := range clients {
-		bed.Must(t, w.Close())
+		harness.Must(t, w.Close())
 	}
 	node.AwaitInfo("connected_clients", "1")
 	dial(t, node).send("GET k\r\n").expect(bulk("v"))
@@ -152,7 +152,7 @@ func TestRunningOutOfDescriptorsRefusesOnlyNewClients(t *testing.T) {
 
 func TestAClientsTextStaysText(t *testing.T) {
 	const forged = "x\r\n+FORGED\r\nlevel=FORGED"
-	node := bed.Node(t, "--loglevel", "debug")
+	node := harness.Node(t, "--loglevel", "debug")
 	for _, args := range [][]string{
 		{forged, forged}, {"CLIENT", forged}, {"CLIENT", "SETNAME", forged}, {"CLIENT", "SETINFO", "LIB-NAME", forged},
 		{"CLIENT", "SETINFO", forged, "x"}, {"CLIENT", "KILL", "TYPE", forged}, {"CONFIG", "SET", forged, "1"},

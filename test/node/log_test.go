@@ -9,18 +9,18 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // piped starts slotkv-node with its output going to a pipe, and returns the other end.
-func piped(t *testing.T, options ...string) (*bed.Process, *os.File) {
+func piped(t *testing.T, options ...string) (*harness.Process, *os.File) {
 	pipe := filepath.Join(t.TempDir(), "pipe")
-	bed.Must(t, syscall.Mkfifo(pipe, 0o600))
-	p := bed.NewProcess(t, append([]string{"sh", "-c", `exec "$@" >"$0"`, pipe, bed.Program("slotkv-node")}, options...)...).Start()
+	harness.Must(t, syscall.Mkfifo(pipe, 0o600))
+	p := harness.NewProcess(t, append([]string{"sh", "-c", `exec "$@" >"$0"`, pipe, harness.Program("slotkv-node")}, options...)...).Start()
 	reader, err := os.Open(pipe)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { _ = reader.Close() })
-	bed.Await(t, "it answers", func() bool { return p.Do("PING") == "PONG" })
+	harness.Await(t, "it answers", func() bool { return p.Do("PING") == "PONG" })
 	return p, reader
 }
 
@@ -29,16 +29,16 @@ func TestServersOutliveTheirTerminal(t *testing.T) {
 	node, nodeLog := piped(t)
 	sentinel, sentinelLog := piped(t, "sentinel", "--sentinels", "1")
 	node.Ready().Expect("SET k v", "OK")
-	bed.Must(t, nodeLog.Close())
-	bed.Must(t, sentinelLog.Close())
-	for _, p := range []*bed.Process{node, sentinel} {
+	harness.Must(t, nodeLog.Close())
+	harness.Must(t, sentinelLog.Close())
+	for _, p := range []*harness.Process{node, sentinel} {
 		p.Signal(syscall.SIGHUP)
 		contains(t, p.Do("SLOTKV.PROVE"), "this server has none") // which it logs
 		p.Expect("PING", "PONG")
 		p.Stop()
 	}
 	_, err := os.Stat(filepath.Join(node.Dir, "dump.rdb"))
-	bed.Must(t, err)
+	harness.Must(t, err)
 }
 
 func TestALogThatIsNotReadHoldsNobodyUp(t *testing.T) {
@@ -47,7 +47,7 @@ func TestALogThatIsNotReadHoldsNobodyUp(t *testing.T) {
 	node.Ready()
 	chatter := func() {
 		script := fmt.Sprintf("for i = 1, 5000 do redis.log(redis.LOG_WARNING, '%s') end return 1", strings.Repeat("x", 500))
-		bed.Must(t, node.Client.Eval(t.Context(), script, nil).Err())
+		harness.Must(t, node.Client.Eval(t.Context(), script, nil).Err())
 	}
 	chatter()
 	for lines := bufio.NewScanner(log); !strings.Contains(lines.Text(), "lines were dropped"); {

@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // A wire is a bare connection.
 type wire struct {
@@ -22,19 +22,19 @@ type wire struct {
 	in *bufio.Reader
 }
 
-func dial(t *testing.T, p *bed.Process) *wire {
+func dial(t *testing.T, p *harness.Process) *wire {
 	t.Helper()
 	conn, err := net.Dial("tcp", p.Addr())
-	bed.Must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	bed.Must(t, conn.SetDeadline(time.Now().Add(bed.Patience)))
+	harness.Must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
 	return &wire{conn.(*net.TCPConn), t, bufio.NewReader(conn)}
 }
 
 func (w *wire) send(text string) *wire {
 	w.t.Helper()
 	_, err := io.WriteString(w, text)
-	bed.Must(w.t, err)
+	harness.Must(w.t, err)
 	return w
 }
 

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func setMany(t *testing.T, p *bed.Process, count, size int) {
+func setMany(t *testing.T, p *harness.Process, count, size int) {
 	w, value := dial(t, p), strings.Repeat("v", size)
 	for i := range count {
 		w.send(frame("SET", fmt.Sprint("key", i), value))
@@ -17,11 +17,11 @@ func setMany(t *testing.T, p *bed.Process, count, size int) {
 }
 
 func TestEvictionsReachAReplicaThatEvictsNothingItself(t *testing.T) {
-	primary := bed.Node(t, "--maxmemory", "1mb", "--maxmemory-policy", "allkeys-lru")
-	replica := bed.Node(t, "--maxmemory", "100kb", "--maxmemory-policy", "allkeys-lru", "--replicaof", "127.0.0.1", fmt.Sprint(primary.Port))
+	primary := harness.Node(t, "--maxmemory", "1mb", "--maxmemory-policy", "allkeys-lru")
+	replica := harness.Node(t, "--maxmemory", "100kb", "--maxmemory-policy", "allkeys-lru", "--replicaof", "127.0.0.1", fmt.Sprint(primary.Port))
 	replica.CatchUp(primary)
 	setMany(t, primary, 3000, 1000)
-	bed.Await(t, "the data is under the limit", func() bool { return infoNumber(t, primary, "used_memory") <= 1<<20 })
+	harness.Await(t, "the data is under the limit", func() bool { return infoNumber(t, primary, "used_memory") <= 1<<20 })
 	replica.CatchUp(primary)
 	left := 3000 - infoNumber(t, primary, "evicted_keys")
 	primary.Expect("DBSIZE", fmt.Sprint(left))
@@ -29,11 +29,11 @@ func TestEvictionsReachAReplicaThatEvictsNothingItself(t *testing.T) {
 	replica.ExpectInfo("evicted_keys", "0")
 
 	replica.Expect("REPLICAOF NO ONE", "OK")
-	bed.Await(t, "the promoted replica is under its own limit", func() bool { return infoNumber(t, replica, "used_memory") <= 100<<10 })
+	harness.Await(t, "the promoted replica is under its own limit", func() bool { return infoNumber(t, replica, "used_memory") <= 100<<10 })
 }
 
 func TestANodeLoadsMoreThanItsLimitAndThenRefusesWrites(t *testing.T) {
-	node := bed.Node(t, "--appendonly", "yes")
+	node := harness.Node(t, "--appendonly", "yes")
 	setMany(t, node, 2000, 1000)
 	node.Stop()
 	node.Command = append(node.Command, "--maxmemory", "1mb")
@@ -50,15 +50,15 @@ func TestANodeLoadsMoreThanItsLimitAndThenRefusesWrites(t *testing.T) {
 }
 
 func TestClientsThatNeverReadCostNoKeys(t *testing.T) {
-	node := bed.Node(t, "--maxmemory-policy", "allkeys-lru")
+	node := harness.Node(t, "--maxmemory-policy", "allkeys-lru")
 	setMany(t, node, 100, 100_000)
 	node.Expect(fmt.Sprint("CONFIG SET maxmemory ", infoNumber(t, node, "used_memory")*100/95), "OK")
 	for range 100 {
 		w := dial(t, node)
-		bed.Must(t, w.SetReadBuffer(4096))
+		harness.Must(t, w.SetReadBuffer(4096))
 		w.send("INCR asked\r\n" + strings.Repeat("GET key1\r\n", 1000))
 	}
-	bed.Await(t, "all have asked", func() bool { return node.Do("GET asked") == "100" })
+	harness.Await(t, "all have asked", func() bool { return node.Do("GET asked") == "100" })
 	node.Expect("SET k v", "OK")
 	node.Expect("DBSIZE", "102")
 	node.ExpectInfo("evicted_keys", "0")

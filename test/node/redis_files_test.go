@@ -10,19 +10,19 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestTheFilesOfRedisLoad(t *testing.T) {
 	commands, err := os.ReadFile("testdata/redis/commands.txt")
-	bed.Must(t, err)
-	model := bed.Node(t)
+	harness.Must(t, err)
+	model := harness.Node(t)
 	for command := range strings.Lines(string(commands)) {
 		model.Do("%s", command)
 	}
 	// Where Redis has not stored how many entries a group has read, a server may work it out or not.
-	contents := func(p *bed.Process) map[string]string {
-		all := bed.Contents(t, p)
+	contents := func(p *harness.Process) map[string]string {
+		all := harness.Contents(t, p)
 		all["stream"] = regexp.MustCompile(`entries-read \S+`).ReplaceAllString(all["stream"], "")
 		return all
 	}
@@ -32,10 +32,10 @@ func TestTheFilesOfRedisLoad(t *testing.T) {
 	}
 	for _, folder := range folders {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
-			node := bed.NewProcess(t, bed.Program("slotkv-node"), "--appendonly", "yes")
-			bed.Must(t, os.CopyFS(node.Dir, os.DirFS(folder)))
+			node := harness.NewProcess(t, harness.Program("slotkv-node"), "--appendonly", "yes")
+			harness.Must(t, os.CopyFS(node.Dir, os.DirFS(folder)))
 			for range 2 { // the second time from what the node has made of them
-				bed.Same(t, contents(node.Start().Ready()), contents(model))
+				harness.Same(t, contents(node.Start().Ready()), contents(model))
 				node.Kill()
 			}
 		})
@@ -43,22 +43,22 @@ func TestTheFilesOfRedisLoad(t *testing.T) {
 }
 
 func TestATornAOFLoadsAndADamagedOneDoesNot(t *testing.T) {
-	node := bed.Node(t, "--appendonly", "yes")
+	node := harness.Node(t, "--appendonly", "yes")
 	node.Expect("SET middle v", "OK")
 	dial(t, node).send("MULTI\r\nSET a 1\r\nSET b 1\r\nEXEC\r\n").expect("+OK\r\n+QUEUED\r\n+QUEUED\r\n*2\r\n")
 	node.Kill()
 	path := filepath.Join(node.Dir, "appendonlydir", "appendonly.aof.1.incr.aof")
 	whole, err := os.ReadFile(path)
-	bed.Must(t, err)
+	harness.Must(t, err)
 
-	bed.Must(t, os.WriteFile(path, append(bytes.Clone(whole[:len(whole)-20]), make([]byte, 100)...), 0o600))
+	harness.Must(t, os.WriteFile(path, append(bytes.Clone(whole[:len(whole)-20]), make([]byte, 100)...), 0o600))
 	node.Start().Ready().Expect("MGET middle a b", "[v <nil> <nil>]")
 	contains(t, node.Log(), "torn end")
 	node.Kill()
 
 	at := bytes.Index(whole, []byte("middle"))
 	whole[at] ^= 1
-	bed.Must(t, os.WriteFile(path, whole, 0o600))
+	harness.Must(t, os.WriteFile(path, whole, 0o600))
 	if node.Start().Exit() == 0 {
 		t.Error("the node has started")
 	}
@@ -69,14 +69,14 @@ func TestATornAOFLoadsAndADamagedOneDoesNot(t *testing.T) {
 }
 
 func TestASlowReplicaSyncsOnceUnderLoad(t *testing.T) {
-	primary := bed.Node(t, "--repl-backlog-size", "1mb")
+	primary := harness.Node(t, "--repl-backlog-size", "1mb")
 	primary.Expect("SETRANGE big 30000000 x", "30000001")
-	load, slow := bed.StartLoad(t, primary.Client), bed.Node(t)
+	load, slow := harness.StartLoad(t, primary.Client), harness.Node(t)
 	slow.Expect(fmt.Sprint("REPLICAOF 127.0.0.1 ", primary.Port), "OK")
 	primary.AwaitInfo("sync_full", "1")
 	slow.Signal(syscall.SIGSTOP)
 	for i := range 5 {
-		bed.Must(t, primary.Client.Set(t.Context(), "big", strings.Repeat(fmt.Sprint(i), 3<<20), 0).Err())
+		harness.Must(t, primary.Client.Set(t.Context(), "big", strings.Repeat(fmt.Sprint(i), 3<<20), 0).Err())
 	}
 	slow.Signal(syscall.SIGCONT)
 	load.Finish()

@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const (
@@ -13,16 +13,16 @@ const (
 	library    = `"#!lua name=lib\nredis.register_function('one', function() return 1 end) redis.register_function('spin', function() while true do end end)"`
 )
 
-func awaitBusy(t *testing.T, node *bed.Process) {
+func awaitBusy(t *testing.T, node *harness.Process) {
 	t.Helper()
-	bed.Await(t, "the node is busy", func() bool { return strings.HasPrefix(node.Do("PING"), "BUSY") })
+	harness.Await(t, "the node is busy", func() bool { return strings.HasPrefix(node.Do("PING"), "BUSY") })
 }
 
 func TestABusyScriptCanBeKilled(t *testing.T) {
 	for _, threads := range []string{"1", "2"} {
 		t.Run("io-threads "+threads, func(t *testing.T) {
 			t.Parallel()
-			node := bed.Node(t, "--lua-time-limit", "20", "--io-threads", threads)
+			node := harness.Node(t, "--lua-time-limit", "20", "--io-threads", threads)
 			caller, other := dial(t, node), dial(t, node)
 			caller.send("GET k\r\n").expect("$-1\r\n")
 			other.send("SET k v\r\n").expect("+OK\r\n")
@@ -45,7 +45,7 @@ func TestABusyScriptCanBeKilled(t *testing.T) {
 // The requests of both clients come while the node is stopped, so that they share a batch.
 func TestAClientInTheBatchOfABusyScriptIsAnswered(t *testing.T) {
 	t.Parallel()
-	node := bed.Node(t, "--busy-reply-threshold", "20")
+	node := harness.Node(t, "--busy-reply-threshold", "20")
 	first, second := dial(t, node), dial(t, node)
 	first.send("PING\r\n").expect("+PONG\r\n")
 	second.send("PING\r\n").expect("+PONG\r\n")
@@ -65,7 +65,7 @@ func TestAClientInTheBatchOfABusyScriptIsAnswered(t *testing.T) {
 // These clients are read together with the script's, and the rest of their requests comes while it is busy.
 func TestABusyScriptKeepsTheOrderOfOthersInput(t *testing.T) {
 	t.Parallel()
-	node := bed.Node(t, "--busy-reply-threshold", "20")
+	node := harness.Node(t, "--busy-reply-threshold", "20")
 	var clients []*wire
 	for range 8 {
 		clients = append(clients, dial(t, node).send("PING\r\n").expect("+PONG\r\n"))
@@ -90,7 +90,7 @@ func TestABusyScriptKeepsTheOrderOfOthersInput(t *testing.T) {
 
 func TestABusyFunctionShowsInStats(t *testing.T) {
 	t.Parallel()
-	node := bed.Node(t, "--busy-reply-threshold", "20")
+	node := harness.Node(t, "--busy-reply-threshold", "20")
 	caller := dial(t, node).send("FUNCTION LOAD " + library + "\r\n").expect("$3\r\nlib\r\n").send("FCALL spin 0\r\n")
 	awaitBusy(t, node)
 	contains(t, node.Do("FUNCTION STATS"), "spin", "duration_ms")
@@ -101,7 +101,7 @@ func TestABusyFunctionShowsInStats(t *testing.T) {
 
 func TestAShutdownLeavesNothingOfABusyScript(t *testing.T) {
 	t.Parallel()
-	node := bed.Node(t, "--busy-reply-threshold", "20", "--appendonly", "yes")
+	node := harness.Node(t, "--busy-reply-threshold", "20", "--appendonly", "yes")
 	listener := dial(t, node).send("SUBSCRIBE c\r\n").expect("*3\r\n$9\r\nsubscribe\r\n$1\r\nc\r\n:1\r\n")
 	node.Expect("SET k old", "OK")
 	caller := dial(t, node).send("EVAL \"redis.call('SET', 'k', 'new') redis.call('PUBLISH', 'c', 'm') while true do end\" 0\r\n")
@@ -118,7 +118,7 @@ func TestLibrariesAreSavedAndReplicated(t *testing.T) {
 	for _, appendOnly := range []string{"yes", "no"} {
 		t.Run("appendonly "+appendOnly, func(t *testing.T) {
 			t.Parallel()
-			node, replica := bed.Node(t, "--appendonly", appendOnly), bed.Node(t)
+			node, replica := harness.Node(t, "--appendonly", appendOnly), harness.Node(t)
 			dial(t, node).send("FUNCTION LOAD " + library + "\r\nSAVE\r\n").expect("$3\r\nlib\r\n+OK\r\n")
 			node.Kill()
 			node.Start().Ready().Expect("FCALL one 0", "1")
@@ -138,7 +138,7 @@ func TestLibrariesAreSavedAndReplicated(t *testing.T) {
 
 func TestAScriptHasItsCallersRights(t *testing.T) {
 	t.Parallel()
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("ACL SETUSER app on nopass ~app:* +@scripting +get", "OK")
 	w := dial(t, node).send("AUTH app x\r\n").expect("+OK\r\n")
 	w.send("EVAL \"return {redis.acl_check_cmd('GET', 'app:1'), redis.acl_check_cmd('GET', 'k')}\" 0\r\n").expect("*2\r\n:1\r\n$-1\r\n")

@@ -5,19 +5,19 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestAFrozenReplicaIsSpooledUpToTheLimitAndThenDropped(t *testing.T) {
 	t.Parallel()
-	primary := bed.Node(t, "--repl-spool-limit", "64mb")
-	replica := bed.Node(t, "--replicaof", "127.0.0.1", strings.TrimPrefix(primary.Addr(), "127.0.0.1:"))
+	primary := harness.Node(t, "--repl-spool-limit", "64mb")
+	replica := harness.Node(t, "--replicaof", "127.0.0.1", strings.TrimPrefix(primary.Addr(), "127.0.0.1:"))
 	replica.CatchUp(primary)
 	value := strings.Repeat("x", 100_000)
 	writeWhileFrozen := func(count int) {
 		replica.Signal(syscall.SIGSTOP)
 		for range count {
-			bed.Must(t, primary.Client.Set(t.Context(), "k", value, 0).Err())
+			harness.Must(t, primary.Client.Set(t.Context(), "k", value, 0).Err())
 		}
 	}
 

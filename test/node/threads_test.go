@@ -5,16 +5,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 // relayed returns a connection that has moved to an I/O thread, as each does when it first uses data.
-func relayed(t *testing.T, node *bed.Process) *wire {
+func relayed(t *testing.T, node *harness.Process) *wire {
 	return dial(t, node).send("EXISTS nothing\r\n").expect(":0\r\n")
 }
 
 func TestIOThreadsKeepEachClientsOrder(t *testing.T) {
-	node := bed.Node(t, "--io-threads", "3")
+	node := harness.Node(t, "--io-threads", "3")
 	for client := range 4 {
 		t.Run(fmt.Sprint(client), func(t *testing.T) {
 			t.Parallel()
@@ -24,7 +24,7 @@ func TestIOThreadsKeepEachClientsOrder(t *testing.T) {
 				fmt.Fprintf(&want, ":%d\r\n", i+1)
 			}
 			w := relayed(t, node).send(strings.Repeat(fmt.Sprintf("*2\r\n$4\r\nINCR\r\n$1\r\n%d\r\n", client), count))
-			bed.Must(t, w.CloseWrite())
+			harness.Must(t, w.CloseWrite())
 			if w.rest() != want.String() {
 				t.Error("the replies are not 1, 2, 3 and so on")
 			}
@@ -33,7 +33,7 @@ func TestIOThreadsKeepEachClientsOrder(t *testing.T) {
 }
 
 func TestIOThreadsServeWhatTheLoopDoes(t *testing.T) {
-	node := bed.Node(t, "--io-threads", "2")
+	node := harness.Node(t, "--io-threads", "2")
 
 	// The value looks like requests wherever a read may begin.
 	big := strings.Repeat("*1\r\n$8\r\nFLUSHALL\r\n", 400_000)
@@ -47,7 +47,7 @@ func TestIOThreadsServeWhatTheLoopDoes(t *testing.T) {
 	node.Expect("RPUSH q a", "1")
 	waiting.expect("*2\r\n$1\r\nq\r\n$1\r\na\r\n+PONG\r\n")
 
-	bed.Must(t, waiting.send("BLPOP q 0\r\n").Close())
+	harness.Must(t, waiting.send("BLPOP q 0\r\n").Close())
 	node.AwaitInfo("connected_clients", "1")
 
 	if got := relayed(t, node).send("*1\r\n$4\r\nPING\r\n*1\r\n$-2\r\n").rest(); got != "+PONG\r\n-ERR Protocol error: invalid bulk length\r\n" {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func matches(t *testing.T, text, pattern string) {
@@ -24,7 +24,7 @@ func invalidation(key string) string { return `(push) ["invalidate", [` + strcon
 const forgetAll = `(push) ["invalidate", (null)]`
 
 // caching returns a connection in RESP3 that has tracking on.
-func caching(t *testing.T, node *bed.Process, options string) *wire {
+func caching(t *testing.T, node *harness.Process, options string) *wire {
 	t.Helper()
 	w := dial(t, node)
 	w.do("HELLO 3")
@@ -32,14 +32,14 @@ func caching(t *testing.T, node *bed.Process, options string) *wire {
 }
 
 func TestInvalidationsFollowTheReplyEvenIfThatIsDropped(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	w := caching(t, node, "").want("GET k", "(null)")
 	w.want("MULTI", "OK").want("SET k v", "QUEUED").want("GET k", "QUEUED").want("EXEC", `[OK, "v"]`, invalidation("k"))
 	w.want("CLIENT REPLY SKIP").want("DEL k", invalidation("k")).want("PING", "PONG")
 }
 
 func TestARedirectThatHasEndedIsReported(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	id := dial(t, node).do("CLIENT ID").Text
 	w := caching(t, node, "REDIRECT "+id).want("GET k", "(null)")
 	node.Expect("CLIENT KILL ID "+id, "1")
@@ -50,19 +50,19 @@ func TestARedirectThatHasEndedIsReported(t *testing.T) {
 }
 
 func TestAReplicaInvalidatesForItsLogAndForAFullResync(t *testing.T) {
-	primary := bed.Node(t)
-	replica := bed.Node(t, replicaOf(primary)...)
+	primary := harness.Node(t)
+	replica := harness.Node(t, replicaOf(primary)...)
 	replica.CatchUp(primary)
 	w := caching(t, replica, "").want("MGET a b", "[(null), (null)]")
 	primary.Expect("SET a 1", "OK")
 	w.want("", invalidation("a"))
-	replica.Expect(fmt.Sprint("REPLICAOF 127.0.0.1 ", bed.Node(t).Port), "OK")
+	replica.Expect(fmt.Sprint("REPLICAOF 127.0.0.1 ", harness.Node(t).Port), "OK")
 	w.want("", forgetAll)
 }
 
 func TestMonitor(t *testing.T) {
-	primary := bed.Node(t)
-	replica := bed.Node(t, replicaOf(primary)...)
+	primary := harness.Node(t)
+	replica := harness.Node(t, replicaOf(primary)...)
 	replica.CatchUp(primary)
 	monitor, copied, w := dial(t, primary).want("MONITOR", "OK"), dial(t, replica).want("MONITOR", "OK"), dial(t, primary)
 	for _, command := range []string{`SET "a\"b" "\x00\r\n\xff"`, "NOSUCH", "CONFIG GET port", "SELECT 2", "MULTI", "INCR n", "EXEC", "EVAL redis.call(ARGV[1]) 0 TIME"} {
@@ -83,7 +83,7 @@ func TestMonitor(t *testing.T) {
 }
 
 func TestTheSlowLogAndTheLatencyMonitor(t *testing.T) {
-	node := bed.Node(t, "--slowlog-log-slower-than", "0", "--slowlog-max-len", "3")
+	node := harness.Node(t, "--slowlog-log-slower-than", "0", "--slowlog-max-len", "3")
 	w := dial(t, node).want("CLIENT SETNAME slow", "OK")
 	w.want("DEL "+strings.Repeat("k", 130)+strings.Repeat(" x", 40), "(integer) 0")
 	matches(t, w.do("SLOWLOG GET 1").String(), `^\[\[\(integer\) \d+, \(integer\) \d{10}, \(integer\) \d+, `+
@@ -91,7 +91,7 @@ func TestTheSlowLogAndTheLatencyMonitor(t *testing.T) {
 	w.want("SLOWLOG LEN", "(integer) 3").want("CONFIG SET slowlog-log-slower-than -1 latency-monitor-threshold 1", "OK").want("SLOWLOG RESET", "OK")
 
 	w.want("SETRANGE a 2000 x", "(integer) 2001").want("SETRANGE b 2000 y", "(integer) 2001")
-	bed.Await(t, "a command takes a millisecond", func() bool {
+	harness.Await(t, "a command takes a millisecond", func() bool {
 		return w.want("LCS a b LEN", "(integer) 2000").do("LATENCY HISTORY command").String() != "[]"
 	})
 	matches(t, w.do("LATENCY LATEST").String(), `\["command", \(integer\) \d{10}, \(integer\) [1-9]\d*, \(integer\) [1-9]\d*\]`)
@@ -101,7 +101,7 @@ func TestTheSlowLogAndTheLatencyMonitor(t *testing.T) {
 }
 
 func TestStatisticsOfCommands(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	const calls = 5000
 	w := dial(t, node).send(strings.Repeat("SET k v\r\n", calls)).expect(strings.Repeat("+OK\r\n", calls))
 	w.do("SET k")
@@ -116,42 +116,43 @@ func TestStatisticsOfCommands(t *testing.T) {
 }
 
 func TestClientNoTouch(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("SET k v", "OK")
-	bed.Must(t, node.Client.Do(t.Context(), "RESTORE", "k", 0, node.Do("DUMP k"), "REPLACE", "IDLETIME", 1000).Err())
+	harness.Must(t, node.Client.Do(t.Context(), "RESTORE", "k", 0, node.Do("DUMP k"), "REPLACE", "IDLETIME", 1000).Err())
 	w := dial(t, node).want("CLIENT NO-TOUCH ON", "OK")
 	matches(t, w.want("GET k", `"v"`).do("OBJECT IDLETIME k").Text, `^1\d\d\d$`)
 	matches(t, w.want("TOUCH k", "(integer) 1").do("OBJECT IDLETIME k").Text, `^\d\d?$`)
 }
 
 func TestWhatIsLackingIsRefusedClearly(t *testing.T) {
-	w := dial(t, bed.Node(t)).want("MODULE LIST", "[]")
+	w := dial(t, harness.Node(t)).want("MODULE LIST", "[]")
 	contains(t, w.do("MODULE LOAD a.so").Text, "slotkv has no modules")
 	contains(t, w.do("DEBUG SLEEP 0").Text, "ERR DEBUG command not allowed")
 	contains(t, w.do("LOLWUT").Text, "slotkv ver. ")
 }
 
 func TestSyncSendsASizedSnapshotAndThenTheLog(t *testing.T) {
-	node := bed.Node(t)
-	bed.Fill(t, node.Client, "k", 300)
+	node := harness.Node(t)
+	harness.Fill(t, node.Client, "k", 300)
 	for _, request := range []string{"SYNC", "PSYNC ? -1"} {
 		w := dial(t, node).request(request)
 		header := ""
 		for !strings.HasPrefix(header, "$") {
 			line, err := w.in.ReadString('\n')
-			bed.Must(t, err)
-			if header = strings.TrimSpace(line); request == "SYNC" && strings.HasPrefix(header, "+") {
+			harness.Must(t, err)
+			header = strings.TrimSpace(line)
+			if request == "SYNC" && strings.HasPrefix(header, "+") {
 				t.Fatalf("SYNC got the status %q", header)
 			}
 		}
 		size, err := strconv.Atoi(header[1:])
-		bed.Must(t, err)
+		harness.Must(t, err)
 		file := make([]byte, size)
 		_, err = io.ReadFull(w.in, file)
-		bed.Must(t, err)
-		loader := bed.NewProcess(t, node.Command...)
+		harness.Must(t, err)
+		loader := harness.NewProcess(t, node.Command...)
 		writeFile(t, filepath.Join(loader.Dir, "dump.rdb"), string(file))
-		bed.Same(t, bed.Contents(t, loader.Start().Ready()), bed.Contents(t, node))
+		harness.Same(t, harness.Contents(t, loader.Start().Ready()), harness.Contents(t, node))
 		node.Expect("SET after cut", "OK")
 		for record := ""; !strings.EqualFold(record, `["SET", "after", "cut"]`); {
 			record = w.next().String()

@@ -15,8 +15,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/resptest"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
+	"github.com/slotkv/slotkv/test/resptest"
 )
 
 var (
@@ -24,7 +24,7 @@ var (
 	aclUsers = flag.Int("acl-users", 100, "how many random users to compare with Valkey")
 )
 
-func TestValkeyConversations(t *testing.T) { converseAll(t, bed.Valkey, *record) }
+func TestValkeyConversations(t *testing.T) { converseAll(t, harness.Valkey, *record) }
 
 // permissionsOf returns what ACL rules go by: a command's categories, and what it does with its keys.
 func permissionsOf(command resptest.Reply) string {
@@ -41,8 +41,8 @@ func TestValkeyHasTheSameCategoriesAndKeyUses(t *testing.T) {
 		"lolwut": true,                  // reads nothing here, so that any node answers it
 		"sort":   true, "sort_ro": true, // their patterns have no specification here
 	}
-	theirs := described(dial(t, bed.Valkey(t)))
-	for name, ours := range described(dial(t, bed.Node(t))) {
+	theirs := described(dial(t, harness.Valkey(t)))
+	for name, ours := range described(dial(t, harness.Node(t))) {
 		if known, ok := theirs[name]; ok && !differs[name] && permissionsOf(ours) != permissionsOf(known) {
 			t.Errorf("%s:\ngot  %s\nwant %s", name, permissionsOf(ours), permissionsOf(known))
 		}
@@ -58,7 +58,7 @@ func TestValkeyJudgesRandomUsersAlike(t *testing.T) {
 		"BLPOP b a 0,LMPOP 2 a c LEFT,RENAME a b,COPY a b,SORT a STORE b,ZUNIONSTORE a 2 b c,BITOP AND a b c,BITFIELD a GET u8 0,OBJECT FREQ a,"+
 		"WATCH b,SELECT 1,SELECT 3,CONFIG GET a,CONFIG SET a b,CLIENT ID,CLIENT LIST,PING,AUTH x,INFO,KEYS *,FLUSHALL,MULTI,"+
 		"PUBLISH a x,SPUBLISH bb x,SUBSCRIBE a c,PSUBSCRIBE a*,PSUBSCRIBE a,UNSUBSCRIBE bb", ",")
-	ours, theirs, random := dial(t, bed.Node(t)), dial(t, bed.Valkey(t)), rand.New(rand.NewPCG(1, 2))
+	ours, theirs, random := dial(t, harness.Node(t)), dial(t, harness.Valkey(t)), rand.New(rand.NewPCG(1, 2))
 	var history []string
 	same := func(command string) {
 		t.Helper()
@@ -85,7 +85,7 @@ func TestValkeyJudgesRandomUsersAlike(t *testing.T) {
 }
 
 // tool runs one of Valkey's programs against a node, and returns what it prints.
-func tool(t *testing.T, node *bed.Process, input, program string, args ...string) string {
+func tool(t *testing.T, node *harness.Process, input, program string, args ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), program, append([]string{"-h", "127.0.0.1", "-p", strconv.Itoa(node.Port)}, args...)...)
 	cmd.Stdin = strings.NewReader(input)
@@ -97,7 +97,7 @@ func tool(t *testing.T, node *bed.Process, input, program string, args ...string
 }
 
 func TestValkeyCLI(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	cli := func(args ...string) string { return tool(t, node, "", "valkey-cli", args...) }
 	var commands strings.Builder
 	for i := range 2000 {
@@ -110,20 +110,20 @@ func TestValkeyCLI(t *testing.T) {
 	contains(t, cli("--bigkeys"), "Sampled 2001 keys", `Biggest   list found '"list"' has 2000 items`)
 	contains(t, cli("--memkeys"), "Sampled 2001 keys", `Biggest   list found '"list"' has `)
 
-	loader := bed.NewProcess(t, "valkey-server", "--bind", "127.0.0.1", "--save", "")
+	loader := harness.NewProcess(t, "valkey-server", "--bind", "127.0.0.1", "--save", "")
 	contains(t, cli("--rdb", filepath.Join(loader.Dir, "dump.rdb")), "Transfer finished with success")
-	bed.Same(t, bed.Contents(t, loader.Start().Ready()), bed.Contents(t, node))
+	harness.Same(t, harness.Contents(t, loader.Start().Ready()), harness.Contents(t, node))
 	contains(t, cli("--functions-rdb", filepath.Join(t.TempDir(), "functions.rdb")), "Transfer finished with success")
 	node.AwaitInfo("connected_slaves", "0")
 }
 
 func TestValkeyCLIStat(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	node.Expect("MSET a 1 b 2 c 3", "OK")
 	cmd := exec.CommandContext(t.Context(), "valkey-cli", "-h", "127.0.0.1", "-p", strconv.Itoa(node.Port), "--stat", "-i", "0.001")
 	out, err := cmd.StdoutPipe()
-	bed.Must(t, err)
-	bed.Must(t, cmd.Start())
+	harness.Must(t, err)
+	harness.Must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the end of the test kills it
 	lines := bufio.NewScanner(out)
 	for range 3 { // two are headings
@@ -135,12 +135,13 @@ func TestValkeyCLIStat(t *testing.T) {
 }
 
 func TestValkeyBenchmark(t *testing.T) {
-	node := bed.Node(t)
+	node := harness.Node(t)
 	out := tool(t, node, "", "valkey-benchmark", "-n", "100", "-c", "2", "-q")
-	if contains(t, out, "GET: ", "LRANGE_600", "MSET"); strings.Contains(out, "WARNING") || strings.Contains(out, "rror") {
+	contains(t, out, "GET: ", "LRANGE_600", "MSET")
+	if strings.Contains(out, "WARNING") || strings.Contains(out, "rror") {
 		t.Error(out)
 	}
-	c := bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: 3})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 3})
 	contains(t, tool(t, c.Nodes[0], "", "valkey-benchmark", "--cluster", "-t", "set,get,mset", "-n", "600", "-c", "6", "-q"), "Cluster has 3 primary nodes", "GET: ")
 	for _, node := range c.Nodes {
 		contains(t, node.Do("INFO commandstats"), "cmdstat_get:calls=")

@@ -13,17 +13,17 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/trust"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/internal/platform/trust"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestEveryPeerCommandNeedsTheSecret(t *testing.T) {
 	const secret = trust.Secret("battery-staple")
-	node, admin := guarded(t, "--requirepass", password, "--join", fmt.Sprint("127.0.0.1:", bed.Port(t)),
+	node, admin := guarded(t, "--requirepass", password, "--join", fmt.Sprint("127.0.0.1:", harness.Port(t)),
 		"--cluster-secret-file", writeFile(t, t.TempDir()+"/secret", string(secret)+"\n"))
 	mistaken, proven, tried := dial(t, node).want("AUTH "+password, "OK"), dial(t, node), 0
 	contains(t, fmt.Sprint(trust.Secret("another").Prove(mistaken)), "cluster-secret differs")
-	bed.Must(t, secret.Prove(proven))
+	harness.Must(t, secret.Prove(proven))
 	for name, command := range described(admin) {
 		if !strings.HasPrefix(name, "slotkv.") || name == trust.CmdProve {
 			continue
@@ -43,13 +43,13 @@ func TestEveryPeerCommandNeedsTheSecret(t *testing.T) {
 	proven.want("PING", "PONG").want("RESET", "RESET").want("PING", noAuth)
 }
 
-func tlsNode(t *testing.T, security *bed.Security, options ...string) *bed.Process {
-	return bed.SecureNode(t, security, slices.Concat(security.Flags(), []string{"--port", "0"}, options)...)
+func tlsNode(t *testing.T, security *harness.Security, options ...string) *harness.Process {
+	return harness.SecureNode(t, security, slices.Concat(security.Flags(), []string{"--port", "0"}, options)...)
 }
 
-func dialTLS(t *testing.T, node *bed.Process, files trust.Files) (net.Conn, error) {
+func dialTLS(t *testing.T, node *harness.Process, files trust.Files) (net.Conn, error) {
 	certs, err := trust.LoadCerts(files, trust.AuthNo)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	conn, err := trust.Credentials{Certs: certs}.Dial(t.Context(), "tcp", node.Addr())
 	if err == nil {
 		t.Cleanup(func() { _ = conn.Close() })
@@ -58,7 +58,7 @@ func dialTLS(t *testing.T, node *bed.Process, files trust.Files) (net.Conn, erro
 }
 
 func TestClientCertificates(t *testing.T) {
-	ours, theirs := bed.NewSecurity(t), bed.NewSecurity(t)
+	ours, theirs := harness.NewSecurity(t), harness.NewSecurity(t)
 	clients := []trust.Files{ours.Files, {CA: ours.CA}, {Cert: theirs.Cert, Key: theirs.Key, CA: ours.CA}, {Cert: ours.Cert, Key: ours.Key, CA: theirs.CA}}
 	for auth, want := range map[string][]bool{"yes": {true, false, false, false}, "optional": {true, true, false, false}, "no": {true, true, true, false}} {
 		node := tlsNode(t, ours, "--tls-auth-clients", auth)
@@ -78,41 +78,41 @@ func TestClientCertificates(t *testing.T) {
 }
 
 func TestCertificatesReload(t *testing.T) {
-	security := bed.NewSecurity(t)
+	security := harness.NewSecurity(t)
 	node := tlsNode(t, security, "--tls-auth-clients", "no")
 	shows := func(name string) bool {
 		conn, err := dialTLS(t, node, trust.Files{CA: security.CA})
-		bed.Must(t, err)
+		harness.Must(t, err)
 		defer conn.Close()
 		return conn.(*tls.Conn).ConnectionState().PeerCertificates[0].Subject.CommonName == name
 	}
 	security.Issue("second")
-	bed.Await(t, "the files are noticed", func() bool { return shows("second") })
+	harness.Await(t, "the files are noticed", func() bool { return shows("second") })
 	security.Issue("third")
 	node.Expect("CONFIG SET tls-cert-file "+security.Cert, "OK")
-	bed.Must(t, os.WriteFile(security.Cert, []byte("half a file"), 0o600))
+	harness.Must(t, os.WriteFile(security.Cert, []byte("half a file"), 0o600))
 	contains(t, node.Do("CONFIG SET tls-cert-file %s", security.Cert), "CONFIG SET failed", "PEM")
 	contains(t, node.Do("CONFIG SET tls-key-file %s", security.CA), "protected")
-	bed.Await(t, "it has warned", func() bool { return strings.Contains(node.Log(), "the old ones stay in force") })
+	harness.Await(t, "it has warned", func() bool { return strings.Contains(node.Log(), "the old ones stay in force") })
 	if !shows("third") {
 		t.Error("the last good certificate is not in force")
 	}
 }
 
 func TestTLSCarriesAHalfClosedPipelinePastStalledHandshakes(t *testing.T) {
-	security := bed.NewSecurity(t)
+	security := harness.NewSecurity(t)
 	node := tlsNode(t, security)
 	for range 50 {
 		dial(t, node).send("\x16\x03")
 	}
 	value := strings.Repeat("v", 1<<20)
-	bed.Must(t, node.Client.Set(t.Context(), "k", value, 0).Err())
+	harness.Must(t, node.Client.Set(t.Context(), "k", value, 0).Err())
 	conn, err := dialTLS(t, node, security.Files)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	fmt.Fprint(conn, strings.Repeat("GET k\r\n", 8), "CLIENT INFO\r\n")
-	bed.Must(t, conn.(*tls.Conn).CloseWrite())
+	harness.Must(t, conn.(*tls.Conn).CloseWrite())
 	replies, err := io.ReadAll(conn)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	rest, whole := strings.CutPrefix(string(replies), strings.Repeat("$1048576\r\n"+value+"\r\n", 8))
 	if !whole {
 		t.Fatalf("got %d bytes", len(replies))
@@ -121,31 +121,31 @@ func TestTLSCarriesAHalfClosedPipelinePastStalledHandshakes(t *testing.T) {
 }
 
 func TestReplicationOverTLSBesideAPlainPort(t *testing.T) {
-	security, plain := bed.NewSecurity(t), strconv.Itoa(bed.Port(t))
+	security, plain := harness.NewSecurity(t), strconv.Itoa(harness.Port(t))
 	primary := tlsNode(t, security, "--port", plain)
 	client := redis.NewClient(&redis.Options{Addr: "127.0.0.1:" + plain})
 	defer client.Close()
-	bed.Fill(t, client, "before", 200)
+	harness.Fill(t, client, "before", 200)
 	replica := tlsNode(t, security, append(replicaOf(primary), "--tls-replication", "yes", "--io-threads", "2")...)
 	replica.CatchUp(primary)
-	bed.Fill(t, client, "after", 200)
+	harness.Fill(t, client, "after", 200)
 	replica.CatchUp(primary)
-	bed.Same(t, bed.Contents(t, replica), bed.Contents(t, primary))
+	harness.Same(t, harness.Contents(t, replica), harness.Contents(t, primary))
 	primary.ExpectInfo("sync_partial_ok", "0") // so the first link has lasted
 }
 
 func TestAKilledTLSClientThatNeverReadsIsLetGo(t *testing.T) {
 	t.Parallel()
-	security := bed.NewSecurity(t)
+	security := harness.NewSecurity(t)
 	node := tlsNode(t, security)
-	bed.Must(t, node.Client.Set(t.Context(), "k", strings.Repeat("v", 32<<20), 0).Err())
+	harness.Must(t, node.Client.Set(t.Context(), "k", strings.Repeat("v", 32<<20), 0).Err())
 	conn, err := dialTLS(t, node, security.Files)
-	bed.Must(t, err)
+	harness.Must(t, err)
 	fmt.Fprint(conn, "GET k\r\n")
 	_, err = conn.Read(make([]byte, 1))
-	bed.Must(t, err)
+	harness.Must(t, err)
 	node.Expect("CLIENT KILL "+conn.LocalAddr().String(), "OK")
-	bed.Await(t, "the connection has ended", func() bool {
+	harness.Await(t, "the connection has ended", func() bool {
 		_, err := conn.Write([]byte{'\n'})
 		return err != nil
 	})

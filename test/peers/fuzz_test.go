@@ -17,14 +17,14 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node"
-	"github.com/slotkv/slotkv/internal/peer"
-	"github.com/slotkv/slotkv/internal/resp"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const secret = "the fuzzer's"
@@ -37,18 +37,18 @@ var (
 // serve runs a server until the test ends, and returns a client of it.
 func serve(f *testing.F, run func(ctx context.Context, port int, dir string) error) *redis.Client {
 	logging.Disable()
-	port, dir, result := bed.Port(f), f.TempDir(), make(chan error)
+	port, dir, result := harness.Port(f), f.TempDir(), make(chan error)
 	go func() { result <- run(f.Context(), port, dir) }()
-	client := redis.NewClient(&redis.Options{Addr: fmt.Sprint("127.0.0.1:", port), Dialer: credentials.Dial, ReadTimeout: bed.Patience})
+	client := redis.NewClient(&redis.Options{Addr: fmt.Sprint("127.0.0.1:", port), Dialer: credentials.Dial, ReadTimeout: harness.Patience})
 	f.Cleanup(func() { _, _ = client.Close(), <-result })
-	bed.Await(f, "it answers", func() bool { return client.Ping(f.Context()).Err() == nil })
+	harness.Await(f, "it answers", func() bool { return client.Ping(f.Context()).Err() == nil })
 	return client
 }
 
 // tell sends each line, split at spaces, as a request. The server must go on serving.
 func tell(t *testing.T, server *redis.Client, lines string) {
 	var conn net.Conn
-	bed.Await(t, "it takes the proof", func() bool { // an unsharded node that loses its role closes its clients
+	harness.Await(t, "it takes the proof", func() bool { // an unsharded node that loses its role closes its clients
 		conn, _ = credentials.Dial(t.Context(), "tcp", server.Options().Addr)
 		return conn != nil
 	})
@@ -62,7 +62,7 @@ func tell(t *testing.T, server *redis.Client, lines string) {
 	_, _ = conn.Write(w.Buf)
 	_ = conn.(*net.TCPConn).CloseWrite()
 	_, _ = io.Copy(io.Discard, conn)
-	bed.Must(t, server.Ping(t.Context()).Err())
+	harness.Must(t, server.Ping(t.Context()).Err())
 }
 
 func FuzzSentinel(f *testing.F) {
@@ -70,8 +70,8 @@ func FuzzSentinel(f *testing.F) {
 		return sentinel.Run(ctx, sentinel.Config{Bind: []string{"127.0.0.1"}, Port: port, Dir: dir, Sentinels: 1, ClusterSecret: secret, Logger: quiet})
 	})
 	var status topology.Status
-	bed.Await(f, "it has a map", func() bool {
-		return json.Unmarshal([]byte(bed.Do(f, server, topology.CmdStatus)), &status) == nil && status.Map != nil
+	harness.Await(f, "it has a map", func() bool {
+		return json.Unmarshal([]byte(harness.Do(f, server, topology.CmdStatus)), &status) == nil && status.Map != nil
 	})
 	for _, id := range "abcd" {
 		f.Add(fmt.Sprintf(`SLOTKV.REPORT {"cluster":"$CLUSTER","id":"%s","run":"%[1]s","addr":"127.0.0.1:%d","map_version":2,`+
@@ -108,7 +108,7 @@ type standIn struct {
 func (s *standIn) greet(t *testing.T) (net.Conn, topology.Member) {
 	for {
 		conn, err := s.listener.Accept()
-		bed.Must(t, err)
+		harness.Must(t, err)
 		var challenge trust.Challenge
 		for stream := resp.NewStream(conn, topology.MaxMessage); ; {
 			args, _, err := stream.Next()
@@ -117,7 +117,7 @@ func (s *standIn) greet(t *testing.T) (net.Conn, topology.Member) {
 			}
 			if string(args[0]) == topology.MsgReport {
 				var report topology.Report
-				bed.Must(t, json.Unmarshal(args[1], &report))
+				harness.Must(t, json.Unmarshal(args[1], &report))
 				go func() { _, _ = io.Copy(io.Discard, conn) }()
 				return conn, report.Member
 			}
@@ -151,9 +151,9 @@ func peerLines(text string) (kept string) {
 
 func FuzzNode(f *testing.F) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	bed.Must(f, err)
+	harness.Must(f, err)
 	f.Cleanup(func() { _ = listener.Close() })
-	s := &standIn{listener: listener, nowhere: fmt.Sprint("127.0.0.1:", bed.Port(f))}
+	s := &standIn{listener: listener, nowhere: fmt.Sprint("127.0.0.1:", harness.Port(f))}
 	server := serve(f, func(ctx context.Context, port int, dir string) error {
 		cfg, err := config.Load([]string{"--bind", "127.0.0.1", "--port", strconv.Itoa(port), "--dir", dir, "--save", "",
 			"--join", listener.Addr().String(), "--cluster-secret", secret}, func(string) {})
@@ -196,7 +196,7 @@ func FuzzNode(f *testing.F) {
 		if _, err := conn.Write(w.Buf); err != nil { // the node has hung up over an unsound map
 			_, conn = conn.Close(), nil
 		}
-		hello := fmt.Sprintln(peer.CmdHello, "c", self.ID, "b b 1", s.version)
+		hello := fmt.Sprintln(peers.CmdHello, "c", self.ID, "b b 1", s.version)
 		tell(t, server, peerLines(strings.ReplaceAll(lines, "$HELLO", hello))+"\nCLUSTER SHARDS\nCLUSTER NODES\nCLUSTER SLOTS\nINFO")
 	})
 }

@@ -8,14 +8,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/pkg/slots"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestSortWithPatternsStoresWhatTheSourceStored(t *testing.T) {
 	t.Parallel()
-	source, to := bed.Node(t), newCluster(t, 2)
+	source, to := harness.Node(t), newCluster(t, 2)
 	finish := follow(t, to, source.Addr())
 	source.Expect("RPUSH ids 1 2 3", "3")
 	source.Expect("MSET w_1 9 w_2 5 w_3 7", "OK")
@@ -27,7 +27,7 @@ func TestSortWithPatternsStoresWhatTheSourceStored(t *testing.T) {
 	source.Expect("DEL w_2", "1")
 	source.Expect("SORT ids BY w_* DESC STORE again", "3")
 	finish()
-	bed.Same(t, bed.Contents(t, to.Nodes...), bed.Contents(t, source))
+	harness.Same(t, harness.Contents(t, to.Nodes...), harness.Contents(t, source))
 }
 
 func commands(lines ...string) []byte {
@@ -40,12 +40,12 @@ func commands(lines ...string) []byte {
 
 func TestTheCommandsAfterAPreambleAreImported(t *testing.T) {
 	t.Parallel()
-	source, to := bed.Node(t), newCluster(t, 2)
-	bed.Fill(t, source.Client, "k", 20)
+	source, to := harness.Node(t), newCluster(t, 2)
+	harness.Fill(t, source.Client, "k", 20)
 	source.Expect("SET old 1", "OK")
 	source.Expect("SAVE", "OK")
 	preamble, err := os.ReadFile(filepath.Join(source.Dir, "dump.rdb"))
-	bed.Must(t, err)
+	harness.Must(t, err)
 	later := []string{"INCR old", "RPUSH new a", "RENAME old renamed"}
 	for _, command := range later {
 		source.Do("%s", command)
@@ -57,28 +57,28 @@ func TestTheCommandsAfterAPreambleAreImported(t *testing.T) {
 		string(commands("MULTI", "SET a 1")): "truncate -s",
 		string(commands("EVAL return 0")):    "EVAL",
 	} {
-		bed.Must(t, os.WriteFile(path, slices.Concat(preamble, []byte(rest)), 0o600))
+		harness.Must(t, os.WriteFile(path, slices.Concat(preamble, []byte(rest)), 0o600))
 		mustFail(t, to, "import "+path, want)
 	}
-	bed.Must(t, os.WriteFile(path, slices.Concat(preamble, commands(later...), commands("SELECT 20", "SET gone 1", "FLUSHDB")), 0o600))
+	harness.Must(t, os.WriteFile(path, slices.Concat(preamble, commands(later...), commands("SELECT 20", "SET gone 1", "FLUSHDB")), 0o600))
 	to.Ctl("import %s", path) // which shows that the failures left it empty
 	to.Ctl("import --merge %s", path)
-	bed.Same(t, bed.Contents(t, to.Nodes...), bed.Contents(t, source))
+	harness.Same(t, harness.Contents(t, to.Nodes...), harness.Contents(t, source))
 }
 
 func TestTheFolderOfAnAOFIsImported(t *testing.T) {
 	t.Parallel()
-	source, replica, to := bed.Node(t, "--appendonly", "yes"), bed.Node(t), newCluster(t, 2)
+	source, replica, to := harness.Node(t, "--appendonly", "yes"), harness.Node(t), newCluster(t, 2)
 	replica.Expect(fmt.Sprint("REPLICAOF 127.0.0.1 ", source.Port), "OK")
-	bed.Fill(t, source.Client, "base", 20)
+	harness.Fill(t, source.Client, "base", 20)
 	source.Do("BGREWRITEAOF")
 	source.AwaitInfo("aof_rewrites", "1")
-	bed.Fill(t, source.Client, "later", 20)
+	harness.Fill(t, source.Client, "later", 20)
 	source.Expect("WAIT 1 0", "1") // which leaves a record for replicas in the log
-	want := bed.Contents(t, source)
+	want := harness.Contents(t, source)
 	source.Stop()
 	to.Ctl("import %s", filepath.Join(source.Dir, "appendonlydir"))
-	bed.Same(t, bed.Contents(t, to.Nodes...), want)
+	harness.Same(t, harness.Contents(t, to.Nodes...), want)
 }
 
 func TestRestoringOneShardLeavesTheOthersAlone(t *testing.T) {
@@ -88,12 +88,12 @@ func TestRestoringOneShardLeavesTheOthersAlone(t *testing.T) {
 	client := c.Client()
 	setAll := func(value string) {
 		for i := range 100 {
-			bed.Must(t, client.Set(t.Context(), fmt.Sprint("k", i), value, 0).Err())
+			harness.Must(t, client.Set(t.Context(), fmt.Sprint("k", i), value, 0).Err())
 		}
 		code := fmt.Sprintf("#!lua name=l\nredis.register_function('f', function() return '%s' end)", value)
 		primaries, _ := c.Settle()
 		for _, node := range primaries {
-			bed.Must(t, node.Client.FunctionLoadReplace(t.Context(), code).Err())
+			harness.Must(t, node.Client.FunctionLoadReplace(t.Context(), code).Err())
 		}
 	}
 	expectRestored := func(restored slots.Set) {
@@ -101,7 +101,7 @@ func TestRestoringOneShardLeavesTheOthersAlone(t *testing.T) {
 		for i := range 100 {
 			key := fmt.Sprint("k", i)
 			want := map[bool]string{true: "old", false: "new"}[restored.Has(slots.Of([]byte(key)))]
-			if got := bed.Do(t, client, "GET "+key); got != want {
+			if got := harness.Do(t, client, "GET "+key); got != want {
 				t.Fatalf("%s is %s, want %s", key, got, want)
 			}
 		}
@@ -121,7 +121,7 @@ func TestRestoringOneShardLeavesTheOthersAlone(t *testing.T) {
 	expectRestored(then.Shard(2).Slots.Intersect(now.Shard(2).Slots))
 	c.Ctl("import --merge --shard 2 %s", dir)
 	expectRestored(now.Shard(2).Slots)
-	bed.At(c.Nodes, now.Node(now.Shard(3).Primary.ID).Addr).Expect("FCALL f 0", "new")
+	harness.At(c.Nodes, now.Node(now.Shard(3).Primary.ID).Addr).Expect("FCALL f 0", "new")
 
 	c.Ctl("remove-shard 2 --yes")
 	mustFail(t, c, "import --merge "+file, "now belong to others")

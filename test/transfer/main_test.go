@@ -14,16 +14,16 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func newCluster(t *testing.T, shards int) *bed.Cluster {
-	return bed.NewCluster(t, bed.Shape{Sentinels: 1, Shards: shards})
+func newCluster(t *testing.T, shards int) *harness.Cluster {
+	return harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: shards})
 }
 
-func mustFail(t *testing.T, c *bed.Cluster, command, want string) {
+func mustFail(t *testing.T, c *harness.Cluster, command, want string) {
 	t.Helper()
 	if out, err := c.Command("%s", command).CombinedOutput(); err == nil || !strings.Contains(string(out), want) {
 		t.Fatalf("%s: got %v and %q, want %q", command, err, out, want)
@@ -38,16 +38,17 @@ type liveImport struct {
 }
 
 // startImport returns once the snapshots are copied.
-func startImport(t *testing.T, c *bed.Cluster, from string) *liveImport {
+func startImport(t *testing.T, c *harness.Cluster, from string) *liveImport {
 	t.Helper()
 	cmd := c.Command("import --from %s", from)
 	pipe, err := cmd.StderrPipe()
-	bed.Must(t, err)
-	bed.Must(t, cmd.Start())
+	harness.Must(t, err)
+	harness.Must(t, cmd.Start())
 	progress, said := bufio.NewReader(pipe), ""
 	for !strings.Contains(said, "Following") {
 		line, err := progress.ReadString('\n')
-		if said += line; err != nil {
+		said += line
+		if err != nil {
 			t.Fatalf("the import has ended: %s", said)
 		}
 	}
@@ -68,7 +69,7 @@ func (im *liveImport) finish(signal os.Signal) {
 }
 
 // follow is startImport. The result ends the import, as Ctrl-C does.
-func follow(t *testing.T, c *bed.Cluster, from string) (finish func()) {
+func follow(t *testing.T, c *harness.Cluster, from string) (finish func()) {
 	t.Helper()
 	im := startImport(t, c, from)
 	return func() { im.finish(os.Interrupt) }
@@ -94,7 +95,7 @@ type writer struct {
 	stop  func()
 }
 
-func startWriter(t *testing.T, client bed.Doer, writes []string) *writer {
+func startWriter(t *testing.T, client harness.Doer, writes []string) *writer {
 	var stopped atomic.Bool
 	var running sync.WaitGroup
 	w := &writer{t: t, stop: func() {
@@ -108,7 +109,7 @@ func startWriter(t *testing.T, client bed.Doer, writes []string) *writer {
 			for strings.Contains(command, "#") {
 				command = strings.Replace(command, "#", fmt.Sprint(rand.IntN(10)), 1)
 			}
-			bed.Do(t, client, command)
+			harness.Do(t, client, command)
 			<-pace
 		}
 	})
@@ -118,5 +119,5 @@ func startWriter(t *testing.T, client bed.Doer, writes []string) *writer {
 
 func (w *writer) advance() {
 	goal := w.count.Load() + 200
-	bed.Await(w.t, "the writer gets on", func() bool { return w.count.Load() >= goal })
+	harness.Await(w.t, "the writer gets on", func() bool { return w.count.Load() >= goal })
 }

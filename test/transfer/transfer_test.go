@@ -8,44 +8,44 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 func TestABackupIsRestoredIntoAnotherShape(t *testing.T) {
 	t.Parallel()
 	from, to, dir := newCluster(t, 2), newCluster(t, 3), filepath.Join(t.TempDir(), "backup")
 	client := from.Client()
-	bed.Fill(t, client, "k", 300)
+	harness.Fill(t, client, "k", 300)
 	for range 20 { // more than travels in one piece
-		bed.Must(t, client.RPush(t.Context(), "long", strings.Repeat("x", 1<<20)).Err())
+		harness.Must(t, client.RPush(t.Context(), "long", strings.Repeat("x", 1<<20)).Err())
 	}
-	bed.Do(t, client, "EXPIRE long 10000")
-	want := bed.Contents(t, from.Nodes...)
-	bed.Do(t, client, "BF.ADD filter item")
+	harness.Do(t, client, "EXPIRE long 10000")
+	want := harness.Contents(t, from.Nodes...)
+	harness.Do(t, client, "BF.ADD filter item")
 	from.Ctl("backup %s", dir)
 	mustFail(t, from, "backup "+dir, "is not empty")
 	mustFail(t, from, "import "+dir, "--merge")
 
 	second := filepath.Join(dir, "shard-2-slots-8192-16383.rdb")
 	whole, err := os.ReadFile(second)
-	bed.Must(t, err)
-	bed.Must(t, os.Remove(second))
+	harness.Must(t, err)
+	harness.Must(t, os.Remove(second))
 	mustFail(t, to, "import "+dir, "lacks the file of slots 8192-16383")
-	bed.Must(t, os.WriteFile(second, append(slices.Clone(whole[:len(whole)-1]), ^whole[len(whole)-1]), 0o600))
+	harness.Must(t, os.WriteFile(second, append(slices.Clone(whole[:len(whole)-1]), ^whole[len(whole)-1]), 0o600))
 	mustFail(t, to, "import "+dir, "checksum mismatch")
-	bed.Must(t, os.WriteFile(second, whole, 0o600))
+	harness.Must(t, os.WriteFile(second, whole, 0o600))
 
 	to.Ctl("import %s", dir) // which shows that the failures left it empty
 	to.Ctl("import --merge %s", dir)
-	if got := bed.Do(t, to.Client(), "BF.EXISTS filter item") + bed.Do(t, to.Client(), "DEL filter"); got != "true1" {
+	if got := harness.Do(t, to.Client(), "BF.EXISTS filter item") + harness.Do(t, to.Client(), "DEL filter"); got != "true1" {
 		t.Errorf("the filter gave %s", got)
 	}
-	bed.Same(t, bed.Contents(t, to.Nodes...), want)
+	harness.Same(t, harness.Contents(t, to.Nodes...), want)
 }
 
 func TestOneDatabaseIsChosen(t *testing.T) {
 	t.Parallel()
-	source, to := bed.Node(t), newCluster(t, 1)
+	source, to := harness.Node(t), newCluster(t, 1)
 	for _, command := range []string{"SET left behind", "SET k v", "MOVE k 3", "SAVE"} {
 		source.Do("%s", command)
 	}
@@ -56,11 +56,11 @@ func TestOneDatabaseIsChosen(t *testing.T) {
 }
 
 // importUnderWrites follows a server through a broken link and a move of the cluster's slots.
-func importUnderWrites(t *testing.T, source *bed.Process, from string) {
+func importUnderWrites(t *testing.T, source *harness.Process, from string) {
 	to := newCluster(t, 2)
 	to.AddNodes(1)
 	to.Ctl("add-shard --replicas 0")
-	bed.Fill(t, source.Client, "k", 300)
+	harness.Fill(t, source.Client, "k", 300)
 	w := startWriter(t, source.Client, slices.Concat(plainWrites, crossSlotWrites))
 	finish := follow(t, to, from)
 	source.Expect("CLIENT KILL TYPE replica", "1")
@@ -68,31 +68,31 @@ func importUnderWrites(t *testing.T, source *bed.Process, from string) {
 	w.advance()
 	w.stop()
 	finish()
-	bed.Same(t, bed.Contents(t, to.Nodes...), bed.Contents(t, source))
+	harness.Same(t, harness.Contents(t, to.Nodes...), harness.Contents(t, source))
 }
 
 func TestALiveImportUnderWrites(t *testing.T) {
 	t.Parallel()
-	source := bed.Node(t)
+	source := harness.Node(t)
 	importUnderWrites(t, source, source.Addr())
 }
 
 func TestALiveImportOfACluster(t *testing.T) {
 	t.Parallel()
 	from, to := newCluster(t, 2), newCluster(t, 1)
-	bed.Fill(t, from.Client(), "k", 100)
+	harness.Fill(t, from.Client(), "k", 100)
 	w := startWriter(t, from.Client(), plainWrites)
 	finish := follow(t, to, from.Nodes[0].Addr())
 	from.Nodes[1].Expect("FLUSHALL", "OK") // which is for that shard's keys alone
 	w.advance()
 	w.stop()
 	finish()
-	bed.Same(t, bed.Contents(t, to.Nodes...), bed.Contents(t, from.Nodes...))
+	harness.Same(t, harness.Contents(t, to.Nodes...), harness.Contents(t, from.Nodes...))
 }
 
 func TestAKeyDoesNotExpireBecauseTheImportLags(t *testing.T) {
 	t.Parallel()
-	source, to := bed.Node(t), newCluster(t, 1)
+	source, to := harness.Node(t), newCluster(t, 1)
 	finish := follow(t, to, source.Addr())
 	to.Nodes[0].Signal(syscall.SIGSTOP)
 	tx := source.Client.TxPipeline()
@@ -100,9 +100,9 @@ func TestAKeyDoesNotExpireBecauseTheImportLags(t *testing.T) {
 	tx.Do(t.Context(), "EXPIRE", "session", 10000)
 	tx.Do(t.Context(), "SET", "clock", "v", "PX", 20)
 	_, err := tx.Exec(t.Context())
-	bed.Must(t, err)
-	bed.Await(t, "the first deadline has passed", func() bool { return source.Do("GET clock") == "nil" })
+	harness.Must(t, err)
+	harness.Await(t, "the first deadline has passed", func() bool { return source.Do("GET clock") == "nil" })
 	to.Nodes[0].Signal(syscall.SIGCONT)
 	finish()
-	bed.Same(t, bed.Contents(t, to.Nodes...), bed.Contents(t, source))
+	harness.Same(t, harness.Contents(t, to.Nodes...), harness.Contents(t, source))
 }

@@ -5,18 +5,18 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func hasRealDeadline(t *testing.T, node *bed.Process, key string) bool {
+func hasRealDeadline(t *testing.T, node *harness.Process, key string) bool {
 	seconds, err := node.Client.Do(t.Context(), "TTL", key).Int64()
-	bed.Must(t, err)
+	harness.Must(t, err)
 	return seconds > 0 && seconds <= 3000
 }
 
-func expectUnfinished(t *testing.T, c *bed.Cluster, want bool) {
+func expectUnfinished(t *testing.T, c *harness.Cluster, want bool) {
 	t.Helper()
-	bed.Await(t, "check tells of the import", func() bool {
+	harness.Await(t, "check tells of the import", func() bool {
 		out, err := c.Command("check").CombinedOutput()
 		if want {
 			return err != nil && strings.Contains(string(out), "import")
@@ -32,7 +32,7 @@ func TestAnImportThatLosesItsTerminalSetsTheDeadlines(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			source, to := bed.Node(t), newCluster(t, 1)
+			source, to := harness.Node(t), newCluster(t, 1)
 			source.Expect("SET session v EX 3000", "OK")
 			im := startImport(t, to, source.Addr())
 			lose(im)
@@ -48,18 +48,18 @@ func TestAnImportThatLosesItsTerminalSetsTheDeadlines(t *testing.T) {
 
 func TestAnImportFinishesOnSIGTERM(t *testing.T) {
 	t.Parallel()
-	source, to := bed.Node(t), newCluster(t, 1)
+	source, to := harness.Node(t), newCluster(t, 1)
 	source.Expect("SET session v EX 3000", "OK")
 	im := startImport(t, to, source.Addr())
 	expectUnfinished(t, to, true)
 	im.finish(syscall.SIGTERM)
 	expectUnfinished(t, to, false)
-	bed.Same(t, bed.Contents(t, to.Nodes...), bed.Contents(t, source))
+	harness.Same(t, harness.Contents(t, to.Nodes...), harness.Contents(t, source))
 }
 
 func TestAKilledImportIsReportedUntilItIsRunAgain(t *testing.T) {
 	t.Parallel()
-	source, to := bed.Node(t), newCluster(t, 1)
+	source, to := harness.Node(t), newCluster(t, 1)
 	source.Expect("SET session v EX 3000", "OK")
 	source.Expect("RPUSH queue old", "1")
 	im := startImport(t, to, source.Addr())
@@ -82,7 +82,7 @@ func TestAKilledImportIsReportedUntilItIsRunAgain(t *testing.T) {
 
 func TestAnImportThatWritesNothingLeavesNoRecord(t *testing.T) {
 	t.Parallel()
-	source, to := bed.Node(t), newCluster(t, 1)
+	source, to := harness.Node(t), newCluster(t, 1)
 	source.Expect("ACL SETUSER default -psync", "OK")
 	mustFail(t, to, "import --once --from "+source.Addr(), "NOPERM")
 	expectUnfinished(t, to, false)
@@ -91,10 +91,10 @@ func TestAnImportThatWritesNothingLeavesNoRecord(t *testing.T) {
 func TestRestoringOneShardDoesNotHideAFailedRestoreOfAnother(t *testing.T) {
 	t.Parallel()
 	c, dir := newCluster(t, 2), t.TempDir()
-	bed.Fill(t, c.Client(), "k", 20)
+	harness.Fill(t, c.Client(), "k", 20)
 	c.Ctl("backup %s", dir)
 	m := c.Status().Map
-	second := bed.At(c.Nodes, m.Node(m.Shard(2).Primary.ID).Addr)
+	second := harness.At(c.Nodes, m.Node(m.Shard(2).Primary.ID).Addr)
 	second.Expect("CONFIG SET maxmemory 1", "OK")
 	mustFail(t, c, "import --merge --shard 2 "+dir, "OOM")
 	second.Expect("CONFIG SET maxmemory 0", "OK")

@@ -15,10 +15,10 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/pkg/slots"
-	"github.com/slotkv/slotkv/test/bed"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
-func TestMain(m *testing.M) { os.Exit(bed.Main(m)) }
+func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
 // A sample is an unpacked archive.
 type sample struct {
@@ -38,11 +38,11 @@ func eachSample(t *testing.T, pattern string, test func(sample)) {
 		t.Run(strings.TrimPrefix(archive, "testdata/"), func(t *testing.T) {
 			t.Parallel()
 			s := sample{T: t, dir: t.TempDir(), want: map[string]string{}}
-			bed.Must(t, exec.Command("tar", "-xzf", archive, "-C", s.dir).Run())
+			harness.Must(t, exec.Command("tar", "-xzf", archive, "-C", s.dir).Run())
 			text, err := os.ReadFile(filepath.Join(s.dir, "want.json"))
-			bed.Must(t, err)
+			harness.Must(t, err)
 			var values map[string][]byte
-			bed.Must(t, json.Unmarshal(text, &values))
+			harness.Must(t, json.Unmarshal(text, &values))
 			for key, value := range values {
 				s.want[key] = string(value)
 			}
@@ -56,45 +56,45 @@ func (s sample) folders(pattern string) []string {
 	return folders
 }
 
-func (s sample) expect(client bed.Doer, command, want string) {
+func (s sample) expect(client harness.Doer, command, want string) {
 	s.Helper()
-	if got := bed.Do(s, client, command); got != want {
+	if got := harness.Do(s, client, command); got != want {
 		s.Fatalf("%s: got %q, want %q", command, got, want)
 	}
 }
 
-// takeFilters checks and deletes the filters, which bed.Contents cannot show.
-func (s sample) takeFilters(client bed.Doer) {
+// takeFilters checks and deletes the filters, which harness.Contents cannot show.
+func (s sample) takeFilters(client harness.Doer) {
 	for _, command := range []string{"BF.EXISTS {f}bloom item", "CF.EXISTS {f}cuckoo item"} {
-		if got := bed.Do(s, client, command); got != "1" && got != "true" {
+		if got := harness.Do(s, client, command); got != "1" && got != "true" {
 			s.Fatalf("%s: got %q", command, got)
 		}
 	}
 	s.expect(client, "DEL {f}bloom {f}cuckoo", "2")
 }
 
-func (s sample) expectOtherDatabase(node *bed.Process) {
+func (s sample) expectOtherDatabase(node *harness.Process) {
 	client := redis.NewClient(&redis.Options{Addr: node.Addr(), DB: 5})
 	defer client.Close()
 	s.expect(client, "GET far", "away")
 }
 
-func (s sample) expectCluster(c *bed.Cluster) {
+func (s sample) expectCluster(c *harness.Cluster) {
 	primaries, replicas := c.Settle()
-	bed.Await(s, "check passes", func() bool { return c.Command("check").Run() == nil })
+	harness.Await(s, "check passes", func() bool { return c.Command("check").Run() == nil })
 	for _, node := range append(primaries, replicas...) {
 		s.expect(node.Client, "FCALL_RO seven 0", "7")
 	}
-	bed.Same(s, c.Contents(), s.want)
+	harness.Same(s, c.Contents(), s.want)
 }
 
 func TestAStandaloneNodesFolderOpens(t *testing.T) {
 	eachSample(t, "standalone*", func(s sample) {
-		node := bed.NewProcess(s, bed.Program("slotkv-node"), "--bind", "127.0.0.1")
+		node := harness.NewProcess(s, harness.Program("slotkv-node"), "--bind", "127.0.0.1")
 		node.Dir = filepath.Join(s.dir, "node-0")
 		s.takeFilters(node.Start().Ready().Client)
 		for range 2 { // the second time from what the node has made of it
-			bed.Same(s, bed.Contents(s, node), s.want)
+			harness.Same(s, harness.Contents(s, node), s.want)
 			s.expect(node.Client, "FCALL_RO seven 0", "7")
 			s.expectOtherDatabase(node)
 			node.Stop()
@@ -105,7 +105,7 @@ func TestAStandaloneNodesFolderOpens(t *testing.T) {
 
 func TestAClustersFoldersOpen(t *testing.T) {
 	eachSample(t, "*sharded*", func(s sample) {
-		c := bed.Reopen(s, bed.Program("slotkv-node"), s.folders("sentinel-*"), s.folders("node-*"))
+		c := harness.Reopen(s, harness.Program("slotkv-node"), s.folders("sentinel-*"), s.folders("node-*"))
 		c.Settle()
 		primary, _ := c.Shard("f")
 		s.takeFilters(primary.Client)
@@ -122,7 +122,7 @@ func TestAClustersFoldersOpen(t *testing.T) {
 
 func TestABackupIsImported(t *testing.T) {
 	eachSample(t, "backup", func(s sample) {
-		c := bed.NewCluster(s, bed.Shape{Sentinels: 1, Shards: 3, Replicas: 1})
+		c := harness.NewCluster(s, harness.Shape{Sentinels: 1, Shards: 3, Replicas: 1})
 		backup := filepath.Join(s.dir, "backup")
 		c.Ctl("import %s", backup)
 		out, err := c.Command("import --merge %s", s.folders("backup/*")[0]).CombinedOutput()

@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 const (
@@ -149,8 +149,8 @@ func (l *Ledger) Leading() bool {
 }
 
 // Propose commits changes and returns the outcome of each. After an error they may still take effect.
-func (l *Ledger) Propose(changes ...decide.Change) ([]Outcome, error) {
-	entry, err := decide.Encode(l.Map().InUse(), changes)
+func (l *Ledger) Propose(changes ...planner.Change) ([]Outcome, error) {
+	entry, err := planner.Encode(l.Map().InUse(), changes)
 	if err != nil {
 		return nil, err
 	}

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/history"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -58,7 +58,7 @@ func lead(dir string, use func(*Ledger)) error {
 	return context.Cause(ctx)
 }
 
-func commit(t *testing.T, l *Ledger, changes ...decide.Change) {
+func commit(t *testing.T, l *Ledger, changes ...planner.Change) {
 	outcomes, err := l.Propose(changes...)
 	for _, outcome := range outcomes {
 		err = errors.Join(err, outcome.Err)
@@ -69,24 +69,24 @@ func commit(t *testing.T, l *Ledger, changes ...decide.Change) {
 // writeSample leaves a snapshot, and after it an entry with the other kinds of change that the sample of format 1 has.
 func writeSample(t *testing.T, dir string) {
 	a, b, c := topology.Member{ID: "a", Run: "1"}, topology.Member{ID: "b", Run: "2"}, topology.Member{ID: "c", Run: "3"}
-	start := func(id topology.AttemptID, slot slots.Slot) decide.Change {
-		return decide.Change{Start: &decide.Start{From: 1, To: 2, Attempt: topology.Attempt{ID: id, Slots: slots.Span(slot, slot)}}}
+	start := func(id topology.AttemptID, slot slots.Slot) planner.Change {
+		return planner.Change{Start: &planner.Start{From: 1, To: 2, Attempt: topology.Attempt{ID: id, Slots: slots.Span(slot, slot)}}}
 	}
 	check(t, lead(dir, func(l *Ledger) {
-		commit(t, l, decide.Change{Found: &decide.Found{Cluster: "sample", DownAfter: time.Second}},
-			decide.Change{Register: &decide.Register{Member: a, Addr: "a:6379", Outside: "127.0.0.1:7000"}},
-			decide.Change{Register: &decide.Register{Member: b, Addr: "b:6379"}},
-			decide.Change{AddShards: &decide.AddShards{Shards: [][]topology.Member{{a, b}}}})
+		commit(t, l, planner.Change{Found: &planner.Found{Cluster: "sample", DownAfter: time.Second}},
+			planner.Change{Register: &planner.Register{Member: a, Addr: "a:6379", Outside: "127.0.0.1:7000"}},
+			planner.Change{Register: &planner.Register{Member: b, Addr: "b:6379"}},
+			planner.Change{AddShards: &planner.AddShards{Shards: [][]topology.Member{{a, b}}}})
 		check(t, l.raft.Snapshot().Error())
-		commit(t, l, decide.Change{Register: &decide.Register{Member: c, Addr: "c:6379"}},
-			decide.Change{AddShards: &decide.AddShards{LastShard: 1, Shards: [][]topology.Member{{c}}}},
-			decide.Change{Grant: &decide.Grant{Swap: decide.Swap{Shard: 1, Version: 1}, InSync: []topology.Member{a, b}}},
-			decide.Change{Mark: &decide.Mark{Member: a, Down: true}},
-			decide.Change{Fence: &decide.Fence{Swap: decide.Swap{Shard: 1, Version: 2}, Reason: "is down"}},
-			decide.Change{Promote: &decide.Promote{Swap: decide.Swap{Shard: 1, Version: 3}, Primary: b, InSync: []topology.Member{b}}},
-			decide.Change{AddMoves: &decide.AddMoves{Moves: []topology.Move{{From: 1, To: 2, Slots: slots.Span(0, 9)}}}},
-			start(1, 0), decide.Change{Flip: &decide.Flip{Ending: decide.Ending{Attempt: 1}}},
-			start(2, 1), decide.Change{Abort: &decide.Abort{Ending: decide.Ending{Attempt: 2}, Reason: "it has stalled"}},
+		commit(t, l, planner.Change{Register: &planner.Register{Member: c, Addr: "c:6379"}},
+			planner.Change{AddShards: &planner.AddShards{LastShard: 1, Shards: [][]topology.Member{{c}}}},
+			planner.Change{Grant: &planner.Grant{Swap: planner.Swap{Shard: 1, Version: 1}, InSync: []topology.Member{a, b}}},
+			planner.Change{Mark: &planner.Mark{Member: a, Down: true}},
+			planner.Change{Fence: &planner.Fence{Swap: planner.Swap{Shard: 1, Version: 2}, Reason: "is down"}},
+			planner.Change{Promote: &planner.Promote{Swap: planner.Swap{Shard: 1, Version: 3}, Primary: b, InSync: []topology.Member{b}}},
+			planner.Change{AddMoves: &planner.AddMoves{Moves: []topology.Move{{From: 1, To: 2, Slots: slots.Span(0, 9)}}}},
+			start(1, 0), planner.Change{Flip: &planner.Flip{Ending: planner.Ending{Attempt: 1}}},
+			start(2, 1), planner.Change{Abort: &planner.Abort{Ending: planner.Ending{Attempt: 2}, Reason: "it has stalled"}},
 			start(3, 1))
 	}))
 }
@@ -119,19 +119,21 @@ func TestStoredStateOpens(t *testing.T) {
 // upgradeSample takes the sample of format 1 to protocol 2, with a snapshot and an entry that have what is new in that.
 func upgradeSample(t *testing.T) string {
 	dir, b := copyOfSample(t), topology.Member{ID: "b", Run: "2"}
-	at := func(offset history.Offset) history.Position { return history.Position{Epoch: 4, Offset: offset} }
+	at := func(offset replication.Offset) replication.Position {
+		return replication.Position{Epoch: 4, Offset: offset}
+	}
 	check(t, lead(dir, func(l *Ledger) {
-		commit(t, l, decide.Change{Lead: &decide.Lead{Term: "t-1"}}, decide.Change{Upgrade: &decide.Upgrade{To: 2}},
-			decide.Change{Import: &decide.Import{Import: topology.Import{ID: "i", Source: "dump.rdb"}}})
+		commit(t, l, planner.Change{Lead: &planner.Lead{Term: "t-1"}}, planner.Change{Upgrade: &planner.Upgrade{To: 2}},
+			planner.Change{Import: &planner.Import{Import: topology.Import{ID: "i", Source: "dump.rdb"}}})
 		check(t, l.raft.Snapshot().Error())
-		commit(t, l, decide.Change{Acknowledge: &decide.Acknowledge{Version: 1}},
-			decide.Change{Abort: &decide.Abort{Ending: decide.Ending{Attempt: 3}, Reason: "no room", Needs: 100}},
-			decide.Change{Fence: &decide.Fence{Swap: decide.Swap{Shard: 1, Version: 4}, Reason: "is down"}},
-			decide.Change{Promote: &decide.Promote{
-				Swap: decide.Swap{Shard: 1, Version: 5}, Primary: b, InSync: []topology.Member{b}, Position: at(10), OfAll: true, Loss: "has lost writes",
+		commit(t, l, planner.Change{Acknowledge: &planner.Acknowledge{Version: 1}},
+			planner.Change{Abort: &planner.Abort{Ending: planner.Ending{Attempt: 3}, Reason: "no room", Needs: 100}},
+			planner.Change{Fence: &planner.Fence{Swap: planner.Swap{Shard: 1, Version: 4}, Reason: "is down"}},
+			planner.Change{Promote: &planner.Promote{
+				Swap: planner.Swap{Shard: 1, Version: 5}, Primary: b, InSync: []topology.Member{b}, Position: at(10), OfAll: true, Loss: "has lost writes",
 			}},
-			decide.Change{Raise: &decide.Raise{Marks: []decide.Watermark{{Shard: 1, Epoch: 4, At: at(30)}}}},
-			decide.Change{Forfeit: &decide.Forfeit{Shard: 1, Addr: "a:6379", At: at(20), Bytes: 10}})
+			planner.Change{Raise: &planner.Raise{Marks: []planner.Watermark{{Shard: 1, Epoch: 4, At: at(30)}}}},
+			planner.Change{Forfeit: &planner.Forfeit{Shard: 1, Addr: "a:6379", At: at(20), Bytes: 10}})
 	}))
 	return dir
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 const maxEvents = 4096 // earlier ones are forgotten
@@ -32,7 +32,7 @@ type machine struct {
 
 // Apply returns the Outcome of each change in an entry.
 func (m *machine) Apply(entry *raft.Log) any {
-	changes, err := decide.Decode(entry.Data)
+	changes, err := planner.Decode(entry.Data)
 	if err != nil && m.halted == nil {
 		m.halted = fmt.Errorf("entry %d of the sentinels' log: %w", entry.Index, err)
 		m.fail(m.halted)
@@ -44,7 +44,7 @@ func (m *machine) Apply(entry *raft.Log) any {
 	outcomes, next := make([]Outcome, len(changes)), before
 	events := m.history()
 	for i, change := range changes {
-		next, err = decide.Apply(next, change)
+		next, err = planner.Apply(next, change)
 		outcomes[i] = Outcome{next, err}
 		if err == nil && !change.Quiet() {
 			events = append(events, topology.Event{Time: entry.AppendedAt, Version: next.Version, Text: change.Describe(next)})
@@ -87,7 +87,7 @@ func (m *machine) Restore(source io.ReadCloser) error {
 		err = json.Unmarshal(text, &s)
 	}
 	if err == nil || s.Format != 0 {
-		err = cmp.Or(decide.CheckFormat(s.Format), err)
+		err = cmp.Or(planner.CheckFormat(s.Format), err)
 	}
 	if err != nil {
 		m.halted = fmt.Errorf("a snapshot of the map: %w", err)

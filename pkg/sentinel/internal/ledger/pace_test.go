@@ -14,7 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
 )
 
 // A slowDisk is a database each of whose writes takes two syncs, as bbolt's do.
@@ -132,7 +132,7 @@ func TestElectionsKeepPaceWithTheDisks(t *testing.T) {
 					time.Sleep(time.Minute) // for the writes that are under way
 				}()
 				first := g.awaitLeader(t, limit)
-				_, err := g.ledgers[first].Propose(decide.Change{Found: &decide.Found{Cluster: "c", DownAfter: time.Second}})
+				_, err := g.ledgers[first].Propose(planner.Change{Found: &planner.Found{Cluster: "c", DownAfter: time.Second}})
 				check(t, err)
 				g.stops[first]()
 				second := g.ledgers[g.awaitLeader(t, limit)]

@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
 )
 
 // Found starts a new cluster with the given voters. Only one of them may call it; the others Enter the
@@ -33,24 +33,24 @@ func (l *Ledger) bootstrap() {
 }
 
 // Seats returns the group as this sentinel knows it, with only ID and Voter set.
-func (l *Ledger) Seats() (seats []decide.Seat) {
+func (l *Ledger) Seats() (seats []planner.Seat) {
 	for _, server := range l.raft.GetConfiguration().Configuration().Servers {
-		seats = append(seats, decide.Seat{ID: string(server.ID), Seated: true, Voter: server.Suffrage == raft.Voter})
+		seats = append(seats, planner.Seat{ID: string(server.ID), Seated: true, Voter: server.Suffrage == raft.Voter})
 	}
 	return seats
 }
 
 // Reseat carries out a change of the group.
-func (l *Ledger) Reseat(change decide.Reseat) error {
+func (l *Ledger) Reseat(change planner.Reseat) error {
 	id, addr := raft.ServerID(change.ID), raft.ServerAddress(change.ID)
 	switch change.Action {
-	case decide.AddSpare:
+	case planner.AddSpare:
 		return l.await(l.raft.AddNonvoter(id, addr, 0, callTimeout))
-	case decide.AddVoter:
+	case planner.AddVoter:
 		return l.await(l.raft.AddVoter(id, addr, 0, callTimeout))
-	case decide.Remove:
+	case planner.Remove:
 		return l.await(l.raft.RemoveServer(id, 0, callTimeout))
-	case decide.HandOver:
+	case planner.HandOver:
 		return l.await(l.raft.LeadershipTransferToServer(id, addr))
 	}
 	panic("no handler for " + change.Action)

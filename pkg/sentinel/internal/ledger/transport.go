@@ -8,7 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/slotkv/slotkv/internal/decide"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
 )
 
 const (
@@ -71,7 +71,7 @@ func (t transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, reques
 func (l *Ledger) replicatesTo(id string, term uint64) bool {
 	<-l.opened
 	return l.raft.State() == raft.Leader && l.raft.CurrentTerm() == term &&
-		slices.ContainsFunc(l.Seats(), func(seat decide.Seat) bool { return seat.ID == id })
+		slices.ContainsFunc(l.Seats(), func(seat planner.Seat) bool { return seat.ID == id })
 }
 
 // RequestPreVote keeps asking for as long as a slow disk has lengthened the election. A peer refuses until it too

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 const (

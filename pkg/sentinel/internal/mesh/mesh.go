@@ -19,9 +19,9 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/slotkv/slotkv/internal/decide"
-	"github.com/slotkv/slotkv/internal/topology"
-	"github.com/slotkv/slotkv/internal/trust"
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 const (
@@ -32,11 +32,11 @@ const (
 
 // A Card is a sentinel's whole state of mind. Each replaces the last, so a lost one does no harm.
 type Card struct {
-	Cluster    string         `json:"cluster,omitempty"`  // empty while the sentinel is blank
-	Founders   string         `json:"founders,omitempty"` // names those with whom it would found a cluster
-	HTTPPort   int            `json:"http_port,omitempty"`
-	MapVersion uint64         `json:"map_version"`
-	Opinion    decide.Opinion `json:"opinion"`
+	Cluster    string          `json:"cluster,omitempty"`  // empty while the sentinel is blank
+	Founders   string          `json:"founders,omitempty"` // names those with whom it would found a cluster
+	HTTPPort   int             `json:"http_port,omitempty"`
+	MapVersion uint64          `json:"map_version"`
+	Opinion    planner.Opinion `json:"opinion"`
 
 	Speaks topology.Protocols `json:"speaks"`
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/resp"
+	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
 // CmdPeer opens a stream between sentinels. Its argument is a Hello, and its reply a status with the

@@ -1,0 +1,196 @@
+package importer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// wholeUpTo bounds the collection that travels as one RESTORE. The rest of a larger one follows in pieces.
+const wholeUpTo = 16 << 20
+
+// A copier takes the snapshot, and perhaps the log, of one source to the cluster.
+type copier struct {
+	*importing
+	to    *target
+	shop  *workshop
+	slots slots.Set // that the source owns
+	db    int       // that the source has selected
+
+	value value
+}
+
+// A value is the one that the snapshot is in the middle of.
+type value struct {
+	key            []byte
+	size           int // of its commands so far
+	deadline       int64
+	open, inPieces bool
+}
+
+func (im *importing) newCopier(ctx context.Context, owned slots.Set) (c *copier, err error) {
+	c = &copier{importing: im, slots: owned}
+	c.to, err = newTarget(ctx, im.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	c.shop, err = newWorkshop()
+	return c, err
+}
+
+func (c *copier) close() {
+	c.to.close()
+	_ = c.shop.engine.Close()
+}
+
+// eachCommand decodes a snapshot, and returns the database in which the log after it starts.
+func eachCommand(snapshot io.Reader, visit func(args [][]byte) error) (db int, err error) {
+	var args [][]byte
+	at, err := rdb.Decode(snapshot, func(batch []byte) (err error) {
+		parser := resp.Parser{MaxBulk: len(batch)}
+		for size := 0; len(batch) > 0 && err == nil; batch = batch[size:] {
+			if args, size, err = parser.Next(batch, args[:0]); err == nil {
+				err = visit(args)
+			}
+		}
+		return err
+	})
+	return at.DB, err
+}
+
+// keyOf returns the key of a snapshot's command, or nil.
+func keyOf(args [][]byte) []byte {
+	switch {
+	case engine.Is(args[0], "select") || engine.Is(args[0], "function"):
+		return nil
+	case engine.Is(args[0], "xgroup"):
+		return args[2]
+	}
+	return args[1]
+}
+
+// snapshot copies an RDB file. Each key replaces any of its name.
+func (c *copier) snapshot(ctx context.Context, r io.Reader) error {
+	db, err := eachCommand(r, func(args [][]byte) error {
+		key := keyOf(args)
+		if key == nil || !bytes.Equal(key, c.value.key) {
+			c.endValue()
+		}
+		if key == nil {
+			return c.keyless(ctx, args)
+		}
+		if wanted, err := c.enter(ctx, key); !wanted {
+			return err
+		}
+		return errors.Join(c.piece(key, args), c.to.flushIfFull(ctx))
+	})
+	if err != nil {
+		return err
+	}
+	c.endValue()
+	c.db = db
+	if err := c.begin(); err != nil { // The snapshot may have been empty.
+		return err
+	}
+	return c.to.flush(ctx)
+}
+
+func (c *copier) selectDB(arg []byte) (err error) {
+	c.db, err = strconv.Atoi(string(arg))
+	return err
+}
+
+// enter reports whether a key of the selected database is copied, and turns to the database that it goes to.
+func (c *copier) enter(ctx context.Context, key []byte) (bool, error) {
+	db, wanted, err := c.destination(c.db)
+	switch slot := slots.Of(key); {
+	case err != nil:
+		return false, err
+	case !c.slots.Has(slot):
+		return false, fmt.Errorf("%w: it has a key of slot %d, which it did not own at the start", errResharded, slot)
+	case !wanted || !c.wanted.Has(slot):
+		return false, nil
+	}
+	if err := c.begin(); err != nil {
+		return false, err
+	}
+	err = c.to.use(ctx, db)
+	return err == nil, err
+}
+
+func (c *copier) piece(key []byte, args [][]byte) error {
+	v := &c.value
+	if !v.open {
+		*v = value{key: append(v.key[:0], key...), open: true}
+		c.keys.Add(1)
+		c.own.replaced(c.to.db, key)
+		c.shop.tick()
+	}
+	adds := func(name string) bool { return engine.Is(args[0], name) }
+	if !v.inPieces && v.size > wholeUpTo && slices.ContainsFunc([]string{"rpush", "sadd", "hset", "zadd"}, adds) {
+		c.restore(key, 0)
+		v.inPieces = true
+	}
+	switch {
+	case engine.Is(args[0], "set"):
+		c.to.add(key, true, c.postponed(args)...)
+		v.open = false
+	case v.inPieces:
+		c.to.add(key, false, c.postponed(args)...)
+	case engine.Is(args[0], "pexpireat") && len(args) == 3:
+		deadline, _ := resp.ParseInt(args[2])
+		v.deadline = c.postpone(max(deadline, 1))
+	default:
+		for _, arg := range args {
+			v.size += len(arg)
+		}
+		return c.shop.apply(args...)
+	}
+	return nil
+}
+
+func (c *copier) endValue() {
+	if v := &c.value; v.open && !v.inPieces {
+		c.restore(v.key, v.deadline)
+	}
+	c.value.open = false
+}
+
+// restore moves a key from the workshop to the cluster, with the given deadline unless it has its own.
+func (c *copier) restore(key []byte, deadline int64) {
+	if payload, own := c.shop.take(key); payload == "" {
+		c.to.add(key, true, "DEL", key)
+	} else {
+		c.to.add(key, true, "RESTORE", key, max(own, deadline), payload, "REPLACE", "ABSTTL")
+		c.to.queued += len(payload)
+	}
+}
+
+func asAny(args [][]byte) []any {
+	all := make([]any, len(args))
+	for i, arg := range args {
+		all[i] = arg
+	}
+	return all
+}
+
+func asBytes(args []any) [][]byte {
+	all := make([][]byte, len(args))
+	for i, arg := range args {
+		if plain, ok := arg.([]byte); ok {
+			all[i] = plain
+		} else {
+			all[i] = fmt.Append(nil, arg)
+		}
+	}
+	return all
+}

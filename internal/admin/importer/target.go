@@ -1,0 +1,295 @@
+// Package importer copies data into a cluster, from files or from live servers, and out of it into files.
+// It is a client at one end and a replica at the other, so neither needs to know of it.
+package importer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	// Past either of these, what is queued is sent.
+	batchWrites = 4096
+	batchBytes  = 4 << 20
+
+	retryEvery = 100 * time.Millisecond
+)
+
+// A Cluster says how to reach a slotkv cluster.
+type Cluster struct {
+	// Map returns the newest map. Several goroutines may call it at once.
+	Map func(context.Context) (*topology.Map, error)
+	// Record notes in the map that an import begins or has finished. Several goroutines may call it at once.
+	Record func(context.Context, topology.ImportState) error
+	// Options are those of a connection to any node, but for its address.
+	Options redis.Options
+	// Timeout is how long a node or a source may be silent, or a shard without a primary.
+	Timeout time.Duration
+}
+
+// connect returns a client that never repeats a command by itself.
+func connect(options redis.Options, addr string, db int, timeout time.Duration) *redis.Client {
+	options.Addr, options.DB, options.ReadTimeout, options.WriteTimeout = addr, db, timeout, timeout
+	options.Protocol, options.DisableIdentity, options.MaxRetries, options.DialerRetries = 2, true, -1, 1
+	return redis.NewClient(&options)
+}
+
+// A request is a command for the owner of a slot.
+type request struct {
+	slot slots.Slot
+	args []any
+	// whole says that it only reads, or sets a whole key that no other such request names. So it may run twice, or late.
+	whole bool
+	reply *redis.Cmd
+}
+
+// A target sends requests to a cluster, in order for each slot, and follows its moves and failovers.
+type target struct {
+	Cluster
+	owners  [slots.Count]string
+	clients map[string]*redis.Client // of the database db
+	db      int
+
+	queue  []*request
+	queued int // bytes
+}
+
+func newTarget(ctx context.Context, cluster Cluster) (*target, error) {
+	t := &target{Cluster: cluster, clients: map[string]*redis.Client{}}
+	return t, t.locate(ctx)
+}
+
+func (t *target) locate(ctx context.Context) error {
+	m, err := t.Map(ctx)
+	if err != nil {
+		return err
+	}
+	for _, shard := range m.Shards {
+		for slot := range shard.Slots.All() {
+			if node := m.Node(shard.LastPrimary); node != nil {
+				t.owners[slot] = node.Addr
+			}
+		}
+	}
+	if slices.Contains(t.owners[:], "") {
+		return errors.New("the cluster has slots without an owner; run `clusterctl create` first")
+	}
+	return nil
+}
+
+func (t *target) close() {
+	for addr, client := range t.clients {
+		_ = client.Close()
+		delete(t.clients, addr)
+	}
+}
+
+func (t *target) client(addr string) *redis.Client {
+	if t.clients[addr] == nil {
+		t.clients[addr] = connect(t.Options, addr, t.db, t.Timeout)
+	}
+	return t.clients[addr]
+}
+
+// use chooses the database of the requests that follow.
+func (t *target) use(ctx context.Context, db int) error {
+	if db == t.db {
+		return nil
+	}
+	err := t.flush(ctx)
+	t.close()
+	t.db = db
+	return err
+}
+
+// add queues a command on a key. It copies the arguments that are bytes.
+func (t *target) add(key []byte, whole bool, args ...any) *request {
+	for i, arg := range args {
+		if borrowed, ok := arg.([]byte); ok {
+			args[i], t.queued = string(borrowed), t.queued+len(borrowed)
+		}
+	}
+	r := &request{slot: slots.Of(key), args: args, whole: whole}
+	t.queue = append(t.queue, r)
+	return r
+}
+
+func (t *target) flushIfFull(ctx context.Context) error {
+	if len(t.queue) < batchWrites && t.queued < batchBytes {
+		return nil
+	}
+	return t.flush(ctx)
+}
+
+// flush returns once all that is queued has run.
+func (t *target) flush(ctx context.Context) error {
+	pending := t.queue
+	t.queue, t.queued = nil, 0
+	for since := time.Now(); len(pending) > 0; {
+		t.send(ctx, pending)
+		var err error
+		if pending, err = remaining(pending); err != nil || len(pending) == 0 {
+			return err
+		}
+		if time.Since(since) > t.Timeout {
+			return fmt.Errorf("gave up after %s (--timeout): %w", t.Timeout, pending[0].reply.Err())
+		}
+		t.close() // A pool would remember failed dials.
+		if err := errors.Join(pause(ctx, retryEvery), t.locate(ctx)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *target) send(ctx context.Context, requests []*request) {
+	pipes := map[string]redis.Pipeliner{}
+	for _, r := range requests {
+		addr := t.owners[r.slot]
+		if pipes[addr] == nil {
+			pipes[addr] = t.client(addr).Pipeline()
+		}
+		r.reply = pipes[addr].Do(ctx, r.args...)
+	}
+	var sending sync.WaitGroup
+	for _, pipe := range pipes {
+		sending.Go(func() { _, _ = pipe.Exec(ctx) }) // Each reply has its error.
+	}
+	sending.Wait()
+}
+
+// remaining returns the requests to send again. It fails if that could change their effect.
+func remaining(sent []*request) (again []*request, err error) {
+	var waiting, ordered slots.Set // the slots that have a request in again, and one that is not whole
+	for _, r := range sent {
+		err := r.reply.Err()
+		_, answered := errors.AsType[redis.Error](err)
+		switch {
+		case err == nil || errors.Is(err, redis.Nil):
+			if ordered.Has(r.slot) || waiting.Has(r.slot) && !r.whole {
+				return nil, fmt.Errorf("the cluster refused a write to slot %d and took a later one", r.slot)
+			}
+		case notRun(err) || !answered && r.whole:
+			again = append(again, r)
+			if !r.whole {
+				ordered.Add(r.slot)
+			}
+			waiting.Add(r.slot)
+		case answered:
+			return nil, fmt.Errorf("the cluster refused %.100q: %w", r.args[:min(2, len(r.args))], err)
+		default:
+			return nil, fmt.Errorf("a node went away, and may or may not have taken the last writes: %w", err)
+		}
+	}
+	return again, nil
+}
+
+// notRun reports whether an error says that a command had no effect, and may have one later or elsewhere.
+func notRun(err error) bool {
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return failure.Op == "dial"
+	}
+	return slices.ContainsFunc([]string{"MOVED", "CLUSTERDOWN", "MASTERDOWN", "LOADING", "READONLY", "TRYAGAIN"},
+		func(code string) bool { return redis.HasErrorPrefix(err, code) })
+}
+
+// everywhere runs a command on each primary, after all that is queued, and returns the replies.
+func (t *target) everywhere(ctx context.Context, args ...any) ([]*redis.Cmd, error) {
+	return t.atOwners(ctx, slots.Full(), args...)
+}
+
+// atOwners is everywhere for the owners of some slots.
+func (t *target) atOwners(ctx context.Context, set slots.Set, args ...any) (replies []*redis.Cmd, err error) {
+	if err := errors.Join(t.flush(ctx), t.locate(ctx)); err != nil {
+		return nil, err
+	}
+	var requests []*request
+	for _, slot := range t.slotPerShard(set) {
+		requests = append(requests, &request{slot: slot, args: args})
+	}
+	t.queue = requests
+	err = t.flush(ctx)
+	for _, r := range requests {
+		replies = append(replies, r.reply)
+	}
+	return replies, err
+}
+
+func (t *target) slotPerShard(set slots.Set) (each []slots.Slot) {
+	seen := map[string]bool{}
+	for slot := range set.All() {
+		if addr := t.owners[slot]; !seen[addr] {
+			seen[addr], each = true, append(each, slot)
+		}
+	}
+	return each
+}
+
+// scanAll is scan for each database that has keys.
+func (t *target) scanAll(ctx context.Context, visit func(keys []string) error) error {
+	infos, err := t.everywhere(ctx, "INFO", "keyspace")
+	if err != nil {
+		return err
+	}
+	var dbs []int
+	for _, reply := range infos {
+		info, _ := reply.Text()
+		for line := range strings.Lines(info) {
+			var db int
+			if _, err := fmt.Sscanf(line, "db%d:", &db); err == nil && !slices.Contains(dbs, db) {
+				dbs = append(dbs, db)
+			}
+		}
+	}
+	for _, db := range dbs {
+		if err := t.use(ctx, db); err != nil {
+			return err
+		}
+		if err := t.scan(ctx, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// scan passes all keys of the database to visit, some at a time.
+func (t *target) scan(ctx context.Context, visit func(keys []string) error) error {
+	for before := [slots.Count]string{}; ; { // A move or a failover spoils the cursors.
+		if err := errors.Join(t.flush(ctx), t.locate(ctx)); err != nil || before == t.owners {
+			return err
+		}
+		before = t.owners
+		for _, slot := range t.slotPerShard(slots.Full()) {
+			for cursor, more := uint64(0), true; more; more = cursor != 0 {
+				keys, next, err := t.client(before[slot]).Scan(ctx, cursor, "", batchWrites).Result()
+				if err == nil {
+					err = visit(keys)
+				}
+				cursor = next
+				if err != nil {
+					return err
+				}
+			}
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}

@@ -1,0 +1,209 @@
+package importer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+var errResharded = errors.New("slots are moving in the source; import once that has ended")
+
+// write copies a command of a source's log. A transaction's commands come one by one.
+func (c *copier) write(ctx context.Context, args [][]byte) error {
+	args = respelled(args)
+	name := lower(args[0])
+	switch name {
+	case "ping", "replconf", "multi", "exec", "publish", "spublish", "script":
+		return nil
+	case "select", "function", "flushall", "flushdb", "swapdb":
+		return c.keyless(ctx, args)
+	case "restore-asking", "slotkv.drop":
+		return errResharded
+	case "eval", "evalsha", "fcall": // It may touch any key, and set deadlines that are not postponed.
+		return errors.New("the source sends its scripts, not their effects; run it with lua-replicate-commands yes, or import its RDB file")
+	}
+	if name == "move" || name == "copy" && len(args) > 4 {
+		if err := c.checkBetweenDatabases(args[0]); err != nil {
+			return err
+		}
+	}
+	keys, err := c.shop.keys(args)
+	if err != nil {
+		return err
+	}
+	if wanted, err := c.enter(ctx, keys[0]); !wanted {
+		return err
+	}
+	c.writes.Add(1)
+	first := slots.Of(keys[0])
+	switch {
+	case slices.ContainsFunc(keys, c.isOwn), len(sortPatterns(args)) > 0:
+		return c.onCopies(ctx, args, keys)
+	case !c.sharded || !slices.ContainsFunc(keys[1:], func(key []byte) bool { return slots.Of(key) != first }):
+		c.to.add(keys[0], false, c.postponed(args)...)
+	case name == "del" || name == "unlink":
+		for _, key := range keys {
+			c.to.add(key, false, "DEL", key)
+		}
+	case name == "mset" || name == "msetnx": // which is logged only if it set them all
+		for pair := range slices.Chunk(args[1:], 2) {
+			c.to.add(pair[0], false, "SET", pair[0], pair[1])
+		}
+	default:
+		return c.onCopies(ctx, args, keys)
+	}
+	return nil
+}
+
+// respelled returns an HSET for the HSETEX with which Redis 8 logs HINCRBYFLOAT, and any other command as it is.
+func respelled(args [][]byte) [][]byte {
+	if len(args) < 7 || !engine.Is(args[0], "hsetex") || !engine.Is(args[2], "keepttl") || !engine.Is(args[3], "fields") {
+		return args
+	}
+	return append([][]byte{[]byte("HSET"), args[1]}, args[5:]...)
+}
+
+func (c *copier) isOwn(key []byte) bool { return c.own.has(c.to.db, key) }
+
+func (c *copier) checkBetweenDatabases(command []byte) error {
+	switch {
+	case c.sharded || c.DB != nil:
+		return fmt.Errorf("the source ran %s between databases, and only one is copied", command)
+	case !c.own.empty():
+		return fmt.Errorf("the source ran %s between databases, and with --merge that could take in the cluster's own keys", command)
+	}
+	return nil
+}
+
+// onCopies runs a command in the workshop, on copies of its keys. That is for one whose keys lie in several
+// slots, such as RENAME or SORT with patterns, and for one that must not see a key of the cluster's own.
+func (c *copier) onCopies(ctx context.Context, args, keys [][]byte) error {
+	for i := range keys {
+		keys[i] = bytes.Clone(keys[i])
+	}
+	keys = distinct(keys)
+	c.shop.tick()
+	if err := c.fetch(ctx, keys); err != nil {
+		return err
+	}
+	var read [][]byte
+	if patterns := sortPatterns(args); len(patterns) > 0 {
+		found, err := c.shop.sortedKeys(args[1], patterns)
+		if err != nil {
+			return err
+		}
+		read = distinct(found)
+	}
+	if err := c.fetch(ctx, read); err != nil {
+		return err
+	}
+	if err := c.shop.apply(asBytes(c.postponed(args))...); err != nil {
+		return err
+	}
+	for _, key := range keys {
+		if !c.isOwn(key) || c.shop.has(key) {
+			c.own.replaced(c.to.db, key)
+			c.restore(key, 0)
+		}
+	}
+	for _, key := range read {
+		c.shop.discard(key)
+	}
+	return c.to.flush(ctx) // before another request names these keys
+}
+
+func distinct(keys [][]byte) [][]byte {
+	slices.SortFunc(keys, bytes.Compare)
+	return slices.CompactFunc(keys, bytes.Equal)
+}
+
+// fetch copies into the workshop those of the keys that have come from the source.
+func (c *copier) fetch(ctx context.Context, keys [][]byte) error {
+	for batch := range slices.Chunk(keys, batchWrites) {
+		var payloads, deadlines []*request
+		for _, key := range batch {
+			payloads = append(payloads, c.to.add(key, true, "DUMP", key))
+			deadlines = append(deadlines, c.to.add(key, true, "PEXPIRETIME", key))
+		}
+		if err := c.to.flush(ctx); err != nil {
+			return err
+		}
+		for i, key := range batch {
+			payload, err := payloads[i].reply.Text()
+			if err != nil || c.isOwn(key) { // The source has no such key.
+				continue
+			}
+			deadline, _ := deadlines[i].reply.Int64()
+			if err := c.shop.apply(asBytes([]any{"RESTORE", key, max(deadline, 0), payload, "REPLACE", "ABSTTL"})...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// keyless copies a command that names no key.
+func (c *copier) keyless(ctx context.Context, args [][]byte) (err error) {
+	name := lower(args[0])
+	if name == "select" && len(args) == 2 {
+		return c.selectDB(args[1])
+	}
+	if err := c.begin(); err != nil {
+		return err
+	}
+	switch {
+	case name == "flushall" || name == "flushdb":
+		return c.flushed(ctx, name == "flushall")
+	case name == "swapdb":
+		if err := c.checkBetweenDatabases(args[0]); err != nil {
+			return err
+		}
+	case len(args) == 3 && lower(args[1]) == "load": // Each shard of the source has the library.
+		args = [][]byte{args[0], args[1], []byte("REPLACE"), args[2]}
+	}
+	_, err = c.to.atOwners(ctx, c.wanted, asAny(args)...)
+	if c.slots != slots.Full() && len(args) > 1 && lower(args[1]) == "delete" && isMissingLibrary(err) {
+		return nil
+	}
+	return err
+}
+
+// flushed deletes what has come from this source, or from its selected database.
+func (c *copier) flushed(ctx context.Context, all bool) error {
+	db, wanted, err := c.destination(c.db)
+	switch {
+	case !all && (!wanted || err != nil): // nothing has come from there
+		return nil
+	case c.Merge:
+		return errors.New("the source was flushed, and with --merge its keys cannot be told from the cluster's own")
+	case all:
+		db = 0
+	}
+	if err := c.to.use(ctx, db); err != nil {
+		return err
+	}
+	if c.slots == slots.Full() {
+		_, err := c.to.everywhere(ctx, map[bool]string{true: "FLUSHALL", false: "FLUSHDB"}[all])
+		return err
+	}
+	return c.to.scan(ctx, func(keys []string) error {
+		for _, key := range keys {
+			if c.slots.Has(slots.Of([]byte(key))) {
+				c.to.add([]byte(key), true, "DEL", key)
+			}
+		}
+		return c.to.flush(ctx)
+	})
+}
+
+func isMissingLibrary(err error) bool {
+	refusal, ok := errors.AsType[redis.Error](err)
+	return ok && redis.HasErrorPrefix(refusal, "Library not found")
+}

@@ -1,0 +1,94 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	sampleKeys  = 16  // of each slot, which stand for all of its keys
+	sampleSlots = 256 // in one pipeline
+	// memorySlack is how far, as a part of its due, every shard may be off for the cluster to count as balanced.
+	memorySlack = 0.02
+)
+
+// planByMemory measures the slots at their primaries, and plans moves that even out their bytes.
+func (c *Ctl) planByMemory(ctx context.Context, status *topology.Status, portions []portion) ([]topology.Move, error) {
+	bytes := make([]float64, slots.Count)
+	for _, shard := range status.Map.Shards {
+		if why := outage(status, &shard); why != "" {
+			return nil, fmt.Errorf("shard %d cannot be measured: %s", shard.ID, why)
+		}
+		primary := status.Map.Node(shard.Primary.ID)
+		if err := c.measure(ctx, primary, shard.Slots, bytes); err != nil {
+			return nil, fmt.Errorf("measuring the slots of %s: %w", primary.Addr, err)
+		}
+	}
+	cost := func(slot slots.Slot) float64 { return bytes[slot] + 1 } // so that empty slots are shared too
+	surplus, total := surpluses(portions, cost)
+	for i, p := range portions {
+		if math.Abs(surplus[i]) > memorySlack*p.due*total {
+			return share(portions, cost, anyShard), nil
+		}
+	}
+	return nil, nil
+}
+
+func anyShard(topology.ShardID) bool { return true }
+
+// reach returns a client of a node, at whichever of its addresses leads to it from here.
+func (c *Ctl) reach(ctx context.Context, node *topology.Node) (*redis.Client, error) {
+	var failures error
+	for _, addr := range slices.DeleteFunc([]string{node.Addr, node.Outside}, func(addr string) bool { return addr == "" }) {
+		client := connect(c.Access.options(), addr)
+		id, err := client.ClusterMyID(ctx).Result()
+		if id == string(node.ID) {
+			return client, nil
+		} else if err == nil {
+			err = fmt.Errorf("another node answers at %s", addr)
+		}
+		failures = errors.Join(failures, err, client.Close())
+	}
+	return nil, failures
+}
+
+func (c *Ctl) measure(ctx context.Context, node *topology.Node, owned slots.Set, bytes []float64) error {
+	client, err := c.reach(ctx, node)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	for batch := range slices.Chunk(slices.Collect(owned.All()), sampleSlots) {
+		pipe := client.Pipeline()
+		counts, samples := make([]*redis.IntCmd, len(batch)), make([]*redis.StringSliceCmd, len(batch))
+		for i, slot := range batch {
+			counts[i], samples[i] = pipe.ClusterCountKeysInSlot(ctx, int(slot)), pipe.ClusterGetKeysInSlot(ctx, int(slot), sampleKeys)
+		}
+		if _, err := pipe.Exec(ctx); err != nil {
+			return err
+		}
+		usages := make([][]*redis.IntCmd, len(batch))
+		for i := range batch {
+			for _, key := range samples[i].Val() {
+				usages[i] = append(usages[i], pipe.MemoryUsage(ctx, key))
+			}
+		}
+		if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) { // a key may have gone since
+			return err
+		}
+		for i, slot := range batch {
+			for _, usage := range usages[i] {
+				bytes[slot] += float64(usage.Val()) * float64(counts[i].Val()) / float64(len(usages[i]))
+			}
+		}
+	}
+	return nil
+}

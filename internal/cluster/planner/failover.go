@@ -1,0 +1,194 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/replication"
+)
+
+// reasonToFence returns "" unless the primary has lost its role, or is down and has a successor that is not.
+func (v View) reasonToFence(shard *topology.Shard) string {
+	switch primary := v.Map.Node(shard.Primary.ID); {
+	case primary.Member != shard.Primary:
+		return "has restarted"
+	case primary.Down && slices.ContainsFunc(shard.InSync, func(member topology.Member) bool { return v.report(member) != nil }):
+		return "is down"
+	}
+	return ""
+}
+
+// elect returns a fenced shard's promotion, or the members that it has to wait for.
+func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
+	promote, missing := v.electFromSet(shard)
+	if promote != nil && promote.Position.Compare(v.owed(shard)) < 0 {
+		promote, missing = v.electFromAll(shard)
+	}
+	if promote == nil && shard.AcceptsLoss {
+		stood, coming := v.poll(shard, v.remaining(shard))
+		if len(coming) > 0 {
+			return nil, coming
+		}
+		promote = alone(shard, stood)
+	}
+	if promote == nil {
+		return nil, missing
+	}
+	promote.Loss = v.shortfall(shard, promote)
+	return promote, nil
+}
+
+// remaining returns the nodes of a shard that are not down, and hold no keys of another.
+func (v View) remaining(shard *topology.Shard) (members []topology.Member) {
+	for _, node := range v.Map.NodesOf(shard.ID) {
+		if report := v.report(node.Member); !node.Down && (!node.Foreign || report != nil && report.Keys == 0) {
+			members = append(members, node.Member)
+		}
+	}
+	return members
+}
+
+// alone promotes the best of the candidates with no other in its set, or returns nil if there is none.
+func alone(shard *topology.Shard, candidates []*topology.Report) *Promote {
+	if len(candidates) == 0 {
+		return nil
+	}
+	winner := best(shard, candidates)
+	return &Promote{Swap: swap(shard), Primary: winner.Member, InSync: []topology.Member{winner.Member}, Position: winner.Position}
+}
+
+func (v View) electFromSet(shard *topology.Shard) (*Promote, []topology.Member) {
+	members := survivors(v.Map, shard)
+	if len(members) == 0 {
+		return v.electFromDisks(shard)
+	}
+	stood, missing := v.poll(shard, members)
+	if len(stood) == 0 {
+		return nil, missing
+	}
+	// Each survivor holds every acknowledged write, so there is no need for those that are down.
+	missing = slices.DeleteFunc(missing, func(member topology.Member) bool { return v.Map.Node(member.ID).Down })
+	if len(missing) > 0 {
+		return nil, missing
+	}
+	// A member that cannot log would hold up every write, and may be ahead of the winner.
+	if slices.ContainsFunc(stood, func(r *topology.Report) bool { return r.DiskFault == "" }) {
+		stood = slices.DeleteFunc(stood, func(r *topology.Report) bool { return r.DiskFault != "" })
+	}
+	winner := best(shard, stood)
+	promote := &Promote{Swap: swap(shard), Primary: winner.Member, Position: winner.Position}
+	for _, report := range stood {
+		if report.Position.Compare(shard.HighWater) < 0 && report != winner {
+			continue
+		}
+		promote.InSync = append(promote.InSync, report.Member)
+		if report.Position.Compare(promote.Position) < 0 {
+			promote.Position = report.Position
+		}
+	}
+	return promote, nil
+}
+
+// electFromAll is for a shard whose in-sync set has lost writes. A node that has left the set may have them.
+func (v View) electFromAll(shard *topology.Shard) (*Promote, []topology.Member) {
+	var members []topology.Member
+	for _, node := range v.Map.NodesOf(shard.ID) {
+		if !node.Foreign {
+			members = append(members, node.Member)
+		}
+	}
+	stood, missing := v.poll(shard, members)
+	if len(missing) > 0 || len(stood) == 0 {
+		return nil, missing
+	}
+	promote := alone(shard, stood)
+	promote.OfAll = true
+	return promote, nil
+}
+
+// electFromDisks is for a shard whose in-sync members have all restarted. Any of them may have lost
+// the tail of its log, so only all of them together tell where the log ended.
+func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member) {
+	var lastSet, others []topology.Member
+	for _, node := range v.Map.NodesOf(shard.ID) {
+		if shard.Lists(node.ID) {
+			lastSet = append(lastSet, node.Member)
+		} else if !node.Foreign {
+			others = append(others, node.Member)
+		}
+	}
+	stood, missing := v.poll(shard, lastSet)
+	othersStood, othersMissing := v.poll(shard, others)
+	if slices.ContainsFunc(stood, func(r *topology.Report) bool { return r.Position == replication.Position{} }) {
+		missing = append(missing, othersMissing...)
+	}
+	if len(missing) > 0 || len(stood) == 0 {
+		return nil, missing
+	}
+	return alone(shard, append(stood, othersStood...)), nil
+}
+
+// poll divides members into those that stand for the shard's epoch and the rest.
+func (v View) poll(shard *topology.Shard, members []topology.Member) (stood []*topology.Report, missing []topology.Member) {
+	for _, member := range members {
+		if report := v.report(member); report != nil && !report.Loading && report.Standing == shard.Epoch {
+			stood = append(stood, report)
+		} else {
+			missing = append(missing, member)
+		}
+	}
+	return stood, missing
+}
+
+// best picks the highest position. A tie goes to a sound disk, then to the last primary, then to the first.
+func best(shard *topology.Shard, candidates []*topology.Report) *topology.Report {
+	merit := func(r *topology.Report) int {
+		switch {
+		case r.DiskFault != "":
+			return 0
+		case r.ID != shard.LastPrimary:
+			return 1
+		}
+		return 2
+	}
+	return slices.MaxFunc(candidates, func(a, b *topology.Report) int {
+		return cmp.Or(a.Position.Compare(b.Position), cmp.Compare(merit(a), merit(b)))
+	})
+}
+
+// Waiting says, for each shard that cannot serve, whom it waits for.
+func (v View) Waiting() map[topology.ShardID]string {
+	waiting := make(map[topology.ShardID]string)
+	for i := range v.Map.Shards {
+		shard := &v.Map.Shards[i]
+		var missing []topology.Member
+		if shard.Fenced() {
+			_, missing = v.elect(shard)
+		} else if v.Map.Node(shard.Primary.ID).Down {
+			missing = survivors(v.Map, shard)
+		}
+		var whom []string
+		for _, member := range missing {
+			whom = append(whom, fmt.Sprintf("%s (%s)", name(v.Map, member.ID), v.absence(member)))
+		}
+		if len(whom) > 0 {
+			waiting[shard.ID] = "waits for " + strings.Join(whom, ", ")
+		}
+	}
+	return waiting
+}
+
+func (v View) absence(member topology.Member) string {
+	switch report := v.report(member); {
+	case v.Map.Node(member.ID).Down:
+		return "down"
+	case report == nil:
+		return "silent"
+	case report.Loading:
+		return "loading"
+	}
+	return "yet to give its position"
+}

@@ -1,0 +1,41 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+)
+
+// Outdated says why nothing may be decided on this view, or returns nil.
+func (v View) Outdated() error {
+	if v.Ahead == nil {
+		return nil
+	}
+	return fmt.Errorf("the sentinels decide nothing, since the node at %s has had a newer map than theirs (version %d; theirs is %d): "+
+		"their folders are an old copy. Start them on their latest folders, or `import --from` a node into a new cluster",
+		v.Ahead.Addr, v.Ahead.Seen.Version, v.Map.Version)
+}
+
+// Lead says that the next versions of the map are made in a term.
+type Lead struct {
+	Term string `json:"term"`
+}
+
+// InTerm returns what the leader of a term commits in order to make changes to a map, which may be nil.
+func InTerm(m *topology.Map, term string, changes []Change) []Change {
+	if m == nil || len(m.Terms) > 0 && m.Terms[len(m.Terms)-1].ID == term {
+		return changes
+	}
+	return slices.Concat([]Change{{Lead: &Lead{term}}}, changes)
+}
+
+func (*Lead) check(*topology.Map) error { return nil }
+
+func (l *Lead) apply(m *topology.Map) {
+	fruitful := slices.DeleteFunc(m.Terms, func(term topology.Term) bool { return term.Since > m.Version })
+	m.Terms = fruitful[max(0, len(fruitful)+1-topology.MaxTerms):]
+	m.Terms = append(m.Terms, topology.Term{ID: l.Term, Since: m.Version + 1})
+}
+
+func (l *Lead) describe(*topology.Map) string { return "term " + l.Term + " has begun" }

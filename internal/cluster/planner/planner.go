@@ -1,0 +1,145 @@
+package planner
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+)
+
+// An Instant is the time since some fixed start.
+type Instant = time.Duration
+
+// A View is what a sentinel knows at one instant.
+type View struct {
+	Map      *topology.Map
+	Reports  map[topology.NodeID]*topology.Report // the latest of each node that is still heard
+	Verdicts map[topology.NodeID]Verdict          // of the sentinels together
+
+	// Superseded are the latest reports of runs that were refused with ErrSuperseded.
+	Superseded []*topology.Report
+	// Ahead is the report of a node that has had a map which Map does not include, or nil.
+	Ahead *topology.Report
+	// SentinelsSpeak is the newest protocol that every sentinel is known to speak.
+	SentinelsSpeak topology.Protocol
+}
+
+// report returns a member's report if it is heard and not down, or nil.
+func (v View) report(member topology.Member) *topology.Report {
+	report := v.Reports[member.ID]
+	if report == nil || report.Member != member || !isCurrent(v.Map, member) || v.Map.Node(member.ID).Down {
+		return nil
+	}
+	return report
+}
+
+// A Planner decides for the leader. It remembers only how long things have taken, so a new leader
+// starts with a new one.
+type Planner struct {
+	// ReplaceAfter is how long a replica may be down before a spare takes its place. Zero means never.
+	ReplaceAfter time.Duration
+
+	handovers spells[uint64]
+	outages   spells[topology.ShardID]
+	deaths    spells[topology.NodeID]
+	restUntil map[topology.ShardID]Instant // after a handover was cancelled
+
+	marks    map[topology.ShardID]Watermark // the highest that each primary has reported
+	raisedAt Instant
+
+	cramped  spells[route]
+	attempts map[topology.AttemptID]progress
+	retryAt  map[route]Instant
+}
+
+// spells time conditions. One that a step does not mention has ended.
+type spells[K comparable] struct{ last, since map[K]Instant }
+
+func (s *spells[K]) nextStep() { s.last, s.since = s.since, make(map[K]Instant) }
+
+// lasted notes that a condition holds, and returns for how long it has.
+func (s *spells[K]) lasted(key K, now Instant) time.Duration {
+	since, known := s.last[key]
+	if !known {
+		since = now
+	}
+	s.since[key] = since
+	return now - since
+}
+
+// A step is a View whose map moves on with each proposal, so that later decisions build on earlier ones.
+type step struct {
+	View
+	now     Instant
+	changes []Change
+}
+
+func (s *step) propose(c Change) {
+	if next, err := Apply(s.Map, c); err == nil {
+		s.Map, s.changes = next, append(s.changes, c)
+	}
+}
+
+// Step returns the changes to propose, in order. Call it whenever the view has news, and every TickEvery.
+func (p *Planner) Step(now Instant, v View) []Change {
+	if v.Outdated() != nil {
+		return nil
+	}
+	s := &step{View: v, now: now}
+	p.handovers.nextStep()
+	p.outages.nextStep()
+	p.deaths.nextStep()
+	p.cramped.nextStep()
+	s.upgrade()
+	p.noteMarks(s)
+	s.register()
+	s.mark()
+	p.raiseMarks(s)
+	s.forfeit()
+	for i := range s.Map.Shards {
+		s.tend(&s.Map.Shards[i])
+		p.tendHandover(s, &s.Map.Shards[i])
+		p.tendCache(s, &s.Map.Shards[i])
+	}
+	s.excuse()
+	p.replaceReplicas(s)
+	p.endAttempts(s)
+	s.dropRetired()
+	p.startAttempts(s)
+	p.giveUpCramped(s)
+	return s.changes
+}
+
+// IsNews reports whether Step should see a report at once, given the node's previous one.
+func IsNews(prev, next *topology.Report) bool { return prev == nil || next.IsNews(prev) }
+
+func (s *step) register() {
+	for _, id := range slices.Sorted(maps.Keys(s.Reports)) {
+		report, node := s.Reports[id], s.Map.Node(id)
+		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
+		if (!known || node.Closed != report.Closed) && Admit(s.Map, report) == nil {
+			s.propose(Change{Register: registration(s.Map, report)})
+		}
+	}
+}
+
+func (s *step) mark() {
+	for _, node := range s.Map.Nodes {
+		if verdict := s.Verdicts[node.ID]; verdict != Unknown && node.Down != (verdict == Down) {
+			s.propose(Change{Mark: &Mark{Member: node.Member, Down: verdict == Down}})
+		}
+	}
+}
+
+func (s *step) tend(shard *topology.Shard) {
+	if shard.Fenced() {
+		if promote, _ := s.elect(shard); promote != nil {
+			s.propose(Change{Promote: promote})
+		}
+	} else if reason := s.reasonToFence(shard); reason != "" {
+		s.propose(Change{Fence: &Fence{Swap: swap(shard), Reason: reason}})
+	} else if report := s.report(shard.Primary); report != nil && report.InSyncRequest.Version == shard.Version {
+		s.propose(Change{Grant: &Grant{Swap: swap(shard), InSync: report.InSyncRequest.InSync}})
+	}
+}

@@ -1,0 +1,133 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+)
+
+// checkSpare says why a node that has no role cannot take one.
+func (v View) checkSpare(node *topology.Node) error {
+	switch report := v.report(node.Member); {
+	case v.Map.Shuns(node):
+		return fmt.Errorf("%s: %w", node.Addr, errOpen)
+	case report == nil:
+		return fmt.Errorf("%s is down", node.Addr)
+	case report.Loading:
+		return fmt.Errorf("%s is loading", node.Addr)
+	case wantsOut(node, report) != "":
+		return fmt.Errorf("%s %s", node.Addr, wantsOut(node, report))
+	case report.Keys > 0 && !node.Foreign:
+		return fmt.Errorf("%s holds keys; give it an empty --dir", node.Addr)
+	case report.Libraries > 0 && !node.Foreign:
+		return fmt.Errorf("%s holds function libraries; give it an empty --dir", node.Addr)
+	}
+	return nil
+}
+
+// Assign makes a replica of a member that has no role.
+type Assign struct {
+	topology.Member
+	Shard    topology.ShardID `json:"shard"`
+	Replaces topology.NodeID  `json:"replaces,omitempty"`
+}
+
+// NewReplica turns a request into a change.
+func NewReplica(v View, request topology.AddReplica) (Change, error) {
+	node := v.Map.Node(request.Node)
+	if node == nil {
+		return Change{}, fmt.Errorf("no node has the id %.64q", request.Node)
+	}
+	assign := &Assign{Member: node.Member, Shard: request.Shard}
+	return Change{Assign: assign}, cmp.Or(assign.check(v.Map), v.checkSpare(node))
+}
+
+func (a *Assign) check(m *topology.Map) error {
+	if m.Shard(a.Shard) == nil {
+		return fmt.Errorf("there is no shard %d", a.Shard)
+	}
+	return checkMembers(m, 0, []topology.Member{a.Member})
+}
+
+func (a *Assign) apply(m *topology.Map) {
+	node := m.Node(a.ID)
+	node.Shard, node.Replaces, node.New = a.Shard, a.Replaces, true
+}
+
+func (a *Assign) describe(m *topology.Map) string {
+	text := fmt.Sprintf("shard %d: %s is a new replica", a.Shard, name(m, a.ID))
+	if a.Replaces != "" {
+		text += fmt.Sprintf(", since %s has stayed down", name(m, a.Replaces))
+	}
+	return text
+}
+
+// Release makes a spare of a replica that is outside the in-sync set.
+type Release struct {
+	Swap
+	Node topology.NodeID `json:"node"`
+}
+
+func (r *Release) check(m *topology.Map) error {
+	if node := m.Node(r.Node); node == nil || node.Shard != r.Shard || r.compare(m, false) != nil || m.Shard(r.Shard).Lists(r.Node) {
+		return errOutdated
+	}
+	return nil
+}
+
+func (r *Release) apply(m *topology.Map) { release(m, m.Node(r.Node)) }
+
+func (r *Release) describe(m *topology.Map) string {
+	return fmt.Sprintf("shard %d: %s is a spare now, since another replica has its place", r.Shard, name(m, r.Node))
+}
+
+// release takes a node out of its shard. Whichever replaces it inherits the node that it replaced.
+func release(m *topology.Map, node *topology.Node) {
+	for i := range m.Nodes {
+		if m.Nodes[i].Replaces == node.ID {
+			m.Nodes[i].Replaces = node.Replaces
+		}
+	}
+	node.Shard, node.Replaces, node.Excused, node.New, node.Foreign = 0, "", false, false, true
+}
+
+// replaceReplicas gives a shard a spare for each replica that stays down. Of the two, the one that is in
+// sync first keeps the place, so no copy of the data is given up before there is another.
+func (p *Planner) replaceReplicas(s *step) {
+	for _, node := range s.Map.Nodes {
+		if node.Replaces != "" {
+			s.settleReplacement(s.Map.Node(node.ID))
+		}
+		if node.Down && node.Shard != 0 && !node.Retiring && p.ReplaceAfter > 0 && p.deaths.lasted(node.ID, s.now) >= p.ReplaceAfter {
+			s.replace(s.Map.Node(node.ID))
+		}
+	}
+}
+
+func (s *step) settleReplacement(node *topology.Node) {
+	shard, old := s.Map.Shard(node.Shard), s.Map.Node(node.Replaces)
+	switch {
+	case shard == nil || old == nil || s.stranded(shard):
+	case shard.IsInSync(node.Member):
+		s.propose(Change{Release: &Release{swap(shard), old.ID}})
+	case shard.IsInSync(old.Member):
+		s.propose(Change{Release: &Release{swap(shard), node.ID}})
+	}
+}
+
+func (s *step) replace(dead *topology.Node) {
+	shard := s.Map.Shard(dead.Shard)
+	if shard == nil || shard.Retiring || s.stranded(shard) || shard.Lists(dead.ID) {
+		return
+	}
+	members := s.Map.NodesOf(shard.ID)
+	spares := slices.DeleteFunc(s.Map.NodesOf(0), func(spare topology.Node) bool { return s.checkSpare(&spare) != nil })
+	if len(spares) == 0 || slices.ContainsFunc(members, func(n topology.Node) bool { return n.Replaces == dead.ID }) {
+		return
+	}
+	members = slices.DeleteFunc(members, func(n topology.Node) bool { return n.Down })
+	spare := slices.MinFunc(spares, func(a, b topology.Node) int { return a.Crowding(members) - b.Crowding(members) })
+	s.propose(Change{Assign: &Assign{spare.Member, shard.ID, dead.ID}})
+}

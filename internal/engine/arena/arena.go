@@ -1,0 +1,169 @@
+// Package arena keeps the engine's data outside the Go heap, and freezes it for a snapshot.
+//
+// An Arena reserves one range of addresses, and a Ref is an offset into it:
+//
+//	0            256 GiB     512 GiB                   1 TiB
+//	| small pages |  unused   | large blocks             |
+//
+// A small page holds blocks of one size class. A large block has a power-of-two range of addresses
+// to itself, of which only the part in use is resident, so it can grow in place. The reservation
+// costs no memory. Only one goroutine at a time may use an Arena.
+package arena
+
+import (
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	smallLimit = 256 << 30 // of all small blocks together; see Arena.Exhausted
+	largeBase  = 512 << 30
+	reserved   = 1 << RefBits
+
+	// headroom is more than one command can allocate in small blocks: its request is at most a few GiB.
+	headroom = 16 << 30
+	// largeHeadroom is the same for the addresses of large ones, of which a filter takes the most.
+	largeHeadroom = 4 << wholeOrder
+
+	poison = 0xDB // fills free and new memory under the invariants tag
+)
+
+// RefBits is how many bits a Ref needs. Its lowest three are always zero.
+const RefBits = 40
+
+// A Ref names a block. The zero Ref names none. A block whose size is a power of two is aligned to
+// that size, up to 4 KiB.
+type Ref uint64
+
+func (r Ref) isLarge() bool { return r >= largeBase }
+
+// An Arena allocates blocks. All access goes through a Heap.
+type Arena struct {
+	mem    []byte
+	small  smallPages
+	large  largeBlocks
+	used   int64
+	frozen *frozen // while a snapshot runs
+
+	// Limit is how much data the owner means to keep, or 0. The arena only tells whether more would fit.
+	Limit      int64
+	compaction compaction
+	moves      int64
+}
+
+// New reserves the addresses of an arena.
+func New() (*Arena, error) {
+	mem, err := unix.Mmap(-1, 0, reserved, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	if err != nil {
+		return nil, fmt.Errorf("reserving 1 TiB of addresses (is ulimit -v set?): %w", err)
+	}
+	preferHugePages(mem, false) // where the system gives them unasked, one would fill the gaps between blocks
+	a := &Arena{mem: mem}
+	a.small.init(mem[:smallLimit])
+	a.large.init(mem)
+	return a, nil
+}
+
+// Close gives all memory back. Every Ref and every slice of the arena becomes invalid.
+func (a *Arena) Close() error { return unix.Munmap(a.mem) }
+
+// Used returns the bytes in allocated blocks, a snapshot's copies included.
+func (a *Arena) Used() int64 { return a.used }
+
+// Data returns the bytes in allocated blocks, less those that only a snapshot keeps alive.
+func (a *Arena) Data() int64 {
+	if f := a.frozen; f != nil {
+		return a.used - f.held + noteCost*int64(len(f.copies))
+	}
+	return a.used
+}
+
+// Idle returns the bytes that are resident and in no block: the room in pages, and what Trim has yet to return.
+func (a *Arena) Idle() (bytes int64) {
+	for i, class := range a.small.classes {
+		bytes += int64(class.pages*pageSize - class.blocks*int(sizeClasses[i]))
+	}
+	return bytes + int64(len(a.small.spare)*pageSize+a.large.retiredBytes)
+}
+
+// Exhausted reports that the addresses are nearly used up. The caller must stop taking new data.
+func (a *Arena) Exhausted() bool {
+	return a.lacks(2) || a.large.spanned > (reserved-largeBase)/2
+}
+
+// Full is Exhausted for data that another arena has taken. It leaves less room, since the same data
+// never takes quite the same addresses.
+func (a *Arena) Full() bool { return a.lacks(1) }
+
+func (a *Arena) lacks(headrooms int) bool {
+	return a.small.inUse() > smallLimit-headrooms*headroom || a.large.whole < headrooms*largeHeadroom
+}
+
+// Trim returns a few MiB of free memory to the system, and reports whether there is more to return.
+// It keeps a little for reuse.
+func (a *Arena) Trim() bool {
+	large, small := a.large.trim(retiredKept), a.small.trim(sparePages)
+	return large || small
+}
+
+func (a *Arena) alloc(size int, zeroed bool) Ref {
+	var r Ref
+	clean := false
+	if size <= maxSmall {
+		r, size = a.small.alloc(size, zeroed || size <= maxScattered)
+	} else {
+		r, size, clean = a.large.alloc(size, zeroed)
+		for left := size; clean && left > 0 && a.small.trim(sparePages); { // the new memory takes the place of idle pages
+			left -= trimPages * pageSize
+		}
+	}
+	a.used += int64(size)
+	if zeroed && !clean {
+		clear(a.bytes(r, 0, size))
+	} else if Invariants && !zeroed {
+		a.poison(r, size)
+	}
+	return r
+}
+
+func (a *Arena) free(r Ref) {
+	if Invariants {
+		a.poison(r, a.size(r))
+	}
+	if r.isLarge() {
+		a.used -= int64(a.large.free(r))
+	} else {
+		a.used -= int64(a.small.free(r))
+	}
+}
+
+func (a *Arena) size(r Ref) int {
+	if r.isLarge() {
+		return a.large.size(r)
+	}
+	return a.small.size(r)
+}
+
+func (a *Arena) bytes(r Ref, offset, size int) []byte {
+	start := int(r) + offset
+	return a.mem[start : start+size : start+size]
+}
+
+func (a *Arena) poison(r Ref, size int) {
+	block := a.bytes(r, 0, min(size, 1<<20))
+	block[0] = poison
+	for filled := 1; filled < len(block); filled *= 2 {
+		copy(block[filled:], block[:filled])
+	}
+}
+
+// commit makes reserved addresses usable. The system refuses only when it is out of memory, which
+// ends the process as it would for Go's own heap.
+func commit(mem []byte) {
+	if err := unix.Mprotect(mem, unix.PROT_READ|unix.PROT_WRITE); err != nil {
+		panic(fmt.Sprintf("arena: out of memory: %v", err))
+	}
+}
+
+func roundUp(n, unit int) int { return (n + unit - 1) &^ (unit - 1) }

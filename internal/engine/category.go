@@ -1,0 +1,57 @@
+package engine
+
+// A Category is an ACL category that names a family of commands.
+type Category uint8
+
+// The families.
+const (
+	NoCategory Category = iota
+	Keyspace
+	String
+	Bitmap
+	Hash
+	List
+	Set
+	SortedSet
+	HyperLogLog
+	Geo
+	Stream
+	Bloom
+	Cuckoo
+	Connection
+	Transaction
+	Scripting
+
+	Administrative Category = 1 << 6 // may be added to a family, for a command without the flag Admin
+	Dangerous      Category = 1 << 7 // may be added to a family
+)
+
+// Family returns the category without what was added to it.
+func (c Category) Family() Category { return c &^ (Administrative | Dangerous) }
+
+// Categories returns the names of a command's ACL categories, in Redis's order.
+func (c *Command) Categories() (names []string) {
+	family := c.ACL.Family()
+	if len(c.Subcommands) > 0 && c.Arity != -1 { // it never runs itself
+		return []string{"slow"}
+	}
+	has := func(flag Flags) bool { return c.Flags&flag != 0 }
+	for _, category := range []struct {
+		name    string
+		applies bool
+	}{
+		{"keyspace", family == Keyspace}, {"read", has(ReadOnly) && family != Scripting}, {"write", has(Write)},
+		{"set", family == Set}, {"sortedset", family == SortedSet}, {"list", family == List},
+		{"hash", family == Hash}, {"string", family == String}, {"bitmap", family == Bitmap},
+		{"hyperloglog", family == HyperLogLog}, {"geo", family == Geo}, {"stream", family == Stream},
+		{"pubsub", has(PubSub)}, {"admin", has(Admin) || c.ACL&Administrative != 0}, {"fast", has(Fast)}, {"slow", !has(Fast)},
+		{"blocking", has(Blocking)}, {"dangerous", has(Admin) || family != c.ACL},
+		{"connection", family == Connection}, {"transaction", family == Transaction}, {"scripting", family == Scripting},
+		{"bloom", family == Bloom}, {"cuckoo", family == Cuckoo},
+	} {
+		if category.applies {
+			names = append(names, category.name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,114 @@
+package commands
+
+import (
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+)
+
+// setOptions are those of SET, and of GETEX, which has some of them.
+type setOptions struct {
+	ifMissing, ifExists, get bool
+
+	untimed bool      // KEEPTTL or PERSIST
+	unit    *timeUnit // nil if no time is given
+	time    []byte
+}
+
+// parse reads the options. One may be repeated, but not contradicted.
+func (o *setOptions) parse(args [][]byte, untimed string) error {
+	for i := 0; i < len(args); i++ {
+		switch arg := args[i]; {
+		case engine.Is(arg, "nx") && !o.ifExists:
+			o.ifMissing = true
+		case engine.Is(arg, "xx") && !o.ifMissing:
+			o.ifExists = true
+		case engine.Is(arg, "get"):
+			o.get = true
+		case engine.Is(arg, untimed) && o.unit == nil:
+			o.untimed = true
+		default:
+			unit := timeUnitOf(arg)
+			i++
+			if unit == nil || i == len(args) || o.untimed || o.unit != nil && o.unit != unit {
+				return engine.ErrSyntax
+			}
+			o.unit, o.time = unit, args[i]
+		}
+	}
+	return nil
+}
+
+// deadline returns what SET gives the key.
+func (o *setOptions) deadline(c *engine.Call) (int64, error) {
+	switch {
+	case o.unit != nil:
+		return o.unit.parse(c, o.time, 1)
+	case o.untimed:
+		return keyspace.KeepDeadline, nil
+	}
+	return keyspace.NoDeadline, nil
+}
+
+// SET key value [NX | XX] [GET] [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | KEEPTTL]
+func set(c *engine.Call) error {
+	if len(c.Args) > 3 {
+		var o setOptions
+		if err := o.parse(c.Args[3:], "keepttl"); err != nil {
+			return err
+		}
+		return o.apply(c, c.Args[2])
+	}
+	e := c.Key(1)
+	e.Set(keyspace.PlainString, c.Args[2], keyspace.NoDeadline)
+	c.Changed(&e, stringEvent("set"))
+	c.Reply.OK()
+	return nil
+}
+
+// SETEX key seconds value, PSETEX key milliseconds value
+func (u *timeUnit) setex(c *engine.Call) error {
+	o := setOptions{unit: u, time: c.Args[2]}
+	return o.apply(c, c.Args[3])
+}
+
+// GETSET key value
+func getset(c *engine.Call) error {
+	o := setOptions{get: true}
+	return o.apply(c, c.Args[2])
+}
+
+func (o *setOptions) apply(c *engine.Call, value []byte) error {
+	deadline, err := o.deadline(c)
+	if err != nil {
+		return err
+	}
+	e := c.Key(1)
+	refused := o.ifMissing && e.Exists() || o.ifExists && !e.Exists()
+	switch {
+	case o.get:
+		c.CountRead(&e)
+		err = replyString(c, &e)
+	case refused:
+		c.Reply.Null()
+	default:
+		c.Reply.OK()
+	}
+	if err != nil || refused {
+		return err
+	}
+	if o.unit != nil && c.Passed(deadline) {
+		if e.Exists() {
+			c.ExpireNow(&e)
+		}
+		return nil
+	}
+	e.Set(keyspace.PlainString, value, deadline)
+	c.Changed(&e, stringEvent("set"))
+	if o.unit != nil {
+		c.Changed(&e, keyEvent("expire"))
+		c.LogAs("SET", c.Args[1], value, []byte("PXAT"), strconv.AppendInt(make([]byte, 0, 20), deadline, 10))
+	}
+	return nil
+}

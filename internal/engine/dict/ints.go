@@ -1,0 +1,111 @@
+package dict
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+)
+
+const (
+	intsHeader = 1
+	maxIntText = len("-9223372036854775808")
+)
+
+// ints is the payload of an IntSet. The members ascend, and each takes as many bytes as the widest
+// that the set has held, from 1 to 8, little-endian and signed.
+//
+//	| width: 1 | member: width | member: width | ...
+type ints []byte
+
+func (s ints) width() int       { return int(s[0]) }
+func (s ints) len() int         { return (len(s) - intsHeader) / s.width() }
+func (s ints) offset(i int) int { return intsHeader + i*s.width() }
+
+func widthOf(n int64) int { return bits.Len64(uint64(n^n>>63))/8 + 1 }
+
+func (s ints) at(i int) int64 {
+	// The member goes to the top of a word, from where a shift extends its sign.
+	var word uint64
+	if end := s.offset(i + 1); end >= 8 {
+		word = binary.LittleEndian.Uint64(s[end-8:])
+	} else {
+		for _, b := range s[:end] {
+			word = word>>8 | uint64(b)<<56
+		}
+	}
+	return int64(word) >> (64 - 8*s.width())
+}
+
+// putInt fills dst with n.
+func putInt(dst []byte, n int64) {
+	for i := range dst {
+		dst[i] = byte(n >> (8 * i))
+	}
+}
+
+// search returns the index at which n is, or belongs.
+func (s ints) search(n int64) (i int, found bool) {
+	low, high := 0, s.len()
+	for low < high {
+		switch middle := (low + high) / 2; {
+		case s.at(middle) < n:
+			low = middle + 1
+		case s.at(middle) == n:
+			return middle, true
+		default:
+			high = middle
+		}
+	}
+	return low, false
+}
+
+func (s ints) each(yield func(name, value []byte) bool) {
+	buf := make([]byte, 0, maxIntText)
+	for i := range s.len() {
+		if !yield(appendInt(buf, s.at(i)), nil) {
+			return
+		}
+	}
+}
+
+// longestText returns the length of the longest member's name.
+func (s ints) longestText() int {
+	if s.len() == 0 {
+		return 0
+	}
+	var buf [maxIntText]byte
+	return max(len(appendInt(buf[:0], s.at(0))), len(appendInt(buf[:0], s.at(s.len()-1))))
+}
+
+func (d Dict) insertInt(i int, n int64) {
+	if width := widthOf(n); width > d.ints().width() {
+		d.widen(width)
+	}
+	s := d.ints()
+	putInt(d.e.Splice(s.offset(i), 0, s.width()), n)
+}
+
+func (d Dict) removeInt(i int) {
+	s := d.ints()
+	d.e.Splice(s.offset(i), s.width(), 0)
+}
+
+func (d Dict) widen(width int) {
+	old := slices.Clone(d.ints())
+	s := ints(d.e.Create(keyspace.IntSet, intsHeader+old.len()*width, keyspace.KeepDeadline))
+	s[0] = byte(width)
+	for i := range old.len() {
+		putInt(s[s.offset(i):s.offset(i+1)], old.at(i))
+	}
+}
+
+func (d Dict) intsToRun() {
+	var buf [maxIntText]byte
+	old := slices.Clone(d.ints())
+	d.reset(keyspace.PackedSet, keyspace.KeepDeadline)
+	for i := range old.len() {
+		d.appendToRun(appendInt(buf[:0], old.at(i)), nil)
+	}
+}

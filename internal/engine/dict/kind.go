@@ -1,0 +1,129 @@
+package dict
+
+import (
+	"encoding/binary"
+
+	"github.com/slotkv/slotkv/internal/engine/arena"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+)
+
+// AddHashKinds describes the forms of a hash.
+func AddHashKinds(kinds *keyspace.Kinds) {
+	kinds[keyspace.PackedHash] = runKind(rdb.Hash)
+	kinds[keyspace.TableHash] = tableKind(rdb.Hash)
+}
+
+// AddSetKinds describes the forms of a set.
+func AddSetKinds(kinds *keyspace.Kinds) {
+	kinds[keyspace.IntSet] = keyspace.Kind{Encoding: "intset", Save: saveInts, Digest: digest}
+	kinds[keyspace.PackedSet] = runKind(rdb.Set)
+	kinds[keyspace.TableSet] = tableKind(rdb.Set)
+}
+
+func digest(h *keyspace.Hasher, e *keyspace.Entry) { h.Pairs(Of(e).Len(), Of(e).each) }
+
+func saveInts(s *keyspace.Saver) {
+	var buf [maxIntText]byte
+	members := ints(s.Payload())
+	s.Begin(rdb.Set)
+	s.Out.Length(members.len())
+	for i := range members.len() {
+		s.Out.String(appendInt(buf[:0], members.at(i)))
+	}
+}
+
+func runKind(t rdb.Type) keyspace.Kind {
+	return keyspace.Kind{Encoding: "listpack", Digest: digest, Save: func(s *keyspace.Saver) {
+		r, name := run{s.Payload(), t == rdb.Hash}, make([]byte, 0, 64)
+		s.Begin(t)
+		s.Out.Length(r.len())
+		for pair := (span{end: runHeader}); pair.end < len(r.bytes); {
+			pair = r.spanAt(pair.end)
+			name = r.appendName(name[:0], pair)
+			s.Out.String(name)
+			if r.values {
+				s.Out.String(r.value(pair))
+			}
+		}
+	}}
+}
+
+func headerOf(payload []byte) table.Header { return *arena.As[table.Header](payload) }
+
+func tableKind(t rdb.Type) keyspace.Kind {
+	return keyspace.Kind{
+		Encoding: "hashtable",
+		HasTable: true,
+		Save:     func(s *keyspace.Saver) { saveTable(s, t) },
+		Digest:   digest,
+		Weight:   func(payload []byte) int { return arena.As[table.Header](payload).Len() },
+		Release:  releaseTable,
+		Clone:    cloneTable,
+		Bytes:    tableBytes,
+		Relocate: relocateTable,
+	}
+}
+
+func saveTable(s *keyspace.Saver, t rdb.Type) {
+	header := headerOf(s.Payload())
+	s.Begin(t)
+	s.Out.Length(header.Len())
+	for item := range header.Items(s.View) {
+		if head, next := saveString(s, item, s.View.Head(item), 0); t == rdb.Hash {
+			saveString(s, item, head, next)
+		}
+		s.Pace()
+	}
+}
+
+// saveString writes the string at an offset of an item, of which head is the start, and returns the
+// offset after it. A string that ends beyond head is written with pauses, which spoil head; so it
+// returns what is left of that too.
+func saveString(s *keyspace.Saver, item arena.Ref, head []byte, at int) (valid []byte, next int) {
+	size, n := binary.Uvarint(head[min(at, len(head)):])
+	if end := at + n + int(size); n > 0 && end <= len(head) {
+		s.Out.String(head[at+n : end])
+		return head, end
+	}
+	var length [binary.MaxVarintLen64]byte
+	for read := 0; n == 0; read++ { // a byte at a time, so as not to pass the end of the block
+		length[read] = s.View.Read(item, at+read, 1)[0]
+		size, n = binary.Uvarint(length[:read+1])
+	}
+	s.BlockString(item, at+n, int(size))
+	return nil, at + n + int(size)
+}
+
+func releaseTable(heap arena.Heap, payload []byte, pace func()) {
+	headerOf(payload).Release(heap, func(item arena.Ref) {
+		heap.Free(item)
+		pace()
+	})
+}
+
+func cloneTable(heap arena.Heap, payload []byte) {
+	from, t := headerOf(payload), itemsAt(heap, payload, false)
+	*t.Header = table.Header{}
+	for item := range from.Items(heap.View()) {
+		t.Insert(heap.Clone(item), table.Hash(t.Key(item)), false)
+	}
+}
+
+func relocateTable(heap arena.Heap, payload []byte, cursor uint64) uint64 {
+	return uint64(itemsAt(heap, payload, false).RelocateSome(table.Cursor(cursor), true))
+}
+
+func tableBytes(heap arena.Heap, payload []byte, samples int) int {
+	header, size, seen := headerOf(payload), 0, 0
+	for item := range header.Items(heap.View()) {
+		size += heap.Size(item)
+		seen++
+		if seen == samples {
+			size = int(float64(size) / float64(seen) * float64(header.Len()))
+			break
+		}
+	}
+	return header.Overhead() + size
+}

@@ -1,0 +1,153 @@
+package dict
+
+import (
+	"bytes"
+	"encoding/binary"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/engine/packed"
+)
+
+const (
+	runHeader = 2
+	maxDigits = 40 // a longer name of digits is stored as it is
+	longCode  = 0x80
+)
+
+// A run is the payload of a PackedHash or a PackedSet:
+//
+//	| count: 2 | code: uvarint | name | value length: uvarint | value | code | ...
+//
+// A set has neither of the value's parts. The code is twice the name's length, plus one if the name
+// is all digits, which then lie two to a byte. That halves numbers, with leading zeros or without.
+// Values stay as they are, so that reading one copies nothing.
+//
+// Ten fields of 12 digits with 32-byte values take 2 + 10 x (1+6+1+32) = 402 bytes. A listpack takes
+// 447, or 487 if the names have leading zeros.
+type run struct {
+	bytes  []byte
+	values bool
+}
+
+// A span says where the parts of one pair lie in a run.
+type span struct{ start, name, value, end, code int }
+
+func (r run) len() int { return int(binary.LittleEndian.Uint16(r.bytes)) }
+
+// encode returns the code of a name and the bytes that stand for it, which may be in buf.
+func encode(name []byte, buf *[maxDigits / 2]byte) (code int, body []byte) {
+	if len(name) > maxDigits {
+		return len(name) << 1, name
+	}
+	for i, c := range name {
+		c -= '0'
+		if c > 9 {
+			return len(name) << 1, name
+		}
+		buf[i/2] |= c << (i & 1 * 4)
+	}
+	return len(name)<<1 | 1, buf[:(len(name)+1)/2]
+}
+
+func (r run) spanAt(at int) span {
+	s := span{start: at, name: at + 1, code: int(r.bytes[at])}
+	if s.code >= longCode {
+		code, n := binary.Uvarint(r.bytes[at:])
+		s.code, s.name = int(code), at+n
+	}
+	s.value = s.name + (s.code>>1+s.code&1)>>(s.code&1)
+	s.end = s.value
+	if r.values {
+		_, s.end = packed.Next(r.bytes, s.value)
+	}
+	return s
+}
+
+func (r run) find(name []byte) (span, bool) {
+	var buf [maxDigits / 2]byte
+	code, body := encode(name, &buf)
+	for at := runHeader; at < len(r.bytes); {
+		s := r.spanAt(at)
+		// Names tend to differ at the end, and one byte is cheaper to compare than a call.
+		if s.code == code && (len(body) == 0 || r.bytes[s.value-1] == body[len(body)-1] && bytes.Equal(r.bytes[s.name:s.value], body)) {
+			return s, true
+		}
+		at = s.end
+	}
+	return span{}, false
+}
+
+// appendName appends the name of a pair to dst.
+func (r run) appendName(dst []byte, s span) []byte {
+	body := r.bytes[s.name:s.value]
+	if s.code&1 == 0 {
+		return append(dst, body...)
+	}
+	dst = slices.Grow(dst, s.code>>1)
+	for i := range s.code >> 1 {
+		dst = append(dst, '0'+body[i/2]>>(i&1*4)&0xf)
+	}
+	return dst
+}
+
+func (r run) value(s span) (value []byte) {
+	if r.values {
+		value, _ = packed.Next(r.bytes, s.value)
+	}
+	return value
+}
+
+// pair returns a name and its value. It spells out digits in *buf.
+func (r run) pair(s span, buf *[]byte) (name, value []byte) {
+	if s.code&1 == 0 {
+		return r.bytes[s.name:s.value:s.value], r.value(s)
+	}
+	*buf = r.appendName((*buf)[:0], s)
+	return *buf, r.value(s)
+}
+
+func (r run) each(yield func(name, value []byte) bool) {
+	var buf []byte
+	for at := runHeader; at < len(r.bytes); {
+		s := r.spanAt(at)
+		if !yield(r.pair(s, &buf)) {
+			return
+		}
+		at = s.end
+	}
+}
+
+func (r run) nth(n int) span {
+	s := r.spanAt(runHeader)
+	for range n {
+		s = r.spanAt(s.end)
+	}
+	return s
+}
+
+// appendToRun adds a pair whose name is not in the run.
+func (d Dict) appendToRun(name, value []byte) {
+	var buf [maxDigits / 2]byte
+	var head [binary.MaxVarintLen64]byte
+	r := d.run()
+	code, body := encode(name, &buf)
+	n := binary.PutUvarint(head[:], uint64(code))
+	size := n + len(body)
+	if r.values {
+		size += packed.Size(value)
+	}
+	d.setRunLen(r.len() + 1)
+	room := d.e.Splice(len(r.bytes), 0, size)
+	copy(room, head[:n])
+	copy(room[n:], body)
+	if r.values {
+		packed.Put(room[n+len(body):], value)
+	}
+}
+
+func (d Dict) removeFromRun(s span) {
+	d.setRunLen(d.run().len() - 1)
+	d.e.Splice(s.start, s.end-s.start, 0)
+}
+
+func (d Dict) setRunLen(n int) { binary.LittleEndian.PutUint16(d.e.Edit(0, runHeader), uint16(n)) }

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"errors"
+
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+	"github.com/slotkv/slotkv/internal/format/resp"
+)
+
+// A drafter builds values aside, with the commands that would rebuild them from a file. So every type
+// that a file can hold can be restored, and a payload that proves bad half way has changed nothing.
+type drafter struct {
+	session Session
+	call    Call
+	args    [][]byte
+}
+
+// Draft builds the value of a DUMP's payload under key, in a database that nobody sees. The caller must
+// Take or Delete it.
+func (c *Call) Draft(key, payload []byte) (keyspace.Entry, error) {
+	e := c.engine
+	if e.drafter == nil {
+		e.drafter = &drafter{session: Session{db: e.space.NewScratch(), replays: true}}
+	}
+	d, logging, quiet, replaying, changes := e.drafter, e.Log.On, e.quiet, e.space.Replaying, e.changes
+	e.Log.On, e.quiet, e.space.Replaying = false, true, true
+	allowance := e.allowanceFor(payload, replaying)
+	err := rdb.DecodePayload(payload, key, func(batch []byte) error {
+		if err := d.apply(e, batch); err != nil {
+			return err
+		}
+		return allowance.spend(len(batch), d.session.db.Locate(key))
+	})
+	draft := d.session.db.Locate(key)
+	e.Log.On, e.quiet, e.space.Replaying, e.changes = logging, quiet, replaying, changes
+	switch {
+	case err == nil && !draft.Exists():
+		err = errors.New("the value is empty")
+	case err != nil && draft.Exists():
+		draft.Delete()
+	}
+	return draft, err
+}
+
+// A payload may take draftBase bytes of memory, and draftRatio more for each of its own. Compression and a
+// stream's shared fields are how it can take more than its size. Decoding it may take draftWork times as many.
+const (
+	draftBase  = 16 << 20
+	draftRatio = 256
+	draftWork  = 8
+)
+
+// ErrInflated refuses a payload that is out of all proportion to its value.
+const ErrInflated Error = "ERR the payload would take more than 256 times its size, and 16 MiB"
+
+// An allowance is what is left for a draft to take.
+type allowance struct {
+	engine               *Engine
+	start, memory, bytes int64
+	unlimited            bool // what a log has was accepted
+}
+
+func (e *Engine) allowanceFor(payload []byte, replaying bool) allowance {
+	memory := draftBase + draftRatio*int64(len(payload))
+	return allowance{engine: e, start: e.space.Arena.Data(), memory: memory, bytes: draftWork * memory, unlimited: replaying}
+}
+
+// spend takes the size of a batch that has been applied to the draft. A filter has a limit of its own, since
+// its zeros are neither in the payload nor in memory.
+func (a *allowance) spend(batch int, draft keyspace.Entry) error {
+	arena := a.engine.space.Arena
+	taken := arena.Data() - a.start
+	a.bytes -= int64(batch)
+	switch {
+	case a.unlimited || draft.Exists() && (draft.Type() == keyspace.Bloom || draft.Type() == keyspace.Cuckoo):
+	case taken > a.memory || a.bytes < 0:
+		return ErrInflated
+	case arena.Limit > 0 && taken > arena.Limit:
+		return ErrOOM
+	}
+	return nil
+}
+
+func (d *drafter) apply(e *Engine, batch []byte) (err error) {
+	defer func() { // or they would keep a big value alive
+		clear(d.args[:cap(d.args)])
+		d.call.Args = nil
+	}()
+	parser, s := resp.Parser{MaxBulk: len(batch)}, &d.session
+	for size := 0; len(batch) > 0; batch = batch[size:] {
+		d.args, size, err = parser.Next(batch, d.args[:0])
+		if err != nil {
+			return err
+		}
+		command := e.commands.find(d.args)
+		if err := Check(command, d.args); err != nil {
+			return err
+		}
+		s.Reply.Rewind(0)
+		d.call = Call{Args: d.args, Command: command, DB: s.db, Reply: &s.Reply, Limits: &e.Limits, engine: e, session: s}
+		if err := command.Run(&d.call); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,250 @@
+// Package engine runs commands against the keyspace. It holds what all families share: sessions, the
+// log, transactions, blocking, pub/sub and expiry.
+package engine
+
+import (
+	"time"
+
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/engine/hll"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
+	"github.com/slotkv/slotkv/pkg/replication"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// A Host is the program around an engine. The engine calls it from the goroutine that runs commands.
+type Host interface {
+	// Admit returns nil if a command or transaction may run now, ErrHold, or the error to reply.
+	Admit(*Session, Demand) error
+	// Wake says that a session has got output, or has stopped blocking, outside a command of its own.
+	Wake(*Session)
+	// Published passes on a message of PUBLISH. The slices are valid only during the call.
+	Published(channel, message []byte)
+}
+
+// A Demand is what a command needs in order to run.
+type Demand struct {
+	Flags Flags
+	Slot  slots.Slot // of the first key, which in a sharded engine is that of all
+	Keyed bool
+	// Flushes is set for a write that names no key, and for a transaction with one.
+	Flushes bool
+}
+
+// Options are fixed for the life of an engine.
+type Options struct {
+	Databases int
+	// MaxDatabases is how many there may come to be, since a log or a file gets those that it uses.
+	MaxDatabases int
+	Sharded      bool // the keys of a command or transaction must share a slot
+	Host         Host
+}
+
+// Limits may change between commands.
+type Limits struct {
+	HashPackedEntries, HashPackedValue int
+	SetIntsetEntries                   int
+	SetPackedEntries, SetPackedValue   int
+	ZSetPackedEntries, ZSetPackedValue int
+	ListPackedSize                     int // items if positive; -1 to -5 mean 4 to 64 KiB
+	HLLSparseBytes                     int
+	StreamBlockBytes                   int // 0 means no limit
+	StreamBlockEntries                 int // likewise
+	FilterMaxSize                      int64
+}
+
+// Stats count what has happened.
+type Stats struct {
+	Commands, Errors, Hits, Misses, Expired, Evicted int64
+}
+
+// An Engine holds data and runs commands on it. Only one goroutine at a time may use it.
+type Engine struct {
+	Limits Limits
+	Stats  Stats
+	Log    Log
+	// Scripts may change between commands.
+	Scripts ScriptHost
+
+	options  Options
+	space    *keyspace.Space
+	now      time.Time
+	commands index
+	call     Call
+	fetcher  table.Fetcher
+	places   []int
+	changes  int64
+	flushes  int64
+	arrivals int64 // how often hidden slots have come into sight
+
+	watched  map[dbKey][]*Session
+	blocking blocking
+	pubsub   pubsub
+	events   Class
+	quiet    bool     // no events are published
+	running  *Session // whose reply is being written
+	expiry   expiry
+	eviction eviction
+	woken    []*Session
+	drafter  *drafter // nil until the first RESTORE
+
+	tracked  tracked
+	observer Observer
+	timing   timing
+	errors   map[string]int64
+	asked    acl.Request
+
+	script    Script
+	libraries Libraries
+}
+
+// A dbKey names a key in a map.
+type dbKey struct {
+	db  int
+	key string
+}
+
+// New returns an empty engine with the commands of its families, besides those of this package.
+func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine, error) {
+	space, err := keyspace.New(options.Databases, kinds)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{options: options, space: space, watched: map[dbKey][]*Session{}}
+	e.Limits = Limits{
+		HashPackedEntries: 512, HashPackedValue: 64, SetIntsetEntries: 512, SetPackedEntries: 128, SetPackedValue: 64,
+		ZSetPackedEntries: 128, ZSetPackedValue: 64, ListPackedSize: -2, FilterMaxSize: 1 << 30,
+		StreamBlockBytes: 4096, StreamBlockEntries: 100,
+		HLLSparseBytes: hll.DefaultSparseLimit,
+	}
+	e.call.engine, e.call.Limits = e, &e.Limits
+	e.blocking.queues = map[dbKey]*queue{}
+	e.pubsub.init()
+	e.errors, e.timing.born = map[string]int64{}, time.Now()
+	e.Log.Restart(0, 0)
+	e.Log.export.commands = &e.commands
+	space.Expired = e.expired
+	e.SetTime(time.Now())
+	for _, family := range append(families, sessionCommands(), transactionCommands(), pubsubCommands(), logCommands()) {
+		e.commands.add(family)
+	}
+	return e, nil
+}
+
+// Close gives all memory back. No snapshot may be running.
+func (e *Engine) Close() error { return e.space.Close() }
+
+// SetTime sets the clock by which commands judge deadlines. The engine does not advance it.
+func (e *Engine) SetTime(now time.Time) { e.now, e.space.Now = now, now.UnixMilli() }
+
+// SetSlots says in which slots dead keys may be deleted, and which are left out of counts and scans.
+// At first all are expirable and none is hidden. The host must admit writes only to expirable slots.
+func (e *Engine) SetSlots(expirable, hidden slots.Set) {
+	if e.space.Hidden.Without(hidden) != (slots.Set{}) {
+		e.arrivals++
+	}
+	e.space.Expirable, e.space.Hidden = expirable, hidden
+}
+
+// Snapshot begins an image of some slots as they are now. Only one may exist at a time.
+func (e *Engine) Snapshot(set slots.Set, of replication.History) *keyspace.Snapshot {
+	snapshot := e.space.Snapshot(set, e.Log.Stamp(of))
+	for _, code := range e.libraries.Sources() {
+		snapshot.AddLibrary(code)
+	}
+	return snapshot
+}
+
+// Digest begins to sum up some slots, which must not change until its last step.
+func (e *Engine) Digest(set slots.Set) *keyspace.Digest { return e.space.Digest(set) }
+
+// Reclaim takes a bounded step of freeing memory, old tables included, and reports whether there is more to do.
+func (e *Engine) Reclaim() bool {
+	if e.space.Untidy {
+		e.space.Tidy()
+	}
+	return e.space.Reclaim() || e.space.Untidy
+}
+
+// Usage describes what an engine holds.
+type Usage struct {
+	Memory, SnapshotMemory int64 // bytes in all, and of those that a running snapshot keeps alive
+	Keys                   int64 // hidden ones included
+	Deadlines              int64 // of those keys
+	Libraries              int   // of functions
+	Changes                int64 // since the start
+	Flushes                int64 // that have removed keys of hidden slots, and so spoilt their import
+	PendingFrees           int
+
+	Blocked, WatchedKeys              int
+	Channels, Patterns, ShardChannels int
+}
+
+// Usage returns what the engine holds now.
+func (e *Engine) Usage() Usage {
+	u := Usage{
+		Memory: e.space.Arena.Used(), SnapshotMemory: e.space.Arena.Held(), Changes: e.changes, Flushes: e.flushes,
+		PendingFrees: e.space.PendingFrees(), Blocked: len(e.blocking.timeouts), WatchedKeys: len(e.watched),
+		Channels: len(e.pubsub.topics[channels]), Patterns: len(e.pubsub.topics[patterns]),
+		ShardChannels: len(e.pubsub.topics[shardChannels]),
+	}
+	u.Libraries, _ = e.libraries.Counts()
+	for _, db := range e.space.DBs {
+		u.Keys += int64(db.Total())
+		u.Deadlines += int64(db.Deadlines())
+	}
+	return u
+}
+
+// Databases returns how many databases there are.
+func (e *Engine) Databases() int { return len(e.space.DBs) }
+
+// DBSize returns the keys of a database, those with a deadline, and about how many milliseconds these have left.
+func (e *Engine) DBSize(db int) (keys, volatile int, averageTTL int64) {
+	keys, volatile = e.space.DBs[db].Len()
+	return keys, volatile, e.space.DBs[db].AverageTTL()
+}
+
+// SlotSize returns the number of keys that database 0 has in a slot, even a hidden one.
+func (e *Engine) SlotSize(slot slots.Slot) int { return e.space.DBs[0].SlotLen(slot) }
+
+// SlotKeys returns up to limit keys of a slot of database 0. They are valid until the next command.
+func (e *Engine) SlotKeys(slot slots.Slot, limit int) (keys [][]byte) {
+	for at := keyspace.SlotCursor(slot); at.Slot() == slot && len(keys) < limit; {
+		at, _ = e.space.DBs[0].Scan(at, func(entry *keyspace.Entry) {
+			if entry.Slot == slot && len(keys) < limit {
+				keys = append(keys, entry.Key)
+			}
+		})
+		if at == 0 {
+			break
+		}
+	}
+	return keys
+}
+
+// A HostCommand is a command that the host runs. It takes no keys.
+type HostCommand struct {
+	Name            string
+	Arity           int
+	Flags           Flags
+	ACL             Category
+	Syntax, Summary string
+	Run             func(s *Session, args [][]byte) error
+	Subcommands     []HostCommand
+}
+
+// Extend adds the host's commands.
+func (e *Engine) Extend(commands []HostCommand) { e.commands.add(adapt(commands)) }
+
+func adapt(commands []HostCommand) (adapted []Command) {
+	for _, h := range commands {
+		adapted = append(adapted, Command{
+			Name: h.Name, Arity: h.Arity, Flags: h.Flags, ACL: h.ACL, Doc: Doc{Syntax: h.Syntax, Summary: h.Summary},
+			Run:         func(c *Call) error { return h.Run(c.session, c.Args) },
+			Subcommands: adapt(h.Subcommands),
+		})
+	}
+	return adapted
+}

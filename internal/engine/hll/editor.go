@@ -1,0 +1,122 @@
+package hll
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+)
+
+// DefaultSparseLimit is the size, header included, past which a sparse value becomes dense by default.
+const DefaultSparseLimit = 3000
+
+// An Editor changes the value of one key at a time. A dense value is changed in place. A sparse one may turn
+// out to be corrupt half way, so it is changed in a draft, and the key is untouched until Commit.
+type Editor struct {
+	// Changed is set once the key is to be created or a register has risen.
+	Changed bool
+	// Unusual is set if the default limit would have led to other bytes.
+	Unusual bool
+
+	entry keyspace.Entry
+	limit int
+	draft []byte // empty if there is none
+}
+
+// Begin starts on a key that is missing or whose value Is one.
+func (ed *Editor) Begin(e *keyspace.Entry, sparseLimit int) bool {
+	*ed = Editor{entry: *e, limit: sparseLimit, draft: ed.draft[:0], Changed: !e.Exists()}
+	switch {
+	case !e.Exists():
+		header := [headerSize]byte{encodingAt: sparseEncoding}
+		copy(header[:], magic)
+		ed.draft = appendRun(append(ed.draft, header[:]...), 0, registerCount)
+	case len(e.Payload()) > headerSize+maxSparseSize:
+		return false
+	case !IsDense(e.Payload()):
+		ed.draft = append(ed.draft, e.Payload()...)
+	}
+	return true
+}
+
+// Add adds an element.
+func (ed *Editor) Add(element []byte) bool { return ed.raise(place(element)) }
+
+// Merge adds the elements of a union.
+func (ed *Editor) Merge(r *Registers) bool {
+	for index, rank := range r {
+		if rank > 0 && !ed.raise(index, rank) {
+			return false
+		}
+	}
+	return true
+}
+
+func (ed *Editor) raise(index int, rank uint8) bool {
+	switch {
+	case len(ed.draft) == 0:
+		if dense(ed.entry.Payload()[headerSize:]).get(index) < rank {
+			dense(ed.entry.Edit(headerSize+groupOf(index), groupSize)).set(index%groupLen, rank)
+			ed.Changed = true
+		}
+	case IsDense(ed.draft):
+		if d := dense(ed.draft[headerSize:]); d.get(index) < rank {
+			d.set(index, rank)
+			ed.Changed = true
+		}
+	default:
+		return ed.raiseSparse(index, rank)
+	}
+	return true
+}
+
+func (ed *Editor) raiseSparse(index int, rank uint8) bool {
+	p, found := sparse(ed.draft[headerSize:]).find(index)
+	if !found || p.rank >= rank {
+		return found
+	}
+	if rank > maxSparseRank {
+		return ed.MakeDense() && ed.raise(index, rank)
+	}
+	runs := p.split(make(sparse, 0, 5), rank)
+	if size := len(ed.draft) - p.size + len(runs); size > len(ed.draft) {
+		ed.Unusual = ed.Unusual || (size > ed.limit) != (size > DefaultSparseLimit)
+		if size > ed.limit {
+			return ed.MakeDense() && ed.raise(index, rank)
+		}
+	}
+	draft := slices.Replace(ed.draft, headerSize+p.at, min(headerSize+p.at+p.size, len(ed.draft)), runs...)
+	ed.draft, ed.Changed = sparse(draft).join(headerSize+p.previous), true
+	return true
+}
+
+// MakeDense gives the value the dense encoding.
+func (ed *Editor) MakeDense() bool {
+	if len(ed.draft) == 0 || IsDense(ed.draft) {
+		return true
+	}
+	var r Registers
+	if !r.Merge(ed.draft) {
+		return false
+	}
+	ed.draft = append(ed.draft[:headerSize], make([]byte, denseSize)...)
+	ed.draft[encodingAt] = denseEncoding
+	for index, rank := range &r {
+		dense(ed.draft[headerSize:]).set(index, rank)
+	}
+	return true
+}
+
+// Commit stores the changes, marks the cached count as stale, and returns the entry, which spoils that of Begin.
+func (ed *Editor) Commit() *keyspace.Entry {
+	if len(ed.draft) > 0 {
+		ed.entry.Set(keyspace.PlainString, ed.draft, keyspace.KeepDeadline)
+	}
+	ed.entry.Edit(staleAt, 1)[0] |= staleBit
+	return &ed.entry
+}
+
+// Cache puts a count in the header of a key's value.
+func Cache(e *keyspace.Entry, count int64) {
+	binary.LittleEndian.PutUint64(e.Edit(countAt, headerSize-countAt), uint64(count))
+}

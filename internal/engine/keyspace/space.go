@@ -1,0 +1,191 @@
+// Package keyspace maps keys to values in the arena: one table for each database and hash slot.
+// It stores deadlines, frees in the background and makes snapshots, and knows no data type.
+package keyspace
+
+import (
+	"github.com/slotkv/slotkv/internal/engine/arena"
+	"github.com/slotkv/slotkv/internal/engine/table"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// A Space is all the data of an engine. Only one goroutine at a time may use it.
+type Space struct {
+	Arena *arena.Arena
+	DBs   []*DB
+
+	// Now is the time in Unix milliseconds. A key is dead once Now is past its deadline.
+	Now int64
+	// Replaying keeps dead keys in sight: a log says itself when they go.
+	Replaying bool
+	// Expirable are the slots whose dead keys may be deleted. Elsewhere they are only hidden.
+	Expirable slots.Set
+	// Hidden are the slots that counts, scans and random picks leave out.
+	Hidden slots.Set
+	// Counting, if on, makes entries count their uses instead of dating the last.
+	Counting Counting
+
+	// Untidy says that the last Tidy has left work that it has found.
+	Untidy bool
+
+	// Expired is called after a dead key has been deleted.
+	Expired func(*Entry)
+	// Created, if set, is called after a key has been added.
+	Created func(db *DB, key []byte)
+
+	kinds      *Kinds
+	none       *tables // shared by the databases that were never written; it stays empty
+	blank      page    // likewise
+	garbage    garbage
+	indebted   *DB // has been given many deadlines since it was last swept for that
+	compaction compaction
+	pool       pool
+	cutting    bool
+	scratch    []arena.Ref
+	deadKey    []byte
+	dead       Entry
+	visited    Entry // by Scan, which would otherwise allocate one for each bucket
+}
+
+// groupSize slots share a count, so that walks can skip empty stretches.
+const groupSize = 128
+
+// A tally counts keys by group of slots.
+type tally struct {
+	total  int
+	groups [slots.Count / groupSize]int
+}
+
+func (t *tally) add(slot slots.Slot, n int) {
+	t.total += n
+	t.groups[slot/groupSize] += n
+}
+
+// pageSize slots share a page. A database gets one with its first key in them, so that one with few keys is small.
+const pageSize = 16
+
+type page struct {
+	headers  [pageSize]table.Header
+	volatile [pageSize]int // keys with a deadline, which are the tables' marked items
+}
+
+// tables has a database's pages. Those that it has never written to are the Space's blank one.
+type tables [slots.Count / pageSize]*page
+
+// A DB is one numbered database.
+type DB struct {
+	Index int
+	space *Space
+	contents
+}
+
+type contents struct {
+	tables          *tables
+	keys, deadlines tally
+	sweep           Cursor // of active expiry
+	unpaid          int    // deadlines that were added since the last PayExpiry
+	aging           Cursor
+	tidied          slots.Slot
+	averageTTL      int64
+}
+
+// New returns an empty Space.
+func New(databases int, kinds *Kinds) (*Space, error) {
+	a, err := arena.New()
+	if err != nil {
+		return nil, err
+	}
+	s := &Space{Arena: a, Expirable: slots.Full(), kinds: kinds, none: new(tables), Expired: func(*Entry) {}}
+	for i := range s.none {
+		s.none[i] = &s.blank
+	}
+	s.Extend(databases)
+	return s, nil
+}
+
+// Extend adds empty databases until there are at least so many.
+func (s *Space) Extend(databases int) {
+	for i := len(s.DBs); i < databases; i++ {
+		s.DBs = append(s.DBs, &DB{Index: i, space: s, contents: contents{tables: s.none}})
+	}
+}
+
+// Close gives all memory back. No snapshot may be running.
+func (s *Space) Close() error {
+	s.garbage.stop()
+	return s.Arena.Close()
+}
+
+// Table returns a slot's table. Other packages only prefetch from it.
+func (db *DB) Table(slot slots.Slot) table.Table {
+	return table.Table{Header: db.header(slot), Heap: db.space.Arena.Heap(slot), Prefix: prefixSize}
+}
+
+func (db *DB) page(slot slots.Slot) *page { return db.tables[slot%slots.Count/pageSize] }
+
+func (db *DB) header(slot slots.Slot) *table.Header { return &db.page(slot).headers[slot%pageSize] }
+
+func (db *DB) slotDeadlines(slot slots.Slot) int { return db.page(slot).volatile[slot%pageSize] }
+
+// own must come before a slot's first key.
+func (db *DB) own(slot slots.Slot) {
+	if db.page(slot) != &db.space.blank {
+		return
+	}
+	if db.tables == db.space.none {
+		db.tables = new(*db.space.none)
+	}
+	db.tables[slot/pageSize] = new(page)
+}
+
+func (db *DB) countDeadlines(slot slots.Slot, n int) {
+	db.page(slot).volatile[slot%pageSize] += n
+	db.deadlines.add(slot, n)
+}
+
+// Len returns the number of keys, and of keys with a deadline, outside the hidden slots.
+// Dead keys count until they are deleted.
+func (db *DB) Len() (keys, volatile int) {
+	keys, volatile = db.keys.total, db.deadlines.total
+	if keys > 0 {
+		for slot := range db.space.Hidden.All() {
+			keys -= db.SlotLen(slot)
+			volatile -= db.slotDeadlines(slot)
+		}
+	}
+	return keys, volatile
+}
+
+// Total returns the number of keys, those of hidden slots included.
+func (db *DB) Total() int { return db.keys.total }
+
+// Deadlines returns how many of those have a deadline.
+func (db *DB) Deadlines() int { return db.deadlines.total }
+
+// SlotLen returns the number of keys in a slot, even a hidden one.
+func (db *DB) SlotLen(slot slots.Slot) int { return db.header(slot).Len() }
+
+// Swap exchanges the contents of two databases.
+func (db *DB) Swap(other *DB) { db.contents, other.contents = other.contents, db.contents }
+
+// Tidy looks through some slots for tables that are being resized, which nobody may write to again.
+// It takes a short step towards finishing those.
+func (s *Space) Tidy() {
+	const slotsPerCall, stepsPerCall = 1024, 8
+	s.Untidy = false
+	if s.cutting { // each step would cost the snapshot a copy
+		return
+	}
+	steps := 0
+	for _, db := range s.DBs {
+		for i := 0; i < slotsPerCall && db.keys.total > 0; i++ {
+			for t := db.Table(db.tidied); t.Rehashing(); t.Rehash() {
+				steps++
+				if steps > stepsPerCall {
+					s.Untidy = true
+					return
+				}
+			}
+			db.tidied = (db.tidied + 1) % slots.Count
+		}
+	}
+}

@@ -1,0 +1,155 @@
+package engine
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/format/resp"
+)
+
+// ErrOOM refuses a command that may need memory, while the data is over the limit and no key can be evicted.
+const ErrOOM Error = "OOM command not allowed when used memory > 'maxmemory'."
+
+const (
+	evictionSlice = 250 * time.Microsecond // of the background, between which clients are served
+	// A write first makes room for what the writes before it have added, so that writers cannot outrun
+	// eviction. Of a large debt it pays an instalment: this many bytes, or this share if that is more.
+	instalment, instalmentShare = 256 << 10, 16
+
+	// With a step of compaction to this many evictions, a walk over all keys ends before a thirtieth are gone.
+	evictionsPerStep = 32
+)
+
+// A MemoryLimit bounds the data: keys, values and their tables, but no buffer and no copy that a snapshot keeps.
+type MemoryLimit struct {
+	Bytes  int64  // 0 for no limit
+	Policy string // as maxmemory-policy names it; any other name evicts nothing
+	// Samples is how many keys an eviction looks at.
+	Samples int
+	// LogFactor and DecayMinutes are lfu-log-factor and lfu-decay-time.
+	LogFactor, DecayMinutes int
+	// NoCompaction leaves sparse pages as they are, unless Compact is called.
+	NoCompaction bool
+	// MaxString bounds the strings that commands build. 0 stands for 512 MiB.
+	MaxString int
+}
+
+type eviction struct {
+	evicts bool
+	choice keyspace.Choice
+	// allowed is the data that a write finds no fault with: the limit, and what was over it when it was set.
+	allowed int64
+	count   int
+
+	limit MemoryLimit
+	peak  int64
+}
+
+// SetMemoryLimit sets the limit. Evict and the next writes get under it.
+func (e *Engine) SetMemoryLimit(limit MemoryLimit) {
+	choice, evicts := map[string]keyspace.Choice{
+		"allkeys-lru":     {Order: keyspace.LeastRecent},
+		"allkeys-lfu":     {Order: keyspace.LeastFrequent},
+		"allkeys-random":  {Order: keyspace.AtRandom},
+		"volatile-lru":    {Order: keyspace.LeastRecent, Volatile: true},
+		"volatile-lfu":    {Order: keyspace.LeastFrequent, Volatile: true},
+		"volatile-random": {Order: keyspace.AtRandom, Volatile: true},
+		"volatile-ttl":    {Order: keyspace.NearestDeadline, Volatile: true},
+	}[limit.Policy]
+	choice.Samples = max(limit.Samples, 1)
+	x := &e.eviction
+	x.limit, x.evicts, x.choice, x.allowed = limit, evicts, choice, max(limit.Bytes, e.space.Arena.Data())
+	e.space.Arena.Limit = limit.Bytes
+	e.space.Counting = keyspace.Counting{On: choice.Order == keyspace.LeastFrequent, LogFactor: limit.LogFactor, DecayMinutes: limit.DecayMinutes}
+}
+
+// MaxString returns the size past which a command must not grow a string.
+func (c *Call) MaxString() int64 {
+	if c.Replaying() {
+		return math.MaxUint32 // the most that the limit can have been
+	}
+	return int64(cmp.Or(c.engine.eviction.limit.MaxString, resp.DefaultMaxBulk))
+}
+
+// tendMemory notes the peak, and begins a compaction if one is due.
+func (e *Engine) tendMemory() {
+	x := &e.eviction
+	x.peak = max(x.peak, e.space.Arena.Used())
+	if !x.limit.NoCompaction {
+		e.space.CompactIfSparse()
+	}
+}
+
+func (e *Engine) overLimit() bool {
+	a := e.space.Arena
+	return a.Limit > 0 && a.Data() > a.Limit
+}
+
+// outOfMemory reports whether commands that may need memory must be refused. It changes nothing.
+func (e *Engine) outOfMemory() bool {
+	x := &e.eviction
+	return e.overLimit() && e.space.PendingFrees() == 0 && (!x.evicts || !e.space.CanEvict(x.choice))
+}
+
+// OutOfMemory reports whether a DenyOOM command would get ErrOOM now. A script, in the middle of which
+// nothing may be evicted, asks this.
+func (c *Call) OutOfMemory() bool { return !c.Replaying() && c.engine.outOfMemory() }
+
+// makeRoom comes before a command that may need memory, while there is a limit.
+func (e *Engine) makeRoom() error {
+	x := &e.eviction
+	if !e.overLimit() {
+		x.allowed = e.space.Arena.Limit
+		return nil
+	}
+	data := e.space.Arena.Data()
+	e.evictTo(max(x.allowed, data-max(instalment, (data-x.allowed)/instalmentShare)), func() bool { return false })
+	if e.outOfMemory() {
+		return ErrOOM
+	}
+	return nil
+}
+
+// Evict spends a slice of time on getting under the limit, and reports whether it wants another at once.
+func (e *Engine) Evict() bool {
+	if !e.overLimit() {
+		return false
+	}
+	start := time.Now()
+	return e.evictTo(e.space.Arena.Limit, func() bool { return time.Since(start) > evictionSlice })
+}
+
+// evictTo reports whether it was stopped. What waits to be freed goes first, as it may be enough.
+func (e *Engine) evictTo(target int64, stop func() bool) (stopped bool) {
+	x, space := &e.eviction, e.space
+	for ; space.Arena.Data() > target && !stopped; stopped = stop() {
+		if space.PendingFrees() > 0 {
+			space.Reclaim()
+		} else if !x.evicts || !e.evictKey() {
+			break
+		}
+	}
+	x.allowed = max(space.Arena.Limit, min(x.allowed, space.Arena.Data()))
+	e.blocking.forgetSignals()
+	e.wakeAll()
+	return stopped
+}
+
+func (e *Engine) evictKey() bool {
+	entry := e.space.Evict(e.eviction.choice)
+	if entry == nil {
+		return false
+	}
+	e.Stats.Evicted++
+	e.Log.named(entry.DB.Index, "DEL", [][]byte{entry.Key})
+	e.changed(entry, Event{"evicted", evictedEvents})
+	e.Log.endUnit()
+	e.eviction.count++
+	if e.eviction.count%evictionsPerStep == 0 {
+		e.tendMemory()
+		e.space.Reclaim()
+	}
+	return true
+}

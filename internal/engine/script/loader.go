@@ -1,0 +1,120 @@
+package script
+
+import (
+	"strings"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/lua"
+)
+
+// The top level of a library that runs for longer than this is refused.
+const (
+	loadTime         = 500 * time.Millisecond
+	acceptedLoadTime = time.Minute // from a log or a file, on a machine that may be slower
+)
+
+// A loader runs the top level of libraries, which can do nothing but register functions and log.
+type loader struct {
+	*runner
+	confined *lua.Confinement
+	library  *Library // that is being loaded
+}
+
+func newLoader(log Logger) *loader {
+	l := &loader{runner: newRunner(log, true)}
+	members := l.commonAPI()
+	members["register_function"] = l.Func("register_function", l.register)
+	l.confined = l.Confine(members, apiNames...)
+	return l
+}
+
+// load gives a library its functions.
+func (l *loader) load(library *Library, code string, accepted bool) error {
+	body, err := l.Compile(code, l.chunk)
+	if err != nil {
+		return engine.Errorf("ERR Error compiling function: %v", err)
+	}
+	limit, start, interrupt := loadTime, time.Now(), l.Interrupt
+	if accepted {
+		limit = acceptedLoadTime
+	}
+	l.library, l.Interrupt = library, func() error {
+		if time.Since(start) > limit {
+			return engine.Errorf("ERR FUNCTION LOAD timeout (%.2fs)", limit.Seconds())
+		}
+		return nil
+	}
+	_, failure := l.confined.Run(body)
+	l.library, l.Interrupt = nil, interrupt
+	if failure != nil {
+		return engine.Error("ERR Error registering functions: " + describe(failure))
+	}
+	return checkFunctions(library)
+}
+
+func checkFunctions(library *Library) error {
+	names := map[string]bool{}
+	for _, f := range library.Functions {
+		if !isName(f.Name) {
+			return engine.Error("ERR Function " + nameRule)
+		} else if names[strings.ToLower(f.Name)] {
+			return engine.Error("ERR Function already exists in the library")
+		}
+		names[strings.ToLower(f.Name)] = true
+	}
+	if len(names) == 0 {
+		return engine.Error("ERR No functions registered")
+	}
+	return nil
+}
+
+const registration = "server.register_function"
+
+func (l *loader) register(c lua.Call) int {
+	insist(c, l.library != nil, registration+" can only be called on FUNCTION LOAD command")
+	insist(c, c.Count() == 1 || c.Count() == 2, "wrong number of arguments to "+registration)
+	f := &Function{Program: Program{Flags: Declared, runner: l.runner}}
+	var ok bool
+	if c.Count() == 1 {
+		f.takeNamedArguments(c)
+	} else {
+		f.Name, ok = lua.ToString(c.Arg(1))
+		insist(c, ok, "first argument to "+registration+" must be a string")
+		f.body, ok = c.Arg(2).(*lua.Function)
+		insist(c, ok, "second argument to "+registration+" must be a function")
+	}
+	l.library.Functions = append(l.library.Functions, f)
+	return 0
+}
+
+func (f *Function) takeNamedArguments(c lua.Call) {
+	t, ok := c.Arg(1).(*lua.Table)
+	insist(c, ok, "calling "+registration+" with a single argument is only applicable to Lua table (representing named arguments).")
+	named := false
+	for k, v := range lua.Fields(t) {
+		key, _ := lua.ToString(k)
+		switch text, isText := lua.ToString(v); strings.ToLower(key) {
+		case "function_name":
+			insist(c, isText, "function_name argument given to "+registration+" must be a string")
+			f.Name, named = text, true
+		case "description":
+			insist(c, isText, "description argument given to "+registration+" must be a string")
+			f.Description = &text
+		case "callback":
+			f.body, ok = v.(*lua.Function)
+			insist(c, ok, "callback argument given to "+registration+" must be a function")
+		case "flags":
+			names, ok := v.(*lua.Table)
+			insist(c, ok, "flags argument to "+registration+" must be a table representing function flags")
+			for i := 1; lua.Item(names, i) != lua.Nil; i++ {
+				name, _ := lua.ToString(lua.Item(names, i))
+				insist(c, f.Flags.add(strings.ToLower(name)), "unknown flag given")
+			}
+		default:
+			insist(c, false, "unknown argument given to "+registration)
+		}
+	}
+	insist(c, named, registration+" must get a function name argument")
+	insist(c, f.body != nil, registration+" must get a callback argument")
+}

@@ -1,0 +1,138 @@
+package stream
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/slotkv/slotkv/internal/format/resp"
+)
+
+// An Element is a field or a value. One that spells an integer is stored as that.
+//
+// It is laid out as in Redis's listpack, so that a snapshot can copy blocks as they are: a head that holds a
+// small integer or a string's length, the rest, and then the size of both for walking backwards.
+type Element struct {
+	Text   []byte // nil for an integer
+	Number int64
+}
+
+// The first bytes of heads. Below text6 the byte is the integer.
+const (
+	text6   = 0x80
+	int13   = 0xC0
+	text12  = 0xE0
+	text32  = 0xF0
+	intWide = 0xF1 // and the next three, for each of integerWidths
+
+	maxElementOverhead = 10 // and the size of the longest integer
+)
+
+var integerWidths = [4]int{2, 3, 4, 8}
+
+func appendNumber(dst []byte, n int64) []byte {
+	switch {
+	case n >= 0 && n < text6:
+		return append(dst, byte(n), 1)
+	case n >= -1<<12 && n < 1<<12:
+		return append(dst, int13|byte(n>>8)&0x1F, byte(n), 2)
+	}
+	kind := min(max(bits.Len64(uint64(n^n>>63))/8, 1)-1, 3)
+	dst = append(dst, intWide+byte(kind))
+	for i := range integerWidths[kind] {
+		dst = append(dst, byte(n>>(8*i)))
+	}
+	return append(dst, byte(1+integerWidths[kind]))
+}
+
+func numberSize(n int64) int {
+	var room [maxElementOverhead]byte
+	return len(appendNumber(room[:0], n))
+}
+
+func appendElement(dst, text []byte) []byte {
+	if n, ok := resp.ParseInt(text); ok {
+		return appendNumber(dst, n)
+	}
+	start := len(dst)
+	switch size := len(text); {
+	case size < 1<<6:
+		return append(append(append(dst, text6|byte(size)), text...), byte(1+size))
+	case size < 1<<12:
+		dst = append(dst, text12|byte(size>>8), byte(size))
+	default:
+		dst = binary.LittleEndian.AppendUint32(append(dst, text32), uint32(size))
+	}
+	dst = append(dst, text...)
+	size := len(dst) - start
+	for i, more := trailerSize(size)-1, byte(0); i >= 0; i, more = i-1, 0x80 {
+		dst = append(dst, byte(size>>(7*i))&0x7F|more)
+	}
+	return dst
+}
+
+func trailerSize(size int) int { return (bits.Len(uint(size)) + 6) / 7 }
+
+// elementAt returns the element at an offset, and the offset after it.
+func elementAt(body []byte, at int) (e Element, next int) {
+	head, size := 1, 0
+	switch first := body[at]; {
+	case first < text6:
+		return Element{Number: int64(first)}, at + 2
+	case first < int13:
+		size = int(first - text6)
+	case first < text12:
+		return Element{Number: (int64(first)<<8 | int64(body[at+1])) << 51 >> 51}, at + 3
+	case first < text32:
+		head, size = 2, int(first-text12)<<8|int(body[at+1])
+	case first == text32:
+		head, size = 5, int(binary.LittleEndian.Uint32(body[at+1:]))
+	default:
+		width := integerWidths[first-intWide]
+		for i, c := range body[at+1:][:width] {
+			e.Number |= int64(c) << (8 * (8 - width + i))
+		}
+		return Element{Number: e.Number >> (8 * (8 - width))}, at + width + 2
+	}
+	return Element{Text: body[at+head:][:size]}, at + head + size + trailerSize(head+size)
+}
+
+func numberAt(body []byte, at int) (n int64, next int) {
+	if first := body[at]; first < text6 {
+		return int64(first), at + 2
+	}
+	e, next := elementAt(body, at)
+	return e.Number, next
+}
+
+// skip returns the offset so many elements on.
+func skip(body []byte, at, elements int) int {
+	for range elements {
+		if first := body[at]; first >= text6 && first < int13 {
+			at += int(first-text6) + 2
+		} else {
+			_, at = elementAt(body, at)
+		}
+	}
+	return at
+}
+
+// skipBack returns the offset so many elements before.
+func skipBack(body []byte, at, elements int) int {
+	for range elements {
+		size := 0
+		for shift, more := 0, true; more; shift += 7 {
+			at--
+			size, more = size|int(body[at]&0x7F)<<shift, body[at] >= 0x80
+		}
+		at -= size
+	}
+	return at
+}
+
+func (e Element) is(text []byte) bool {
+	if e.Text != nil {
+		return string(e.Text) == string(text)
+	}
+	n, ok := resp.ParseInt(text)
+	return ok && n == e.Number
+}

@@ -1,0 +1,109 @@
+package zset
+
+import (
+	"math"
+
+	"github.com/slotkv/slotkv/internal/engine/arena"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+)
+
+// AddKinds describes the forms of a sorted set.
+func AddKinds(kinds *keyspace.Kinds) {
+	kinds[keyspace.PackedZSet] = keyspace.Kind{Encoding: "listpack", Save: savePacked, Digest: digest}
+	kinds[keyspace.SkipZSet] = keyspace.Kind{
+		Encoding: "skiplist",
+		Save:     saveSkip,
+		Digest:   digest,
+		HasTable: true,
+		Weight:   func(payload []byte) int { return arena.As[header](payload).members.Len() },
+		Release:  releaseSkip,
+		Clone:    cloneSkip,
+		Bytes:    skipBytes,
+		Relocate: relocateSkip,
+	}
+}
+
+func digest(h *keyspace.Hasher, e *keyspace.Entry) {
+	h.Numbers(int64(Of(e).Len()))
+	for item := range Of(e).All() {
+		if !h.Spend() {
+			return
+		}
+		h.String(item.Member)
+		h.Numbers(int64(math.Float64bits(unsigned(item.Score))))
+	}
+}
+
+func savePacked(s *keyspace.Saver) {
+	r := run(s.Payload())
+	s.Begin(rdb.ZSet)
+	s.Out.Length(r.len())
+	r.ascend(0, r.len(), func(item Item) bool {
+		s.Out.String(item.Member)
+		s.Out.Float(item.Score)
+		return true
+	})
+}
+
+// saveSkip writes the items in order, so that a reader fills each node before it starts the next.
+func saveSkip(s *keyspace.Saver) {
+	h := *arena.As[header](s.Payload())
+	s.Begin(rdb.ZSet)
+	s.Out.Length(h.members.Len())
+	for ref := h.head; ref != 0; ref = arena.Load[link](s.View, ref, linkOffset(0)).next {
+		n := arena.Load[node](s.View, ref, 0)
+		for _, c := range n.used() {
+			s.View.Prefetch(c.item())
+		}
+		for _, c := range n.used() {
+			head := s.View.Head(c.item())
+			if start, end := table.KeyBounds(head, floatSize); end <= len(head) {
+				s.Out.String(head[start:end])
+			} else {
+				s.BlockString(c.item(), start, end-start)
+			}
+			s.Out.Float(c.score())
+			s.Pace()
+		}
+	}
+}
+
+// detach returns the set of a payload with a header of its own, which outlasts a change to the payload.
+func detach(heap arena.Heap, payload []byte) skipSet {
+	h := *arena.As[header](payload)
+	return skipSet{&h, heap}
+}
+
+func releaseSkip(heap arena.Heap, payload []byte, pace func()) {
+	s := detach(heap, payload)
+	s.members.Release(heap, func(item arena.Ref) {
+		heap.Free(item)
+		pace()
+	})
+	for s.head != 0 {
+		next := s.link(s.head, 0).next
+		heap.Free(s.head)
+		s.head = next
+		pace()
+	}
+}
+
+func cloneSkip(heap arena.Heap, payload []byte) {
+	from := detach(heap, payload)
+	from.ascend(0, from.members.Len(), newSkipSet(arena.As[header](payload), heap).add)
+}
+
+// skipBytes samples whole nodes, and at least two if there are: the first may be nearly empty.
+func skipBytes(heap arena.Heap, payload []byte, samples int) int {
+	s, size, seen := detach(heap, payload), 0, 0
+	for ref := s.head; ref != 0 && (samples <= 0 || seen <= max(samples, nodeCells)); ref = s.link(ref, 0).next {
+		size += heap.Size(ref)
+		for _, c := range s.node(ref).used() {
+			size += heap.Size(c.item())
+			seen++
+		}
+	}
+	return s.members.Overhead() + int(float64(size)*(float64(s.members.Len())/float64(seen)))
+}

@@ -1,0 +1,209 @@
+package rdb
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/format/resp"
+)
+
+// The types of a stream. What is in brackets is missing from the oldest, and only the newest has "active".
+//
+//	stream   = length (rawID-as-string listpack)* entries last [first max-deleted added] length group*
+//	group    = name last [read] length (rawID int64-time deliveries)* length consumer*
+//	consumer = name int64-seen int64-active length rawID*
+//
+// An ID is two Numbers, and a rawID two big-endian uint64. A listpack counts its IDs from the one before it:
+//
+//	listpack = live deleted count field* 0 (flags ms seq (value* | count (field value)*) elements)*
+const (
+	oldestStream       Type = 15
+	Stream             Type = 19
+	StreamWithActivity Type = 21
+)
+
+// A stream is rebuilt by XADD, XGROUP CREATE and the two forms of this command:
+//
+//	StreamCommand key StreamHistory last-id max-deleted-id entries-added
+//	StreamCommand key StreamConsumer group consumer seen active [id time deliveries ...]
+const (
+	StreamCommand  = "slotkv.stream"
+	StreamHistory  = "history"
+	StreamConsumer = "consumer"
+)
+
+const (
+	rawIDSize = 16
+
+	// maxEntrySize is the most that XADD takes of fields and values.
+	maxEntrySize = 1 << 30
+)
+
+// Number writes a number in the form of a Length.
+func (e *Encoder) Number(n uint64) {
+	if n > math.MaxInt64 {
+		e.Buf = binary.BigEndian.AppendUint64(append(e.Buf, length64), n)
+	} else {
+		e.Length(int(n))
+	}
+}
+
+type streamID struct{ ms, seq uint64 }
+
+func (id streamID) compare(other streamID) int {
+	return cmp.Or(cmp.Compare(id.ms, other.ms), cmp.Compare(id.seq, other.seq))
+}
+
+func (id streamID) write(w *resp.Writer) {
+	var room [41]byte
+	w.Bulk(strconv.AppendUint(append(strconv.AppendUint(room[:0], id.ms, 10), '-'), id.seq, 10))
+}
+
+// A streamReader checks all that the commands it emits would refuse, so that they cannot fail.
+type streamReader struct {
+	*decoder
+	kind       Type
+	entries    uint64
+	first, top streamID // of the entries so far
+	last       streamID
+	fields     [][]byte // the listpack from each of its first entry's fields on
+}
+
+func (d *decoder) stream(kind Type) {
+	s := streamReader{decoder: d, kind: kind}
+	for blocks := d.length(); blocks > 0 && d.err == nil; blocks-- {
+		base := s.rawID(d.string())
+		s.block(base, &cursor{rest: d.string()})
+	}
+	s.history()
+	groups := map[string]bool{}
+	for n := d.length(); n > 0 && d.err == nil; n-- {
+		s.group(s.name(groups))
+	}
+	if d.deadline != 0 {
+		d.begin("PEXPIREAT", 1)
+		d.out.BulkInt(d.deadline)
+	}
+}
+
+func (s *streamReader) require(sound bool, fault string) {
+	if !sound {
+		s.fail("the stream %.100q has %s", s.key, fault)
+	}
+}
+
+func (s *streamReader) id() streamID { return streamID{s.length(), s.length()} }
+
+func (s *streamReader) rawID(raw []byte) streamID {
+	s.require(len(raw) == rawIDSize, "a damaged ID")
+	if s.err != nil {
+		return streamID{}
+	}
+	return streamID{binary.BigEndian.Uint64(raw), binary.BigEndian.Uint64(raw[8:])}
+}
+
+// A blockCursor counts the elements that it reads.
+type blockCursor struct {
+	*cursor
+	elements uint64
+}
+
+func (c *blockCursor) element() []byte {
+	c.elements++
+	return c.listpackEntry()
+}
+
+func (c *blockCursor) number() int64 {
+	n, ok := resp.ParseInt(c.element())
+	c.require(ok)
+	return n
+}
+
+func (c *blockCursor) pairCount() int {
+	n := c.number()
+	c.require(n > 0 && n <= int64(len(c.rest)))
+	if c.damaged {
+		return 0
+	}
+	return int(n)
+}
+
+func (s *streamReader) block(base streamID, packed *cursor) {
+	c := blockCursor{cursor: packed}
+	c.size()
+	announced, had := c.uint(2), s.entries
+	live, deleted := c.number(), c.number()
+	s.fields = s.fields[:0]
+	for n := c.pairCount(); n > 0 && !c.damaged; n-- {
+		s.fields = append(s.fields, c.rest)
+		c.element()
+	}
+	for c.require(c.number() == 0); len(c.rest) > 1 && s.err == nil; deleted-- {
+		s.streamEntry(base, &c)
+	}
+	c.require(c.uint(1) == 0xFF && (announced == c.elements || announced == math.MaxUint16))
+	s.require(!c.damaged && uint64(live) == s.entries-had && live+deleted == 0, "a damaged block")
+}
+
+func (s *streamReader) streamEntry(base streamID, c *blockCursor) {
+	const isDeleted, sameFields = 1, 2
+	mark, before := s.out.Mark(), c.elements
+	flags := c.number()
+	id := streamID{base.ms + uint64(c.number()), base.seq + uint64(c.number())}
+	pairs, live := len(s.fields), flags&isDeleted == 0
+	if flags&sameFields == 0 {
+		pairs = c.pairCount()
+	}
+	size := 0
+	put := func(text []byte) {
+		if live {
+			size += len(text)
+			s.out.Bulk(text)
+		}
+	}
+	if live {
+		s.begin("XADD", 1+2*pairs)
+		id.write(&s.out)
+	}
+	var shared cursor
+	for i := 0; i < pairs && !c.damaged; i++ {
+		if flags&sameFields == 0 {
+			put(c.element())
+		} else {
+			shared.rest = s.fields[i]
+			put(shared.listpackEntry())
+		}
+		put(c.element())
+	}
+	elements := c.elements - before
+	c.require(uint64(c.number()) == elements)
+	if c.damaged || !live {
+		s.out.Rewind(mark)
+		return
+	}
+	s.require(id.compare(s.top) > 0, "entries out of order")
+	s.require(size <= maxEntrySize, "an entry of more than 1 GiB")
+	if s.entries == 0 {
+		s.first = id
+	}
+	s.top, s.entries = id, s.entries+1
+	s.emitPast(batchSize)
+}
+
+func (s *streamReader) history() {
+	s.require(s.length() == s.entries, "a wrong number of entries")
+	s.last = s.id()
+	s.require(s.last.compare(s.top) >= 0, "an entry above its last ID")
+	maxDeleted, added := streamID{}, s.entries
+	if s.kind != oldestStream {
+		s.id() // the first entry's
+		maxDeleted, added = s.id(), s.length()
+	}
+	s.begin(StreamCommand, 4)
+	s.out.String(StreamHistory)
+	s.last.write(&s.out)
+	maxDeleted.write(&s.out)
+	s.out.BulkInt(int64(added))
+}

@@ -1,0 +1,78 @@
+//go:build valkey
+
+package rdb
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/slotkv/slotkv/test/resptest"
+)
+
+// valkeyWith returns a server that has loaded a dump, if any, and then run the commands.
+func valkeyWith(t *testing.T, dump []byte, commands [][]string, options ...string) (conn *resptest.Conn, path string) {
+	t.Helper()
+	dir := t.TempDir()
+	path = filepath.Join(dir, "dump.rdb")
+	if dump != nil {
+		if err := os.WriteFile(path, dump, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	conn = resptest.StartValkey(t, append(options, "--dir", dir, "--enable-debug-command", "yes", "--sanitize-dump-payload", "yes")...).Dial(t)
+	for conn.Do("DBSIZE").Kind == '-' {
+		t.Log("Valkey is loading")
+	}
+	for _, args := range commands {
+		if reply := conn.Do(args...); reply.Kind == '-' {
+			t.Fatalf("%.80q: %v", args, reply)
+		}
+	}
+	return conn, path
+}
+
+func TestValkeyFilesDecode(t *testing.T) {
+	for _, options := range [][]string{
+		nil,
+		{"--rdbcompression", "no", "--rdbchecksum", "no", "--maxmemory-policy", "allkeys-lru"},
+		{"--list-max-listpack-size", "100", "--list-compress-depth", "1", "--maxmemory-policy", "allkeys-lfu"},
+		{"--hash-max-listpack-entries", "1000", "--set-max-listpack-entries", "1000", "--zset-max-listpack-entries", "1000"},
+	} {
+		_, path := valkeyWith(t, nil, append(everyEncoding(), []string{"SAVE"}), options...)
+		data, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantContents(t, data, everyEncoding())
+		sample(t, "valkey-9.rdb", data)
+	}
+}
+
+func TestValkeyReadsTheSame(t *testing.T) {
+	for name, data := range map[string][]byte{"ours": ourFile(formatOne), "old": oldFile()} {
+		commands := mustDecode(t, data)
+		if name == "ours" {
+			commands = commands[:len(commands)-1] // Valkey passes over the filter.
+		}
+		loaded, _ := valkeyWith(t, data, nil)
+		replayed, _ := valkeyWith(t, nil, commands)
+		if got, want := replayed.Do("DEBUG", "DIGEST"), loaded.Do("DEBUG", "DIGEST"); got.Kind == '-' || got.Text != want.Text {
+			t.Errorf("%s: our commands give %v, and the file %v", name, got, want)
+		}
+	}
+}
+
+func TestValkeyTypesThatWeLackAreNamed(t *testing.T) {
+	for want, args := range map[string][]string{
+		`the key "cart" is a hash with deadlines`: {"HSETEX", "cart", "EX", "1000", "FIELDS", "1", "f", "v"},
+	} {
+		_, path := valkeyWith(t, nil, [][]string{args, {"SAVE"}})
+		data, _ := os.ReadFile(path)
+		if _, err := Verify(bytes.NewReader(data)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}

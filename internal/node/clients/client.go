@@ -1,0 +1,287 @@
+// Package clients serves connections on the loop: it reads and batches their requests for the engine,
+// and holds their replies, in order, until the commit gate lets them go.
+package clients
+
+import (
+	"net"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients/iothread"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
+	"github.com/slotkv/slotkv/internal/platform/trust"
+	"github.com/slotkv/slotkv/pkg/replication"
+)
+
+// A Client is one connection.
+//
+//	Session.Reply.Buf:  | sent | may be sent | held, in stretches | not yet looked at |
+//	                          sent        released              seen
+type Client struct {
+	Session *engine.Session
+	Profile
+
+	// Consume, if set, gets the input in place of the parser, and returns how much it has used.
+	Consume func(input []byte) int
+	// OnClose, if set, is called once the connection has ended.
+	OnClose func()
+	// Trusted spares the connection the limits on buffers and idleness: it is another node's.
+	Trusted bool
+	// Mute drops the replies to this many requests, or if negative to all.
+	Mute int
+	// Needed is how much of the log the replies so far have depended on.
+	Needed replication.Offset
+
+	front    *Front
+	socket   netpoll.Socket
+	interest netpoll.Interest
+	line     *iothread.Line // if another thread reads and writes the socket
+
+	parser resp.Parser
+	room   int    // for the next read
+	stash  []byte // input that has not been executed
+	input  []byte // during a read: all such input, here or in the shared buffer,
+	done   int    // of which this much has been executed
+
+	sent, released, seen int
+	holds                []hold
+	charged              int64 // to the Front's budget
+	growsTo              int   // the capacity that its output is about to have
+	overSoftSince        time.Time
+
+	heldSince time.Time // when the next request was first held
+
+	place   Place
+	halt    halt
+	wasHeld bool
+	touched bool // is in the Front's list of that name; likewise the next two
+	waiting bool
+	resumes bool
+	borrows bool // its output buffer is to go to the spares
+	corked  bool // another goroutine is writing to the socket
+	deaf    bool // it is held with so much input that no more is read
+	ended   bool // the peer will send no more
+	closed  bool
+}
+
+// A Profile is what is known of a client, or what it has said of itself.
+type Profile struct {
+	ID                        int64
+	Addr, LocalAddr           string
+	Outside                   bool // it came in on the outside listener
+	Name, LibName, LibVersion string
+	ReadOnly                  bool // it accepts stale reads from a replica
+	NoEvict                   bool // maxmemory-clients does not apply
+	Since, Active             time.Time
+	Peer                      *Peer  // what another node has said of itself
+	Capabilities              string // the letters of CLIENT CAPA
+
+	User          *acl.User // nil if it is exempt from all rules
+	Authenticated bool
+	Barred        bool // by protected mode, unless it proves the cluster's secret
+	Challenge     trust.Challenge
+	Monitor       bool
+
+	BytesIn, BytesOut, Commands int64
+}
+
+// A Peer is a node at the other end of a connection.
+type Peer struct {
+	Member topology.Member   // zero outside a cluster
+	Epoch  replication.Epoch // in which it takes this node for its primary
+	Vetted uint64            // the version of the map by which its messages were last let in
+	Host   string
+	Port   int
+	Native bool // it is slotkv
+	Marks  bool // it takes a snapshot that ends with a mark
+	Mute   bool // it has sent SYNC, so it expects no status line and need not acknowledge
+	// SnapshotOnly says that it wants no log after the snapshot, and NoKeys that it wants only the function libraries.
+	SnapshotOnly, NoKeys bool
+}
+
+// A halt is why a client's requests are not being executed.
+type halt uint8
+
+const (
+	running   halt = iota
+	held           // by the host, until Retry
+	blocked        // by the engine
+	suspended      // by a command of the host, until Resume
+	delayed        // likewise, but only for a moment
+	throttled      // until it has taken its output
+	yielding       // until the next turn
+	closing        // for good
+)
+
+// Of returns a session's client, or nil.
+func Of(s *engine.Session) *Client {
+	c, _ := s.Owner.(*Client)
+	return c
+}
+
+// Socket returns the number of the client's socket.
+func (c *Client) Socket() int { return int(c.socket) }
+
+// Buffered returns the bytes of input that wait to be executed, and of output that wait to be sent.
+func (c *Client) Buffered() (input, output int) { return len(c.stash), c.pending() }
+
+func (c *Client) pending() int { return len(c.Session.Reply.Buf) - c.sent }
+
+// Waiting reports whether the client waits in a command.
+func (c *Client) Waiting() bool { return c.halt == blocked || c.halt == suspended || c.halt == held }
+
+// HeldFor returns how long the request that is being offered has been held.
+func (c *Client) HeldFor() time.Duration {
+	if !c.wasHeld {
+		return 0
+	}
+	return c.front.Now.Sub(c.heldSince)
+}
+
+// Unauthenticated reports whether the client must authenticate before it does anything else.
+func (c *Client) Unauthenticated() bool { return c.parser.Unauthenticated }
+
+// SetUnauthenticated says whether that is so. A stranger has tiny limits on its requests and buffers.
+func (c *Client) SetUnauthenticated(is bool) { c.parser.Unauthenticated = is }
+
+// listens reports whether the client gets any amount of output that it has not asked for.
+func (c *Client) listens() bool {
+	tracking := c.Session.Tracking()
+	return c.Session.Subscribed() || c.Monitor || tracking != nil && tracking.Broadcast
+}
+
+// Closed reports whether the connection has ended.
+func (c *Client) Closed() bool { return c.closed }
+
+// Suspend makes the running command's client wait. Its reply is written later, before Resume.
+func (c *Client) Suspend() { c.halt = suspended }
+
+// Delay is Suspend for a reply that comes soon. The client does not count as blocked, and gets the reply
+// even if it has closed its side of the connection.
+func (c *Client) Delay() { c.halt = delayed }
+
+// Hold is for Consume. The input is offered again after the next Retry.
+func (c *Client) Hold() {
+	if c.halt != held {
+		c.halt = held
+		c.front.held = append(c.front.held, c)
+	}
+}
+
+// Resume sends what has been written to the session outside a command, and goes on with its requests.
+func (c *Client) Resume() {
+	if c.halt == suspended || c.halt == delayed {
+		c.front.resume(c)
+	}
+	c.Touch()
+}
+
+// Touch says that the session has new output.
+func (c *Client) Touch() {
+	if !c.touched && !c.closed {
+		c.touched = true
+		c.front.touched = append(c.front.touched, c)
+	}
+}
+
+// Send adds bytes to the output.
+func (c *Client) Send(p []byte) {
+	c.Session.Reply.Buf = append(c.Session.Reply.Buf, p...)
+	c.Touch()
+}
+
+// Finish ends the connection once its output has been sent.
+func (c *Client) Finish() {
+	c.halt = closing
+	c.Touch()
+}
+
+// Close ends the connection now.
+func (c *Client) Close() {
+	if c.closed {
+		return
+	}
+	f := c.front
+	c.watch(0)
+	c.closed, c.halt = true, closing
+	if c.line != nil {
+		c.line.Close()
+	} else {
+		c.socket.Close()
+	}
+	f.bySocket[c.socket] = nil
+	f.counts[c.place]--
+	f.dead = append(f.dead, c) // the engine may be in the middle of its command
+	if c.OnClose != nil {
+		c.OnClose()
+	}
+}
+
+// Cork stops the loop from writing to the connection, and returns the unsent output and a connection
+// through which another goroutine can write instead.
+func (c *Client) Cork() (unsent []byte, conn net.Conn, err error) {
+	unsent, c.Session.Reply.Buf = c.Session.Reply.Buf[c.sent:], nil
+	if c.line != nil {
+		unsent = append(c.line.TakeBack(), unsent...)
+	}
+	c.sent, c.released, c.seen, c.holds, c.corked = 0, 0, 0, nil, true
+	conn, err = c.socket.Share()
+	return unsent, conn, err
+}
+
+// Detach closes the client, and returns its connection for a goroutine to go on with.
+func (c *Client) Detach() (net.Conn, error) {
+	conn, err := c.socket.Share()
+	if err == nil {
+		c.Close()
+	}
+	return conn, err
+}
+
+// Uncork lets the loop write again.
+func (c *Client) Uncork() {
+	c.corked = false
+	c.Touch()
+}
+
+func (c *Client) countInput(n int) {
+	c.front.Stats.BytesIn += int64(n)
+	c.Active, c.BytesIn = c.front.Now, c.BytesIn+int64(n)
+}
+
+func (c *Client) countOutput(n int) {
+	c.front.Stats.BytesOut += int64(n)
+	c.BytesOut += int64(n)
+}
+
+func (c *Client) watch(now netpoll.Interest) bool {
+	was := c.interest
+	c.interest = now
+	return c.front.poller.Watch(c.socket, was, now) == nil
+}
+
+// setDeaf stops reading the connection, so that its sender has to wait, or goes on.
+func (c *Client) setDeaf(deaf bool) {
+	if deaf == c.deaf || c.closed {
+		return
+	}
+	c.deaf = deaf
+	if c.line != nil {
+		c.line.SetDeaf(deaf)
+	} else {
+		c.want(netpoll.Readable, !deaf && !c.ended)
+	}
+}
+
+func (c *Client) want(what netpoll.Interest, on bool) {
+	now := c.interest &^ what
+	if on {
+		now |= what
+	}
+	if now != c.interest && c.line == nil && !c.watch(now) {
+		c.Close()
+	}
+}

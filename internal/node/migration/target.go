@@ -1,0 +1,207 @@
+package migration
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"strconv"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/cluster/shard"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/node/persistence"
+	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/pkg/replication"
+)
+
+// A Target pulls the slots into its own log, so that its replicas and its AOF get them too.
+type Target struct {
+	attempt
+	durable shard.Durable
+	room    int64 // when it began
+	cancel  context.CancelFunc
+	loader  *persistence.Loader
+	paced   []paced
+	client  *clients.Client
+
+	steps   int64              // batches of the snapshot, and turns spent waiting for a snapshot
+	applied replication.Offset // of the slots' log
+	marker  string             // the option of a REPLCONF that has just been applied
+	files   bool               // its value was Filed
+	saving  bool               // it waits for a snapshot of its own
+}
+
+// paced makes room for another batch of the snapshot once the one that ends here is safe. So the import never
+// gets far ahead of the replicas, whose acknowledgements the clients' writes wait for too.
+type paced struct {
+	end  replication.Offset
+	next func()
+}
+
+// NewTarget drops what the node holds of the slots, and starts to pull them.
+func NewTarget(ctx context.Context, env *loop.Env, hub *replicas.Hub, a topology.Attempt, mode topology.Mode, source peers.Target, durable shard.Durable) *Target {
+	ctx, cancel := context.WithCancel(ctx)
+	t := &Target{attempt: newAttempt(env, hub, a, mode), durable: durable, cancel: cancel}
+	env.Engine.Drop(a.Slots)
+	t.room = t.roomLeft()
+	replayer := env.Engine.NewReplayer(engine.FromShard, t)
+	t.loader = persistence.NewLoader(env.Mailbox, replayer)
+	t.loader.Pace = func(next func()) {
+		t.steps++
+		t.paced = append(t.paced, paced{env.Engine.Log.End(), next})
+		t.checkRoom()
+	}
+	timeout := env.Config.ReplTimeout
+	go func() {
+		if err := t.pull(ctx, source, timeout, replayer); err != nil {
+			env.Mailbox.Post(func() { t.Fail(err.Error()) })
+		}
+	}()
+	return t
+}
+
+func (t *Target) pull(ctx context.Context, source peers.Target, timeout time.Duration, replayer *engine.Replayer) error {
+	conn, err := peers.Dial(ctx, source, timeout)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := conn.Ask(peers.CmdExport, strconv.FormatUint(uint64(t.ID), 10)); err != nil {
+		return err
+	}
+	if err := t.loadSnapshot(conn); err != nil {
+		return err
+	}
+	return conn.HandOver(ctx, t.env, func(client *clients.Client) {
+		t.client = client
+		client.OnClose = func() { t.Fail("the connection to the source broke") }
+		client.Consume = func(input []byte) int { return t.consume(replayer, input) }
+		t.consume(replayer, nil)
+	})
+}
+
+func (t *Target) loadSnapshot(conn *peers.Conn) error {
+	defer conn.KeepAlive()()
+	snapshot, err := conn.Snapshot()
+	if err != nil {
+		return err
+	}
+	if _, err = rdb.Decode(snapshot, t.loader.Emit); err == nil {
+		_, err = io.Copy(io.Discard, snapshot)
+	}
+	return cmp.Or(err, t.loader.Finish())
+}
+
+func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
+	if len(input) > 0 && t.hub.Congested() {
+		t.client.Hold()
+		return 0
+	}
+	used, err := replayer.Apply(input)
+	if err != nil {
+		t.Fail(err.Error())
+		t.client.Close()
+	}
+	t.applied += replication.Offset(used)
+	t.acknowledge()
+	t.checkRoom()
+	if t.marker != "" && t.sound() && t.Copying() {
+		t.secure()
+	}
+	t.marker = ""
+	return used
+}
+
+func (t *Target) acknowledge() {
+	filed, _ := t.Filed(t.durable)
+	replicas.Acknowledge(&t.client.Session.Reply, t.applied, filed, false)
+	t.client.Touch()
+}
+
+// Mark is for a REPLCONF in the log of a move.
+func (t *Target) Mark(option, value string) {
+	if option == File || option == Drained {
+		t.marker, t.files = option, option == File || value == Filed
+	}
+}
+
+// secure has the in-sync set put what it holds of the slots on its disks.
+func (t *Target) secure() {
+	files := t.hub.Store
+	if t.files {
+		t.env.Engine.Log.Note("REPLCONF", "GETACK", Filed)
+	} else {
+		t.env.Engine.Log.Note("REPLCONF", "GETACK", Synced)
+	}
+	end := t.hub.Ship().Offset
+	if t.marker == File {
+		t.Asked(t.applied, end)
+	} else {
+		t.CaughtUp(end, t.files)
+	}
+	if !t.files || files.Logs() {
+		files.RequestSync()
+		return
+	}
+	t.saving = true
+	files.Save(func(err error) {
+		t.saving = false
+		if err != nil {
+			t.Fail("the target cannot save: " + err.Error())
+		}
+	})
+}
+
+func (t *Target) roomLeft() int64 {
+	usage := t.env.Engine.Usage()
+	return topology.Room(usage.Memory-usage.SnapshotMemory, t.env.Config.MaxMemory)
+}
+
+// checkRoom gives up, and frees what has come, before any key is evicted or any write refused for it.
+func (t *Target) checkRoom() {
+	if !t.cache && t.Copying() && t.roomLeft() < 0 && t.hasKeys() {
+		t.Overflow(t.room)
+		t.End()
+		t.env.Engine.Drop(t.slots)
+	}
+}
+
+// Tend implements Side.
+func (t *Target) Tend() bool {
+	if !t.sound() {
+		t.End()
+		return false
+	}
+	for ; len(t.paced) > 0 && t.paced[0].end <= t.env.Engine.Log.Safe && !t.hub.Congested(); t.paced = t.paced[1:] {
+		t.paced[0].next()
+	}
+	if t.saving {
+		t.steps++
+	}
+	if _, news := t.Filed(t.durable); news {
+		t.acknowledge()
+	}
+	more := t.stepDigest()
+	t.Confirm(t.durable)
+	return more
+}
+
+// Congested implements Side.
+func (t *Target) Congested() bool { return false }
+
+// State implements Side.
+func (t *Target) State() topology.MigrationProgress { return t.Report(t.steps + int64(t.applied)) }
+
+// End implements Side.
+func (t *Target) End() {
+	t.cancel()
+	t.loader.Fail(context.Canceled)
+	if t.client != nil {
+		t.client.Close()
+	}
+}

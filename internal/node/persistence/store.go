@@ -1,0 +1,176 @@
+// Package persistence keeps a node's data on disk: it loads it at the start, feeds the AOF, and decides when
+// to save and to rewrite.
+package persistence
+
+import (
+	"math"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/format/aof"
+	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/pkg/replication"
+)
+
+// maxQueued is how many bytes may wait for the AOF's writer before writes do.
+const maxQueued = 16 << 20
+
+// A Store is a node's dump and AOF. Only the loop may use it, but for the methods that say otherwise.
+type Store struct {
+	Status
+	// Progress is the AOF's, as of the last Poll.
+	Progress aof.Progress
+
+	env       *loop.Env
+	snapshots *Scheduler
+	aof       *aof.Log // nil while appendonly is off
+	woken     bool     // its writer was idle at an Append since the last Expedite
+
+	syncsAlways bool
+
+	task       *task
+	savedAt    int64 // the engine's count of changes at the last save
+	savedTo    replication.Offset
+	lastFailed time.Time
+	saveWanted []func(error)
+}
+
+// A Status is what INFO tells of a Store.
+type Status struct {
+	Loading                   bool
+	LastSave                  time.Time
+	Saves, Rewrites           int64
+	SaveErr, RewriteErr       error // of the last try
+	SaveTook, RewriteTook     time.Duration
+	SaveSince, RewriteSince   time.Time // zero unless one is running
+	RewriteWanted, Incomplete bool      // an incomplete AOF lacks its first rewrite
+}
+
+// New returns a Store that has loaded nothing.
+func New(env *loop.Env, scheduler *Scheduler) *Store {
+	return &Store{env: env, snapshots: scheduler, Status: Status{Loading: true, LastSave: time.Now(), SaveTook: -time.Second, RewriteTook: -time.Second}}
+}
+
+func dumpPath(cfg *config.Config) string { return filepath.Join(cfg.Dir, cfg.DBFilename) }
+
+func (s *Store) options(cfg *config.Config) aof.Options {
+	return aof.Options{
+		Dir: filepath.Join(cfg.Dir, cfg.AppendDirname), Name: cfg.AppendFilename,
+		Fsync: policy(cfg), Disk: s.env.Disk, Notify: s.env.Mailbox.Wake,
+	}
+}
+
+func policy(cfg *config.Config) aof.Policy {
+	return map[config.AppendFsync]aof.Policy{config.FsyncEverysec: aof.Everysec, config.FsyncAlways: aof.Always, config.FsyncNo: aof.No}[cfg.AppendFsync]
+}
+
+// Logs reports whether the AOF is on.
+func (s *Store) Logs() bool { return s.aof != nil }
+
+// Append adds records, which end at the given offset, to the AOF.
+func (s *Store) Append(records []byte, end replication.Offset) {
+	if s.aof != nil {
+		s.aof.Append(records, end)
+		s.woken = s.woken || s.Safe() == end-replication.Offset(len(records))
+	}
+}
+
+// Congested reports whether so much waits for the AOF that nothing should be added.
+func (s *Store) Congested() bool { return s.Progress.Queued > maxQueued }
+
+// Expedite lends the loop's thread to the AOF's writer, if Append has just woken that. Go would take 100 µs
+// to find it another, ten times as long as a write. If the disk is slow, it is the loop that moves on to another.
+func (s *Store) Expedite() {
+	if s.woken {
+		s.woken = false
+		runtime.Gosched()
+	}
+}
+
+// SetHistory says that the log goes on in another history.
+func (s *Store) SetHistory(at replication.Stamp) {
+	if s.aof != nil {
+		s.aof.SetHistory(at)
+	}
+}
+
+// RequestSync has what was appended synced now, whatever appendfsync says.
+func (s *Store) RequestSync() {
+	if s.aof != nil {
+		s.aof.RequestSync()
+	}
+}
+
+// Poll refreshes Progress.
+func (s *Store) Poll() {
+	if s.aof == nil {
+		s.Progress = aof.Progress{Written: math.MaxInt64, Synced: math.MaxInt64}
+		return
+	}
+	was := s.Progress.Err
+	s.Progress = s.aof.Progress()
+	if s.Progress.Err != nil && was == nil {
+		s.env.Log.Error("the AOF cannot be written; writes are refused until it can", "error", s.Progress.Err)
+	} else if s.Progress.Err == nil && was != nil {
+		s.env.Log.Info("the AOF can be written again")
+	}
+}
+
+// Safe returns how much of the log is as far on its way to the disk as a reply requires.
+func (s *Store) Safe() replication.Offset {
+	if s.syncsAlways || s.env.Config.AppendFsync == config.FsyncAlways {
+		return s.Progress.Synced
+	}
+	return s.Progress.Written
+}
+
+// Unsaved returns the number of changes since the last save.
+func (s *Store) Unsaved() int64 { return s.env.Engine.Usage().Changes - s.savedAt }
+
+// Saving reports whether a save runs or waits for its turn.
+func (s *Store) Saving() bool { return !s.SaveSince.IsZero() || s.saveWanted != nil }
+
+// Configure passes on a change of appendfsync.
+func (s *Store) Configure() {
+	switch {
+	case s.aof == nil:
+	case s.syncsAlways:
+		s.aof.SetFsync(aof.Always)
+	default:
+		s.aof.SetFsync(policy(s.env.Config))
+	}
+}
+
+// StartAOF starts a new AOF. The log must have been passed on up to at.
+func (s *Store) StartAOF(at replication.Stamp) (err error) {
+	defer s.Poll()
+	usage := s.env.Engine.Usage()
+	empty := usage.Keys == 0 && usage.Libraries == 0
+	s.aof, err = aof.Create(s.options(s.env.Config), at, empty)
+	if err == nil && !empty {
+		s.RewriteWanted, s.Incomplete = true, true
+	}
+	return err
+}
+
+// StopAOF flushes and closes the AOF, if it is on.
+func (s *Store) StopAOF() error {
+	defer s.Poll()
+	if s.aof == nil {
+		return nil
+	}
+	if !s.RewriteSince.IsZero() {
+		<-s.cancel()
+	}
+	log := s.aof
+	s.aof, s.RewriteWanted, s.Incomplete = nil, false, false
+	return log.Close()
+}
+
+// Close gives up a running save or rewrite, and flushes the AOF.
+func (s *Store) Close() error {
+	<-s.cancel()
+	return s.StopAOF()
+}

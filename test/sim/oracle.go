@@ -1,0 +1,104 @@
+package sim
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+)
+
+// An oracle knows all that clients have been told. Since a value names the writes that it contains, the
+// replies are linearizable exactly if they lie on one chain, and none is older than what was known when
+// its command was sent.
+type oracle struct {
+	known   [keys]*value // the newest in any reply
+	replies int
+	// void says that the faults have gone beyond the promise: no member of some in-sync set has kept its
+	// memory or its log. From then on data may be lost, if the map says so, and the other checks go on.
+	void bool
+	// told says that the map has recorded a loss. harmed says that there was more than kills of nodes with an AOF.
+	told, harmed bool
+}
+
+// judge checks a reply that is leaving a node.
+func (w *world) judge(n *node, c *command) {
+	known := &w.oracle.known[c.key]
+	w.oracle.replies++
+	switch {
+	case w.oracle.void && w.oracle.told:
+	case w.oracle.void && !c.agrees(*known):
+		w.fail("silent loss: %s says that key %d has had %d writes, and the map has no word of a loss", n.host.name, c.key, c.result.writes())
+	case !c.result.contains(c.floor) && !c.writes:
+		w.fail("stale read: %s says that key %d has had %d writes, without all %d that were known", n.host.name, c.key, c.result.writes(), c.floor.writes())
+	case c.writes && !c.result.previous.contains(c.floor), !c.result.contains(*known) && !(*known).contains(c.result):
+		w.fail("lost write: %s says that key %d has had %d writes, without all %d that are known", n.host.name, c.key, c.result.writes(), (*known).writes())
+	case c.result.writes() > (*known).writes():
+		*known = c.result
+	}
+}
+
+// agrees reports whether a command's result follows from what was known when it was sent, and fits what is now.
+func (c *command) agrees(known *value) bool {
+	before := c.result
+	if c.writes {
+		before = before.previous
+	}
+	return before.contains(c.floor) && (c.result.contains(known) || known.contains(c.result))
+}
+
+// checkOneWriter is for when a node is about to execute a command. A frozen node counts, as it may thaw at any time.
+// One that runs on a copy of the other's folder does not: nothing can stop the two until both hear the sentinels.
+func (w *world) checkOneWriter(n *node, k key) {
+	for _, h := range w.hosts {
+		if other := h.node; other != nil && other != n && other.serves(k) && other.self.ID != n.self.ID {
+			w.fail("two writers: %s and %s both serve key %d", n.host.name, h.name, k)
+		}
+	}
+}
+
+// keeps reports whether a member's memory or disk has all that it has acknowledged.
+func (w *world) keeps(member topology.Member) bool {
+	run, _ := strconv.Atoi(string(member.Run))
+	return run > w.byNodeID[member.ID].disk.lostUpTo
+}
+
+// checkPromise must follow each loss of data, and each change of the map.
+func (w *world) checkPromise() {
+	if losses := w.raft.committed.Losses; len(losses) > 0 && !w.oracle.told {
+		w.oracle.told = true
+		if !w.oracle.harmed {
+			w.fail("false alarm: shard %d %s", losses[0].Shard, losses[0].Text)
+		}
+	}
+	shards := w.raft.committed.Shards
+	for i := range shards {
+		if !w.oracle.void && !slices.ContainsFunc(shards[i].InSync, w.keeps) {
+			w.oracle.void = true
+			w.tell("the promise is void: no member of shard %d's in-sync set has kept its data", shards[i].ID)
+		}
+	}
+}
+
+// flaw returns "" if nothing is left for the cluster to do, and otherwise says what is.
+func (w *world) flaw() string {
+	m := w.raft.committed
+	if len(m.Moves) > 0 {
+		return "slots are still moving"
+	}
+	for i := range m.Nodes {
+		known := &m.Nodes[i]
+		h, shard := w.byNodeID[known.ID], m.Shard(known.Shard)
+		switch n := h.node; {
+		case n == nil || n.current == nil || n.current.Version != m.Version || known.Down || n.self != known.Member:
+			return h.name + " is not up to date"
+		case known.Retiring || shard != nil && shard.Retiring:
+			return h.name + " has not been let go"
+		case shard == nil:
+		case shard.Fenced() || !shard.IsInSync(n.self):
+			return h.name + " is not in sync"
+		case n.leading() && !n.pass().leased:
+			return h.name + " has no lease"
+		}
+	}
+	return ""
+}

@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+const (
+	// Faults begin for stormLength times down-after, and none lasts longer than faultLength times.
+	stormLength, faultLength = 7, 4
+	// recoveryLimit is how long after the last fault the cluster must be whole, and every key answer.
+	recoveryLimit = 10 * time.Second
+)
+
+// A storm is a world with clients and random faults.
+type storm struct {
+	*world
+	aim     int  // chooses the shard where most faults strike, so that they meet
+	calming bool // the load has ended
+	ongoing int
+	// reckless lets crashes go beyond the promise. The cluster must still recover.
+	reckless bool
+}
+
+// runSeed draws a cluster and its faults from a seed, and runs them. The world's failure is the result.
+func runSeed(seed uint64, without safeguard, narrate func(*world, string)) *world {
+	random := rand.New(rand.NewPCG(seed, 0))
+	layout := [][2]int{{1, 1}, {1, 2}, {2, 1}, {2, 1}, {2, 2}, {3, 1}, {2, 0}}[random.IntN(7)]
+	files := random.IntN(8)
+	w := newWorld(random, shape{
+		shards: layout[0], replicas: layout[1], downAfter: time.Duration([]int{300, 300, 500, 1000}[random.IntN(4)]) * time.Millisecond,
+		fsyncAlways: files < 3, noAOF: files == 3, minReplicas: min(layout[1], random.IntN(8)/7),
+		backlog: []int{4, 64, 64}[random.IntN(3)], spares: []int{0, 0, 1, 2}[random.IntN(4)], without: without,
+	})
+	if narrate != nil {
+		w.narrate = func(line string) { narrate(w, line) }
+		w.tell("%+v", w.shape)
+	}
+	s := &storm{world: w, reckless: w.oneIn(30) || w.noAOF && w.oneIn(3)}
+	s.load()
+	s.await("after its creation", w.flaw)
+	pause := pick(w, w.downAfter/2, w.downAfter, 2*w.downAfter)
+	for end := w.now + stormLength*w.downAfter; w.now < end && w.failure == nil; w.runFor(w.between(0, pause)) {
+		s.strike()
+	}
+	w.runUntil(time.Minute, func() bool { return s.ongoing == 0 })
+	w.tell("the faults have ended")
+	s.await("after the faults", w.flaw)
+	s.calming = true
+	s.readAll()
+	return w
+}
+
+func (w *world) await(when string, flaw func() string) {
+	for end := w.now + recoveryLimit; w.failure == nil && flaw() != ""; w.runFor(checkEvery) {
+		if w.now > end {
+			w.fail("stuck %s: %s", when, flaw())
+		}
+	}
+}
+
+// load sends commands to every node that takes itself for a key's primary, without waiting for replies.
+func (s *storm) load() {
+	if s.calming {
+		return
+	}
+	k, writes := key(s.random.IntN(keys)), !s.oneIn(3)
+	for _, h := range s.nodeHosts() {
+		if n := h.node; n != nil && n.leading() && n.shard.Slots.Has(k.slot()) {
+			s.send(n, &command{key: k, writes: writes})
+		}
+	}
+	s.after(s.between(0, s.downAfter/12), s.load)
+}
+
+func (s *storm) readAll() {
+	for k := range key(keys) {
+		answered := false
+		s.await("at the end", func() string {
+			if answered {
+				return ""
+			}
+			if n := s.byNodeID[s.raft.committed.Owner(k.slot()).LastPrimary].node; n.serves(k) {
+				c := &command{key: k}
+				c.done = func(string) { answered = answered || c.result.contains(c.floor) || s.oracle.void }
+				s.send(n, c)
+				if answered {
+					return ""
+				}
+			}
+			return "a key cannot be read"
+		})
+	}
+}

@@ -1,0 +1,237 @@
+package sim
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+)
+
+// The timing of the sentinels' gossip.
+const (
+	cardEvery = 200 * time.Millisecond
+	cardLife  = time.Second
+)
+
+// A sentinel drives package decide as pkg/sentinel does.
+type sentinel struct {
+	*process
+	id      string
+	started time.Duration
+	current *topology.Map // nil until Raft has given it one
+	index   int           // of the entry that made it
+	term    string        // its last as the leader
+
+	awake    planner.Clock
+	detector planner.Detector
+	links    []*link
+	latest   map[topology.NodeID]*link // that brought a node's last report, while that is open
+	hasNews  bool
+
+	own   card
+	cards []card // the latest of each other sentinel
+
+	planner   planner.Planner
+	usher     planner.Usher
+	reports   map[topology.NodeID]*topology.Report
+	proposing bool
+}
+
+// A link is a node's connection.
+type link struct {
+	*end
+	node   *node
+	opened bool // by a report that was accepted
+}
+
+// A card is what a sentinel tells the others.
+type card struct {
+	id         string
+	number     int
+	opinion    planner.Opinion
+	mapVersion uint64
+	at         time.Duration // when it was sent or received, by the holder's clock
+}
+
+func (w *world) startSentinel(h *host) {
+	if h.identity == "" {
+		h.identity = fmt.Sprint(h.name, "/", h.runs+1)
+	}
+	s := &sentinel{
+		process: w.newProcess(h), id: h.identity, detector: planner.Detector{DownAfter: w.downAfter},
+		latest: map[topology.NodeID]*link{}, reports: map[topology.NodeID]*topology.Report{},
+	}
+	h.sentinel, s.started, s.own.number = s, s.clock(), h.runs<<32
+	s.every(planner.TickEvery, s.watch)
+	s.every(2*planner.TickEvery, s.tendGroup)
+	s.every(topology.OffsetsEvery, s.sendOffsets)
+}
+
+func (s *sentinel) uptime() planner.Instant { return s.awake.Read(s.clock() - s.started) }
+
+func (s *sentinel) accept(e *end, from *node) *link {
+	l, id := &link{end: e, node: from}, from.self.ID
+	e.onClose = func() {
+		s.links = slices.DeleteFunc(s.links, func(other *link) bool { return other == l })
+		if s.latest[id] == l {
+			delete(s.latest, id)
+			s.detector.Closed(s.uptime(), id)
+		}
+	}
+	return l
+}
+
+func (s *sentinel) hear(l *link, report *topology.Report) {
+	now := s.uptime()
+	last, heard := s.detector.Latest(now, report.ID)
+	var refusal error
+	if s.current != nil && (last != report || report.Registered && !l.opened) {
+		refusal = planner.Admit(s.current, report)
+	}
+	if errors.Is(refusal, planner.ErrSuperseded) {
+		s.detector.HearSuperseded(report)
+		s.sendMap(l)
+	}
+	if refusal != nil || heard && last.Run != report.Run {
+		l.close()
+		return
+	}
+	if !l.opened {
+		l.opened, s.links = true, append(s.links, l)
+		s.sendMap(l)
+	}
+	s.latest[report.ID] = l
+	s.detector.Hear(now, report)
+	if !heard || last != report && planner.IsNews(last, report) {
+		s.wake()
+	}
+}
+
+func (s *sentinel) sendMap(l *link) {
+	if m, n := s.current, l.node; m != nil {
+		s.measure(n.process, m)
+		l.send(func() { n.receiveMap(m) })
+	}
+}
+
+func (s *sentinel) sendOffsets() {
+	offsets := topology.Offsets{} // which no node acts on, so only their size matters
+	if s.meter != nil {
+		for _, node := range s.current.Nodes[:min(len(s.current.Nodes), topology.OffsetsAtOnce)] {
+			offsets[node.ID] = 0
+		}
+	}
+	for _, l := range s.links {
+		s.measure(l.node.process, offsets)
+		l.send(func() {})
+	}
+}
+
+func (p *process) measure(to *process, message any) {
+	if p.meter != nil {
+		p.meter(p, to, message)
+	}
+}
+
+// learn takes in a map that Raft has committed.
+func (s *sentinel) learn(m *topology.Map, index int) {
+	if s.current != nil && index <= s.index {
+		return
+	}
+	news := s.current == nil || m.Version > s.current.Version
+	s.current, s.index = m, index
+	if news {
+		for _, l := range s.links {
+			s.sendMap(l)
+		}
+	}
+	s.wake()
+}
+
+func (s *sentinel) wake() {
+	if !s.hasNews {
+		s.hasNews = true
+		s.after(s.between(time.Millisecond, 3*time.Millisecond), s.watch)
+	}
+}
+
+func (s *sentinel) watch() {
+	s.hasNews = false
+	now, next := s.uptime(), card{id: s.id, number: s.own.number + 1, at: s.clock()}
+	if s.current != nil {
+		next.opinion, next.mapVersion = s.detector.Opinion(now, s.current), s.current.Version
+	}
+	if !next.opinion.Equal(s.own.opinion) || next.mapVersion != s.own.mapVersion || next.at-s.own.at >= cardEvery {
+		s.own = next
+		for _, h := range s.sentinelHosts() {
+			if peer := h.sentinel; peer != nil && peer != s {
+				s.measure(peer.process, next.opinion)
+				s.post(peer.process, func() { peer.receiveCard(next) })
+			}
+		}
+	}
+	if s.raft.leader == s && !s.proposing {
+		if changes := s.planner.Step(now, s.view(now)); len(changes) > 0 {
+			s.propose(changes)
+		}
+	}
+}
+
+func (s *sentinel) receiveCard(c card) {
+	i := slices.IndexFunc(s.cards, func(held card) bool { return held.id == c.id })
+	if i < 0 {
+		i, s.cards = len(s.cards), append(s.cards, card{})
+	}
+	if old := s.cards[i]; c.number > old.number {
+		c.at = s.clock()
+		s.cards[i] = c
+		if !c.opinion.Equal(old.opinion) {
+			s.wake()
+		}
+	}
+}
+
+func (s *sentinel) view(now planner.Instant) planner.View {
+	var others []planner.Opinion
+	for _, c := range s.cards {
+		if s.clock()-c.at < cardLife && slices.Contains(s.raft.voters, c.id) {
+			others = append(others, c.opinion)
+		}
+	}
+	clear(s.reports)
+	for id := range s.latest {
+		if report, heard := s.detector.Latest(now, id); heard {
+			s.reports[id] = report
+		}
+	}
+	return planner.View{
+		Map: s.current, Reports: s.reports, Verdicts: s.own.opinion.Join(s.current, others, len(s.raft.voters)),
+		Ahead: s.detector.Ahead(s.current), Superseded: s.detector.Superseded(s.current),
+	}
+}
+
+func (s *sentinel) tendGroup() {
+	if s.raft.leader != s {
+		return
+	}
+	var seats []planner.Seat
+	seat := func(id string) planner.Seat {
+		voter := slices.Contains(s.raft.voters, id)
+		return planner.Seat{ID: id, Voter: voter, Seated: voter || slices.Contains(s.raft.spares, id), Silence: s.clock() - s.started}
+	}
+	for _, c := range s.cards {
+		heard := seat(c.id)
+		heard.Silence, heard.CaughtUp, heard.Hears = s.clock()-c.at, c.mapVersion >= s.current.Version, c.opinion.Hears()
+		heard.Live = heard.Silence < cardLife
+		seats = append(seats, heard)
+	}
+	for _, id := range slices.Concat(s.raft.voters, s.raft.spares) {
+		if id != s.id && !slices.ContainsFunc(s.cards, func(c card) bool { return c.id == id }) {
+			seats = append(seats, seat(id))
+		}
+	}
+	s.reseat(s.usher.Step(s.uptime(), planner.Seat{ID: s.id, Hears: s.own.opinion.Hears()}, seats, sentinels))
+}

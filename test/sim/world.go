@@ -1,0 +1,156 @@
+// Package sim runs a whole cluster in virtual time, on one goroutine, so that a seed decides all that happens.
+//
+// It is a second driver of the state machines that the programs use: decide, duty, history, and
+// replication's Quorum and Promise. Sockets, disks, the keyspace and Raft are models. See docs/guarantees.md.
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+)
+
+// An instant is the true time since the world began. No process can read it.
+type instant = time.Duration
+
+// A shape says what cluster to simulate.
+type shape struct {
+	shards, replicas int
+	spares           int
+	downAfter        time.Duration
+	fsyncAlways      bool
+	noAOF            bool // a node saves when it stops, when a move asks it to, and every saveEvery
+	minReplicas      int
+	backlog          int  // records
+	calm             bool // every delay is the same, and every clock true
+	without          safeguard
+}
+
+// A safeguard is one that a test takes out, to show that the checks would notice.
+type safeguard string
+
+const (
+	gate            safeguard = "the gate"
+	lease           safeguard = "the lease"
+	epochComparison safeguard = "the epoch comparison"
+	runIDCheck      safeguard = "the run-id check"
+	highWater       safeguard = "the high-water mark"
+	pledge          safeguard = "the gate's heed of the receipt"
+)
+
+type world struct {
+	shape
+	random *rand.Rand
+	now    instant
+	agenda agenda
+
+	hosts     []*host // the sentinels' first
+	byNodeID  map[topology.NodeID]*host
+	cuts      map[route]int // how many partitions block each
+	congested bool
+	// lossyMoves makes a move lose its next record, as a bug would.
+	lossyMoves bool
+	raft       raft
+	oracle     oracle
+
+	narrate func(line string) // may be nil
+	meter   func(from, to *process, message any)
+	failure error // the first
+}
+
+func (w *world) tell(format string, args ...any) {
+	if w.narrate != nil {
+		w.narrate(fmt.Sprintf(format, args...))
+	}
+}
+
+func (w *world) fail(format string, args ...any) {
+	if w.failure == nil {
+		w.failure = fmt.Errorf(format, args...)
+		w.tell("VIOLATION: %v", w.failure)
+	}
+}
+
+// between returns a random duration, or in a calm world the shortest.
+func (w *world) between(least, most time.Duration) time.Duration {
+	if w.calm {
+		return least
+	}
+	return least + time.Duration(w.random.Int64N(int64(most-least)+1))
+}
+
+// oneIn is never true in a calm world.
+func (w *world) oneIn(n int) bool { return !w.calm && w.random.IntN(n) == 0 }
+
+func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
+
+func (w *world) after(d time.Duration, do func()) { w.agenda.push(w.now+d, nil, do) }
+
+// runUntil lets time pass until done is true, a check fails or the limit is up. It returns done's answer.
+func (w *world) runUntil(limit time.Duration, done func() bool) bool {
+	for end := w.now + limit; w.failure == nil; {
+		if done() {
+			return true
+		}
+		if w.agenda.events[0].at > end {
+			w.now = end
+			break
+		}
+		e := w.agenda.pop()
+		w.now = e.at
+		if e.process != nil {
+			e.process.run(e.do)
+		} else {
+			e.do()
+		}
+	}
+	return false
+}
+
+func (w *world) runFor(d time.Duration) { w.runUntil(d, func() bool { return false }) }
+
+// An agenda is a binary heap of what is to happen. It is not container/heap, whose interface would
+// double the cost of a seed.
+type agenda struct {
+	events []event
+	pushed uint64
+}
+
+type event struct {
+	at      instant
+	order   uint64   // of pushing, which breaks ties
+	process *process // that does it, or nil
+	do      func()
+}
+
+func (e *event) before(other *event) bool {
+	return e.at < other.at || e.at == other.at && e.order < other.order
+}
+
+func (a *agenda) push(at instant, p *process, do func()) {
+	a.pushed++
+	e, i := event{at, a.pushed, p, do}, len(a.events)
+	for a.events = append(a.events, e); i > 0 && e.before(&a.events[(i-1)/2]); i = (i - 1) / 2 {
+		a.events[i] = a.events[(i-1)/2]
+	}
+	a.events[i] = e
+}
+
+func (a *agenda) pop() event {
+	size := len(a.events) - 1
+	first, last, i := a.events[0], a.events[size], 0
+	for child := 1; child < size; i, child = child, 2*child+1 {
+		if child+1 < size && a.events[child+1].before(&a.events[child]) {
+			child++
+		}
+		if !a.events[child].before(&last) {
+			break
+		}
+		a.events[i] = a.events[child]
+	}
+	a.events[i] = last
+	a.events = a.events[:size]
+	return first
+}
