@@ -1,6 +1,6 @@
 // Package replication holds the rules by which a primary and its replicas keep one log: what a replica
-// can resume from, whose acknowledgements a write waits for, and when a primary may serve. It does no
-// I/O, and is given the time.
+// can resume from, whose acknowledgements a write waits for, and when a primary may serve. It also has
+// the replica's side of PSYNC, over any reader and writer. It opens no socket or file, and is given the time.
 package replication
 
 // A Backlog keeps the tail of the log so that a replica can resume after a short outage.

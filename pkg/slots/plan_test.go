@@ -79,3 +79,32 @@ func TestRebalanceIsEvenAndMinimal(t *testing.T) {
 		}
 	})
 }
+
+func TestGoals(t *testing.T) {
+	firstIsHuge := func(slot Slot) float64 {
+		if slot == 0 {
+			return 1e6
+		}
+		return 1
+	}
+	for name, c := range map[string]struct {
+		goal  Goal
+		owned []Set
+		want  string
+	}{
+		"equal shares":       {Goal{Weights: []float64{2, 2, 2, 2}}, append(Divide(3), Set{}), "[{0 3 4096-5460} {1 3 5461-6826} {2 3 15019-16383}]"},
+		"weights":            {Goal{Weights: []float64{1, 3}}, Divide(2), "[{0 1 4096-8191}]"},
+		"within tolerance":   {Goal{Weights: []float64{100, 101}, Tolerance: 0.02}, Divide(2), "[]"},
+		"a huge slot stays":  {Goal{Cost: firstIsHuge}, Divide(2), "[{0 1 1-8191}]"},
+		"no share, no slots": {Goal{Cost: firstIsHuge, Weights: []float64{0, 1}}, Divide(2), "[{0 1 0-8191}]"},
+		"only one gives": {
+			Goal{Weights: []float64{1, 1, 0}, MayGive: func(shard int) bool { return shard == 2 }},
+			[]Set{Span(0, 15999), {}, Span(16000, 16383)}, "[{2 1 16000-16383}]",
+		},
+		"no shards": {Goal{}, nil, "[]"},
+	} {
+		if got := fmt.Sprint(c.goal.Plan(c.owned)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
