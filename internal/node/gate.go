@@ -15,7 +15,7 @@ import (
 func (n *node) gate() clients.Gate {
 	cl := n.cluster
 	if cl == nil || !n.leading {
-		return clients.Gate{Safe: min(n.Engine.Log.End(), n.hub.Store.Safe()), Leased: true}
+		return clients.Gate{Safe: min(n.engine.Log.End(), n.store.Safe()), Leased: true}
 	}
 	conditions := n.conditions()
 	safe, leaseEnd := cl.gate.Pass(&conditions, cl.receipts.Binding())
@@ -23,9 +23,9 @@ func (n *node) gate() clients.Gate {
 }
 
 func (n *node) conditions() shard.Conditions {
-	files, cfg := n.hub.Store, n.Config
+	files, cfg := n.store, n.config
 	c := shard.Conditions{
-		End: n.Engine.Log.End(), Written: files.Progress.Written, Synced: files.Progress.Synced, Logs: files.Logs() && !files.Incomplete,
+		End: n.engine.Log.End(), Written: files.Progress.Written, Synced: files.Progress.Synced, Logs: files.Logs() && !files.Incomplete,
 		Async: cfg.Durability != config.Replicated, MinReplicas: cfg.MinReplicasToWrite,
 	}
 	switch cfg.AppendFsync {
@@ -40,13 +40,13 @@ func (n *node) conditions() shard.Conditions {
 // durable implements shard.Durable.
 func (n *node) durable(offset replication.Offset, files bool) bool {
 	conditions := n.conditions()
-	return n.cluster.gate.Durable(&conditions, n.hub.Store.Saved(), offset, files)
+	return n.cluster.gate.Durable(&conditions, n.store.Saved(), offset, files)
 }
 
 // openReceipts returns when the run's first pledge is on the disk.
 func (n *node) openReceipts() {
 	cl, conditions := n.cluster, n.conditions()
-	conditions.Logs = n.Config.AppendOnly // once it has loaded
+	conditions.Logs = n.config.AppendOnly // once it has loaded
 	cl.receipts = shard.NewReceipts(cl.folder.Receipts, &conditions)
 	stored := make(chan struct{})
 	cl.folder.KeepReceipts(cl.receipts.Earlier, topology.Receipt{Run: cl.self.Run, Pledge: cl.receipts.Binding()}, func() { close(stored) })
@@ -56,18 +56,18 @@ func (n *node) openReceipts() {
 // serveGate does what a member's gate is waiting for. It must follow the turn's replies.
 func (n *node) serveGate() {
 	cl, conditions := n.cluster, n.conditions()
-	n.hub.Store.SyncAlways(n.leading && cl.gate.Syncs(&conditions))
+	n.store.SyncAlways(n.leading && cl.gate.Syncs(&conditions))
 	if n.leading && cl.gate.Abandons(&conditions) {
-		n.refresh()
-		n.Front.CloseUnreleased()
+		n.updateAdmission()
+		n.clients.CloseUnreleased()
 		n.timers.within(0)
 	}
-	if n.hub.Store.Loading {
+	if n.store.Loading {
 		return
 	}
 	if pledge, due := cl.receipts.Next(cl.gate, &conditions); due {
 		receipt := topology.Receipt{Run: cl.self.Run, Pledge: pledge}
-		cl.folder.KeepReceipts(cl.receipts.Earlier, receipt, func() { n.Mailbox.Post(cl.receipts.Stored) })
+		cl.folder.KeepReceipts(cl.receipts.Earlier, receipt, func() { n.mailbox.Post(cl.receipts.Stored) })
 	}
 }
 
@@ -75,10 +75,10 @@ func (n *node) serveGate() {
 func (n *node) leaveReceipt() {
 	cl, conditions := n.cluster, n.conditions()
 	defer cl.folder.Close()
-	if n.hub.Store.Loading || n.hub.History.ID == "" {
+	if n.store.Loading || n.shipper.History.ID == "" {
 		return
 	}
-	final := n.hub.History.Reached(conditions.End)
+	final := n.shipper.History.Reached(conditions.End)
 	if n.leading {
 		final = cl.gate.Committed(&conditions)
 	}

@@ -17,72 +17,66 @@ func (cl *cluster) checkEvery() time.Duration {
 	return min(most, cl.current.DownAfter/10)
 }
 
-// tendCluster must be called in each turn, after the log has been shipped.
-func (n *node) tendCluster() {
+// stepCluster must be called in each turn, after the log has been shipped.
+func (n *node) stepCluster() {
 	cl := n.cluster
-	if cl.side != nil {
+	if cl.migration != nil {
 		if n.stopping() {
-			cl.side.Fail("a node is stopping")
+			cl.migration.Fail("a node is stopping")
 		}
-		if cl.side.Tend() {
+		if cl.migration.Step() {
 			n.timers.within(0)
 		}
-		if state := cl.side.State(); state.Ready != cl.reported.Migration.Ready || state.Failed != cl.reported.Migration.Failed {
+		if state := cl.migration.State(); state.Ready != cl.reported.Migration.Ready || state.Failed != cl.reported.Migration.Failed {
 			cl.nextCheck = time.Time{}
 		}
 	}
 	if n.stopping() != cl.reported.Stopping {
 		cl.nextCheck = time.Time{}
 	}
-	n.tendHandover()
+	n.yieldWhenCaughtUp()
 	period := cl.checkEvery()
-	if n.timers.resting && n.door.leased && cl.side == nil && cl.departure == nil {
+	if n.timers.resting && n.admission.leased && cl.migration == nil && cl.departure == nil {
 		period *= 2
 	}
-	if due(&cl.nextCheck, n.Front.Now, period) {
+	if due(&cl.nextCheck, n.clients.Now, period) {
 		if tick := n.timers.tick; tick.Before(cl.nextCheck) { // so that an idle loop wakes once for both
 			cl.nextCheck = tick
 		}
-		n.tendDeparture()
+		n.stopWhenRelieved()
 		n.abandonUnlogged()
 		report := n.report()
-		cl.links.Report(report, report.IsNews(&cl.reported), n.Config.BusyDownAfter)
+		cl.links.Report(report, report.IsNews(&cl.reported), n.config.BusyDownAfter)
 		cl.reported = report
 	}
-	n.timers.within(cl.nextCheck.Sub(n.Front.Now))
+	n.timers.within(cl.nextCheck.Sub(n.clients.Now))
 }
 
 func (n *node) report() topology.Report {
-	cl, files, usage := n.cluster, n.hub.Store, n.Engine.Usage()
+	cl, st := n.cluster, n.status.Collect()
 	r := topology.Report{
-		Member: cl.self, Outside: n.Config.OutsideAddr, HTTPPort: n.Config.HTTPPort, Loading: files.Loading, Keys: usage.Keys, Memory: usage.Memory,
-		Libraries: usage.Libraries, Zone: n.Config.Zone, Stopping: n.stopping(), Yielded: uint64(cl.yield), MaxMemory: n.Config.MaxMemory,
+		Member: cl.self, Outside: n.config.OutsideAddr, HTTPPort: n.config.HTTPPort, Zone: n.config.Zone,
+		Stopping: n.stopping(), Yielded: uint64(cl.yield), Closed: n.access.Restricted(),
 	}
-	r.Closed = n.closed()
+	st.Describe(&r)
 	cl.tenure.Describe(&r)
 	conditions := n.conditions()
 	r.Committed, r.Logs = cl.gate.Committed(&conditions), conditions.Logs
-	if files.Progress.Err != nil {
-		r.DiskFault = files.Progress.Err.Error()
-	}
-	if n.hub.History.ID != "" {
-		r.Position = n.Engine.Log.Stamp(n.hub.History).Position()
-	}
 	if cl.current != nil {
 		r.MapVersion = cl.current.Version
 	}
-	if cl.side != nil {
-		r.Migration = cl.side.State()
+	if cl.migration != nil {
+		r.Migration = cl.migration.State()
 	}
 	switch {
 	case n.leading:
-		r.InSyncRequest = topology.InSyncRequest(cl.gate.Step(peers.Now(), n.Engine.Log.End()))
-		r.Refusal = n.refusal(usage.Memory)
-	case !files.Loading:
+		r.InSyncRequest = topology.InSyncRequest(cl.gate.Step(peers.Now(), n.engine.Log.End()))
+		r.Refusal = n.refusal(st.Usage.Memory)
+	case !st.Files.Loading:
 		var wait time.Duration
 		r.Standing, wait = shard.Standing(cl.current, cl.shard, cl.promise, peers.Now())
 		if wait > 0 {
-			cl.nextCheck = n.Front.Now.Add(min(wait, cl.checkEvery()))
+			cl.nextCheck = n.clients.Now.Add(min(wait, cl.checkEvery()))
 		}
 	}
 	if r.Standing != 0 {
@@ -93,12 +87,12 @@ func (n *node) report() topology.Report {
 
 // refusal says why a primary that takes so much memory refuses writes, or returns "".
 func (n *node) refusal(memory int64) string {
-	switch cfg := n.Config; {
-	case cfg.MaxMemory > 0 && memory > cfg.MaxMemory && n.Engine.Memory().OutOfMemory:
+	switch cfg := n.config; {
+	case cfg.MaxMemory > 0 && memory > cfg.MaxMemory && n.engine.Memory().OutOfMemory:
 		return "its primary is over maxmemory, and can evict nothing; raise that, delete keys, or add a shard"
-	case n.door.unsavable:
+	case n.admission.unsavable:
 		return "its primary cannot save a snapshot (stop-writes-on-bgsave-error); its log says why"
-	case n.door.tooFew && len(n.cluster.shard.InSync) <= cfg.MinReplicasToWrite:
+	case n.admission.tooFew && len(n.cluster.shard.InSync) <= cfg.MinReplicasToWrite:
 		return "it has fewer replicas in sync than min-replicas-to-write"
 	}
 	return ""

@@ -71,7 +71,7 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer lock.Close()
-	listeners, err := listen.Listen(config.Bind, config.Port, keepAlive)
+	listeners, err := listen.On(config.Bind, config.Port, keepAlive)
 	if err != nil {
 		return err
 	}

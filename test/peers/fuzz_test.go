@@ -21,7 +21,6 @@ import (
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node"
-	"github.com/slotkv/slotkv/internal/node/peers"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel"
 	"github.com/slotkv/slotkv/test/harness"
@@ -196,7 +195,7 @@ func FuzzNode(f *testing.F) {
 		if _, err := conn.Write(w.Buf); err != nil { // the node has hung up over an unsound map
 			_, conn = conn.Close(), nil
 		}
-		hello := fmt.Sprintln(peers.CmdHello, "c", self.ID, "b b 1", s.version)
+		hello := fmt.Sprintln(topology.CmdHello, "c", self.ID, "b b 1", s.version)
 		tell(t, server, peerLines(strings.ReplaceAll(lines, "$HELLO", hello))+"\nCLUSTER SHARDS\nCLUSTER NODES\nCLUSTER SLOTS\nINFO")
 	})
 }

@@ -1,18 +1,13 @@
-// Package clients serves connections on the loop: it reads and batches their requests for the engine,
-// and holds their replies, in order, until the commit gate lets them go.
 package clients
 
 import (
 	"net"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node/clients/iothread"
 	"github.com/slotkv/slotkv/internal/platform/netpoll"
-	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -35,71 +30,36 @@ type Client struct {
 	// Needed is how much of the log the replies so far have depended on.
 	Needed replication.Offset
 
-	front    *Front
+	server   *Server
 	socket   netpoll.Socket
 	interest netpoll.Interest
-	line     *iothread.Line // if another thread reads and writes the socket
+	threaded *iothread.Conn // if another thread reads and writes the socket
 
-	parser resp.Parser
-	room   int    // for the next read
-	stash  []byte // input that has not been executed
-	input  []byte // during a read: all such input, here or in the shared buffer,
-	done   int    // of which this much has been executed
+	parser   resp.Parser
+	room     int    // for the next read
+	queryBuf []byte // input that has not been executed
+	input    []byte // during a read: all such input, here or in the shared buffer,
+	done     int    // of which this much has been executed
 
 	sent, released, seen int
 	holds                []hold
-	charged              int64 // to the Front's budget
+	charged              int64 // to the Server's budget
 	growsTo              int   // the capacity that its output is about to have
 	overSoftSince        time.Time
 
 	heldSince time.Time // when the next request was first held
 
-	place   Place
-	halt    halt
-	wasHeld bool
-	touched bool // is in the Front's list of that name; likewise the next two
-	waiting bool
-	resumes bool
-	borrows bool // its output buffer is to go to the spares
-	corked  bool // another goroutine is writing to the socket
-	deaf    bool // it is held with so much input that no more is read
-	ended   bool // the peer will send no more
-	closed  bool
-}
-
-// A Profile is what is known of a client, or what it has said of itself.
-type Profile struct {
-	ID                        int64
-	Addr, LocalAddr           string
-	Outside                   bool // it came in on the outside listener
-	Name, LibName, LibVersion string
-	ReadOnly                  bool // it accepts stale reads from a replica
-	NoEvict                   bool // maxmemory-clients does not apply
-	Since, Active             time.Time
-	Peer                      *Peer  // what another node has said of itself
-	Capabilities              string // the letters of CLIENT CAPA
-
-	User          *acl.User // nil if it is exempt from all rules
-	Authenticated bool
-	Barred        bool // by protected mode, unless it proves the cluster's secret
-	Challenge     trust.Challenge
-	Monitor       bool
-
-	BytesIn, BytesOut, Commands int64
-}
-
-// A Peer is a node at the other end of a connection.
-type Peer struct {
-	Member topology.Member   // zero outside a cluster
-	Epoch  replication.Epoch // in which it takes this node for its primary
-	Vetted uint64            // the version of the map by which its messages were last let in
-	Host   string
-	Port   int
-	Native bool // it is slotkv
-	Marks  bool // it takes a snapshot that ends with a mark
-	Mute   bool // it has sent SYNC, so it expects no status line and need not acknowledge
-	// SnapshotOnly says that it wants no log after the snapshot, and NoKeys that it wants only the function libraries.
-	SnapshotOnly, NoKeys bool
+	quota      Quota
+	halt       halt
+	wasHeld    bool
+	touched    bool // is in the Server's list of that name; likewise the next two
+	waiting    bool
+	resumes    bool
+	borrows    bool // its output buffer is to go to the pool
+	corked     bool // another goroutine is writing to the socket
+	readPaused bool // it is held with so much input that no more is read
+	ended      bool // the peer will send no more
+	closed     bool
 }
 
 // A halt is why a client's requests are not being executed.
@@ -122,11 +82,14 @@ func Of(s *engine.Session) *Client {
 	return c
 }
 
+// Now returns when the current turn of the loop began.
+func (c *Client) Now() time.Time { return c.server.Now }
+
 // Socket returns the number of the client's socket.
 func (c *Client) Socket() int { return int(c.socket) }
 
 // Buffered returns the bytes of input that wait to be executed, and of output that wait to be sent.
-func (c *Client) Buffered() (input, output int) { return len(c.stash), c.pending() }
+func (c *Client) Buffered() (input, output int) { return len(c.queryBuf), c.pending() }
 
 func (c *Client) pending() int { return len(c.Session.Reply.Buf) - c.sent }
 
@@ -138,13 +101,13 @@ func (c *Client) HeldFor() time.Duration {
 	if !c.wasHeld {
 		return 0
 	}
-	return c.front.Now.Sub(c.heldSince)
+	return c.server.Now.Sub(c.heldSince)
 }
 
 // Unauthenticated reports whether the client must authenticate before it does anything else.
 func (c *Client) Unauthenticated() bool { return c.parser.Unauthenticated }
 
-// SetUnauthenticated says whether that is so. A stranger has tiny limits on its requests and buffers.
+// SetUnauthenticated says whether that is so. Such a client has tiny limits on its requests and buffers.
 func (c *Client) SetUnauthenticated(is bool) { c.parser.Unauthenticated = is }
 
 // listens reports whether the client gets any amount of output that it has not asked for.
@@ -167,14 +130,14 @@ func (c *Client) Delay() { c.halt = delayed }
 func (c *Client) Hold() {
 	if c.halt != held {
 		c.halt = held
-		c.front.held = append(c.front.held, c)
+		c.server.held = append(c.server.held, c)
 	}
 }
 
 // Resume sends what has been written to the session outside a command, and goes on with its requests.
 func (c *Client) Resume() {
 	if c.halt == suspended || c.halt == delayed {
-		c.front.resume(c)
+		c.server.resume(c)
 	}
 	c.Touch()
 }
@@ -183,7 +146,7 @@ func (c *Client) Resume() {
 func (c *Client) Touch() {
 	if !c.touched && !c.closed {
 		c.touched = true
-		c.front.touched = append(c.front.touched, c)
+		c.server.touched = append(c.server.touched, c)
 	}
 }
 
@@ -199,22 +162,31 @@ func (c *Client) Finish() {
 	c.Touch()
 }
 
+// Kick ends a connection because of a command of self, which may be nil. That client first gets its reply.
+func (c *Client) Kick(self *Client) {
+	if c == self {
+		c.Finish()
+	} else {
+		c.Close()
+	}
+}
+
 // Close ends the connection now.
 func (c *Client) Close() {
 	if c.closed {
 		return
 	}
-	f := c.front
+	srv := c.server
 	c.watch(0)
 	c.closed, c.halt = true, closing
-	if c.line != nil {
-		c.line.Close()
+	if c.threaded != nil {
+		c.threaded.Close()
 	} else {
 		c.socket.Close()
 	}
-	f.bySocket[c.socket] = nil
-	f.counts[c.place]--
-	f.dead = append(f.dead, c) // the engine may be in the middle of its command
+	srv.bySocket[c.socket] = nil
+	srv.counts[c.quota]--
+	srv.dead = append(srv.dead, c) // the engine may be in the middle of its command
 	if c.OnClose != nil {
 		c.OnClose()
 	}
@@ -224,8 +196,8 @@ func (c *Client) Close() {
 // through which another goroutine can write instead.
 func (c *Client) Cork() (unsent []byte, conn net.Conn, err error) {
 	unsent, c.Session.Reply.Buf = c.Session.Reply.Buf[c.sent:], nil
-	if c.line != nil {
-		unsent = append(c.line.TakeBack(), unsent...)
+	if c.threaded != nil {
+		unsent = append(c.threaded.TakeBack(), unsent...)
 	}
 	c.sent, c.released, c.seen, c.holds, c.corked = 0, 0, 0, nil, true
 	conn, err = c.socket.Share()
@@ -248,31 +220,31 @@ func (c *Client) Uncork() {
 }
 
 func (c *Client) countInput(n int) {
-	c.front.Stats.BytesIn += int64(n)
-	c.Active, c.BytesIn = c.front.Now, c.BytesIn+int64(n)
+	c.server.Stats.BytesIn += int64(n)
+	c.Active, c.BytesIn = c.server.Now, c.BytesIn+int64(n)
 }
 
 func (c *Client) countOutput(n int) {
-	c.front.Stats.BytesOut += int64(n)
+	c.server.Stats.BytesOut += int64(n)
 	c.BytesOut += int64(n)
 }
 
 func (c *Client) watch(now netpoll.Interest) bool {
 	was := c.interest
 	c.interest = now
-	return c.front.poller.Watch(c.socket, was, now) == nil
+	return c.server.poller.Watch(c.socket, was, now) == nil
 }
 
-// setDeaf stops reading the connection, so that its sender has to wait, or goes on.
-func (c *Client) setDeaf(deaf bool) {
-	if deaf == c.deaf || c.closed {
+// pauseReading stops reading the connection, so that its sender has to wait, or goes on.
+func (c *Client) pauseReading(paused bool) {
+	if paused == c.readPaused || c.closed {
 		return
 	}
-	c.deaf = deaf
-	if c.line != nil {
-		c.line.SetDeaf(deaf)
+	c.readPaused = paused
+	if c.threaded != nil {
+		c.threaded.PauseReading(paused)
 	} else {
-		c.want(netpoll.Readable, !deaf && !c.ended)
+		c.want(netpoll.Readable, !paused && !c.ended)
 	}
 }
 
@@ -281,7 +253,7 @@ func (c *Client) want(what netpoll.Interest, on bool) {
 	if on {
 		now |= what
 	}
-	if now != c.interest && c.line == nil && !c.watch(now) {
+	if now != c.interest && c.threaded == nil && !c.watch(now) {
 		c.Close()
 	}
 }

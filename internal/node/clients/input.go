@@ -22,38 +22,38 @@ const (
 )
 
 // take makes input the client's, until the next drain.
-func (f *Front) take(c *Client, input []byte) {
+func (srv *Server) take(c *Client, input []byte) {
 	c.input, c.done = input, 0
-	f.reading = append(f.reading, c)
-	f.lend(c)
+	srv.reading = append(srv.reading, c)
+	srv.lend(c)
 }
 
-// parse adds the requests of a client's input to the batch. A relay may have parsed the first.
-func (f *Front) parse(c *Client, parsed []iothread.Request) {
+// parse adds the requests of a client's input to the batch. An I/O thread may have parsed the first.
+func (srv *Server) parse(c *Client, parsed []iothread.Request) {
 	input := c.input
 	if c.Consume != nil {
-		f.execute()
+		srv.execute()
 		if !c.closed && c.halt != held {
 			c.done = c.Consume(input)
 		}
 		return
 	}
-	c.parser.MaxBulk = f.config.MaxBulk
+	c.parser.MaxBulk = srv.config.MaxBulk
 	large := cap(input) > bulk.Large
-	for at := f.batchParsed(c, parsed); c.halt == running && at < len(input); {
-		args, size, err := c.parser.Next(input[at:], f.args)
+	for at := srv.batchParsed(c, parsed); c.halt == running && at < len(input); {
+		args, size, err := c.parser.Next(input[at:], srv.args)
 		if size == 0 && err == nil {
 			return
 		}
 		at += size
-		if len(args) > len(f.args) {
-			f.batch = append(f.batch, engine.Request{Session: c.Session, Args: args[len(f.args):], Frame: input[at-size : at]})
-			f.args, f.ends, f.large = args, append(f.ends, at), f.large || large
-			if len(f.batch) < batchSize && !c.parser.Unauthenticated { // AUTH lifts the limits for the very next request
+		if len(args) > len(srv.args) {
+			srv.batch = append(srv.batch, engine.Request{Session: c.Session, Args: args[len(srv.args):], Frame: input[at-size : at]})
+			srv.args, srv.ends, srv.large = args, append(srv.ends, at), srv.large || large
+			if len(srv.batch) < batchSize && !c.parser.Unauthenticated { // AUTH lifts the limits for the very next request
 				continue
 			}
 		}
-		f.execute()
+		srv.execute()
 		switch {
 		case c.halt != running:
 		case err != nil:
@@ -61,47 +61,47 @@ func (f *Front) parse(c *Client, parsed []iothread.Request) {
 			c.Finish()
 		case at > turnInput:
 			c.done = at
-			f.resume(c)
+			srv.resume(c)
 		default:
 			c.done = at
 		}
 	}
 }
 
-func (f *Front) execute() {
-	if len(f.batch) == 0 {
+func (srv *Server) execute() {
+	if len(srv.batch) == 0 {
 		return
 	}
-	f.engine.SetTime(time.Now())
-	f.engine.Prepare(f.batch)
-	for i := range f.batch {
-		request := &f.batch[i]
-		if c := Of(request.Session); c.halt == running && f.run(c, request) {
-			c.done = f.ends[i]
+	srv.engine.SetTime(time.Now())
+	srv.engine.Prepare(srv.batch)
+	for i := range srv.batch {
+		request := &srv.batch[i]
+		if c := Of(request.Session); c.halt == running && srv.run(c, request) {
+			c.done = srv.ends[i]
 		}
 	}
-	if f.large { // or they would keep a large buffer alive
-		clear(f.batch)
-		clear(f.args)
+	if srv.large { // or they would keep a large buffer alive
+		clear(srv.batch)
+		clear(srv.args)
 	}
-	f.batch, f.ends, f.args, f.large = f.batch[:0], f.ends[:0], f.args[:0], false
-	if cap(f.args) > keptArgs {
-		f.args = nil
-		clear(f.batch[:cap(f.batch)])
+	srv.batch, srv.ends, srv.args, srv.large = srv.batch[:0], srv.ends[:0], srv.args[:0], false
+	if cap(srv.args) > keptArgs {
+		srv.args = nil
+		clear(srv.batch[:cap(srv.batch)])
 	}
 }
 
 // run reports whether the request was executed.
-func (f *Front) run(c *Client, request *engine.Request) bool {
+func (srv *Server) run(c *Client, request *engine.Request) bool {
 	if request.Frame[0] != '*' && isHTTP(request.Args[0]) {
-		f.log.Warn("closed a connection that spoke HTTP, as a web page attacking this port would", "client", c.Addr)
+		srv.log.Warn("closed a connection that spoke HTTP, as a web page attacking this port would", "client", c.Addr)
 		c.Close()
 		return false
 	}
-	if muted := c.Mute != 0; muted && !f.executeMuted(c, request) || !muted && !f.engine.Execute(request) {
-		c.halt, f.held = held, append(f.held, c)
+	if muted := c.Mute != 0; muted && !srv.executeMuted(c, request) || !muted && !srv.engine.Execute(request) {
+		c.halt, srv.held = held, append(srv.held, c)
 		if !c.wasHeld {
-			c.wasHeld, c.heldSince = true, f.Now
+			c.wasHeld, c.heldSince = true, srv.Now
 		}
 		return false
 	}
@@ -111,26 +111,26 @@ func (f *Front) run(c *Client, request *engine.Request) bool {
 		if c.Session.Blocked() {
 			c.halt = blocked
 		} else if c.pending() > scarcePending && !c.Trusted {
-			f.throttle(c)
+			srv.throttle(c)
 		}
 	}
 	return true
 }
 
 // executeMuted drops a request's reply, but not the messages and invalidations that come with it.
-func (f *Front) executeMuted(c *Client, request *engine.Request) bool {
+func (srv *Server) executeMuted(c *Client, request *engine.Request) bool {
 	s := c.Session
 	mark := s.Reply.Mark()
-	s.Pushes = &f.pushes
-	executed := f.engine.Execute(request)
+	s.Pushes = &srv.pushes
+	executed := srv.engine.Execute(request)
 	if executed && c.Mute != 0 {
 		s.Reply.Rewind(mark)
 		if c.Mute > 0 {
 			c.Mute--
 		}
 	}
-	s.Reply.Raw(f.pushes.Buf)
-	s.Pushes, f.pushes = nil, resp.Writer{}
+	s.Reply.Raw(srv.pushes.Buf)
+	s.Pushes, srv.pushes = nil, resp.Writer{}
 	return executed
 }
 
@@ -139,37 +139,37 @@ func isHTTP(name []byte) bool {
 }
 
 // drain executes the batch and frees the shared buffer.
-func (f *Front) drain() {
-	f.execute()
-	for _, c := range f.reading {
-		f.stash(c)
-		f.charge(c)
+func (srv *Server) drain() {
+	srv.execute()
+	for _, c := range srv.reading {
+		srv.keepRest(c)
+		srv.charge(c)
 		c.Touch()
 	}
-	f.reading, f.filled = f.reading[:0], 0
+	srv.reading, srv.filled = srv.reading[:0], 0
 }
 
-// stash keeps the input that has not been executed.
-func (f *Front) stash(c *Client) {
+// keepRest keeps the input that has not been executed.
+func (srv *Server) keepRest(c *Client) {
 	rest := c.input[c.done:]
-	switch own := len(c.stash) > 0 && &c.stash[0] == &c.input[0]; {
+	switch own := len(c.queryBuf) > 0 && &c.queryBuf[0] == &c.input[0]; {
 	case c.halt == closing:
-		c.stash = nil
+		c.queryBuf = nil
 	case own && len(rest) > smallInput && (c.done <= bulk.Large || len(rest) > c.done): // or it would keep a large buffer alive
-		c.stash = rest
-	case len(c.input) > turnInput || cap(c.stash) > turnInput:
-		c.stash = bulk.Append(nil, rest)
+		c.queryBuf = rest
+	case len(c.input) > turnInput || cap(c.queryBuf) > turnInput:
+		c.queryBuf = bulk.Append(nil, rest)
 	default:
-		c.stash = append(c.stash[:0], rest...)
+		c.queryBuf = append(c.queryBuf[:0], rest...)
 	}
 	c.input = nil
 	if c.halt != running {
 		c.parser.Reset() // it may have run ahead
 	}
-	c.setDeaf(c.halt == held && len(c.stash) >= heldInput)
-	if int64(len(c.stash)) > f.config.QueryBufferLimit && !c.Trusted || len(c.stash) > unauthenticatedBuffer && c.Unauthenticated() {
-		f.log.Warn("closed a client that is over client-query-buffer-limit", "client", c.Addr)
-		f.Stats.OverInputLimit++
+	c.pauseReading(c.halt == held && len(c.queryBuf) >= heldInput)
+	if int64(len(c.queryBuf)) > srv.config.QueryBufferLimit && !c.Trusted || len(c.queryBuf) > unauthenticatedBuffer && c.Unauthenticated() {
+		srv.log.Warn("closed a client that is over client-query-buffer-limit", "client", c.Addr)
+		srv.Stats.OverInputLimit++
 		c.Close()
 	}
 }

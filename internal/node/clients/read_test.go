@@ -16,14 +16,14 @@ func TestARequestOfManyLargeArgumentsIsCopiedLittle(t *testing.T) {
 	}
 	var c Client
 	copied := 0
-	for len(c.stash) < len(request.Buf) {
-		had := cap(c.stash)
-		c.growStash(stashRead)
-		if cap(c.stash) != had {
-			copied += len(c.stash)
+	for len(c.queryBuf) < len(request.Buf) {
+		had := cap(c.queryBuf)
+		c.growQueryBuf(queryBufRead)
+		if cap(c.queryBuf) != had {
+			copied += len(c.queryBuf)
 		}
-		rest := request.Buf[len(c.stash):]
-		c.stash = append(c.stash, rest[:min(len(rest), stashRead)]...)
+		rest := request.Buf[len(c.queryBuf):]
+		c.queryBuf = append(c.queryBuf, rest[:min(len(rest), queryBufRead)]...)
 	}
 	if copied > 6*len(request.Buf) {
 		t.Errorf("%d bytes were copied for a request of %d", copied, len(request.Buf))

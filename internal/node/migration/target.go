@@ -9,30 +9,31 @@ import (
 
 	"github.com/slotkv/slotkv/internal/cluster/shard"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/rdb"
-	"github.com/slotkv/slotkv/internal/loop"
 	"github.com/slotkv/slotkv/internal/node/clients"
 	"github.com/slotkv/slotkv/internal/node/peers"
 	"github.com/slotkv/slotkv/internal/node/persistence"
 	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // A Target pulls the slots into its own log, so that its replicas and its AOF get them too.
 type Target struct {
 	attempt
-	durable shard.Durable
-	room    int64 // when it began
-	cancel  context.CancelFunc
-	loader  *persistence.Loader
-	paced   []paced
-	client  *clients.Client
+	TargetOptions
+	room   int64 // when it began
+	cancel context.CancelFunc
+	loader *persistence.Loader
+	paced  []paced
+	client *clients.Client
 
 	steps   int64              // batches of the snapshot, and turns spent waiting for a snapshot
 	applied replication.Offset // of the slots' log
 	marker  string             // the option of a REPLCONF that has just been applied
-	files   bool               // its value was Filed
+	files   bool               // its value was replicas.GetAckFiled
 	saving  bool               // it waits for a snapshot of its own
 }
 
@@ -43,41 +44,55 @@ type paced struct {
 	next func()
 }
 
+// TargetOptions are what a Target works with.
+type TargetOptions struct {
+	Engine  *engine.Engine
+	Clients *clients.Server
+	Shipper *persistence.Shipper
+	Store   *persistence.Store
+	Config  *config.Config
+	Mailbox *netpoll.Mailbox
+
+	Source  peers.Target
+	Durable shard.Durable
+}
+
 // NewTarget drops what the node holds of the slots, and starts to pull them.
-func NewTarget(ctx context.Context, env *loop.Env, hub *replicas.Hub, a topology.Attempt, mode topology.Mode, source peers.Target, durable shard.Durable) *Target {
+func NewTarget(ctx context.Context, a topology.Attempt, mode topology.Mode, o TargetOptions) *Target {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &Target{attempt: newAttempt(env, hub, a, mode), durable: durable, cancel: cancel}
-	env.Engine.Drop(a.Slots)
+	t := &Target{attempt: newAttempt(o.Engine, o.Store, a, mode), TargetOptions: o, cancel: cancel}
+	t.Engine.Drop(a.Slots)
 	t.room = t.roomLeft()
-	replayer := env.Engine.NewReplayer(engine.FromShard, t)
-	t.loader = persistence.NewLoader(env.Mailbox, replayer)
+	replayer := t.Engine.NewReplayer(engine.FromShard, t)
+	t.loader = persistence.NewLoader(t.Mailbox, replayer)
 	t.loader.Pace = func(next func()) {
 		t.steps++
-		t.paced = append(t.paced, paced{env.Engine.Log.End(), next})
+		t.paced = append(t.paced, paced{t.Engine.Log.End(), next})
 		t.checkRoom()
 	}
-	timeout := env.Config.ReplTimeout
+	timeout := t.Config.ReplTimeout
 	go func() {
-		if err := t.pull(ctx, source, timeout, replayer); err != nil {
-			env.Mailbox.Post(func() { t.Fail(err.Error()) })
+		if err := t.pull(ctx, timeout, replayer); err != nil {
+			t.Mailbox.Post(func() { t.Fail(err.Error()) })
 		}
 	}()
 	return t
 }
 
-func (t *Target) pull(ctx context.Context, source peers.Target, timeout time.Duration, replayer *engine.Replayer) error {
-	conn, err := peers.Dial(ctx, source, timeout)
+func (t *Target) pull(ctx context.Context, timeout time.Duration, replayer *engine.Replayer) error {
+	conn, err := peers.Dial(ctx, t.Source, timeout)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if _, err := conn.Ask(peers.CmdExport, strconv.FormatUint(uint64(t.ID), 10)); err != nil {
+	if _, err := conn.Ask(topology.CmdExport, strconv.FormatUint(uint64(t.ID), 10)); err != nil {
 		return err
 	}
 	if err := t.loadSnapshot(conn); err != nil {
 		return err
 	}
-	return conn.HandOver(ctx, t.env, func(client *clients.Client) {
+	raw, unread := conn.Release()
+	return t.Clients.TakeOver(ctx, raw, unread, func(client *clients.Client) {
 		t.client = client
 		client.OnClose = func() { t.Fail("the connection to the source broke") }
 		client.Consume = func(input []byte) int { return t.consume(replayer, input) }
@@ -98,7 +113,7 @@ func (t *Target) loadSnapshot(conn *peers.Conn) error {
 }
 
 func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
-	if len(input) > 0 && t.hub.Congested() {
+	if len(input) > 0 && t.Shipper.Congested() {
 		t.client.Hold()
 		return 0
 	}
@@ -110,7 +125,7 @@ func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 	t.applied += replication.Offset(used)
 	t.acknowledge()
 	t.checkRoom()
-	if t.marker != "" && t.sound() && t.Copying() {
+	if t.marker != "" && t.viable() && t.Copying() {
 		t.secure()
 	}
 	t.marker = ""
@@ -118,27 +133,27 @@ func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 }
 
 func (t *Target) acknowledge() {
-	filed, _ := t.Filed(t.durable)
-	replicas.Acknowledge(&t.client.Session.Reply, t.applied, filed, false)
+	filed, _ := t.Filed(t.Durable)
+	replicas.WriteAck(&t.client.Session.Reply, t.applied, filed, false)
 	t.client.Touch()
 }
 
 // Mark is for a REPLCONF in the log of a move.
 func (t *Target) Mark(option, value string) {
 	if option == File || option == Drained {
-		t.marker, t.files = option, option == File || value == Filed
+		t.marker, t.files = option, option == File || value == replicas.GetAckFiled
 	}
 }
 
 // secure has the in-sync set put what it holds of the slots on its disks.
 func (t *Target) secure() {
-	files := t.hub.Store
+	files := t.Store
 	if t.files {
-		t.env.Engine.Log.Note("REPLCONF", "GETACK", Filed)
+		t.Engine.Log.Note("REPLCONF", "GETACK", replicas.GetAckFiled)
 	} else {
-		t.env.Engine.Log.Note("REPLCONF", "GETACK", Synced)
+		t.Engine.Log.Note("REPLCONF", "GETACK", replicas.GetAckSynced)
 	}
-	end := t.hub.Ship().Offset
+	end := t.Shipper.Ship().Offset
 	if t.marker == File {
 		t.Asked(t.applied, end)
 	} else {
@@ -158,8 +173,8 @@ func (t *Target) secure() {
 }
 
 func (t *Target) roomLeft() int64 {
-	usage := t.env.Engine.Usage()
-	return topology.Room(usage.Memory-usage.SnapshotMemory, t.env.Config.MaxMemory)
+	usage := t.Engine.Usage()
+	return topology.Room(usage.Memory-usage.SnapshotMemory, t.Config.MaxMemory)
 }
 
 // checkRoom gives up, and frees what has come, before any key is evicted or any write refused for it.
@@ -167,27 +182,27 @@ func (t *Target) checkRoom() {
 	if !t.cache && t.Copying() && t.roomLeft() < 0 && t.hasKeys() {
 		t.Overflow(t.room)
 		t.End()
-		t.env.Engine.Drop(t.slots)
+		t.Engine.Drop(t.slots)
 	}
 }
 
-// Tend implements Side.
-func (t *Target) Tend() bool {
-	if !t.sound() {
+// Step implements Side.
+func (t *Target) Step() bool {
+	if !t.viable() {
 		t.End()
 		return false
 	}
-	for ; len(t.paced) > 0 && t.paced[0].end <= t.env.Engine.Log.Safe && !t.hub.Congested(); t.paced = t.paced[1:] {
+	for ; len(t.paced) > 0 && t.paced[0].end <= t.Engine.Log.Safe && !t.Shipper.Congested(); t.paced = t.paced[1:] {
 		t.paced[0].next()
 	}
 	if t.saving {
 		t.steps++
 	}
-	if _, news := t.Filed(t.durable); news {
+	if _, news := t.Filed(t.Durable); news {
 		t.acknowledge()
 	}
 	more := t.stepDigest()
-	t.Confirm(t.durable)
+	t.Confirm(t.Durable)
 	return more
 }
 

@@ -79,7 +79,7 @@ func (b *Bus) Publish(channel, message []byte) {
 	}
 	last := &b.chunks[len(b.chunks)-1]
 	w := resp.Writer{Buf: last.messages}
-	w.Bulks([]byte(CmdPublish), channel, message)
+	w.Bulks([]byte(topology.CmdPublish), channel, message)
 	last.messages = w.Buf
 	b.end = last.end()
 	b.trim()

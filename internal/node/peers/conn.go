@@ -1,5 +1,3 @@
-// Package peers holds what goroutines say to other nodes: handshakes, the transfer of a snapshot, the lease's
-// heartbeats, and published messages.
 package peers
 
 import (
@@ -19,24 +17,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/format/resp"
-	"github.com/slotkv/slotkv/internal/loop"
-	"github.com/slotkv/slotkv/internal/node/clients"
 	"github.com/slotkv/slotkv/pkg/replication"
-)
-
-// The commands that nodes send each other on the clients' port.
-const (
-	// CmdHello comes first: cluster id, the receiver's node id, the sender's node id and run id, the epoch
-	// in which the sender takes the receiver for its primary or 0, and the version of the sender's map.
-	// It is answered once the receiver has acted on a map as new.
-	CmdHello   = "slotkv.peer"
-	HelloArity = 7
-	// CmdLease turns the connection over to the primary's heartbeats.
-	CmdLease = "slotkv.lease"
-	// CmdExport asks for the snapshot and log of an attempt to move slots.
-	CmdExport = "slotkv.export"
-	// CmdPublish carries a channel and a message, and is not answered.
-	CmdPublish = "slotkv.publish"
 )
 
 const (
@@ -54,9 +35,9 @@ type Target struct {
 	Hello []string // nil outside a cluster
 }
 
-// TargetOf returns how self reaches another node of a map. See CmdHello for epoch.
+// TargetOf returns how self reaches another node of a map. See topology.CmdHello for epoch.
 func TargetOf(m *topology.Map, self topology.Member, id topology.NodeID, epoch replication.Epoch) Target {
-	t := Target{Hello: []string{CmdHello, m.Cluster, string(id), string(self.ID), string(self.Run), fmt.Sprint(epoch), fmt.Sprint(m.Version)}}
+	t := Target{Hello: []string{topology.CmdHello, m.Cluster, string(id), string(self.ID), string(self.Run), fmt.Sprint(epoch), fmt.Sprint(m.Version)}}
 	if node := m.Node(id); node != nil {
 		t.Addr = node.Addr
 	}
@@ -127,7 +108,7 @@ func (c *Conn) Write(p []byte) (int, error) {
 	return c.conn.Write(p)
 }
 
-// Close ends the connection, unless it has been handed over.
+// Close ends the connection, unless it has been released.
 func (c *Conn) Close() {
 	c.detach()
 	if !c.given.Load() {
@@ -232,26 +213,12 @@ func (c *Conn) KeepAlive() (stop func()) {
 	}
 }
 
-// HandOver ends the use of the Conn and has the loop call adopt with the same connection as a client, unless
-// ctx, which only the loop may cancel, has ended by then.
-func (c *Conn) HandOver(ctx context.Context, env *loop.Env, adopt func(*clients.Client)) error {
+// Release ends the use of the Conn, and returns its connection and the input that has been read ahead.
+func (c *Conn) Release() (conn net.Conn, unread []byte) {
 	c.detach()
 	c.given.Store(true)
-	unread, _ := c.in.Peek(c.in.Buffered())
-	arrival, err := clients.Arrive(c.conn)
-	if err != nil {
-		return err
-	}
-	return env.Mailbox.Call(func() error {
-		if ctx.Err() != nil {
-			arrival.Refuse()
-			return ctx.Err()
-		}
-		client := env.Front.Adopt(arrival, unread)
-		client.Trusted = true
-		adopt(client)
-		return nil
-	})
+	unread, _ = c.in.Peek(c.in.Buffered())
+	return c.conn, unread
 }
 
 // Retry calls try until ctx ends, with a pause between calls. It logs an error unless it repeats the last.
@@ -270,3 +237,7 @@ func Retry(ctx context.Context, pause time.Duration, log *slog.Logger, what stri
 		}
 	}
 }
+
+// AskForAnyType goes before PSYNC. Without it, a Valkey that has a value which Redis 7.2 lacks ends the
+// connection and gives no reason; with it, the value comes and the error names its key. Others refuse it.
+func (c *Conn) AskForAnyType() { _, _ = c.Ask("REPLCONF", "version", "9.0.0") }

@@ -44,7 +44,7 @@ type Folder struct {
 	Receipts []topology.Receipt
 
 	boot           string
-	maps, receipts *keeper
+	maps, receipts *fileWriter
 }
 
 // OpenFolder reads a member's folder. Close must follow.
@@ -55,7 +55,7 @@ func OpenFolder(disk datadir.Disk, dir string, identity Identity, log *slog.Logg
 	if err := errors.Join(readVersioned(mapPath, mapVersion, &last), readVersioned(receiptPath, receiptVersion, &left)); err != nil {
 		return nil, err
 	}
-	f := &Folder{Receipts: left.Receipts, boot: bootID(), maps: newKeeper(disk, mapPath, log), receipts: newKeeper(disk, receiptPath, log)}
+	f := &Folder{Receipts: left.Receipts, boot: bootID(), maps: newFileWriter(disk, mapPath, log), receipts: newFileWriter(disk, receiptPath, log)}
 	if last.Map != nil && last.Map.Cluster == identity.Cluster {
 		f.Seen = last.Map.ID()
 	}
@@ -100,8 +100,8 @@ func (f *Folder) Close() {
 	f.receipts.close()
 }
 
-// A keeper keeps the latest of some values in a file.
-type keeper struct {
+// A fileWriter keeps the latest of some values in a file.
+type fileWriter struct {
 	disk    datadir.Disk
 	path    string
 	log     *slog.Logger
@@ -114,14 +114,14 @@ type job struct {
 	done  func() // if it is set, no file is better than the old one
 }
 
-func newKeeper(disk datadir.Disk, path string, log *slog.Logger) *keeper {
-	k := &keeper{disk: disk, path: path, log: log, jobs: make(chan job, 1)}
+func newFileWriter(disk datadir.Disk, path string, log *slog.Logger) *fileWriter {
+	k := &fileWriter{disk: disk, path: path, log: log, jobs: make(chan job, 1)}
 	k.running.Go(k.run)
 	return k
 }
 
 // keep replaces a job that has not been begun. Only one goroutine may call it.
-func (k *keeper) keep(j job) {
+func (k *fileWriter) keep(j job) {
 	select {
 	case <-k.jobs:
 	default:
@@ -129,12 +129,12 @@ func (k *keeper) keep(j job) {
 	k.jobs <- j
 }
 
-func (k *keeper) close() {
+func (k *fileWriter) close() {
 	close(k.jobs)
 	k.running.Wait()
 }
 
-func (k *keeper) run() {
+func (k *fileWriter) run() {
 	var last job
 	var retry <-chan time.Time
 	for {

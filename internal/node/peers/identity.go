@@ -1,4 +1,3 @@
-// Package peers makes a node part of a cluster: it keeps its identity, and its connections to the sentinels.
 package peers
 
 import (
@@ -55,4 +54,19 @@ func (id Identity) store(dir string) error {
 		return err
 	}
 	return datadir.WriteFile(filepath.Join(dir, identityFile), append(data, '\n'))
+}
+
+// CheckStandalone returns an error if a folder is a cluster member's. Started alone, the node would
+// serve stale data at the member's address, and take writes that are discarded when it joins again.
+func CheckStandalone(dir string) error {
+	path := filepath.Join(dir, identityFile)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	identity, err := LoadIdentity(dir)
+	if err != nil || identity.Cluster == "" {
+		return err
+	}
+	return fmt.Errorf("%s is the folder of a member of cluster %s: start it with --join and the sentinels' addresses. "+
+		"To serve its data as a standalone node, which cannot rejoin with it, delete %s", dir, identity.Cluster, path)
 }

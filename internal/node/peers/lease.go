@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -21,9 +22,9 @@ func Now() replication.Instant {
 	return time.Duration(t.Nano())
 }
 
-// Beat is the primary's side of a lease connection. It sends one heartbeat at a time, and calls answered
+// SendHeartbeats is the primary's side of a lease connection. It sends one heartbeat at a time, and calls answered
 // with the time at which it was sent. It returns when the connection fails.
-func Beat(c *Conn, lease time.Duration, answered func(sent replication.Instant)) {
+func SendHeartbeats(c *Conn, lease time.Duration, answered func(sent replication.Instant)) {
 	defer c.Close()
 	if _, err := c.Write([]byte("+OK\r\n")); err != nil {
 		return
@@ -39,14 +40,14 @@ func Beat(c *Conn, lease time.Duration, answered func(sent replication.Instant))
 	}
 }
 
-// Answer is the replica's side. It returns when the connection fails or the promise's term has ended.
-func Answer(ctx context.Context, primary Target, timeout time.Duration, promise *replication.Promise, term uint64) error {
+// AnswerHeartbeats is the replica's side. It returns when the connection fails or the promise's term has ended.
+func AnswerHeartbeats(ctx context.Context, primary Target, timeout time.Duration, promise *replication.Promise, term uint64) error {
 	c, err := Dial(ctx, primary, timeout)
 	if err != nil {
 		return err
 	}
 	defer c.Close()
-	if _, err := c.Ask(CmdLease); err != nil {
+	if _, err := c.Ask(topology.CmdLease); err != nil {
 		return err
 	}
 	for {

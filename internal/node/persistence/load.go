@@ -19,8 +19,8 @@ import (
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
-// Hooks are called on the loop around the loading of data.
-type Hooks struct {
+// LoadHooks are called on the loop around the loading of data.
+type LoadHooks struct {
 	// Before may refuse, and otherwise must stop whatever uses the present data.
 	Before func() error
 	// After gets the position of the data that the engine now holds, before the AOF goes on from there.
@@ -30,24 +30,24 @@ type Hooks struct {
 // loading is one replacement of the engine's data, as its goroutine sees it.
 type loading struct {
 	*Store
-	hooks  Hooks
+	hooks  LoadHooks
 	cfg    config.Config
 	log    *aof.Log
 	loader *Loader
 	since  time.Time
 }
 
-func (s *Store) beginLoading(hooks Hooks) (*loading, error) {
+func (s *Store) beginLoading(hooks LoadHooks) (*loading, error) {
 	l := &loading{Store: s, hooks: hooks, since: time.Now()}
 	var stopped <-chan struct{}
-	err := s.env.Mailbox.Call(func() error {
+	err := s.mailbox.Call(func() error {
 		if err := hooks.Before(); err != nil {
 			return err
 		}
 		s.Loading, stopped = true, s.cancel()
-		s.env.Engine.Clear()
-		l.cfg, l.log = *s.env.Config, s.aof
-		l.loader = NewLoader(s.env.Mailbox, s.env.Engine.NewReplayer(engine.FromFile, nil))
+		s.engine.Clear()
+		l.cfg, l.log = *s.config, s.aof
+		l.loader = NewLoader(s.mailbox, s.engine.NewReplayer(engine.FromFile, nil))
 		return nil
 	})
 	if err != nil {
@@ -58,12 +58,12 @@ func (s *Store) beginLoading(hooks Hooks) (*loading, error) {
 }
 
 func (l *loading) end(at replication.Stamp, open func() error) error {
-	return l.env.Mailbox.Call(func() error {
+	return l.mailbox.Call(func() error {
 		if at.DB >= config.MaxDatabases {
 			return fmt.Errorf("the log has selected database %d, and there are only %d", at.DB, config.MaxDatabases)
 		}
-		usage := l.env.Engine.Usage()
-		l.env.Log.Info("data loaded", "keys", usage.Keys, "took", time.Since(l.since).Round(time.Millisecond))
+		usage := l.engine.Usage()
+		l.logger.Info("data loaded", "keys", usage.Keys, "took", time.Since(l.since).Round(time.Millisecond))
 		if err := open(); err != nil {
 			return err
 		}
@@ -76,13 +76,13 @@ func (l *loading) end(at replication.Stamp, open func() error) error {
 
 // Load replaces the engine's data with what is on disk: the newer of the AOF and the dump.
 // It is for a goroutine, and the node cannot go on after an error.
-func (s *Store) Load(hooks Hooks) error {
+func (s *Store) Load(hooks LoadHooks) error {
 	l, err := s.beginLoading(hooks)
 	if err != nil {
 		return err
 	}
 	if l.log != nil {
-		if err := s.env.Mailbox.Call(s.StopAOF); err != nil {
+		if err := s.mailbox.Call(s.StopAOF); err != nil {
 			return err
 		}
 	}
@@ -130,9 +130,9 @@ func (l *loading) loadNewest() (at replication.Stamp, logged bool, err error) {
 
 func (l *loading) loadAOF() (replication.Stamp, error) {
 	if !l.cfg.AppendOnly {
-		l.env.Log.Warn("appendonly is no, but the AOF has the newest data: loading it")
+		l.logger.Warn("appendonly is no, but the AOF has the newest data: loading it")
 	}
-	at, _, err := aof.Load(l.options(&l.cfg), l.loader.Emit, func(text string) { l.env.Log.Warn(text) })
+	at, _, err := aof.Load(l.options(&l.cfg), l.loader.Emit, func(text string) { l.logger.Warn(text) })
 	if err = cmp.Or(err, l.loader.Finish()); err != nil {
 		return at, fmt.Errorf("loading the AOF: %w", err)
 	}
@@ -146,7 +146,7 @@ func (l *loading) retireAOF(chosen choice) error {
 	}
 	aside, err := aof.SetAside(l.options(&l.cfg))
 	if err == nil {
-		l.env.Log.Warn("the snapshot is newer than the AOF, and was loaded; the AOF is set aside until you delete it", "folder", aside)
+		l.logger.Warn("the snapshot is newer than the AOF, and was loaded; the AOF is set aside until you delete it", "folder", aside)
 	}
 	return err
 }
@@ -191,14 +191,14 @@ var ErrEmptied = errors.New("the new data could not be loaded")
 const reloadPause = 100 * time.Millisecond
 
 // Reload is Load for a node that is running. It outlasts the fault of the disk that may have made it necessary.
-func (s *Store) Reload(hooks Hooks) error {
+func (s *Store) Reload(hooks LoadHooks) error {
 	for first := true; ; first = false {
 		err := s.Load(hooks)
 		if _, ofDisk := errors.AsType[syscall.Errno](err); !ofDisk {
 			return err
 		}
 		if first {
-			s.env.Log.Error("the data cannot be loaded again; trying until it can", "error", err)
+			s.logger.Error("the data cannot be loaded again; trying until it can", "error", err)
 		}
 		time.Sleep(reloadPause)
 	}
@@ -206,8 +206,8 @@ func (s *Store) Reload(hooks Hooks) error {
 
 // Replace makes a snapshot, which stands at the given position, the node's data in memory and on disk. The old
 // data stays until the snapshot has arrived whole in dir. It is for a goroutine.
-func (s *Store) Replace(dir string, snapshot io.Reader, at replication.Stamp, hooks Hooks) error {
-	temp, err := s.env.Disk.CreateTemp(dir)
+func (s *Store) Replace(dir string, snapshot io.Reader, at replication.Stamp, hooks LoadHooks) error {
+	temp, err := s.disk.CreateTemp(dir)
 	if err != nil {
 		return err
 	}
@@ -253,16 +253,16 @@ func (l *loading) install(snapshot *datadir.Temp, at replication.Stamp) error {
 		if err := l.log.Install(snapshot.Name(), at); err != nil {
 			return err
 		}
-		stale = l.env.Disk.FS().Remove(dumpPath(&l.cfg))
+		stale = l.disk.FS().Remove(dumpPath(&l.cfg))
 	} else {
 		if err := snapshot.Commit(dumpPath(&l.cfg)); err != nil { // The old files are only older than they would be anyway.
-			l.env.Log.Warn("the primary's data cannot be kept as the dump", "error", err)
+			l.logger.Warn("the primary's data cannot be kept as the dump", "error", err)
 			return nil
 		}
 		stale = aof.Remove(l.options(&l.cfg))
 	}
 	if stale != nil && !errors.Is(stale, fs.ErrNotExist) {
-		l.env.Log.Warn("a file from before the full resync cannot be removed", "error", stale)
+		l.logger.Warn("a file from before the full resync cannot be removed", "error", stale)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// The AOF and the feeds keep a large command of an import for as long as they are behind.
+// The AOF and the replicas' streams keep a large command of an import for as long as they are behind.
 func TestALoaderLeavesAloneWhatTheLogShares(t *testing.T) {
 	poller, err := netpoll.NewPoller()
 	must(t, err)

@@ -100,7 +100,7 @@ func (l *loading) newest() (choice, error) {
 			path, dump.written.Format(time.DateTime), options.Dir, written.Format(time.DateTime))
 	}
 	if chosen == useAOF && dump.written.After(written) && dump.at.Offset != log.at.Offset {
-		l.env.Log.Warn("the snapshot has older data than the AOF, and is not loaded; to go back to it, stop the node and move the AOF away",
+		l.logger.Warn("the snapshot has older data than the AOF, and is not loaded; to go back to it, stop the node and move the AOF away",
 			"snapshot", path, "aof", options.Dir)
 	}
 	return chosen, nil

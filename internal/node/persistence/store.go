@@ -1,16 +1,17 @@
-// Package persistence keeps a node's data on disk: it loads it at the start, feeds the AOF, and decides when
-// to save and to rewrite.
 package persistence
 
 import (
+	"log/slog"
 	"math"
 	"path/filepath"
 	"runtime"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/aof"
-	"github.com/slotkv/slotkv/internal/loop"
+	"github.com/slotkv/slotkv/internal/platform/datadir"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -23,8 +24,12 @@ type Store struct {
 	// Progress is the AOF's, as of the last Poll.
 	Progress aof.Progress
 
-	env       *loop.Env
-	snapshots *Scheduler
+	engine    *engine.Engine
+	config    *config.Config
+	mailbox   *netpoll.Mailbox
+	disk      datadir.Disk
+	logger    *slog.Logger
+	snapshots *Snapshotter
 	aof       *aof.Log // nil while appendonly is off
 	woken     bool     // its writer was idle at an Append since the last Expedite
 
@@ -48,9 +53,24 @@ type Status struct {
 	RewriteWanted, Incomplete bool      // an incomplete AOF lacks its first rewrite
 }
 
-// New returns a Store that has loaded nothing.
-func New(env *loop.Env, scheduler *Scheduler) *Store {
-	return &Store{env: env, snapshots: scheduler, Status: Status{Loading: true, LastSave: time.Now(), SaveTook: -time.Second, RewriteTook: -time.Second}}
+// StoreOptions are what a Store works with.
+type StoreOptions struct {
+	Engine  *engine.Engine
+	Config  *config.Config // read whenever an option is needed
+	Shipper *Shipper
+	Mailbox *netpoll.Mailbox
+	Disk    datadir.Disk
+	Logger  *slog.Logger
+}
+
+// NewStore returns a Store that has loaded nothing, and makes it a sink of the log.
+func NewStore(o StoreOptions) *Store {
+	s := &Store{
+		Status: Status{Loading: true, LastSave: time.Now(), SaveTook: -time.Second, RewriteTook: -time.Second},
+		engine: o.Engine, config: o.Config, snapshots: o.Shipper.Snapshots, mailbox: o.Mailbox, disk: o.Disk, logger: o.Logger,
+	}
+	o.Shipper.AddSink(s)
+	return s
 }
 
 func dumpPath(cfg *config.Config) string { return filepath.Join(cfg.Dir, cfg.DBFilename) }
@@ -58,7 +78,7 @@ func dumpPath(cfg *config.Config) string { return filepath.Join(cfg.Dir, cfg.DBF
 func (s *Store) options(cfg *config.Config) aof.Options {
 	return aof.Options{
 		Dir: filepath.Join(cfg.Dir, cfg.AppendDirname), Name: cfg.AppendFilename,
-		Fsync: policy(cfg), Disk: s.env.Disk, Notify: s.env.Mailbox.Wake,
+		Fsync: policy(cfg), Disk: s.disk, Notify: s.mailbox.Wake,
 	}
 }
 
@@ -112,22 +132,22 @@ func (s *Store) Poll() {
 	was := s.Progress.Err
 	s.Progress = s.aof.Progress()
 	if s.Progress.Err != nil && was == nil {
-		s.env.Log.Error("the AOF cannot be written; writes are refused until it can", "error", s.Progress.Err)
+		s.logger.Error("the AOF cannot be written; writes are refused until it can", "error", s.Progress.Err)
 	} else if s.Progress.Err == nil && was != nil {
-		s.env.Log.Info("the AOF can be written again")
+		s.logger.Info("the AOF can be written again")
 	}
 }
 
 // Safe returns how much of the log is as far on its way to the disk as a reply requires.
 func (s *Store) Safe() replication.Offset {
-	if s.syncsAlways || s.env.Config.AppendFsync == config.FsyncAlways {
+	if s.syncsAlways || s.config.AppendFsync == config.FsyncAlways {
 		return s.Progress.Synced
 	}
 	return s.Progress.Written
 }
 
 // Unsaved returns the number of changes since the last save.
-func (s *Store) Unsaved() int64 { return s.env.Engine.Usage().Changes - s.savedAt }
+func (s *Store) Unsaved() int64 { return s.engine.Usage().Changes - s.savedAt }
 
 // Saving reports whether a save runs or waits for its turn.
 func (s *Store) Saving() bool { return !s.SaveSince.IsZero() || s.saveWanted != nil }
@@ -139,16 +159,16 @@ func (s *Store) Configure() {
 	case s.syncsAlways:
 		s.aof.SetFsync(aof.Always)
 	default:
-		s.aof.SetFsync(policy(s.env.Config))
+		s.aof.SetFsync(policy(s.config))
 	}
 }
 
 // StartAOF starts a new AOF. The log must have been passed on up to at.
 func (s *Store) StartAOF(at replication.Stamp) (err error) {
 	defer s.Poll()
-	usage := s.env.Engine.Usage()
+	usage := s.engine.Usage()
 	empty := usage.Keys == 0 && usage.Libraries == 0
-	s.aof, err = aof.Create(s.options(s.env.Config), at, empty)
+	s.aof, err = aof.Create(s.options(s.config), at, empty)
 	if err == nil && !empty {
 		s.RewriteWanted, s.Incomplete = true, true
 	}
@@ -173,4 +193,27 @@ func (s *Store) StopAOF() error {
 func (s *Store) Close() error {
 	<-s.cancel()
 	return s.StopAOF()
+}
+
+// Saved returns the offset of the last snapshot of the present data that this run has written, or 0.
+func (s *Store) Saved() replication.Offset { return s.savedTo }
+
+// Persist has the log so far put on the disk for good: it syncs the AOF or, without one, saves.
+func (s *Store) Persist() {
+	if s.Logs() {
+		s.RequestSync()
+	} else {
+		s.Save(func(error) {})
+	}
+}
+
+// KeepsFiles reports whether a restart would find any of the data.
+func (s *Store) KeepsFiles() bool { return s.Logs() || len(s.config.Save) > 0 || s.Saves > 0 }
+
+// SyncAlways makes the AOF sync each write whatever appendfsync says, or with false heed that again.
+func (s *Store) SyncAlways(on bool) {
+	if on != s.syncsAlways {
+		s.syncsAlways = on
+		s.Configure()
+	}
 }

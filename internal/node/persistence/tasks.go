@@ -14,22 +14,22 @@ const retryAfter = 5 * time.Second
 
 // A task writes a snapshot to a file. One runs at a time.
 type task struct {
-	job     Job
+	job     SnapshotJob
 	stopped chan struct{} // closed once it will not touch the disk again
 	begun   bool
 	end     func(error)
 }
 
 // start queues a task. At the moment of its snapshot, begin returns what its goroutine must do.
-func (s *Store) start(begin func(*Job, replication.Stamp) func() error, end func(error)) {
+func (s *Store) start(begin func(*SnapshotJob, replication.Stamp) func() error, end func(error)) {
 	t := &task{stopped: make(chan struct{}), end: end}
-	t.job = Job{Slots: slots.Full(), Begin: func(at replication.Stamp) {
+	t.job = SnapshotJob{Slots: slots.Full(), Begin: func(at replication.Stamp) {
 		t.begun = true
 		write := begin(&t.job, at)
 		go func() {
 			err := write()
 			close(t.stopped)
-			s.env.Mailbox.Post(func() { s.finish(t, err) })
+			s.mailbox.Post(func() { s.finish(t, err) })
 		}()
 	}}
 	s.task = t
@@ -75,7 +75,7 @@ func (s *Store) Tick(now time.Time) {
 	if s.task != nil || s.Loading {
 		return
 	}
-	if cfg := s.env.Config; now.Sub(s.lastFailed) > retryAfter {
+	if cfg := s.config; now.Sub(s.lastFailed) > retryAfter {
 		for _, rule := range cfg.Save {
 			if s.saveWanted == nil && now.Sub(s.LastSave) > rule.After && s.Unsaved() >= rule.Changes {
 				s.saveWanted = []func(error){func(error) {}}
@@ -99,14 +99,14 @@ func (s *Store) next() {
 }
 
 func (s *Store) startSave() {
-	dir, path, waiting := s.env.Config.Dir, dumpPath(s.env.Config), s.saveWanted
+	dir, path, waiting := s.config.Dir, dumpPath(s.config), s.saveWanted
 	var changes int64
 	var offset replication.Offset
 	s.SaveSince, s.saveWanted = time.Now(), nil
-	s.start(func(job *Job, at replication.Stamp) func() error {
-		changes, offset = s.env.Engine.Usage().Changes, at.Offset
+	s.start(func(job *SnapshotJob, at replication.Stamp) func() error {
+		changes, offset = s.engine.Usage().Changes, at.Offset
 		return func() error {
-			temp, err := s.env.Disk.CreateTemp(dir)
+			temp, err := s.disk.CreateTemp(dir)
 			if err != nil {
 				return err
 			}
@@ -129,7 +129,7 @@ func (s *Store) startSave() {
 
 func (s *Store) startRewrite() {
 	s.RewriteSince, s.RewriteWanted = time.Now(), false
-	s.start(func(job *Job, at replication.Stamp) func() error {
+	s.start(func(job *SnapshotJob, at replication.Stamp) func() error {
 		rewrite := s.aof.BeginRewrite(at)
 		return func() error {
 			if err := job.Seal(rewrite); err != nil {
@@ -156,9 +156,9 @@ func (s *Store) report(what string, err error, since *time.Time, took *time.Dura
 	}
 	*took, *outcome = elapsed, err
 	if err != nil {
-		s.env.Log.Error(what+" failed", "error", err)
+		s.logger.Error(what+" failed", "error", err)
 	} else {
-		s.env.Log.Info(what+" done", "took", elapsed.Round(time.Millisecond))
+		s.logger.Info(what+" done", "took", elapsed.Round(time.Millisecond))
 	}
 	return err == nil
 }

@@ -10,14 +10,14 @@ import (
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
-// A manner is how a receiver differs from a node of slotkv.
-type manner struct {
+// capabilities say how a receiver differs from a node of slotkv.
+type capabilities struct {
 	sized        bool // it must be told a snapshot's size first
-	mute         bool // it gets no status line, and may never acknowledge
+	legacy       bool // it gets no status line, and may never acknowledge
 	snapshotOnly bool
 }
 
-func sendMarked(w io.Writer, job *persistence.Job) error {
+func sendMarked(w io.Writer, job *persistence.SnapshotJob) error {
 	mark := replication.NewID()
 	if _, err := io.WriteString(w, "$EOF:"+mark+"\r\n"); err != nil {
 		return err
@@ -30,7 +30,7 @@ func sendMarked(w io.Writer, job *persistence.Job) error {
 }
 
 // sendSized collects the snapshot in a file in dir, to learn its size.
-func sendSized(w io.Writer, job *persistence.Job, dir string) error {
+func sendSized(w io.Writer, job *persistence.SnapshotJob, dir string) error {
 	file, err := datadir.CreateTemp(dir)
 	if err != nil {
 		return err

@@ -30,9 +30,9 @@ func Usage() (objects, resident int64) {
 	return int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64() - samples[2].Value.Uint64())
 }
 
-// Tend gives garbage back to the system until ctx ends. With GOGC set, it leaves
+// Limit gives garbage back to the system until ctx ends. With GOGC set, it leaves
 // the pace of collections to that.
-func Tend(ctx context.Context) {
+func Limit(ctx context.Context) {
 	growth, rest := smallGrowth, period
 	for {
 		select {

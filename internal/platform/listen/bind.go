@@ -1,4 +1,5 @@
-// Package listen opens the listeners that the bind option names.
+// Package listen opens the listeners that the bind option names, and bounds the connections that have yet to
+// show who they are.
 package listen
 
 import (
@@ -13,9 +14,9 @@ import (
 	"time"
 )
 
-// Listen listens on a port at each address. "*" is any IPv4 address and "::*" any IPv6 one. An address
+// On listens on a port at each address. "*" is any IPv4 address and "::*" any IPv6 one. An address
 // that starts with "-" is passed over if this host lacks it. A keepAlive of 0 sends no probes.
-func Listen(addrs []string, port int, keepAlive time.Duration) (listeners []net.Listener, err error) {
+func On(addrs []string, port int, keepAlive time.Duration) (listeners []net.Listener, err error) {
 	config := net.ListenConfig{KeepAlive: keepAlive}
 	if keepAlive == 0 {
 		config.KeepAlive = -1

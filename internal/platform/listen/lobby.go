@@ -1,8 +1,3 @@
-// Package listen bounds the connections that have yet to show who they are.
-//
-// A server cannot tell a peer from a client before it has read from the connection, so it must accept more
-// than it has room for. If newcomers had to wait for a free place, idle connections could keep peers out.
-// In a full Lobby a newcomer instead takes the place of one that has had its chance.
 package listen
 
 import (
@@ -19,7 +14,11 @@ import (
 
 const retryEvery = time.Millisecond
 
-// A Lobby has Size places. Any goroutine may use it.
+// A Lobby has Size places for connections that have yet to show who they are. Any goroutine may use it.
+//
+// A server cannot tell a peer from a client before it has read from the connection, so it must accept more
+// than it has room for. If newcomers had to wait for a free place, idle connections could keep peers out.
+// In a full Lobby a newcomer instead takes the place of one that has had its chance.
 type Lobby struct {
 	Size int
 	// A connection keeps its place for at least Silent, and once it has sent something for at least Talking.

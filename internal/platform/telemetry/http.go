@@ -58,7 +58,7 @@ func Serve(o Options, source Source) (stop func(), err error) {
 	if o.Port == 0 {
 		return func() {}, nil
 	}
-	listeners, err := listen.Listen(o.Bind, o.Port, 0)
+	listeners, err := listen.On(o.Bind, o.Port, 0)
 	if err != nil {
 		return nil, fmt.Errorf("http-port: %w", err)
 	}

@@ -1,0 +1,149 @@
+package node
+
+import (
+	"time"
+
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	errLoading     engine.Error = "LOADING slotkv is loading the dataset in memory"
+	errReadOnly    engine.Error = "READONLY You can't write against a read only replica."
+	errNoReplicas  engine.Error = "NOREPLICAS Not enough good replicas to write."
+	errClusterDown engine.Error = "CLUSTERDOWN The cluster is down"
+	errPrimaryDown engine.Error = "MASTERDOWN No primary is known to be serving"
+	errUnserved    engine.Error = "CLUSTERDOWN Hash slot not served"
+
+	// goodReplicaLag is how recently a standalone primary's replica must have acknowledged to count for
+	// min-replicas-to-write.
+	goodReplicaLag = 10 * time.Second
+)
+
+// An admission decides which commands may run. updateAdmission derives it from the node's state.
+type admission struct {
+	open    bool      // any command may run in the slots being served
+	serving slots.Set // the slots that this node is the primary of, and has not paused
+
+	leased       bool
+	leaseChanged time.Time
+	diskFault    bool
+	unsavable    bool // snapshots fail, and nothing else keeps the data
+	tooFew       bool // replicas
+	closing      bool
+	congested    bool // writes wait until the disk or a peer has caught up
+
+	pausedUntil time.Time // by CLIENT PAUSE; zero if not
+	pausesReads bool
+}
+
+// updateAdmission must follow each change to what Admit looks at.
+func (n *node) updateAdmission() {
+	a := &n.admission
+	if n.clients.Now.After(a.pausedUntil) {
+		a.pausedUntil, a.pausesReads = time.Time{}, false
+	} else {
+		n.timers.tick = n.clients.Now.Add(min(n.timers.tick.Sub(n.clients.Now), a.pausedUntil.Sub(n.clients.Now)))
+	}
+	a.diskFault = n.store.Progress.Err != nil
+	a.unsavable = n.store.SaveErr != nil && n.config.StopWritesUnsaved && len(n.config.Save) > 0 && !n.store.Logs()
+	a.tooFew = n.goodReplicas() < n.config.MinReplicasToWrite
+
+	owned, paused := slots.Full(), slots.Set{}
+	if n.cluster != nil {
+		owned, paused = n.cluster.slots()
+	}
+	a.serving = owned.Without(paused)
+	if !n.leading {
+		a.serving = slots.Set{}
+	}
+	// A write must be able to delete a dead key that is in its way, so none is admitted where keys do not expire.
+	expirable, frozen := a.serving, a.diskFault || a.closing || !a.pausedUntil.IsZero() || n.handingOver()
+	if frozen {
+		expirable = slots.Set{}
+	}
+	n.engine.SetSlots(expirable, slots.Full().Without(owned))
+	a.open = n.leading && a.leased && !frozen && !a.tooFew && !a.unsavable && !a.congested
+	n.clients.Retry()
+}
+
+// pileUp is for a turn whose commands have logged so much that the rest must wait for the next.
+func (n *node) pileUp() { n.admission.congested, n.admission.open = true, false }
+
+// checkCongestion must follow the shipping of the log.
+func (n *node) checkCongestion() {
+	cl := n.cluster
+	congested := n.shipper.Congested() || cl != nil && cl.migration != nil && cl.migration.Congested()
+	if congested != n.admission.congested {
+		n.admission.congested = congested
+		n.updateAdmission()
+	}
+	if congested && !n.store.Congested() { // Only the AOF wakes the loop when it has got on.
+		n.timers.within(time.Millisecond)
+	}
+}
+
+func (n *node) goodReplicas() (good int) {
+	if n.cluster != nil && n.leading {
+		_, good = n.cluster.gate.Counted()
+		return good
+	}
+	for _, r := range n.replicas.All {
+		if r.Online && n.clients.Now.Sub(r.AckedAt) <= goodReplicaLag {
+			good++
+		}
+	}
+	return good
+}
+
+// Admit implements engine.Host.
+func (n *node) Admit(s *engine.Session, d engine.Demand) error {
+	if n.admission.open && !d.Flushes && (!d.Keyed || n.admission.serving.Has(d.Slot)) {
+		return nil
+	}
+	c, writes := clients.Of(s), d.Flags&engine.Write != 0
+	data := writes || d.Flags&engine.ReadOnly != 0
+	if n.cluster != nil && (data || d.Keyed || (n.leading || !n.sharded()) && d.Flags&engine.Publishes != 0) {
+		if err := n.route(c, d); err != nil {
+			return err
+		}
+	}
+	a := &n.admission
+	switch {
+	case n.store.Loading && (data || d.Flags&engine.Loading == 0):
+		return errLoading
+	case n.cluster == nil && !n.leading && n.link == nil && data: // it has loaded, and is about to take its role
+		return engine.ErrHold
+	case writes && !n.leading:
+		return errReadOnly
+	case writes && a.diskFault:
+		return engine.Errorf("MISCONF Errors writing to the AOF file: %v", n.store.Progress.Err)
+	case writes && a.unsavable && n.store.SaveErr != nil:
+		return engine.Errorf("MISCONF Writes are refused until a snapshot succeeds (stop-writes-on-bgsave-error): %v", n.store.SaveErr)
+	case writes && a.tooFew:
+		return errNoReplicas
+	case a.congested && d.Flags&(engine.Write|engine.Publishes) != 0,
+		a.closing && (data || d.Flags&engine.Publishes != 0),
+		!a.pausedUntil.IsZero() && c.Peer == nil && (a.pausesReads || writes || d.Flags&engine.Publishes != 0):
+		return engine.ErrHold
+	}
+	return nil
+}
+
+// Pause implements commands.Control.
+func (n *node) Pause(until time.Time, reads bool) {
+	a := &n.admission
+	if until.After(a.pausedUntil) {
+		a.pausedUntil = until
+	}
+	a.pausesReads = a.pausesReads || reads
+	a.open = false
+	n.mailbox.Post(n.updateAdmission) // not now: the rest of a transaction may need to expire keys
+}
+
+// Unpause implements commands.Control.
+func (n *node) Unpause() {
+	n.admission.pausedUntil = time.Time{}
+	n.updateAdmission()
+}

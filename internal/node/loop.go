@@ -1,0 +1,131 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/node/commands"
+	"github.com/slotkv/slotkv/internal/platform/goheap"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+// pingEvery is how often a standalone primary shows its replicas that it is alive.
+const pingEvery = 10 * time.Second
+
+type timers struct {
+	wait               time.Duration // for the next turn, at most
+	tick, second, ping time.Time     // when each is next due
+
+	// A node rests if no command has run since the last tick, and no key can expire. It then ticks half as
+	// often, since waking up is most of what an idle node does.
+	resting  bool
+	commands int64 // at the last tick
+}
+
+// within makes the next turn come no later than after d.
+func (t *timers) within(d time.Duration) { t.wait = min(t.wait, d) }
+
+func due(next *time.Time, now time.Time, period time.Duration) bool {
+	if now.Before(*next) {
+		return false
+	}
+	*next = now.Add(period)
+	return true
+}
+
+// loop loads the data and takes turns until the node has stopped. The end of ctx asks it to.
+func (n *node) loop(ctx context.Context) error {
+	go n.load()
+	go goheap.Limit(n.ctx)
+	forget := context.AfterFunc(ctx, func() {
+		n.mailbox.Post(func() { n.Shutdown(nil, commands.Shutdown{}, func() {}) })
+	})
+	defer forget()
+	for !n.stopped {
+		n.turn()
+	}
+	return n.failure
+}
+
+// turn is one pass of the loop: read, execute, pass the log on, answer, and do a slice of background work.
+func (n *node) turn() {
+	events := n.mailbox.Wait(n.poller, n.timers.wait)
+	now := time.Now()
+	n.clients.Now = now
+	n.engine.SetTime(now)
+
+	n.clients.Serve(events)
+	if n.stopped { // perhaps in the middle of a script, whose changes must go nowhere
+		return
+	}
+	n.acceptor.AcceptReady(events)
+	n.mailbox.Run()
+	n.timers.wait = n.engine.TimeOut()
+	n.periodic(now)
+	n.flush()
+
+	logged := n.engine.Log.End()
+	expiring, evicting, reclaiming := n.engine.Expire(), n.engine.Evict(), n.engine.Reclaim()
+	n.timers.within(n.shipper.Snapshots.Step(now))
+	if expiring || evicting || reclaiming || n.engine.Log.End() != logged || n.clients.Busy() {
+		n.timers.within(0)
+	}
+}
+
+func (n *node) periodic(now time.Time) {
+	if period := time.Second / time.Duration(n.config.Hz); due(&n.timers.tick, now, period) {
+		t, commands := &n.timers, n.engine.Stats.Commands
+		t.resting, t.commands = commands == t.commands && n.engine.Usage().Deadlines == 0, commands
+		if t.resting {
+			t.tick = t.tick.Add(period)
+		}
+		n.engine.Tick(period)
+		n.store.Tick(now)
+		n.updateAdmission()
+	}
+	n.timers.within(n.timers.tick.Sub(now))
+	if !due(&n.timers.second, now, time.Second) {
+		return
+	}
+	n.clients.Sweep()
+	n.status.Sample(now)
+	if n.cluster != nil {
+		n.dropStrays()
+	} else if len(n.replicas.All) > 0 && due(&n.timers.ping, now, min(pingEvery, n.config.ReplTimeout/3)) {
+		n.engine.Log.Note("PING")
+	}
+}
+
+// flush passes the log on, and sends the replies that the gate releases.
+func (n *node) flush() {
+	n.shipper.Ship()
+	if n.leading && n.config.IOThreads == 1 { // with more, the loop is bound to its thread
+		n.store.Expedite()
+	}
+	n.store.Poll()
+	n.replicas.Advance()
+	if n.link != nil {
+		n.link.Acknowledge()
+	}
+	gate := n.gate()
+	n.engine.Log.Safe = gate.Safe
+	if n.cluster != nil {
+		n.stepCluster()
+	}
+	n.checkCongestion()
+	n.timers.within(n.waiters.Answer(n.clients.Now, n.leading))
+	if gate.Leased != n.admission.leased || (n.store.Progress.Err != nil) != n.admission.diskFault {
+		if n.admission.leased && !gate.Leased { // another node may take over, whose writes this one would not see
+			n.engine.Invalidate(slots.Full())
+		}
+		n.admission.leased, n.admission.leaseChanged = gate.Leased, n.clients.Now
+		n.updateAdmission()
+	}
+	n.clients.Flush(gate)
+	if n.cluster != nil {
+		n.serveGate()
+	}
+	if !gate.Leased && n.clients.Now.Sub(n.admission.leaseChanged) > n.cluster.patience() {
+		n.clients.CloseUnreleased()
+	}
+}

@@ -1,0 +1,170 @@
+package persistence
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+	"github.com/slotkv/slotkv/internal/node/persistence/spool"
+	"github.com/slotkv/slotkv/internal/platform/bulk"
+	"github.com/slotkv/slotkv/pkg/replication"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	// A snapshot for a file waits with aheadOfDisk unwritten, which a spool keeps in memory. One for a peer waits
+	// only while its spool is congested.
+	aheadOfDisk = 2 << 20
+	// Writes wait while a snapshot's copies take the node past maxmemory by more than both of these.
+	overBytes = 16 << 20
+	overShare = 8
+
+	// A snapshot whose copies exceed both of these gets hurriedSteps of each turn.
+	hurryBytes   = 1 << 20
+	hurryShare   = 32 // of the node's memory
+	hurriedSteps = 8
+)
+
+// ErrCancelled ends a snapshot that is no longer wanted.
+var ErrCancelled = errors.New("the snapshot was cancelled")
+
+// A SnapshotJob asks for a snapshot.
+type SnapshotJob struct {
+	Slots slots.Set
+	// ForPeer lets the snapshot run ahead of its reader, by spilling to disk.
+	ForPeer bool
+	// Begin is called at the moment of the snapshot, when the log so far has been passed on.
+	Begin func(replication.Stamp)
+
+	out *spool.Spool
+}
+
+func (j *SnapshotJob) isAhead() bool {
+	congested, _ := j.out.Congested()
+	return congested || !j.ForPeer && j.out.Len() > aheadOfDisk
+}
+
+// Seal writes the snapshot as a whole RDB file, and returns when it is complete. It is for a goroutine.
+func (j *SnapshotJob) Seal(w io.Writer) error {
+	sealer := rdb.NewSealer(w)
+	if err := Drain(sealer, j.out); err != nil {
+		return err
+	}
+	return sealer.Close()
+}
+
+// Drain copies a spool to its end.
+func Drain(w io.Writer, from *spool.Spool) error {
+	for {
+		chunk, err := from.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			_, err = w.Write(chunk)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// A Snapshotter runs jobs in order. Only the loop may use it.
+type Snapshotter struct {
+	engine  *engine.Engine
+	config  *config.Config
+	logger  *slog.Logger
+	shipper *Shipper
+
+	queue    []*SnapshotJob
+	running  *SnapshotJob // nil once cancelled
+	snapshot *keyspace.Snapshot
+	steps    int64
+	stall    spool.Stall
+}
+
+// Add queues a job, which must be cancelled if its reader gives up.
+func (s *Snapshotter) Add(j *SnapshotJob) {
+	j.out = spool.New(s.config.Dir, s.config.SpoolLimit)
+	s.queue = append(s.queue, j)
+}
+
+// Congested reports whether the running snapshot keeps so many copies that writes must wait for it.
+func (s *Snapshotter) Congested() bool {
+	limit := s.config.MaxMemory
+	if s.snapshot == nil || limit == 0 {
+		return false
+	}
+	usage := s.engine.Usage()
+	return usage.Memory > max(limit, usage.Memory-usage.SnapshotMemory)+max(overBytes, limit/overShare)
+}
+
+// Cancel ends a job in whatever state it is.
+func (s *Snapshotter) Cancel(j *SnapshotJob) { s.abort(j, ErrCancelled) }
+
+func (s *Snapshotter) abort(j *SnapshotJob, why error) {
+	j.out.Abort(why)
+	s.queue = slices.DeleteFunc(s.queue, func(other *SnapshotJob) bool { return other == j })
+	if s.running == j {
+		s.running = nil
+		s.snapshot.Abandon()
+	}
+}
+
+// Step does a slice of work, and returns how long the next may wait.
+func (s *Snapshotter) Step(now time.Time) time.Duration {
+	if s.snapshot == nil {
+		if len(s.queue) == 0 {
+			return time.Hour
+		}
+		j, of := s.queue[0], s.shipper.Ship().History
+		s.queue = slices.Delete(s.queue, 0, 1)
+		s.running, s.snapshot = j, s.engine.Snapshot(j.Slots, of)
+		j.Begin(s.engine.Log.Stamp(of))
+	}
+	if s.stall.TooLong(now, s.running != nil && s.Congested(), s.steps) {
+		s.logger.Warn("gave up a snapshot, since the disk stands still and its copies of changed data fill the memory")
+		s.abort(s.running, fmt.Errorf("%w, since the disk stood still", ErrCancelled))
+	}
+	steps := 1
+	if u := s.engine.Usage(); u.SnapshotMemory > max(hurryBytes, u.Memory/hurryShare) {
+		steps = hurriedSteps
+	}
+	for ; steps > 0 && s.snapshot != nil; steps-- {
+		if j := s.running; j != nil && j.isAhead() {
+			return time.Millisecond
+		}
+		s.advance()
+	}
+	return 0
+}
+
+func (s *Snapshotter) advance() {
+	s.steps++
+	chunk, more := s.snapshot.Step()
+	if s.running != nil {
+		for piece := range slices.Chunk(chunk, bulk.Large) { // The chunk is written over, so the spool must copy.
+			s.running.out.Write(piece)
+		}
+		if !more {
+			s.running.out.CloseWrite()
+		}
+	}
+	if !more {
+		s.running, s.snapshot = nil, nil
+	}
+}
+
+// Close ends the running snapshot, so that the engine can be closed.
+func (s *Snapshotter) Close() {
+	if s.snapshot != nil {
+		s.snapshot.Close()
+	}
+}

@@ -1,0 +1,291 @@
+package replicas
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/node/persistence"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
+	"github.com/slotkv/slotkv/pkg/replication"
+)
+
+const ackEvery = time.Second // if there is nothing new to acknowledge
+
+// A LinkState is how far a PrimaryLink has got, in the words of ROLE.
+type LinkState string
+
+// The states.
+const (
+	Connecting LinkState = "connect"
+	Syncing    LinkState = "sync"
+	Connected  LinkState = "connected"
+)
+
+// LinkOptions say whom a PrimaryLink follows, and what it works with.
+type LinkOptions struct {
+	Engine  *engine.Engine
+	Clients *clients.Server
+	Shipper *persistence.Shipper
+	Store   *persistence.Store
+	Config  *config.Config
+	Mailbox *netpoll.Mailbox
+	Logger  *slog.Logger
+
+	Primary peers.Target
+	Pause   time.Duration         // between tries
+	Port    int                   // that this node announces
+	Hooks   persistence.LoadHooks // around a full resync
+	Fatal   func(error)           // called, off the loop, if the node has lost its data and cannot load it again
+}
+
+// A PrimaryLink keeps a replica's data the same as its primary's. A goroutine connects and takes in a snapshot if
+// need be; the loop applies the log. Only the loop may use a PrimaryLink.
+type PrimaryLink struct {
+	LinkOptions
+	State     LinkState
+	DownSince time.Time
+
+	cancel context.CancelFunc
+	client *clients.Client // while connected
+
+	acked, synced replication.Offset
+	ackedAt       time.Time
+	syncWanted    bool
+	saveWanted    bool
+}
+
+// Follow begins to follow a primary. The engine's log must be off.
+func Follow(ctx context.Context, options LinkOptions) *PrimaryLink {
+	ctx, cancel := context.WithCancel(ctx)
+	l := &PrimaryLink{LinkOptions: options, State: Connecting, DownSince: time.Now(), cancel: cancel}
+	timeout, dir := l.Config.ReplTimeout, l.Config.Dir
+	go peers.Retry(ctx, options.Pause, l.Logger.With("primary", options.Primary.Addr), "cannot follow the primary", func() error {
+		defer l.Mailbox.Post(func() { l.State = Connecting })
+		return l.connect(ctx, dir, timeout)
+	})
+	return l
+}
+
+// Stop ends the link. The node must not be loading.
+func (l *PrimaryLink) Stop() {
+	l.cancel()
+	l.Disconnect()
+}
+
+// Client returns the connection to the primary, or nil.
+func (l *PrimaryLink) Client() *clients.Client { return l.client }
+
+// connect returns when the connection has ended.
+func (l *PrimaryLink) connect(ctx context.Context, dir string, timeout time.Duration) error {
+	conn, err := peers.Dial(ctx, l.Primary, timeout)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	next, full, err := l.negotiate(conn)
+	if err != nil {
+		return err
+	}
+	if full {
+		if err := l.resync(ctx, conn, dir, next); err != nil {
+			return err
+		}
+	}
+	ended := make(chan struct{})
+	raw, unread := conn.Release()
+	err = l.Clients.TakeOver(ctx, raw, unread, func(client *clients.Client) {
+		l.Logger.Info("following the primary", "primary", l.Primary.Addr, "resumed", !full)
+		l.Shipper.Adopt(next.History)
+		l.stream(client, ended)
+	})
+	if err == nil {
+		select {
+		case <-ended:
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+// negotiate returns the primary's history and, if a snapshot follows, its position.
+func (l *PrimaryLink) negotiate(conn *peers.Conn) (next replication.Stamp, full bool, err error) {
+	var own replication.Stamp
+	err = l.Mailbox.Call(func() error {
+		own = l.Shipper.Ship()
+		return nil
+	})
+	if err != nil {
+		return next, false, err
+	}
+	if _, err := conn.Ask("REPLCONF", "listening-port", strconv.Itoa(l.Port), "capa", "eof", "capa", "psync2", "capa", "slotkv"); err != nil {
+		return next, false, err
+	}
+	if l.Primary.Hello == nil {
+		conn.AskForAnyType()
+	}
+	request := []string{"PSYNC", "?", "-1"}
+	if id, _ := own.At(own.Offset); id != "" {
+		request[1], request[2] = id, strconv.FormatInt(int64(own.Offset+1), 10)
+	}
+	answer, err := conn.Ask(request...)
+	if err != nil {
+		return next, false, err
+	}
+	return parseAnswer(answer, own)
+}
+
+// parseAnswer reads "CONTINUE id" or "FULLRESYNC id offset", to which slotkv adds a whole stamp.
+func parseAnswer(answer string, own replication.Stamp) (next replication.Stamp, full bool, err error) {
+	redis, stamp, native := strings.Cut(answer, " id=")
+	words := strings.Fields(redis)
+	full = len(words) == 3 && words[0] == "FULLRESYNC"
+	resumes := len(words) == 2 && words[0] == "CONTINUE" && own.ID != ""
+	switch {
+	case !full && !resumes || !replication.IsID(words[1]):
+		err = fmt.Errorf("the primary answered PSYNC with %.200q", answer)
+	case native:
+		next, err = replication.ParseStamp("id=" + stamp)
+	case full:
+		next, err = replication.ParseStamp(fmt.Sprintf("id=%s epoch=0 prev=- prev-epoch=0 fork=0 offset=%s db=0", words[1], words[2]))
+	case words[1] == own.ID:
+		next = own
+	default:
+		next.History = own.Branch(0, own.Offset)
+		next.ID = words[1]
+	}
+	return next, full, err
+}
+
+func (l *PrimaryLink) resync(ctx context.Context, conn *peers.Conn, dir string, at replication.Stamp) error {
+	defer conn.KeepAlive()()
+	l.Mailbox.Post(func() { l.State = Syncing })
+	snapshot, err := conn.Snapshot()
+	if err != nil {
+		return err
+	}
+	hooks := l.Hooks
+	hooks.Before = func() error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return l.Hooks.Before()
+	}
+	if err = l.Store.Replace(dir, snapshot, at, hooks); errors.Is(err, persistence.ErrEmptied) {
+		if err := l.Store.Reload(l.Hooks); err != nil {
+			l.Fatal(err)
+		}
+	}
+	return err
+}
+
+func (l *PrimaryLink) stream(client *clients.Client, ended chan struct{}) {
+	l.client, l.State, l.ackedAt = client, Connected, time.Time{}
+	client.SetLink(clients.Primary)
+	replayer := l.Engine.NewReplayer(engine.FromPrimary, nil)
+	client.Consume = func(input []byte) int {
+		if l.Shipper.Congested() {
+			client.Hold()
+			return 0
+		}
+		used, err := replayer.Apply(input)
+		if err != nil { // part of a batch may have been applied, so the data has no position any more
+			l.Logger.Error("the primary's log cannot be applied; asking for a full resync", "error", err)
+			l.Shipper.Adopt(replication.History{})
+			client.Close()
+		}
+		return used
+	}
+	client.OnClose = func() {
+		l.client, l.State, l.DownSince = nil, Connecting, time.Now()
+		close(ended)
+	}
+}
+
+// The values of the REPLCONF GETACK that a primary puts into its log.
+const (
+	GetAckApplied = "*"      // acknowledge at once
+	GetAckSynced  = "synced" // and sync the AOF, if there is one
+	GetAckFiled   = "filed"  // and sync the AOF or, without one, write a snapshot
+)
+
+// GetAck acts on a REPLCONF GETACK: the next Acknowledge sends, even if nothing is new.
+func (l *PrimaryLink) GetAck(value []byte) {
+	l.ackedAt = time.Time{}
+	l.syncWanted = l.syncWanted || engine.Is(value, GetAckSynced)
+	l.saveWanted = l.saveWanted || engine.Is(value, GetAckFiled)
+}
+
+// Acknowledge tells the primary what has been applied and passed on. It must be called in each turn.
+func (l *PrimaryLink) Acknowledge() {
+	if l.client == nil {
+		return
+	}
+	now, files := l.Clients.Now, l.Store
+	if l.Primary.Hello == nil && now.Sub(l.client.Active) > l.Config.ReplTimeout { // in a cluster, the lease tells
+		l.Logger.Warn("the primary has been silent for repl-timeout")
+		l.client.Close()
+		return
+	}
+	if l.syncWanted {
+		l.syncWanted = false
+		files.RequestSync()
+	}
+	if l.saveWanted {
+		l.saveWanted = false
+		files.Persist()
+	}
+	acked, synced := l.Engine.Log.End(), files.Progress.Synced
+	if l.Config.AppendFsync == config.FsyncAlways {
+		acked = min(acked, synced)
+	}
+	if !files.Logs() {
+		synced = 0
+		if l.Primary.Hello != nil {
+			synced = files.Saved()
+		}
+	}
+	if acked == l.acked && synced == l.synced && now.Sub(l.ackedAt) < ackEvery {
+		return
+	}
+	l.acked, l.synced, l.ackedAt = acked, synced, now
+	WriteAck(&l.client.Session.Reply, acked, synced, files.Logs())
+	l.client.Touch()
+}
+
+// WriteAck writes what a stream's receiver holds and what it has filed: synced if it logs, and otherwise saved.
+func WriteAck(w *resp.Writer, acked, filed replication.Offset, logs bool) {
+	if logs || filed > 0 {
+		w.Array(5)
+	} else {
+		w.Array(3)
+	}
+	w.String("REPLCONF")
+	w.String("ACK")
+	w.BulkInt(int64(acked))
+	switch {
+	case logs:
+		w.String("FACK")
+	case filed > 0:
+		w.String("SAVED")
+	default:
+		return
+	}
+	w.BulkInt(int64(filed))
+}
+
+// Disconnect ends the present connection, if there is one. Another is made.
+func (l *PrimaryLink) Disconnect() {
+	if l.client != nil {
+		l.client.Close()
+	}
+}
