@@ -53,7 +53,8 @@ func runNode(ctx context.Context, args []string) error {
 	}
 	out := os.Stdout
 	if cfg.LogFile != "" {
-		if out, err = os.OpenFile(cfg.LogFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644); err != nil {
+		out, err = os.OpenFile(cfg.LogFile, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o644)
+		if err != nil {
 			return err
 		}
 		defer out.Close()

@@ -1,6 +1,3 @@
-// Package replication holds the rules by which a primary and its replicas keep one log: what a replica
-// can resume from, whose acknowledgements a write waits for, and when a primary may serve. It also has
-// the replica's side of PSYNC, over any reader and writer. It opens no socket or file, and is given the time.
 package replication
 
 // A Backlog keeps the tail of the log so that a replica can resume after a short outage.
@@ -51,7 +48,8 @@ func (b *Backlog) Since(from Offset) (first, second []byte, ok bool) {
 	if from < b.start || from >= b.end {
 		return nil, nil, from == b.end
 	}
-	at, size := int(from%Offset(len(b.ring))), int(b.end-from)
+	at := int(from % Offset(len(b.ring)))
+	size := int(b.end - from)
 	first = b.ring[at:min(at+size, len(b.ring))]
 	return first, b.ring[:size-len(first)], true
 }

@@ -13,12 +13,12 @@ type Instant = time.Duration
 // sent at the given time. It allows for clocks whose rates differ by 5%.
 func LeaseEnd(sent Instant, lease time.Duration) Instant { return sent + lease - lease/20 }
 
-// A Promise is a replica's side of the lease: after answering a heartbeat, it will not stand for promotion
+// A Promise is a replica's side of the lease: after answering a heartbeat, it will not become a candidate
 // until a lease has passed. It is safe for concurrent use.
 type Promise struct {
 	mu       sync.Mutex
-	answered Instant
-	term     uint64
+	answered Instant // the latest heartbeat; never falls
+	term     uint64  // rises with each change of primary, so that a late heartbeat of the last one gets no answer
 }
 
 // NewPromise returns the promise of a process that has started now, and whose last run may have just answered.

@@ -16,7 +16,7 @@ type InSyncRequest[Member comparable] struct {
 // joinLag is how far behind a replica may be when writes start to wait for it.
 const joinLag = 1 << 20
 
-// A Quorum is a primary's account of its replicas during one epoch. It counts a replica, for the commit
+// A Quorum tracks a primary's replicas during one epoch. It counts a replica, for the commit
 // gate and for the lease, from before it asks for it to be in the in-sync set until no request that
 // named it can be granted any more. So whatever it has acknowledged, every member of the set holds.
 //
@@ -25,11 +25,11 @@ type Quorum[Member comparable] struct {
 	self       Member
 	lease      time.Duration
 	stallAfter time.Duration
-	version    uint64 // of the shard's record
-	inSync     []Member
+	version    uint64   // of the shard's record
+	inSync     []Member // as of that version
 	dismissed  []Member
 	replicas   []*replica[Member]
-	request    InSyncRequest[Member]
+	request    InSyncRequest[Member] // the last that Step made
 }
 
 type replica[Member comparable] struct {
@@ -41,7 +41,7 @@ type replica[Member comparable] struct {
 	filed    Offset // what its files hold for good
 	logs     bool   // they are an AOF, and not only a snapshot
 
-	counted bool
+	counted bool   // true whenever it is in the in-sync set, or a request that names it may still be granted
 	leaving bool   // it is counted, and no longer wanted
 	needs   Offset // it may be asked for once it has acknowledged this
 	namedAt uint64 // the newest version that a request with it has named
@@ -64,7 +64,7 @@ func (w *stopwatch) exceeds(fault bool, now Instant, limit time.Duration) bool {
 	return fault && now-w.since > limit
 }
 
-// NewQuorum returns the account of a primary that has just been promoted. A replica that answers
+// NewQuorum returns the Quorum of a primary that has just been promoted. A replica that answers
 // heartbeats, and acknowledges nothing for stallAfter, is dropped. Observe must follow.
 func NewQuorum[Member comparable](self Member, lease, stallAfter time.Duration) *Quorum[Member] {
 	return &Quorum[Member]{self: self, lease: lease, stallAfter: stallAfter}
@@ -82,7 +82,8 @@ func (q *Quorum[Member]) find(member Member) *replica[Member] {
 
 // Observe takes in the shard's record.
 func (q *Quorum[Member]) Observe(version uint64, inSync []Member) {
-	q.version, q.inSync = version, inSync
+	q.version = version
+	q.inSync = inSync
 	for _, member := range inSync {
 		if member != q.self {
 			q.find(member).counted = true
@@ -99,7 +100,9 @@ func (q *Quorum[Member]) Linked(member Member) { q.find(member).linked = true }
 // Unlinked says that a replica's stream has ended, or that it cannot resume.
 func (q *Quorum[Member]) Unlinked(member Member) {
 	r := q.find(member)
-	r.linked, r.hasAcked, r.leaving = false, false, r.counted
+	r.linked = false
+	r.hasAcked = false
+	r.leaving = r.counted
 }
 
 // Acked says how much of the log a replica holds.
@@ -108,13 +111,15 @@ func (q *Quorum[Member]) Acked(member Member, offset Offset) {
 	if offset > r.acked {
 		r.behind.running = false
 	}
-	r.acked, r.hasAcked = offset, true
+	r.acked = offset
+	r.hasAcked = true
 }
 
 // Filed says how much of the log a replica has synced to its AOF or, if it does not log, saved in a snapshot.
 func (q *Quorum[Member]) Filed(member Member, offset Offset, logs bool) {
 	r := q.find(member)
-	r.filed, r.logs = offset, logs
+	r.filed = offset
+	r.logs = logs
 }
 
 // HaveFiled reports whether the counted replicas that log, or with all every one, have filed up to an offset.
@@ -132,25 +137,27 @@ func (q *Quorum[Member]) Answered(member Member, sent Instant) {
 func (q *Quorum[Member]) Counts(member Member) bool { return q.find(member).counted }
 
 // Counted returns the number of counted replicas, and of those that are in the in-sync set and wanted there.
-func (q *Quorum[Member]) Counted() (counted, sound int) {
+func (q *Quorum[Member]) Counted() (counted, inSync int) {
 	for _, r := range q.replicas {
 		if r.counted {
 			counted++
 			if !r.leaving && slices.Contains(q.inSync, r.member) {
-				sound++
+				inSync++
 			}
 		}
 	}
-	return counted, sound
+	return counted, inSync
 }
 
 // Gate returns how much of a log that ends at end every counted replica holds, and until when they all
-// have promised not to stand for promotion.
+// have promised not to become candidates.
 func (q *Quorum[Member]) Gate(end Offset) (committed Offset, leaseEnd Instant) {
-	committed, leaseEnd = end, math.MaxInt64
+	committed = end
+	leaseEnd = math.MaxInt64
 	for _, r := range q.replicas {
 		if r.counted {
-			committed, leaseEnd = min(committed, r.acked), min(leaseEnd, r.leaseEnd)
+			committed = min(committed, r.acked)
+			leaseEnd = min(leaseEnd, r.leaseEnd)
 		}
 	}
 	return committed, leaseEnd
@@ -158,7 +165,8 @@ func (q *Quorum[Member]) Gate(end Offset) (committed Offset, leaseEnd Instant) {
 
 // Step decides whom to count, and returns the request to report, which is zero if there is none.
 func (q *Quorum[Member]) Step(now Instant, end Offset) InSyncRequest[Member] {
-	wanted, doubtful := []Member{q.self}, false
+	wanted := []Member{q.self}
+	doubtful := false
 	for _, r := range q.replicas {
 		q.review(r, now, end)
 		switch inSync := slices.Contains(q.inSync, r.member); {
@@ -183,6 +191,7 @@ func (q *Quorum[Member]) Step(now Instant, end Offset) InSyncRequest[Member] {
 	return q.request
 }
 
+// review starts to count a replica that has caught up, and marks one that is silent, stalled or dismissed as leaving.
 func (q *Quorum[Member]) review(r *replica[Member], now Instant, end Offset) {
 	present := r.linked && r.hasAcked && r.leaseEnd > now
 	patience := q.lease / 2
@@ -197,6 +206,7 @@ func (q *Quorum[Member]) review(r *replica[Member], now Instant, end Offset) {
 	case r.counted:
 		r.leaving = r.leaving || silent || stalled
 	case present && !stalled && end-r.acked <= joinLag:
-		r.counted, r.needs = true, end
+		r.counted = true
+		r.needs = end
 	}
 }

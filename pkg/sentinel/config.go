@@ -75,8 +75,11 @@ func (c Config) withDefaults() Config {
 	if c.lookup == nil {
 		c.lookup = net.DefaultResolver.LookupNetIP
 	}
-	c.Port, c.Dir, c.Logger = cmp.Or(c.Port, DefaultPort), cmp.Or(c.Dir, "."), cmp.Or(c.Logger, slog.Default())
-	c.Sentinels, c.DownAfter = cmp.Or(c.Sentinels, DefaultSentinels), cmp.Or(c.DownAfter, DefaultDownAfter)
+	c.Port = cmp.Or(c.Port, DefaultPort)
+	c.Dir = cmp.Or(c.Dir, ".")
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Sentinels = cmp.Or(c.Sentinels, DefaultSentinels)
+	c.DownAfter = cmp.Or(c.DownAfter, DefaultDownAfter)
 	c.ReplaceAfter = cmp.Or(c.ReplaceAfter, DefaultReplaceAfter)
 	return c
 }

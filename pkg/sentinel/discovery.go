@@ -13,7 +13,7 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-var sentinelVerbs = map[string]verb{
+var sentinelSubcommands = map[string]clientCommand{
 	"GET-MASTER-ADDR-BY-NAME": {1, 1, request.primaryAddr}, "GET-PRIMARY-ADDR-BY-NAME": {1, 1, request.primaryAddr},
 	"MASTERS": {0, 0, request.primaries}, "PRIMARIES": {0, 0, request.primaries},
 	"MASTER": named((*service).primaryRecord), "PRIMARY": named((*service).primaryRecord),
@@ -35,7 +35,7 @@ type service struct {
 // it gives the last map that this sentinel has known.
 func (r request) service() (*service, error) {
 	v := &service{r: r}
-	if m := r.ledger.Map(); m != nil && m.Sharded() && m.LastShard > 0 {
+	if m := r.raft.Map(); m != nil && m.Sharded() && m.LastShard > 0 {
 		return nil, nil
 	}
 	if err := r.call(r.ctx, &v.Status, []byte(cmdQuickStatus)); err != nil {
@@ -47,7 +47,8 @@ func (r request) service() (*service, error) {
 	if v.Map == nil || v.Map.Sharded() {
 		return nil, nil
 	}
-	v.shard, v.primary = &v.Map.Shards[0], primaryOf(v.Map)
+	v.shard = &v.Map.Shards[0]
+	v.primary = primaryOf(v.Map)
 	return v, nil
 }
 
@@ -61,8 +62,8 @@ func split(addr string) (host, port string) {
 }
 
 // named makes a subcommand whose argument is the cluster's name.
-func named(run func(*service, *resp.Writer) error) verb {
-	return verb{1, 1, func(r request) error {
+func named(run func(*service, *resp.Writer) error) clientCommand {
+	return clientCommand{1, 1, func(r request) error {
 		v, err := r.service()
 		if err != nil {
 			return err
@@ -171,7 +172,8 @@ func (v *service) replicaRecords(w *resp.Writer) error {
 	host, port := split(v.primary.Addr)
 	w.Array(len(v.replicas()))
 	for _, node := range v.replicas() {
-		link, inSync := "err", v.shard.IsInSync(node.Member)
+		link := "err"
+		inSync := v.shard.IsInSync(node.Member)
 		if inSync && !v.down() {
 			link = "ok"
 		}

@@ -38,7 +38,7 @@ func (s *sentinel) saveMaps(ctx context.Context) {
 		case <-ctx.Done():
 			last = true
 		}
-		m := s.ledger.Map()
+		m := s.raft.Map()
 		if m == nil || saved != nil && saved.Version >= m.Version {
 			continue
 		}

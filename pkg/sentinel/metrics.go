@@ -25,9 +25,9 @@ func (s *sentinel) serveHTTP() (stop func(), err error) {
 
 func (s *sentinel) unready() error {
 	switch {
-	case s.ledger.Map() == nil:
+	case s.raft.Map() == nil:
 		return errNoMap
-	case s.ledger.Leader() == "":
+	case s.raft.Leader() == "":
 		return errors.New("the sentinels have no leader")
 	}
 	return nil
@@ -42,7 +42,7 @@ func (s *sentinel) describe(sheet *telemetry.Sheet) {
 	status := s.ownStatus()
 	sheet.Gauge("build_info", "Is 1, and names the version and the mode.", 1, "version", release.Version, "mode", "sentinel")
 	sheet.Flag("ready", "Whether the process does what its role asks.", s.unready() == nil)
-	sheet.Flag("sentinel_leader", "Whether this sentinel leads the group.", s.ledger.Leading())
+	sheet.Flag("sentinel_leader", "Whether this sentinel leads the group.", s.raft.Leading())
 	sheet.Flag("sentinel_outdated", "Whether this sentinel leads, and decides nothing since a node has had a newer map.", status.Outdated != "")
 	sheet.Gauge("sentinels_expected", "The option sentinels.", float64(status.Expected))
 	for _, other := range status.Sentinels {
@@ -55,7 +55,8 @@ func (s *sentinel) describe(sheet *telemetry.Sheet) {
 
 // describeMap counts by the map's own counters, which are the same at each sentinel and outlast restarts.
 func describeMap(sheet *telemetry.Sheet, status *topology.Status) {
-	m, moving := status.Map, 0
+	m := status.Map
+	moving := 0
 	for _, move := range m.Moves {
 		moving += move.Slots.Len()
 	}
@@ -97,7 +98,7 @@ func (s *sentinel) targets() (all []telemetry.Target, err error) {
 		}
 	}
 	ports := map[string]int{s.id: s.HTTPPort}
-	for _, peer := range s.mesh.Peers() {
+	for _, peer := range s.gossip.Peers() {
 		ports[peer.ID] = peer.HTTPPort
 	}
 	for _, other := range status.Sentinels {

@@ -20,10 +20,10 @@ type nodes struct {
 	mu        sync.Mutex
 	clock     planner.Clock
 	detector  planner.Detector
-	links     map[*link]bool            // a node that knows this sentinel by two names has two
-	latest    map[topology.NodeID]*link // the one that brought its last report, while that is open
+	links     map[*nodeLink]bool            // a node that knows this sentinel by two names has two
+	latest    map[topology.NodeID]*nodeLink // the one that brought its last report, while that is open
 	current   *topology.Map
-	edition   *edition // of current
+	mapUpdate *mapUpdate // of current
 	offsetsAt time.Time
 	offsetsOf int // the index of the node whose offset was sent last
 }
@@ -31,7 +31,7 @@ type nodes struct {
 func newNodes(downAfter time.Duration, onNews func()) *nodes {
 	return &nodes{
 		onNews: onNews, started: time.Now(), detector: planner.Detector{DownAfter: downAfter},
-		links: make(map[*link]bool), latest: make(map[topology.NodeID]*link),
+		links: make(map[*nodeLink]bool), latest: make(map[topology.NodeID]*nodeLink),
 	}
 }
 
@@ -44,8 +44,8 @@ func frame(name string, value any) []byte {
 	return w.Buf
 }
 
-// hear records a report, or says why its link must close.
-func (n *nodes) hear(l *link, report *topology.Report) error {
+// recordReport stores a report, or says why its link must close.
+func (n *nodes) recordReport(l *nodeLink, report *topology.Report) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.now()
@@ -55,8 +55,9 @@ func (n *nodes) hear(l *link, report *topology.Report) error {
 		return fmt.Errorf("the node at %s has the same id; a new node needs a --dir of its own", last.Addr)
 	}
 	if !n.links[l] {
-		n.links[l], l.member = true, report.Member
-		l.edition.Store(n.edition)
+		n.links[l] = true
+		l.member = report.Member
+		l.mapUpdate.Store(n.mapUpdate)
 		l.posted.raise()
 	}
 	n.latest[report.ID] = l
@@ -67,7 +68,7 @@ func (n *nodes) hear(l *link, report *topology.Report) error {
 	return nil
 }
 
-func (n *nodes) closed(l *link) {
+func (n *nodes) closed(l *nodeLink) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	id := l.member.ID
@@ -90,20 +91,22 @@ func (n *nodes) closed(l *link) {
 }
 
 // refresh sends the nodes what is new or due, and returns this sentinel's opinion of them. m may be nil.
-func (n *nodes) refresh(m *topology.Map, roll func() topology.Roll) planner.Opinion {
+func (n *nodes) refresh(m *topology.Map, addrs func() topology.Roll) planner.Opinion {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.now()
 	if m != nil && (n.current == nil || m.Version != n.current.Version) {
-		n.current, n.edition, n.detector.DownAfter = m, newEdition(n.current, m), m.DownAfter
+		n.mapUpdate = newMapUpdate(n.current, m)
+		n.current = m
+		n.detector.DownAfter = m.DownAfter
 		for l := range n.links {
-			l.edition.Store(n.edition)
+			l.mapUpdate.Store(n.mapUpdate)
 			l.posted.raise()
 		}
 	}
 	if time.Since(n.offsetsAt) >= topology.OffsetsEvery {
 		n.offsetsAt = time.Now()
-		n.sendOffsets(now, roll())
+		n.sendOffsets(now, addrs())
 	}
 	if m == nil {
 		return planner.Opinion{}
@@ -111,15 +114,16 @@ func (n *nodes) refresh(m *topology.Map, roll func() topology.Roll) planner.Opin
 	return n.detector.Opinion(now, m)
 }
 
-func (n *nodes) sendOffsets(now planner.Instant, roll topology.Roll) {
-	offsets, all := topology.Offsets{}, cmp.Or(n.current, &topology.Map{}).Nodes
+func (n *nodes) sendOffsets(now planner.Instant, addrs topology.Roll) {
+	offsets := topology.Offsets{}
+	all := cmp.Or(n.current, &topology.Map{}).Nodes
 	for range min(len(all), topology.OffsetsAtOnce) {
 		n.offsetsOf = (n.offsetsOf + 1) % len(all)
 		if report, heard := n.detector.Latest(now, all[n.offsetsOf].ID); heard {
 			offsets[report.ID] = report.Position.Offset
 		}
 	}
-	message := append(frame(topology.MsgOffsets, offsets), frame(topology.MsgSentinels, roll)...)
+	message := append(frame(topology.MsgOffsets, offsets), frame(topology.MsgSentinels, addrs)...)
 	for l := range n.links {
 		l.offsets.Store(&message)
 		l.posted.raise()
@@ -130,7 +134,8 @@ func (n *nodes) sendOffsets(now planner.Instant, roll topology.Roll) {
 func (n *nodes) observe(m *topology.Map) (planner.Instant, map[topology.NodeID]*topology.Report, planner.Opinion) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	now, reports := n.now(), make(map[topology.NodeID]*topology.Report, len(n.latest))
+	now := n.now()
+	reports := make(map[topology.NodeID]*topology.Report, len(n.latest))
 	for id := range n.latest {
 		if report, heard := n.detector.Latest(now, id); heard {
 			reports[id] = report
@@ -139,15 +144,15 @@ func (n *nodes) observe(m *topology.Map) (planner.Instant, map[topology.NodeID]*
 	return now, reports, n.detector.Opinion(now, m)
 }
 
-// hearSuperseded records a report that was refused for that.
-func (n *nodes) hearSuperseded(report *topology.Report) {
+// recordSuperseded stores a report that was refused with planner.ErrSuperseded.
+func (n *nodes) recordSuperseded(report *topology.Report) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.detector.HearSuperseded(report)
 }
 
-// witnesses returns the reports that are at odds with a map, as planner.View has them.
-func (n *nodes) witnesses(m *topology.Map) (ahead *topology.Report, superseded []*topology.Report) {
+// conflicts returns the reports that are at odds with a map, as planner.View has them.
+func (n *nodes) conflicts(m *topology.Map) (ahead *topology.Report, superseded []*topology.Report) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.detector.Ahead(m), n.detector.Superseded(m)
@@ -157,7 +162,8 @@ func (n *nodes) witnesses(m *topology.Map) (ahead *topology.Report, superseded [
 func (n *nodes) health(m *topology.Map) map[topology.NodeID]topology.Health {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	now, all := n.now(), make(map[topology.NodeID]topology.Health, len(m.Nodes))
+	now := n.now()
+	all := make(map[topology.NodeID]topology.Health, len(m.Nodes))
 	for _, node := range m.Nodes {
 		var health topology.Health
 		if report, heard := n.detector.Latest(now, node.ID); report != nil {

@@ -1,5 +1,3 @@
-// Package sentinel runs one process of slotkv's control plane. Sentinels watch the data nodes, keep
-// the cluster map under Raft, and decide on failovers and moves. See docs/control-plane.md.
 package sentinel
 
 import (
@@ -10,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/planner"
@@ -17,30 +16,32 @@ import (
 	"github.com/slotkv/slotkv/internal/platform/datadir"
 	"github.com/slotkv/slotkv/internal/platform/listen"
 	"github.com/slotkv/slotkv/internal/platform/trust"
-	"github.com/slotkv/slotkv/pkg/sentinel/internal/ledger"
-	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/gossip"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/raftlog"
 )
 
 const keepAlive = 15 * time.Second
 
-// A sentinel joins the parts. Each has its own lock; watch, lead and tendGroup have a goroutine each.
+// A sentinel wires the parts together. Each part has its own lock, and these fields do not change once it serves.
 type sentinel struct {
 	Config
-	id       string
-	boot     string // random, and new at each start
-	started  time.Time
-	store    *ledger.Store
-	ledger   *ledger.Ledger
-	mesh     *mesh.Mesh
-	nodes    *nodes
-	founder  founder
-	audience audience
-	access   trust.Credentials
-	places   *places
-	refusals trust.Refusals
-	fail     func(error) // stops the sentinel
+	id      string // lasts as long as raft.db
+	boot    string // random, and new at each start
+	started time.Time
+	fail    func(error) // stops the sentinel
 
+	store      *raftlog.Store
+	raft       *raftlog.Log
+	gossip     *gossip.Pool
+	bootstrap  bootstrapState
+	nodes      *nodes
 	mapAtStart *topology.Map // the last of the previous run, or nil; see lastKnown
+
+	access       trust.Credentials
+	quotas       *quotas
+	refusals     trust.Refusals
+	subscribers  subscribers
+	lastClientID atomic.Int64
 
 	news, leaderNews signal // wake watch and lead
 }
@@ -76,13 +77,13 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer listen.Close(listeners)
-	store, err := ledger.OpenStore(config.Dir)
+	store, err := raftlog.OpenStore(config.Dir)
 	if err != nil {
 		return err
 	}
 	defer store.Close()
 	s := &sentinel{
-		Config: config, id: store.Identity().ID, boot: rand.Text()[:12], started: time.Now(), store: store, access: credentials, places: newPlaces(config),
+		Config: config, id: store.Identity().ID, boot: rand.Text()[:12], started: time.Now(), store: store, access: credentials, quotas: newQuotas(config),
 		news: make(signal, 1), leaderNews: make(signal, 1),
 	}
 	return s.run(ctx, listeners)
@@ -93,27 +94,28 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	defer tasks.Wait()
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
-	s.fail, s.nodes = fail, newNodes(s.DownAfter, s.news.raise)
+	s.fail = fail
+	s.nodes = newNodes(s.DownAfter, s.news.raise)
 
 	if err := s.loadLastMap(); err != nil {
 		return err
 	}
-	s.mesh, err = s.openMesh(listeners)
+	s.gossip, err = s.openGossip(listeners)
 	if err != nil {
 		return err
 	}
-	tasks.Go(func() { s.mesh.Run(ctx) })
-	s.ledger, err = ledger.Open(ctx, s.store, ledger.Options{
+	tasks.Go(func() { s.gossip.Run(ctx) })
+	s.raft, err = raftlog.Open(ctx, s.store, raftlog.Options{
 		OnNews: s.news.raise, Fail: fail, Log: s.Logger,
 		Dial: func(ctx context.Context, id string, timeout time.Duration) (net.Conn, error) {
-			return s.mesh.Dial(ctx, id, mesh.ForRaft, timeout)
+			return s.gossip.Dial(ctx, id, gossip.ForRaft, timeout)
 		},
 	})
 	if err != nil {
 		return err
 	}
-	s.Logger.Info("sentinel started", "id", s.id, "addr", s.mesh.Addr(), "dir", s.Dir)
-	tasks.Go(s.ledger.Run)
+	s.Logger.Info("sentinel started", "id", s.id, "addr", s.gossip.Addr(), "dir", s.Dir)
+	tasks.Go(s.raft.Run)
 	stopHTTP, err := s.serveHTTP()
 	if err != nil {
 		return err
@@ -121,7 +123,7 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	defer stopHTTP()
 	tasks.Go(func() { s.watch(ctx) })
 	tasks.Go(func() { s.lead(ctx) })
-	tasks.Go(func() { s.tendGroup(ctx) })
+	tasks.Go(func() { s.manageMembership(ctx) })
 	tasks.Go(func() { s.saveMaps(ctx) })
 	if certs := s.access.Certs; certs != nil {
 		tasks.Go(func() { certs.Watch(ctx, s.Logger) })
@@ -136,14 +138,14 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	return context.Cause(ctx)
 }
 
-func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
+func (s *sentinel) openGossip(listeners []net.Listener) (*gossip.Pool, error) {
 	var bound []netip.AddrPort
 	for _, listener := range listeners {
-		bound = append(bound, mesh.AddrPort(listener.Addr()))
+		bound = append(bound, gossip.AddrPort(listener.Addr()))
 	}
 	seeds := slices.AppendSeq(slices.Clone(s.Join), maps.Values(s.store.Identity().Addrs))
 	slices.Sort(seeds)
-	return mesh.Open(mesh.Options{
+	return gossip.Open(gossip.Options{
 		ID: s.id, Cluster: s.store.Cluster, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
 		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Credentials: s.access,
 		Lookup: s.lookup, OnNews: s.news.raise, Log: s.Logger,
@@ -154,20 +156,20 @@ func (s *sentinel) openMesh(listeners []net.Listener) (*mesh.Mesh, error) {
 // for Raft, since it keeps the clock by which nodes are judged.
 func (s *sentinel) watch(ctx context.Context) {
 	for tick := time.Tick(planner.TickEvery); ctx.Err() == nil; {
-		card := mesh.Card{Cluster: s.store.Cluster(), Founders: s.founder.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken()}
-		leading := s.ledger.Leading() // Only then is the map sure to be the latest.
-		m := s.ledger.Map()
+		state := gossip.State{Cluster: s.store.Cluster(), Founders: s.bootstrap.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken()}
+		leading := s.raft.Leading() // Only then is the map sure to be the latest.
+		m := s.raft.Map()
 		if err := s.checkSecret(m); err != nil && leading {
 			s.fail(err)
 			return
 		}
-		card.Opinion = s.nodes.refresh(m, s.roll)
+		state.Opinion = s.nodes.refresh(m, s.sentinelAddrs)
 		if m != nil {
-			card.MapVersion = m.Version
+			state.MapVersion = m.Version
 		}
-		s.mesh.Publish(card)
-		s.audience.follow(m)
-		if s.ledger.Leading() {
+		s.gossip.Publish(state)
+		s.subscribers.publishChanges(m)
+		if s.raft.Leading() {
 			s.leaderNews.raise()
 		}
 		select {

@@ -12,7 +12,7 @@ import (
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/platform/trust"
-	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/gossip"
 )
 
 const (
@@ -29,8 +29,8 @@ type client struct {
 	conn   net.Conn
 	stream *resp.Stream
 	session
-	pass
-	place
+	authState
+	admission
 }
 
 // Read feeds the stream from conn, which a TLS handshake replaces.
@@ -41,7 +41,7 @@ func (c *client) deadline() time.Time {
 	switch {
 	case c.ticket != nil:
 		return c.since.Add(lobbyTimeout)
-	case c.standing == stranger:
+	case c.authLevel == unauthenticated:
 		return c.since.Add(unauthenticatedTimeout)
 	}
 	return time.Now().Add(idleTimeout)
@@ -85,10 +85,10 @@ func (s *sentinel) accept(ctx context.Context, listener net.Listener) {
 			time.Sleep(acceptPause)
 			continue
 		}
-		c := &client{conn: conn, place: s.place(conn.(*net.TCPConn))}
+		c := &client{conn: conn, admission: s.admit(conn.(*net.TCPConn))}
 		c.stream = resp.NewStream(c, topology.MaxMessage)
 		clients.Go(func() {
-			defer c.vacate()
+			defer c.releaseQuota()
 			defer func() { _ = c.conn.Close() }()
 			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 			s.serve(ctx, c)
@@ -97,11 +97,11 @@ func (s *sentinel) accept(ctx context.Context, listener net.Listener) {
 }
 
 func (s *sentinel) serve(ctx context.Context, c *client) {
-	if !s.receive(ctx, c) {
+	if !s.handshake(ctx, c) {
 		return
 	}
-	c.id = s.audience.lastID.Add(1)
-	defer s.audience.leave(c)
+	c.id = s.lastClientID.Add(1)
+	defer s.subscribers.remove(c)
 	for {
 		args, err := c.next()
 		if bad, ok := errors.AsType[resp.ProtocolError](err); ok {
@@ -109,7 +109,7 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 		}
 		switch {
 		case c.ticket != nil && errors.Is(err, os.ErrDeadlineExceeded):
-			c.vacate() // which gives the write a deadline of its own
+			c.releaseQuota() // which gives the write a deadline of its own
 			c.refuse(errTooMany)
 		case err != nil:
 		case isCommand(args, "POST"), isCommand(args, "Host:"): // A web page must not reach a sentinel through a browser.
@@ -122,10 +122,10 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 		case c.ticket != nil && isCommand(args, "HELLO"): // clusterctl's library sends it first, and goes on after an error
 			c.refuse(errTooMany)
 			continue
-		case s.screen(c, args) != nil:
+		case s.authorize(c, args) != nil:
 		case isCommand(args, topology.MsgReport):
 			s.serveNode(c, args)
-		case isCommand(args, mesh.CmdPeer) && len(args) == 2:
+		case isCommand(args, gossip.CmdPeer) && len(args) == 2:
 			s.servePeer(ctx, c, args[1])
 		case s.answer(ctx, c, args) == nil:
 			continue
@@ -134,10 +134,10 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 	}
 }
 
-func (s *sentinel) servePeer(ctx context.Context, c *client, greeting []byte) {
-	hello, err := s.mesh.Check(greeting)
-	if err == nil && hello.Purpose == mesh.ForRaft {
-		err = s.store.Enter(hello.Cluster, nil)
+func (s *sentinel) servePeer(ctx context.Context, c *client, argument []byte) {
+	greeting, err := s.gossip.CheckGreeting(argument)
+	if err == nil && greeting.Purpose == gossip.ForRaft {
+		err = s.store.JoinCluster(greeting.Cluster, nil)
 	}
 	if err != nil {
 		s.refusals.Log(s.Logger, "a sentinel", c.conn.RemoteAddr().String(), err)
@@ -147,19 +147,19 @@ func (s *sentinel) servePeer(ctx context.Context, c *client, greeting []byte) {
 	if c.send([]byte("+"+s.id+"\r\n")) != nil {
 		return
 	}
-	switch hello.Purpose {
-	case mesh.ForRaft:
-		lend(ctx, c.conn, s.ledger.Serve)
-	case mesh.ForGossip:
-		lend(ctx, c.conn, func(conn net.Conn) error { return s.mesh.Gossip(ctx, conn) })
-	case mesh.ForCommand:
+	switch greeting.Purpose {
+	case gossip.ForRaft:
+		lend(ctx, c.conn, s.raft.Serve)
+	case gossip.ForGossip:
+		lend(ctx, c.conn, func(conn net.Conn) error { return s.gossip.Serve(ctx, conn) })
+	case gossip.ForCommand:
 		if args, err := c.next(); err == nil {
 			_ = c.send(s.execute(ctx, args, false)) // The connection closes either way.
 		}
 	}
 }
 
-// lend hands a connection to a library and waits until that has closed it.
+// lend hands a connection to Raft or memberlist, and waits until that has closed it.
 func lend(ctx context.Context, conn net.Conn, borrow func(net.Conn) error) {
 	ctx, giveBack := context.WithCancel(ctx)
 	defer giveBack()

@@ -14,7 +14,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/format/resp"
-	"github.com/slotkv/slotkv/pkg/sentinel/internal/mesh"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/gossip"
 )
 
 func encode(words ...string) string {
@@ -65,11 +65,11 @@ func TestRepliesToGoodAndBadInput(t *testing.T) {
 		{encode(topology.MsgReport, "{"), "the report cannot be read"},
 		{encode(topology.MsgReport, "{}"), "a node id and a run id must have"},
 		{encode(topology.MsgReport, `{"id":"a","run":"1","addr":"a b:1"}`), "is not host:port"},
-		{encode(mesh.CmdPeer), "-ERR wrong number of arguments"},
-		{encode(mesh.CmdPeer, `{"format":9}`), "only greetings of format 2"},
-		{encode(mesh.CmdPeer, `{"format":2,"purpose":"x"}`), "unknown purpose"},
-		{encode(mesh.CmdPeer, `{"format":2,"purpose":"raft","cluster":"other"}`), "belongs to another cluster"},
-		{encode(mesh.CmdPeer, `{"format":2,"purpose":"raft","to":"x","cluster":"`+before.Cluster+`"}`), "meant for another sentinel"},
+		{encode(gossip.CmdPeer), "-ERR wrong number of arguments"},
+		{encode(gossip.CmdPeer, `{"format":9}`), "only greetings of format 2"},
+		{encode(gossip.CmdPeer, `{"format":2,"purpose":"x"}`), "unknown purpose"},
+		{encode(gossip.CmdPeer, `{"format":2,"purpose":"raft","cluster":"other"}`), "belongs to another cluster"},
+		{encode(gossip.CmdPeer, `{"format":2,"purpose":"raft","to":"x","cluster":"`+before.Cluster+`"}`), "meant for another sentinel"},
 	} {
 		if got := exchange(dial(t, "tcp", p.addr()), c[0]); !strings.Contains(got, c[1]) {
 			t.Errorf("%.100q got %q, want %q", c[0], got, c[1])
@@ -79,9 +79,9 @@ func TestRepliesToGoodAndBadInput(t *testing.T) {
 	id := p.status().Sentinels[0].ID
 	for first := range 16 {
 		noise := string(rune(first)) + strings.Repeat("\xdd\xff", 40)
-		for _, purpose := range []mesh.Purpose{mesh.ForGossip, mesh.ForRaft, mesh.ForCommand} {
+		for _, purpose := range []gossip.Purpose{gossip.ForGossip, gossip.ForRaft, gossip.ForCommand} {
 			conn, reply := dial(t, "tcp", p.addr()), make([]byte, len(id)+3)
-			_, _ = io.WriteString(conn, encode(mesh.CmdPeer, fmt.Sprintf(`{"format":2,"purpose":%q,"to":%q,"cluster":%q}`, purpose, id, before.Cluster)))
+			_, _ = io.WriteString(conn, encode(gossip.CmdPeer, fmt.Sprintf(`{"format":2,"purpose":%q,"to":%q,"cluster":%q}`, purpose, id, before.Cluster)))
 			if _, err := io.ReadFull(conn, reply); err != nil || string(reply) != "+"+id+"\r\n" {
 				t.Fatalf("a greeting for %s got %q, %v", purpose, reply, err)
 			}

@@ -11,22 +11,22 @@ import (
 // bytesToANode returns what one node of a cluster is sent for a period's offsets and one change to the map.
 func bytesToANode(t *testing.T, size int) int {
 	n, m := newNodes(time.Hour, func() {}), &topology.Map{Version: 1, DownAfter: time.Hour}
-	var l *link
+	var l *nodeLink
 	for i := range size {
 		member := topology.Member{ID: topology.NodeID(fmt.Sprintf("%040d", i)), Run: "1"}
 		m.Nodes = append(m.Nodes, topology.Node{Member: member})
 		m.Shards = append(m.Shards, topology.Shard{ID: topology.ShardID(i + 1), Primary: member})
-		l = &link{posted: make(signal, 1)}
-		if err := n.hear(l, &topology.Report{Member: member}); err != nil {
+		l = &nodeLink{posted: make(signal, 1)}
+		if err := n.recordReport(l, &topology.Report{Member: member}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	roll := func() topology.Roll { return topology.Roll{} }
-	n.refresh(m, roll)
+	addrs := func() topology.Roll { return topology.Roll{} }
+	n.refresh(m, addrs)
 	next := m.Clone()
 	next.Version, next.Nodes[3].Down, next.Shards[3].Version = 2, true, 2
-	n.refresh(next, roll)
-	return len(*l.offsets.Load()) + len(l.edition.Load().after(1))
+	n.refresh(next, addrs)
+	return len(*l.offsets.Load()) + len(l.mapUpdate.Load().after(1))
 }
 
 func TestWhatANodeIsSentDoesNotGrowWithTheCluster(t *testing.T) {

@@ -18,7 +18,8 @@ func newWorld(random *rand.Rand, s shape) *world {
 	for i := range sentinels {
 		w.raft.voters = append(w.raft.voters, w.addHost(fmt.Sprint("s", i+1)).sentinel.id)
 	}
-	changes, create := []planner.Change{{Found: &planner.Found{Cluster: "sim", DownAfter: s.downAfter, Protocol: topology.Spoken().Newest}}}, new(planner.AddShards)
+	changes := []planner.Change{{Bootstrap: &planner.Bootstrap{Cluster: "sim", DownAfter: s.downAfter, Protocol: topology.Spoken().Newest}}}
+	create := new(planner.AddShards)
 	register := func(name string) topology.Member {
 		h := w.addHost(name)
 		w.byNodeID[h.node.self.ID] = h
@@ -42,7 +43,7 @@ func newWorld(random *rand.Rand, s shape) *world {
 	w.commit(append(changes, planner.Change{AddShards: create})...)
 	w.thinSlots()
 	w.elect(w.hosts[0].sentinel)
-	w.tendRaft()
+	w.stepRaft()
 	return w
 }
 
@@ -87,7 +88,8 @@ const (
 
 // loses reports whether a crash would cost a running node something that it may have acknowledged.
 func (n *node) loses(how crash) bool {
-	had, left := n.Stamp, n.host.disk.written
+	had := n.Stamp
+	left := n.host.disk.written
 	if n.loading {
 		had = left.Stamp
 	}
@@ -111,22 +113,25 @@ func (w *world) crash(h *host, how crash) {
 	case powerOff:
 		h.disk.reboot()
 	case wipe:
-		h.disk, h.identity = disk{slow: h.disk.slow, lostUpTo: h.disk.lostUpTo}, ""
+		h.disk = disk{slow: h.disk.slow, lostUpTo: h.disk.lostUpTo}
+		h.identity = ""
 	}
-	w.checkPromise()
+	w.checkGuarantee()
 }
 
 // startCopy starts a node on a new host, from a copy of another's folder.
 func (w *world) startCopy(of *host, name string) {
 	h := &host{name: name, rate: of.rate, runs: of.runs + 100, disk: of.disk, copyOf: topology.NodeID(of.name)}
-	w.hosts, w.byNodeID[h.copyOf] = append(w.hosts, h), h
+	w.hosts = append(w.hosts, h)
+	w.byNodeID[h.copyOf] = h
 	w.oracle.void, w.oracle.harmed = true, true
 	w.start(h)
 }
 
 // restoreSentinels starts all sentinels again with an earlier map, as from a copy of their folders.
 func (w *world) restoreSentinels(m *topology.Map) {
-	w.raft.committed, w.raft.leader = m, nil
+	w.raft.committed = m
+	w.raft.leader = nil
 	for _, h := range w.sentinelHosts() {
 		w.crash(h, kill)
 		w.start(h)
@@ -154,7 +159,8 @@ func (n *node) stop(then func()) {
 
 func (n *node) setDiskFault(fault bool) {
 	n.inLoop(func() {
-		n.diskFault, n.changed = fault, true
+		n.diskFault = fault
+		n.changed = true
 		if !n.loading {
 			n.persist()
 		}

@@ -132,11 +132,16 @@ func (n *node) persist() {
 	if n.writing || n.diskFault || n.noAOF {
 		return
 	}
-	disk, image, snapshots, sync, most := &n.host.disk, n.image, n.snapshotsLoaded, n.syncWanted || n.syncsAlways(), 3*time.Millisecond
+	disk := &n.host.disk
+	image := n.image
+	snapshots := n.snapshotsLoaded
+	sync := n.syncWanted || n.syncsAlways()
+	most := 3 * time.Millisecond
 	if disk.slow {
 		most = 200 * time.Millisecond
 	}
-	n.writing, n.syncWanted = true, false
+	n.writing = true
+	n.syncWanted = false
 	n.after(n.between(100*time.Microsecond, most), func() {
 		n.writing = false
 		if snapshots == n.snapshotsLoaded {
@@ -158,10 +163,13 @@ func (n *node) syncsAlways() bool {
 
 // save writes a snapshot, which is the only file of a node without an AOF.
 func (n *node) save() {
-	image, snapshots := n.image, n.snapshotsLoaded
+	image := n.image
+	snapshots := n.snapshotsLoaded
 	n.after(n.between(5*time.Millisecond, 100*time.Millisecond), func() {
 		if snapshots == n.snapshotsLoaded && image.Offset >= n.saved && !n.loading {
-			n.host.disk.written, n.host.disk.synced, n.saved = image, image, image.Offset
+			n.host.disk.written = image
+			n.host.disk.synced = image
+			n.saved = image.Offset
 		}
 		n.inLoop(nil)
 	})
@@ -177,7 +185,8 @@ func (n *node) filed() replication.Offset {
 
 // conditions returns a value that is good until the next call.
 func (n *node) conditions() *shard.Conditions {
-	disk, c := &n.host.disk, &n.present
+	disk := &n.host.disk
+	c := &n.present
 	*c = shard.Conditions{
 		End: n.Offset, Written: disk.written.Offset, Synced: disk.synced.Offset, Logs: !n.noAOF,
 		Async: n.without == gate, MinReplicas: n.minReplicas,
@@ -219,7 +228,8 @@ func (n *node) leaveReceipt() {
 
 // reboot voids what the receipts say of writes that were not synced.
 func (d *disk) reboot() {
-	d.written, d.receipts = d.synced, slices.Clone(d.receipts)
+	d.written = d.synced
+	d.receipts = slices.Clone(d.receipts)
 	for i := range d.receipts {
 		d.receipts[i].Written = false
 	}

@@ -6,17 +6,17 @@ import (
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
-// strike begins one fault, or one command of an operator.
-func (s *storm) strike() {
+// injectFault begins one fault, or one command of an operator.
+func (s *faultRun) injectFault() {
 	if s.oneIn(8) {
-		s.aim++
+		s.focused++
 	}
 	pick(s.world, s.crashOne, s.crashOne, s.crashOne, s.freeze, s.freeze, s.isolate, s.isolate, s.cutOne, s.split,
-		s.congest, s.reset, s.hamper, s.moveKeys, s.moveKeys, s.moveKeys, s.handOver, s.handOver, s.reshape)()
+		s.congest, s.reset, s.slowDown, s.moveKeys, s.moveKeys, s.moveKeys, s.handOver, s.handOver, s.reshape)()
 }
 
 // until ends a fault after a while.
-func (s *storm) until(what string, undo func()) {
+func (s *faultRun) until(what string, undo func()) {
 	s.ongoing++
 	s.after(s.between(0, faultLength*s.downAfter)>>s.random.IntN(3), func() {
 		s.tell("%s", what)
@@ -25,23 +25,25 @@ func (s *storm) until(what string, undo func()) {
 	})
 }
 
-func (s *storm) focus() *topology.Shard {
+func (s *faultRun) focus() *topology.Shard {
 	shards := s.raft.committed.Shards
-	return &shards[s.aim%len(shards)]
+	return &shards[s.focused%len(shards)]
 }
 
-func (s *storm) victim() *host {
+func (s *faultRun) victim() *host {
 	shard := s.focus()
-	primary, member := s.byNodeID[shard.LastPrimary], s.byNodeID[pick(s.world, shard.InSync...).ID]
+	primary := s.byNodeID[shard.LastPrimary]
+	member := s.byNodeID[pick(s.world, shard.InSync...).ID]
 	return pick(s.world, primary, primary, primary, member, member, s.raft.leader.host, pick(s.world, s.hosts...))
 }
 
-func (s *storm) crashOne() {
-	h, how := s.victim(), pick(s.world, kill, powerOff, wipe)
+func (s *faultRun) crashOne() {
+	h := s.victim()
+	how := pick(s.world, kill, powerOff, wipe)
 	if h.process == nil || h.node != nil && h.node.stopping {
 		return
 	}
-	if h.node != nil && h.node.loses(how) && !s.reckless && !s.hasKeeper(h.node) || h.sentinel != nil && how == wipe && !s.canReplaceSentinel() {
+	if h.node != nil && h.node.loses(how) && !s.beyondGuarantee && !s.hasOtherCopy(h.node) || h.sentinel != nil && how == wipe && !s.canReplaceSentinel() {
 		how = kill
 		if h.node != nil && h.node.loses(how) {
 			return
@@ -52,18 +54,18 @@ func (s *storm) crashOne() {
 	s.until("start "+h.name, func() { s.start(h) })
 }
 
-// hasKeeper reports whether the promise would hold without a node's data.
-func (s *storm) hasKeeper(n *node) bool {
+// hasOtherCopy reports whether the guarantee would hold without a node's data.
+func (s *faultRun) hasOtherCopy(n *node) bool {
 	return !slices.ContainsFunc(s.raft.committed.Shards, func(shard topology.Shard) bool {
 		return !slices.ContainsFunc(shard.InSync, func(other topology.Member) bool { return other.ID != n.self.ID && s.keeps(other) })
 	})
 }
 
-func (s *storm) canReplaceSentinel() bool {
+func (s *faultRun) canReplaceSentinel() bool {
 	return !slices.ContainsFunc(s.sentinelHosts(), func(h *host) bool { return !slices.Contains(s.raft.voters, h.identity) })
 }
 
-func (s *storm) freeze() {
+func (s *faultRun) freeze() {
 	if p := s.victim().process; p.running() {
 		s.tell("freeze %s", p.host.name)
 		p.frozen = true
@@ -71,7 +73,7 @@ func (s *storm) freeze() {
 	}
 }
 
-func (s *storm) partition(routes []route) {
+func (s *faultRun) partition(routes []route) {
 	var text string
 	if s.narrate != nil {
 		for _, r := range routes {
@@ -95,30 +97,32 @@ func across(from, to []*host) (routes []route) {
 	return routes
 }
 
-func (s *storm) isolate() {
-	one, others := []*host{s.victim()}, pick(s.world, s.hosts, s.hosts, s.sentinelHosts(), s.nodeHosts())
-	out, in := across(one, others), across(others, one)
+func (s *faultRun) isolate() {
+	one := []*host{s.victim()}
+	others := pick(s.world, s.hosts, s.hosts, s.sentinelHosts(), s.nodeHosts())
+	out := across(one, others)
+	in := across(others, one)
 	s.partition(pick(s.world, out, in, slices.Concat(out, in)))
 }
 
-func (s *storm) cutOne() { s.partition(across([]*host{s.victim()}, []*host{s.victim()})) }
+func (s *faultRun) cutOne() { s.partition(across([]*host{s.victim()}, []*host{s.victim()})) }
 
-func (s *storm) split() {
+func (s *faultRun) split() {
 	var sides [2][]*host
 	for _, h := range s.hosts {
-		side := s.random.IntN(2)
-		sides[side] = append(sides[side], h)
+		migration := s.random.IntN(2)
+		sides[migration] = append(sides[migration], h)
 	}
 	s.partition(slices.Concat(across(sides[0], sides[1]), across(sides[1], sides[0])))
 }
 
-func (s *storm) congest() {
+func (s *faultRun) congest() {
 	s.tell("congest")
 	s.congested = true
 	s.until("decongest", func() { s.congested = false })
 }
 
-func (s *storm) reset() {
+func (s *faultRun) reset() {
 	if p := s.victim().process; p.running() && len(p.ends) > 0 {
 		e := pick(s.world, p.ends...)
 		s.tell("reset %s>%s", p.host.name, e.peer.host.name)
@@ -126,8 +130,8 @@ func (s *storm) reset() {
 	}
 }
 
-// hamper gives a node a long command, a slow disk or a full one.
-func (s *storm) hamper() {
+// slowDown gives a node a long command, a slow disk or a full one.
+func (s *faultRun) slowDown() {
 	n := s.victim().node
 	switch how := s.random.IntN(3); {
 	case n == nil || n.frozen || n.busy:

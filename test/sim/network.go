@@ -67,8 +67,13 @@ type message struct {
 
 // dial returns at once. accept runs at the process that has the host by the time the packets get through.
 func (p *process) dial(to *host, accept func(*end)) *end {
-	near, far := &end{owner: p, host: p.host, heardAt: p.now}, &end{host: to}
-	near.peer, near.read, far.peer, far.read, far.reading = far, near.deliver, near, far.deliver, true
+	near := &end{owner: p, host: p.host, heardAt: p.now}
+	far := &end{host: to}
+	near.peer = far
+	near.read = near.deliver
+	far.peer = near
+	far.read = far.deliver
+	far.reading = true
 	p.ends = append(p.ends, near)
 	began := p.now
 	var knock func()
@@ -82,7 +87,9 @@ func (p *process) dial(to *host, accept func(*end)) *end {
 		case to.process == nil:
 			p.run(near.close)
 		default:
-			far.owner, far.heardAt, to.process.ends = to.process, p.now, append(to.process.ends, far)
+			far.owner = to.process
+			far.heardAt = p.now
+			to.process.ends = append(to.process.ends, far)
 			far.inbox = slices.Insert(far.inbox, 0, message{p.now, func() { accept(far) }})
 			far.owner.after(0, far.read)
 		}
@@ -112,7 +119,7 @@ func (e *end) enqueue(receive func()) {
 	e.inbox = append(e.inbox, message{due, receive})
 	if !e.reading {
 		e.reading = true
-		p.agenda.push(due, e.owner, e.read)
+		p.queue.push(due, e.owner, e.read)
 	}
 }
 
@@ -124,7 +131,7 @@ func (e *end) deliver() {
 			next.due = p.now + p.between(retransmit/4, retransmit*2)
 		}
 		if next.due > p.now {
-			p.agenda.push(next.due, p, e.read)
+			p.queue.push(next.due, p, e.read)
 			return
 		}
 		e.inbox = slices.Delete(e.inbox, 0, 1)
@@ -148,7 +155,9 @@ func (e *end) drop(tellPeer bool) {
 		e.peer.enqueue(e.peer.close)
 	}
 	i := slices.Index(e.owner.ends, e)
-	e.closed, e.inbox, e.owner.ends = true, nil, slices.Delete(e.owner.ends, i, i+1)
+	e.closed = true
+	e.inbox = nil
+	e.owner.ends = slices.Delete(e.owner.ends, i, i+1)
 }
 
 // expect closes the connection once nothing has come for a while.

@@ -20,7 +20,7 @@ const (
 	port = ":6379"
 )
 
-// A node drives packages duty and replication as internal/node does.
+// A node drives packages shard and replication as internal/node does.
 type node struct {
 	*process
 	store
@@ -40,15 +40,15 @@ type node struct {
 	receipts *shard.Receipts
 	present  shard.Conditions
 
-	leads  bool
-	gate   *shard.Gate // of its last time as a primary, until it follows another
-	feeds  []*feed
-	side   *side
-	yield  shard.Yield
-	leased bool // at the last report
+	leads     bool
+	gate      *shard.Gate // of its last time as a primary, until it follows another
+	replicas  []*replicaStream
+	migration *migration
+	yield     shard.Yield
+	leased    bool // at the last report
 
-	follower   *follower // while following
-	heartbeats *caller
+	primaryLink *primaryLink // while following
+	heartbeats  *caller
 
 	waiting, unreleased []*command
 
@@ -72,7 +72,9 @@ func (w *world) startNode(h *host) {
 	n.tenure = shard.NewTenure(h.disk.receipts)
 	n.receipts = shard.NewReceipts(slices.Clone(h.disk.receipts), n.conditions())
 	h.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Pledge: n.receipts.Binding()})
-	h.node, n.promise, n.reported = n, replication.NewPromise(n.clock()), new(topology.Report)
+	h.node = n
+	n.promise = replication.NewPromise(n.clock())
+	n.reported = new(topology.Report)
 	n.load(w.between(5*time.Millisecond, 200*time.Millisecond), func() { n.image = h.disk.written })
 	n.review()
 	for _, to := range w.sentinelHosts() {
@@ -82,7 +84,7 @@ func (w *world) startNode(h *host) {
 	n.every(checkEvery, func() { n.inLoop(check) })
 	n.every(min(topology.ReportEvery, w.downAfter/topology.ReportsPerDownAfter), n.sendReport)
 	n.every(time.Second, func() {
-		n.inLoop(n.dropStrays)
+		n.inLoop(n.deleteShedKeys)
 		if h.disk.synced.Stamp != n.Stamp && !n.loading {
 			n.syncWanted = true
 			n.persist()
@@ -104,11 +106,11 @@ func (n *node) inLoop(do func()) {
 	if do != nil {
 		do()
 	}
-	if n.follower != nil {
+	if n.primaryLink != nil {
 		n.acknowledge()
 	}
-	if n.side != nil {
-		n.side.tend()
+	if n.migration != nil {
+		n.migration.advance()
 	}
 	n.retry()
 	n.release()
@@ -128,7 +130,8 @@ func (n *node) stall(d time.Duration) {
 	n.busy = true
 	n.after(d, func() {
 		mailbox := n.mailbox
-		n.busy, n.mailbox = false, nil
+		n.busy = false
+		n.mailbox = nil
 		for _, do := range mailbox {
 			n.inLoop(do)
 		}
@@ -141,20 +144,22 @@ func (n *node) load(takes time.Duration, install func()) {
 	n.after(takes, func() {
 		n.inLoop(func() {
 			install()
-			n.loading, n.changed = false, true
-			n.followMap()
+			n.loading = false
+			n.changed = true
+			n.applyMap()
 		})
 	})
 }
 
 func (n *node) receiveMap(m *topology.Map) {
 	if (n.newest == nil || m.Version > n.newest.Version) && m.Includes(n.host.disk.seen) {
-		n.newest, n.host.disk.seen = m, m.ID()
-		n.inLoop(n.followMap)
+		n.newest = m
+		n.host.disk.seen = m.ID()
+		n.inLoop(n.applyMap)
 	}
 }
 
-func (n *node) followMap() {
+func (n *node) applyMap() {
 	if n.newest == nil || n.loading {
 		return
 	}
@@ -166,49 +171,55 @@ func (n *node) followMap() {
 	if n.tenure.Observe(n.newest, n.self) {
 		n.tell("%s: superseded", n.host.name)
 	}
-	n.current, n.shard, n.role, n.changed = n.newest, shard, role, true
+	n.current = n.newest
+	n.shard = shard
+	n.role = role
+	n.changed = true
 	n.receipts.Observe(shard, n.self)
 	if changed {
 		n.takeRole()
 	}
 	if n.leading() {
 		n.gate.Observe(n.current, shard)
-		for _, f := range slices.Clone(n.feeds) {
+		for _, f := range slices.Clone(n.replicas) {
 			if n.checkReplica(f.replica.self, role.Epoch) != nil {
 				f.close()
 			}
 		}
 	}
-	n.followMoves()
+	n.applyMoves()
 	n.answerGreetings()
 }
 
 func (n *node) leaveRole() {
 	n.promise.Withdraw()
 	n.heartbeats.stop()
-	if n.follower != nil {
-		n.follower.stop()
+	if n.primaryLink != nil {
+		n.primaryLink.stop()
 	}
 	if n.leading() {
 		n.release()
 		n.closeUnreleased()
 	}
-	for len(n.feeds) > 0 {
-		n.feeds[0].close()
+	for len(n.replicas) > 0 {
+		n.replicas[0].close()
 	}
-	n.leads, n.follower, n.heartbeats = false, nil, nil
+	n.leads = false
+	n.primaryLink = nil
+	n.heartbeats = nil
 }
 
 func (n *node) takeRole() {
 	switch {
 	case n.role.Primary == n.self:
-		n.leads, n.History = true, n.Branch(n.role.Epoch, n.Offset)
+		n.leads = true
+		n.History = n.Branch(n.role.Epoch, n.Offset)
 		n.gate = shard.NewGate(replication.NewQuorum(n.self, n.current.Lease(), busyDownAfter), n.History)
 		n.dependOnAll()
 		n.persist()
 	case n.role.Addr != "":
 		n.gate = nil
-		n.follow()
+		n.connectToPrimary()
 		n.answerHeartbeats()
 	}
 }
@@ -217,12 +228,15 @@ func (n *node) checkReplica(caller topology.Member, epoch replication.Epoch) err
 	return shard.CheckReplica(n.current, n.shard, n.self, caller, epoch)
 }
 
-// review renews the report, and sends it at once if it has news.
+// review rebuilds the report, and sends it at once if it has news.
 func (n *node) review() {
 	r := topology.Report{Speaks: topology.Spoken(), Member: n.self, Addr: n.host.name + port, Loading: n.loading, Stopping: n.stopping, Yielded: uint64(n.yield)}
-	r.Cluster, r.Seen = "sim", n.host.disk.seen
+	r.Cluster = "sim"
+	r.Seen = n.host.disk.seen
 	n.tenure.Describe(&r)
-	r.Logs, r.Memory, r.MaxMemory = !n.noAOF, n.memory(), n.host.maxMemory
+	r.Logs = !n.noAOF
+	r.Memory = n.memory()
+	r.MaxMemory = n.host.maxMemory
 	if n.without != highWater && n.without != gate {
 		r.Committed = n.gate.Committed(n.conditions())
 	}
@@ -241,8 +255,8 @@ func (n *node) review() {
 	if n.current != nil {
 		r.MapVersion = n.current.Version
 	}
-	if n.side != nil {
-		r.Migration = n.side.Report(int64(n.side.acked + n.side.applied))
+	if n.migration != nil {
+		r.Migration = n.migration.Report(int64(n.migration.acked + n.migration.applied))
 	}
 	if n.leading() {
 		r.InSyncRequest = topology.InSyncRequest(n.gate.Step(n.clock(), n.Offset))
@@ -252,8 +266,9 @@ func (n *node) review() {
 	if r.Standing != 0 {
 		r.Receipts = n.receipts.Earlier
 	}
-	n.tellOf(&r)
-	n.changed, n.reportedAt = false, n.clock()
+	n.narrateReport(&r)
+	n.changed = false
+	n.reportedAt = n.clock()
 	if news := r.IsNews(n.reported); news || r.Position != n.reported.Position || r.MaxMemory != n.reported.MaxMemory || r.Committed != n.reported.Committed || r.Seen != n.reported.Seen || r.Migration != n.reported.Migration {
 		n.reported = new(r)
 		if news {
@@ -262,7 +277,7 @@ func (n *node) review() {
 	}
 }
 
-func (n *node) tellOf(r *topology.Report) {
+func (n *node) narrateReport(r *topology.Report) {
 	leased := n.leading() && n.pass().leased
 	if n.leased && !leased && n.leading() {
 		n.tell("%s: lease lapsed", n.host.name)
@@ -282,7 +297,8 @@ func (n *node) callSentinel(to *host) {
 		first := n.reported
 		l.hear = func(report *topology.Report) { s.hear(accepted, report) }
 		e := n.dial(to, func(e *end) {
-			s, accepted = to.sentinel, to.sentinel.accept(e, n)
+			s = to.sentinel
+			accepted = to.sentinel.accept(e, n)
 			s.hear(accepted, first)
 		})
 		e.expect(sentinelSilence)
@@ -295,7 +311,8 @@ func (n *node) sendReport() {
 	report := n.reported
 	if n.clock()-n.reportedAt > busyDownAfter {
 		stuck := *report
-		stuck.Stuck, report = true, &stuck
+		stuck.Stuck = true
+		report = &stuck
 	}
 	for _, l := range n.sentinels {
 		hear := l.hear

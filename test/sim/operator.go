@@ -10,9 +10,10 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// order is an operator's command, which the leader of the sentinels turns into a change or refuses.
-func (w *world) order(decision func(planner.View) (planner.Change, error)) {
-	s, err := w.raft.leader, errors.New("the sentinels have no leader")
+// operate runs an operator's command, which the leader of the sentinels turns into a change or refuses.
+func (w *world) operate(decision func(planner.View) (planner.Change, error)) {
+	s := w.raft.leader
+	err := errors.New("the sentinels have no leader")
 	if w.hasMajority(s) {
 		view := s.view(s.uptime())
 		change, refusal := decision(view)
@@ -27,7 +28,7 @@ func (w *world) order(decision func(planner.View) (planner.Change, error)) {
 
 // move asks for the slots of some keys, which one shard must own, to go to another.
 func (w *world) move(to topology.ShardID, moved ...key) {
-	w.order(func(v planner.View) (planner.Change, error) {
+	w.operate(func(v planner.View) (planner.Change, error) {
 		move := topology.Move{From: v.Map.Owner(moved[0].slot()).ID, To: to}
 		for _, k := range moved {
 			move.Slots.Add(k.slot())
@@ -38,19 +39,21 @@ func (w *world) move(to topology.ShardID, moved ...key) {
 
 func (w *world) failOver(shard *topology.Shard, acceptDataLoss bool) {
 	w.oracle.harmed = w.oracle.harmed || acceptDataLoss
-	w.order(func(v planner.View) (planner.Change, error) {
+	w.operate(func(v planner.View) (planner.Change, error) {
 		return planner.NewFailover(v, topology.Failover{Shard: shard.ID, Epoch: shard.Epoch, AcceptDataLoss: acceptDataLoss})
 	})
 }
 
 // reshape adds or removes a shard or a node. It may ask for what the sentinels must refuse.
-func (s *storm) reshape() {
-	m, shard, victim := s.raft.committed, s.focus(), s.victim()
+func (s *faultRun) reshape() {
+	m := s.raft.committed
+	shard := s.focus()
+	victim := s.victim()
 	var spares []topology.NodeID
 	for _, node := range m.NodesOf(0) {
 		spares = append(spares, node.ID)
 	}
-	s.order(func(v planner.View) (planner.Change, error) {
+	s.operate(func(v planner.View) (planner.Change, error) {
 		switch how := s.random.IntN(2); {
 		case len(spares) > 0 && how == 0:
 			return planner.NewReplica(v, topology.AddReplica{Shard: shard.ID, Node: pick(s.world, spares...)})
@@ -67,7 +70,7 @@ func (s *storm) reshape() {
 	})
 }
 
-func (s *storm) shardAfter(id topology.ShardID) topology.ShardID {
+func (s *faultRun) shardAfter(id topology.ShardID) topology.ShardID {
 	shards := s.raft.committed.Shards
 	for i := range shards {
 		if shards[i].ID > id {
@@ -77,33 +80,33 @@ func (s *storm) shardAfter(id topology.ShardID) topology.ShardID {
 	return shards[0].ID
 }
 
-// moveKeys often harms the target's link to its replicas, and then strikes as soon as the slots are its own.
-func (s *storm) moveKeys() {
+// moveKeys often harms the target's link to its replicas, and then crashes a process as soon as the target owns the slots.
+func (s *faultRun) moveKeys() {
 	k := key(s.random.IntN(keys - 1))
 	to := s.shardAfter(s.raft.committed.Owner(k.slot()).ID)
 	s.move(to, []key{k, k + 1}[:1+s.random.IntN(2)]...)
 	if !s.oneIn(3) {
 		return
 	}
-	s.aim = slices.IndexFunc(s.raft.committed.Shards, func(shard topology.Shard) bool { return shard.ID == to })
+	s.focused = slices.IndexFunc(s.raft.committed.Shards, func(shard topology.Shard) bool { return shard.ID == to })
 	s.cutOne()
 	s.ongoing++
 	end := s.now + s.downAfter
-	var lurk func()
-	lurk = func() {
+	var watchFlip func()
+	watchFlip = func() {
 		if s.raft.committed.Owner(k.slot()).ID == to {
 			s.crashOne()
 		} else if s.now < end {
-			s.after(checkEvery/5, lurk)
+			s.after(checkEvery/5, watchFlip)
 			return
 		}
 		s.ongoing--
 	}
-	lurk()
+	watchFlip()
 }
 
-// handOver asks for a planned failover, or restarts a node gently.
-func (s *storm) handOver() {
+// handOver asks for a planned failover, or restarts a node with SIGTERM.
+func (s *faultRun) handOver() {
 	h := s.victim()
 	if h.node == nil || h.node.stopping || s.oneIn(2) {
 		s.failOver(s.focus(), false)

@@ -13,15 +13,15 @@ import (
 type oracle struct {
 	known   [keys]*value // the newest in any reply
 	replies int
-	// void says that the faults have gone beyond the promise: no member of some in-sync set has kept its
+	// void says that the faults have gone beyond the guarantee: no member of some in-sync set has kept its
 	// memory or its log. From then on data may be lost, if the map says so, and the other checks go on.
 	void bool
 	// told says that the map has recorded a loss. harmed says that there was more than kills of nodes with an AOF.
 	told, harmed bool
 }
 
-// judge checks a reply that is leaving a node.
-func (w *world) judge(n *node, c *command) {
+// checkReply checks a reply that is leaving a node.
+func (w *world) checkReply(n *node, c *command) {
 	known := &w.oracle.known[c.key]
 	w.oracle.replies++
 	switch {
@@ -62,8 +62,8 @@ func (w *world) keeps(member topology.Member) bool {
 	return run > w.byNodeID[member.ID].disk.lostUpTo
 }
 
-// checkPromise must follow each loss of data, and each change of the map.
-func (w *world) checkPromise() {
+// checkGuarantee must follow each loss of data, and each change of the map.
+func (w *world) checkGuarantee() {
 	if losses := w.raft.committed.Losses; len(losses) > 0 && !w.oracle.told {
 		w.oracle.told = true
 		if !w.oracle.harmed {
@@ -79,15 +79,16 @@ func (w *world) checkPromise() {
 	}
 }
 
-// flaw returns "" if nothing is left for the cluster to do, and otherwise says what is.
-func (w *world) flaw() string {
+// unfinished returns "" if nothing is left for the cluster to do, and otherwise says what is.
+func (w *world) unfinished() string {
 	m := w.raft.committed
 	if len(m.Moves) > 0 {
 		return "slots are still moving"
 	}
 	for i := range m.Nodes {
 		known := &m.Nodes[i]
-		h, shard := w.byNodeID[known.ID], m.Shard(known.Shard)
+		h := w.byNodeID[known.ID]
+		shard := m.Shard(known.Shard)
 		switch n := h.node; {
 		case n == nil || n.current == nil || n.current.Version != m.Version || known.Down || n.self != known.Member:
 			return h.name + " is not up to date"

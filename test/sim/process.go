@@ -57,7 +57,7 @@ func (p *process) run(do func()) {
 
 // after goes by the host's clock.
 func (p *process) after(d time.Duration, do func()) {
-	p.agenda.push(p.now+max(d, 0)*1000/p.host.rate+1, p, do)
+	p.queue.push(p.now+max(d, 0)*1000/p.host.rate+1, p, do)
 }
 
 func (p *process) every(period time.Duration, do func()) {
@@ -72,7 +72,8 @@ func (p *process) every(period time.Duration, do func()) {
 // thaw catches up in a random order, as goroutines do.
 func (p *process) thaw() {
 	missed := p.missed
-	p.frozen, p.missed = false, nil
+	p.frozen = false
+	p.missed = nil
 	for _, do := range missed {
 		p.after(p.between(0, time.Millisecond), do)
 	}
@@ -80,7 +81,10 @@ func (p *process) thaw() {
 
 // die ends the process. Its peers are told, unless the whole machine has stopped.
 func (p *process) die(silently bool) {
-	p.dead, p.host.process, p.host.node, p.host.sentinel = true, nil, nil, nil
+	p.dead = true
+	p.host.process = nil
+	p.host.node = nil
+	p.host.sentinel = nil
 	for _, e := range slices.Clone(p.ends) {
 		if silently || p.oneIn(2) { // as after a reset, what was under way is lost
 			e.peer.inbox = nil

@@ -16,7 +16,7 @@ const (
 )
 
 // raft stands for hashicorp/raft. There is one log, a leader needs a majority to add to it, and the others
-// learn of that later. It is less kind than Raft in one way: a proposal may be committed long after it
+// learn of that later. It is harsher than Raft in one way: a proposal may be committed long after it
 // was made, even after those of a later leader, and more than once.
 type raft struct {
 	committed      *topology.Map
@@ -44,9 +44,9 @@ func (w *world) hasMajority(s *sentinel) bool {
 	return votes > len(w.raft.voters)/2
 }
 
-// tendRaft holds elections, and brings followers up to date.
-func (w *world) tendRaft() {
-	w.after(w.between(electionTimeout/5, electionTimeout/2), w.tendRaft)
+// stepRaft holds elections, and brings followers up to date.
+func (w *world) stepRaft() {
+	w.after(w.between(electionTimeout/5, electionTimeout/2), w.stepRaft)
 	switch r := &w.raft; {
 	case w.hasMajority(r.leader):
 		r.soundAt = w.now
@@ -66,8 +66,10 @@ func (w *world) elect(s *sentinel) bool {
 		return false
 	}
 	w.tell("%s leads", s.host.name)
-	w.raft.leader, w.raft.soundAt = s, w.now
-	s.planner, s.usher = planner.Planner{ReplaceAfter: replaceAfter * w.downAfter}, planner.Usher{}
+	w.raft.leader = s
+	w.raft.soundAt = w.now
+	s.planner = planner.Planner{ReplaceAfter: replaceAfter * w.downAfter}
+	s.membership = planner.MembershipPlanner{}
 	w.raft.terms++
 	s.term = fmt.Sprint(w.raft.terms)
 	s.learn(w.raft.committed, w.raft.index)
@@ -76,7 +78,9 @@ func (w *world) elect(s *sentinel) bool {
 }
 
 func (w *world) replicate() {
-	r, m, index := &w.raft, w.raft.committed, w.raft.index
+	r := &w.raft
+	m := w.raft.committed
+	index := w.raft.index
 	for _, h := range w.sentinelHosts() {
 		s := h.sentinel
 		if s != nil && s.current != m && (slices.Contains(r.voters, s.id) || slices.Contains(r.spares, s.id)) {
@@ -111,23 +115,26 @@ func (w *world) commit(changes ...planner.Change) {
 		}
 	}
 	w.raft.index++
-	w.checkPromise()
+	w.checkGuarantee()
 }
 
-func (s *sentinel) reseat(change planner.Reseat) {
-	if change == (planner.Reseat{}) || !s.hasMajority(s) {
+func (s *sentinel) changeMembership(change planner.MembershipChange) {
+	if change == (planner.MembershipChange{}) || !s.hasMajority(s) {
 		return
 	}
 	s.tell("%s %s", change.Action, change.ID)
-	r, named := &s.raft, func(id string) bool { return id == change.ID }
+	r := &s.raft
+	named := func(id string) bool { return id == change.ID }
 	switch change.Action {
-	case planner.AddSpare:
+	case planner.AddNonvoter:
 		r.spares = append(r.spares, change.ID)
 	case planner.AddVoter:
-		r.voters, r.spares = append(r.voters, change.ID), slices.DeleteFunc(r.spares, named)
-	case planner.Remove:
-		r.voters, r.spares = slices.DeleteFunc(r.voters, named), slices.DeleteFunc(r.spares, named)
-	case planner.HandOver:
+		r.voters = append(r.voters, change.ID)
+		r.spares = slices.DeleteFunc(r.spares, named)
+	case planner.RemoveServer:
+		r.voters = slices.DeleteFunc(r.voters, named)
+		r.spares = slices.DeleteFunc(r.spares, named)
+	case planner.TransferLeadership:
 		for _, h := range s.sentinelHosts() {
 			if h.identity == change.ID {
 				s.elect(h.sentinel)

@@ -9,7 +9,7 @@ import (
 
 func largeWorld(t *testing.T, nodes int) *world {
 	w := newWorld(rand.New(rand.NewPCG(1, 0)), shape{shards: nodes / 2, replicas: 1, downAfter: time.Second, backlog: 64})
-	w.await("after its creation", w.flaw)
+	w.await("after its creation", w.unfinished)
 	if w.failure != nil {
 		t.Fatal(w.failure)
 	}

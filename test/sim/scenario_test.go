@@ -95,7 +95,7 @@ func (s *scenario) do() {
 	case "check":
 		s.check()
 	case "acknowledge":
-		s.order(func(v planner.View) (planner.Change, error) {
+		s.operate(func(v planner.View) (planner.Change, error) {
 			return planner.Change{Acknowledge: &planner.Acknowledge{Version: v.Map.Version}}, nil
 		})
 	case "back-up-sentinels":
@@ -134,7 +134,7 @@ func (s *scenario) run() {
 		return
 	}
 	if !s.runUntil(option(s, "within", time.Duration(0)), func() bool {
-		return word == "whole" && s.flaw() == "" || slices.ContainsFunc(s.lines, func(line string) bool { return strings.Contains(line, word) })
+		return word == "whole" && s.unfinished() == "" || slices.ContainsFunc(s.lines, func(line string) bool { return strings.Contains(line, word) })
 	}) {
 		s.fail("waited in vain, while this happened:\n%s", strings.Join(s.lines, "\n"))
 	}

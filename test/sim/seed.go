@@ -6,20 +6,20 @@ import (
 )
 
 const (
-	// Faults begin for stormLength times down-after, and none lasts longer than faultLength times.
-	stormLength, faultLength = 7, 4
+	// Faults begin for faultPeriod times down-after, and none lasts longer than faultLength times.
+	faultPeriod, faultLength = 7, 4
 	// recoveryLimit is how long after the last fault the cluster must be whole, and every key answer.
 	recoveryLimit = 10 * time.Second
 )
 
-// A storm is a world with clients and random faults.
-type storm struct {
+// A faultRun is a world with clients and random faults.
+type faultRun struct {
 	*world
-	aim     int  // chooses the shard where most faults strike, so that they meet
-	calming bool // the load has ended
-	ongoing int
-	// reckless lets crashes go beyond the promise. The cluster must still recover.
-	reckless bool
+	focused   int  // chooses the shard where most faults strike, so that they meet
+	loadEnded bool // the load has ended
+	ongoing   int
+	// beyondGuarantee lets crashes destroy every copy of a shard's data. The cluster must still recover.
+	beyondGuarantee bool
 }
 
 // runSeed draws a cluster and its faults from a seed, and runs them. The world's failure is the result.
@@ -36,35 +36,36 @@ func runSeed(seed uint64, without safeguard, narrate func(*world, string)) *worl
 		w.narrate = func(line string) { narrate(w, line) }
 		w.tell("%+v", w.shape)
 	}
-	s := &storm{world: w, reckless: w.oneIn(30) || w.noAOF && w.oneIn(3)}
+	s := &faultRun{world: w, beyondGuarantee: w.oneIn(30) || w.noAOF && w.oneIn(3)}
 	s.load()
-	s.await("after its creation", w.flaw)
+	s.await("after its creation", w.unfinished)
 	pause := pick(w, w.downAfter/2, w.downAfter, 2*w.downAfter)
-	for end := w.now + stormLength*w.downAfter; w.now < end && w.failure == nil; w.runFor(w.between(0, pause)) {
-		s.strike()
+	for end := w.now + faultPeriod*w.downAfter; w.now < end && w.failure == nil; w.runFor(w.between(0, pause)) {
+		s.injectFault()
 	}
 	w.runUntil(time.Minute, func() bool { return s.ongoing == 0 })
 	w.tell("the faults have ended")
-	s.await("after the faults", w.flaw)
-	s.calming = true
+	s.await("after the faults", w.unfinished)
+	s.loadEnded = true
 	s.readAll()
 	return w
 }
 
-func (w *world) await(when string, flaw func() string) {
-	for end := w.now + recoveryLimit; w.failure == nil && flaw() != ""; w.runFor(checkEvery) {
+func (w *world) await(when string, unfinished func() string) {
+	for end := w.now + recoveryLimit; w.failure == nil && unfinished() != ""; w.runFor(checkEvery) {
 		if w.now > end {
-			w.fail("stuck %s: %s", when, flaw())
+			w.fail("stuck %s: %s", when, unfinished())
 		}
 	}
 }
 
 // load sends commands to every node that takes itself for a key's primary, without waiting for replies.
-func (s *storm) load() {
-	if s.calming {
+func (s *faultRun) load() {
+	if s.loadEnded {
 		return
 	}
-	k, writes := key(s.random.IntN(keys)), !s.oneIn(3)
+	k := key(s.random.IntN(keys))
+	writes := !s.oneIn(3)
 	for _, h := range s.nodeHosts() {
 		if n := h.node; n != nil && n.leading() && n.shard.Slots.Has(k.slot()) {
 			s.send(n, &command{key: k, writes: writes})
@@ -73,7 +74,7 @@ func (s *storm) load() {
 	s.after(s.between(0, s.downAfter/12), s.load)
 }
 
-func (s *storm) readAll() {
+func (s *faultRun) readAll() {
 	for k := range key(keys) {
 		answered := false
 		s.await("at the end", func() string {

@@ -59,7 +59,7 @@ func TestASeedReplays(t *testing.T) {
 			t.Fatalf("seed %d tells two stories", seed)
 		}
 		told, untold := runSeed(seed, "", func(*world, string) {}), runSeed(seed, "", nil)
-		if told.agenda.pushed != untold.agenda.pushed {
+		if told.queue.pushed != untold.queue.pushed {
 			t.Fatalf("telling the story of seed %d changes it", seed)
 		}
 	}

@@ -12,11 +12,11 @@ import (
 
 // The timing of the sentinels' gossip.
 const (
-	cardEvery = 200 * time.Millisecond
-	cardLife  = time.Second
+	publishEvery = 200 * time.Millisecond
+	stateTTL     = time.Second
 )
 
-// A sentinel drives package decide as pkg/sentinel does.
+// A sentinel drives package planner as pkg/sentinel does.
 type sentinel struct {
 	*process
 	id      string
@@ -31,13 +31,13 @@ type sentinel struct {
 	latest   map[topology.NodeID]*link // that brought a node's last report, while that is open
 	hasNews  bool
 
-	own   card
-	cards []card // the latest of each other sentinel
+	own   gossipState
+	peers []gossipState // the latest of each other sentinel
 
-	planner   planner.Planner
-	usher     planner.Usher
-	reports   map[topology.NodeID]*topology.Report
-	proposing bool
+	planner    planner.Planner
+	membership planner.MembershipPlanner
+	reports    map[topology.NodeID]*topology.Report
+	proposing  bool
 }
 
 // A link is a node's connection.
@@ -47,8 +47,8 @@ type link struct {
 	opened bool // by a report that was accepted
 }
 
-// A card is what a sentinel tells the others.
-type card struct {
+// A gossipState is what a sentinel tells the others.
+type gossipState struct {
 	id         string
 	number     int
 	opinion    planner.Opinion
@@ -64,16 +64,19 @@ func (w *world) startSentinel(h *host) {
 		process: w.newProcess(h), id: h.identity, detector: planner.Detector{DownAfter: w.downAfter},
 		latest: map[topology.NodeID]*link{}, reports: map[topology.NodeID]*topology.Report{},
 	}
-	h.sentinel, s.started, s.own.number = s, s.clock(), h.runs<<32
+	h.sentinel = s
+	s.started = s.clock()
+	s.own.number = h.runs << 32
 	s.every(planner.TickEvery, s.watch)
-	s.every(2*planner.TickEvery, s.tendGroup)
+	s.every(2*planner.TickEvery, s.manageMembership)
 	s.every(topology.OffsetsEvery, s.sendOffsets)
 }
 
 func (s *sentinel) uptime() planner.Instant { return s.awake.Read(s.clock() - s.started) }
 
 func (s *sentinel) accept(e *end, from *node) *link {
-	l, id := &link{end: e, node: from}, from.self.ID
+	l := &link{end: e, node: from}
+	id := from.self.ID
 	e.onClose = func() {
 		s.links = slices.DeleteFunc(s.links, func(other *link) bool { return other == l })
 		if s.latest[id] == l {
@@ -100,7 +103,8 @@ func (s *sentinel) hear(l *link, report *topology.Report) {
 		return
 	}
 	if !l.opened {
-		l.opened, s.links = true, append(s.links, l)
+		l.opened = true
+		s.links = append(s.links, l)
 		s.sendMap(l)
 	}
 	s.latest[report.ID] = l
@@ -142,7 +146,8 @@ func (s *sentinel) learn(m *topology.Map, index int) {
 		return
 	}
 	news := s.current == nil || m.Version > s.current.Version
-	s.current, s.index = m, index
+	s.current = m
+	s.index = index
 	if news {
 		for _, l := range s.links {
 			s.sendMap(l)
@@ -160,16 +165,18 @@ func (s *sentinel) wake() {
 
 func (s *sentinel) watch() {
 	s.hasNews = false
-	now, next := s.uptime(), card{id: s.id, number: s.own.number + 1, at: s.clock()}
+	now := s.uptime()
+	next := gossipState{id: s.id, number: s.own.number + 1, at: s.clock()}
 	if s.current != nil {
-		next.opinion, next.mapVersion = s.detector.Opinion(now, s.current), s.current.Version
+		next.opinion = s.detector.Opinion(now, s.current)
+		next.mapVersion = s.current.Version
 	}
-	if !next.opinion.Equal(s.own.opinion) || next.mapVersion != s.own.mapVersion || next.at-s.own.at >= cardEvery {
+	if !next.opinion.Equal(s.own.opinion) || next.mapVersion != s.own.mapVersion || next.at-s.own.at >= publishEvery {
 		s.own = next
 		for _, h := range s.sentinelHosts() {
 			if peer := h.sentinel; peer != nil && peer != s {
 				s.measure(peer.process, next.opinion)
-				s.post(peer.process, func() { peer.receiveCard(next) })
+				s.post(peer.process, func() { peer.receiveState(next) })
 			}
 		}
 	}
@@ -180,14 +187,15 @@ func (s *sentinel) watch() {
 	}
 }
 
-func (s *sentinel) receiveCard(c card) {
-	i := slices.IndexFunc(s.cards, func(held card) bool { return held.id == c.id })
+func (s *sentinel) receiveState(c gossipState) {
+	i := slices.IndexFunc(s.peers, func(held gossipState) bool { return held.id == c.id })
 	if i < 0 {
-		i, s.cards = len(s.cards), append(s.cards, card{})
+		i = len(s.peers)
+		s.peers = append(s.peers, gossipState{})
 	}
-	if old := s.cards[i]; c.number > old.number {
+	if old := s.peers[i]; c.number > old.number {
 		c.at = s.clock()
-		s.cards[i] = c
+		s.peers[i] = c
 		if !c.opinion.Equal(old.opinion) {
 			s.wake()
 		}
@@ -196,8 +204,8 @@ func (s *sentinel) receiveCard(c card) {
 
 func (s *sentinel) view(now planner.Instant) planner.View {
 	var others []planner.Opinion
-	for _, c := range s.cards {
-		if s.clock()-c.at < cardLife && slices.Contains(s.raft.voters, c.id) {
+	for _, c := range s.peers {
+		if s.clock()-c.at < stateTTL && slices.Contains(s.raft.voters, c.id) {
 			others = append(others, c.opinion)
 		}
 	}
@@ -213,25 +221,27 @@ func (s *sentinel) view(now planner.Instant) planner.View {
 	}
 }
 
-func (s *sentinel) tendGroup() {
+func (s *sentinel) manageMembership() {
 	if s.raft.leader != s {
 		return
 	}
-	var seats []planner.Seat
-	seat := func(id string) planner.Seat {
+	var servers []planner.RaftServer
+	server := func(id string) planner.RaftServer {
 		voter := slices.Contains(s.raft.voters, id)
-		return planner.Seat{ID: id, Voter: voter, Seated: voter || slices.Contains(s.raft.spares, id), Silence: s.clock() - s.started}
+		return planner.RaftServer{ID: id, Voter: voter, InGroup: voter || slices.Contains(s.raft.spares, id), Silence: s.clock() - s.started}
 	}
-	for _, c := range s.cards {
-		heard := seat(c.id)
-		heard.Silence, heard.CaughtUp, heard.Hears = s.clock()-c.at, c.mapVersion >= s.current.Version, c.opinion.Hears()
-		heard.Live = heard.Silence < cardLife
-		seats = append(seats, heard)
+	for _, c := range s.peers {
+		heard := server(c.id)
+		heard.Silence = s.clock() - c.at
+		heard.CaughtUp = c.mapVersion >= s.current.Version
+		heard.Hears = c.opinion.Hears()
+		heard.Live = heard.Silence < stateTTL
+		servers = append(servers, heard)
 	}
 	for _, id := range slices.Concat(s.raft.voters, s.raft.spares) {
-		if id != s.id && !slices.ContainsFunc(s.cards, func(c card) bool { return c.id == id }) {
-			seats = append(seats, seat(id))
+		if id != s.id && !slices.ContainsFunc(s.peers, func(c gossipState) bool { return c.id == id }) {
+			servers = append(servers, server(id))
 		}
 	}
-	s.reseat(s.usher.Step(s.uptime(), planner.Seat{ID: s.id, Hears: s.own.opinion.Hears()}, seats, sentinels))
+	s.changeMembership(s.membership.Step(s.uptime(), planner.RaftServer{ID: s.id, Hears: s.own.opinion.Hears()}, servers, sentinels))
 }

@@ -30,26 +30,29 @@ func (c *command) end(format string, args ...any) {
 func (w *world) send(n *node, c *command) {
 	c.floor = w.oracle.known[c.key]
 	n.run(func() {
-		n.inLoop(func() { c.since, n.waiting = n.now, append(n.waiting, c) })
+		n.inLoop(func() {
+			c.since = n.now
+			n.waiting = append(n.waiting, c)
+		})
 	})
 }
 
-// A passage is what the commit gate lets through.
-type passage struct {
+// A gateState is what the commit gate lets through.
+type gateState struct {
 	safe   replication.Offset
 	leased bool
 }
 
-func (n *node) pass() passage {
+func (n *node) pass() gateState {
 	binding := n.receipts.Binding()
 	if n.without == pledge {
 		binding = topology.Pledge{}
 	}
 	safe, leaseEnd := n.gate.Pass(n.conditions(), binding)
-	return passage{safe: safe, leased: n.clock() < leaseEnd || n.without == lease}
+	return gateState{safe: safe, leased: n.clock() < leaseEnd || n.without == lease}
 }
 
-// serveGate does what the gate is waiting for.
+// serveGate does the work that the gate waits for: it syncs the disk, and stores the receipt.
 func (n *node) serveGate() {
 	if n.leading() && n.gate.Abandons(n.conditions()) {
 		n.closeUnreleased()
@@ -60,7 +63,9 @@ func (n *node) serveGate() {
 	n.keepReceipt()
 }
 
-func (n *node) pauses(k key) bool { return n.side != nil && n.side.Holds() && n.side.moves(k) }
+func (n *node) pauses(k key) bool {
+	return n.migration != nil && n.migration.Holds() && n.migration.moves(k)
+}
 
 // serves reports whether the node would run a read of a key.
 func (n *node) serves(k key) bool {
@@ -100,7 +105,8 @@ func (n *node) execute(c *command) {
 	if old := n.values[c.key]; c.writes {
 		n.log(record{key: c.key, value: &value{old, old.writes() + 1}})
 	}
-	c.result, c.needs = n.values[c.key], n.lastWrite[c.key]
+	c.result = n.values[c.key]
+	c.needs = n.lastWrite[c.key]
 	n.unreleased = append(n.unreleased, c)
 }
 
@@ -120,7 +126,7 @@ func (n *node) release() {
 		if !g.leased || c.needs > g.safe {
 			return false
 		}
-		n.judge(n, c)
+		n.checkReply(n, c)
 		if c.done != nil {
 			c.end("%d", c.result.writes())
 		}

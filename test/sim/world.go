@@ -1,7 +1,3 @@
-// Package sim runs a whole cluster in virtual time, on one goroutine, so that a seed decides all that happens.
-//
-// It is a second driver of the state machines that the programs use: decide, duty, history, and
-// replication's Quorum and Promise. Sockets, disks, the keyspace and Raft are models. See docs/guarantees.md.
 package sim
 
 import (
@@ -44,7 +40,7 @@ type world struct {
 	shape
 	random *rand.Rand
 	now    instant
-	agenda agenda
+	queue  eventQueue
 
 	hosts     []*host // the sentinels' first
 	byNodeID  map[topology.NodeID]*host
@@ -86,7 +82,7 @@ func (w *world) oneIn(n int) bool { return !w.calm && w.random.IntN(n) == 0 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
 
-func (w *world) after(d time.Duration, do func()) { w.agenda.push(w.now+d, nil, do) }
+func (w *world) after(d time.Duration, do func()) { w.queue.push(w.now+d, nil, do) }
 
 // runUntil lets time pass until done is true, a check fails or the limit is up. It returns done's answer.
 func (w *world) runUntil(limit time.Duration, done func() bool) bool {
@@ -94,11 +90,11 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 		if done() {
 			return true
 		}
-		if w.agenda.events[0].at > end {
+		if w.queue.events[0].at > end {
 			w.now = end
 			break
 		}
-		e := w.agenda.pop()
+		e := w.queue.pop()
 		w.now = e.at
 		if e.process != nil {
 			e.process.run(e.do)
@@ -110,47 +106,3 @@ func (w *world) runUntil(limit time.Duration, done func() bool) bool {
 }
 
 func (w *world) runFor(d time.Duration) { w.runUntil(d, func() bool { return false }) }
-
-// An agenda is a binary heap of what is to happen. It is not container/heap, whose interface would
-// double the cost of a seed.
-type agenda struct {
-	events []event
-	pushed uint64
-}
-
-type event struct {
-	at      instant
-	order   uint64   // of pushing, which breaks ties
-	process *process // that does it, or nil
-	do      func()
-}
-
-func (e *event) before(other *event) bool {
-	return e.at < other.at || e.at == other.at && e.order < other.order
-}
-
-func (a *agenda) push(at instant, p *process, do func()) {
-	a.pushed++
-	e, i := event{at, a.pushed, p, do}, len(a.events)
-	for a.events = append(a.events, e); i > 0 && e.before(&a.events[(i-1)/2]); i = (i - 1) / 2 {
-		a.events[i] = a.events[(i-1)/2]
-	}
-	a.events[i] = e
-}
-
-func (a *agenda) pop() event {
-	size := len(a.events) - 1
-	first, last, i := a.events[0], a.events[size], 0
-	for child := 1; child < size; i, child = child, 2*child+1 {
-		if child+1 < size && a.events[child+1].before(&a.events[child]) {
-			child++
-		}
-		if !a.events[child].before(&last) {
-			break
-		}
-		a.events[i] = a.events[child]
-	}
-	a.events[i] = last
-	a.events = a.events[:size]
-	return first
-}

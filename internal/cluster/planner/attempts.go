@@ -31,18 +31,22 @@ type progress struct {
 
 func (g *progress) observe(now Instant, source, target topology.MigrationProgress) {
 	if source.Bytes > g.sent || target.Bytes > g.received {
-		g.sent, g.received, g.movedAt = max(g.sent, source.Bytes), max(g.received, target.Bytes), now
+		g.sent = max(g.sent, source.Bytes)
+		g.received = max(g.received, target.Bytes)
+		g.movedAt = now
 	}
 	if source.Ready && !g.paused {
-		g.paused, g.pausedAt = true, now
+		g.paused = true
+		g.pausedAt = now
 	}
 	if source.Failed == topology.TargetGone && !g.broken {
-		g.broken, g.brokenAt = true, now
+		g.broken = true
+		g.brokenAt = now
 	}
 }
 
-// transfer returns what a shard's primary says of an attempt, which may be nothing.
-func (v View) transfer(shard topology.ShardID, attempt topology.AttemptID) topology.MigrationProgress {
+// migration returns what a shard's primary says of an attempt, which may be nothing.
+func (v View) migration(shard topology.ShardID, attempt topology.AttemptID) topology.MigrationProgress {
 	if report := v.report(v.Map.Shard(shard).Primary); report != nil && report.Migration.Attempt == attempt {
 		return report.Migration
 	}
@@ -53,9 +57,11 @@ func (p *Planner) endAttempts(s *step) {
 	if p.retryAt == nil {
 		p.retryAt = make(map[route]Instant)
 	}
-	attempts, moves := make(map[topology.AttemptID]progress), s.Map.Moves
+	attempts := make(map[topology.AttemptID]progress)
+	moves := s.Map.Moves
 	for i := range moves {
-		move, id := &moves[i], moves[i].Attempt.ID
+		move := &moves[i]
+		id := moves[i].Attempt.ID
 		if id == 0 {
 			continue
 		}
@@ -63,7 +69,8 @@ func (p *Planner) endAttempts(s *step) {
 		if !known {
 			seen.movedAt = s.now
 		}
-		source, target := s.transfer(move.From, id), s.transfer(move.To, id)
+		source := s.migration(move.From, id)
+		target := s.migration(move.To, id)
 		seen.observe(s.now, source, target)
 		attempts[id] = seen
 		// A target that has no room hangs up before it can report that, and the abort must record what it needs.
@@ -73,7 +80,7 @@ func (p *Planner) endAttempts(s *step) {
 
 		abort := func(reason string) {
 			p.retryAt[route{move.From, move.To}] = s.now + retryPause
-			s.propose(Change{Abort: &Abort{Ending{id}, reason, target.Needs}})
+			s.propose(Change{AbortAttempt: &AbortAttempt{AttemptRef{id}, reason, target.Needs}})
 		}
 		switch failed := cmp.Or(target.Failed, source.Failed, s.unsafe(move)); {
 		case failed != "":
@@ -81,7 +88,7 @@ func (p *Planner) endAttempts(s *step) {
 		case source.Ready && target.Ready && source.Digest != target.Digest:
 			abort("the target's copy differs from the source's")
 		case source.Ready && target.Ready:
-			s.propose(Change{Flip: &Flip{Ending{id}}})
+			s.propose(Change{Flip: &Flip{AttemptRef{id}}})
 		case seen.paused && s.now-seen.pausedAt >= pauseLimit*s.Map.DownAfter:
 			abort("the source has been paused for too long")
 		case s.now-seen.movedAt >= stallAfter:
@@ -95,10 +102,10 @@ func (p *Planner) startAttempts(s *step) {
 	maps.DeleteFunc(p.retryAt, func(_ route, at Instant) bool { return at <= s.now })
 	for i := range s.Map.Moves {
 		move := &s.Map.Moves[i]
-		_, resting := p.retryAt[route{move.From, move.To}]
-		if !resting && s.canMove(move.From) && s.canMove(move.To) && s.unsafe(move) == "" && s.cramped(move) == "" {
+		_, backingOff := p.retryAt[route{move.From, move.To}]
+		if !backingOff && s.canMove(move.From) && s.canMove(move.To) && s.unsafe(move) == "" && s.lacksRoom(move) == "" {
 			attempt := topology.Attempt{ID: s.Map.LastAttempt + 1, Slots: firstSlots(move.Slots)}
-			s.propose(Change{Start: &Start{From: move.From, To: move.To, Attempt: attempt}})
+			s.propose(Change{StartAttempt: &StartAttempt{From: move.From, To: move.To, Attempt: attempt}})
 		}
 	}
 }
@@ -109,7 +116,8 @@ func (v View) canMove(shard topology.ShardID) bool {
 
 // unsafe says why a move's slots would be less safe for a flip, or returns "".
 func (v View) unsafe(move *topology.Move) string {
-	from, to := v.Map.Shard(move.From), v.Map.Shard(move.To)
+	from := v.Map.Shard(move.From)
+	to := v.Map.Shard(move.To)
 	for _, shard := range []*topology.Shard{from, to} {
 		if report := v.report(shard.Primary); report != nil && report.Stopping {
 			return name(v.Map, report.ID) + " is stopping"
@@ -129,7 +137,7 @@ func (v View) unsafe(move *topology.Move) string {
 func (v View) Stalled() (all []string) {
 	for i := range v.Map.Moves {
 		move := &v.Map.Moves[i]
-		if why := cmp.Or(v.unsafe(move), v.cramped(move)); why != "" && move.Attempt.ID == 0 {
+		if why := cmp.Or(v.unsafe(move), v.lacksRoom(move)); why != "" && move.Attempt.ID == 0 {
 			all = append(all, fmt.Sprintf("the move from shard %d to shard %d waits: %s", move.From, move.To, why))
 		}
 	}

@@ -1,8 +1,3 @@
-// Package planner holds the control plane's rules as state machines. Time is passed in, and nothing
-// here has a goroutine, a clock or a socket, or depends on the order of a Go map.
-//
-// A Detector forms one sentinel's opinion of each node, and Tally joins the sentinels' opinions. On the
-// leader, a Planner turns the result and the nodes' reports into Changes. Every sentinel Applies them.
 package planner
 
 import (
@@ -21,39 +16,39 @@ import (
 // needs a new topology.Protocol, and is proposed only once the map has that; a new effect of an old kind
 // must depend on the map's protocol, or be overwritten by the Upgrade to it.
 type Change struct {
-	Found     *Found     `json:"found,omitempty"`
-	Register  *Register  `json:"register,omitempty"`
-	Mark      *Mark      `json:"mark,omitempty"`
-	AddShards *AddShards `json:"add_shards,omitempty"`
-	Grant     *Grant     `json:"grant,omitempty"`
-	Fence     *Fence     `json:"fence,omitempty"`
-	Promote   *Promote   `json:"promote,omitempty"`
-	AddMoves  *AddMoves  `json:"add_moves,omitempty"`
-	Start     *Start     `json:"start,omitempty"`
-	Flip      *Flip      `json:"flip,omitempty"`
-	Abort     *Abort     `json:"abort,omitempty"`
+	Bootstrap    *Bootstrap    `json:"found,omitempty"`
+	Register     *Register     `json:"register,omitempty"`
+	MarkHealth   *MarkHealth   `json:"mark,omitempty"`
+	AddShards    *AddShards    `json:"add_shards,omitempty"`
+	SetInSync    *SetInSync    `json:"grant,omitempty"`
+	Fence        *Fence        `json:"fence,omitempty"`
+	Promote      *Promote      `json:"promote,omitempty"`
+	AddMoves     *AddMoves     `json:"add_moves,omitempty"`
+	StartAttempt *StartAttempt `json:"start,omitempty"`
+	Flip         *Flip         `json:"flip,omitempty"`
+	AbortAttempt *AbortAttempt `json:"abort,omitempty"`
 
-	Excuse  *Excuse  `json:"excuse,omitempty"`
-	Offer   *Offer   `json:"offer,omitempty"`
-	Succeed *Succeed `json:"succeed,omitempty"`
-	Cancel  *Cancel  `json:"cancel,omitempty"`
-	Force   *Force   `json:"force,omitempty"`
+	Excuse         *Excuse         `json:"excuse,omitempty"`
+	StartHandover  *StartHandover  `json:"offer,omitempty"`
+	FinishHandover *FinishHandover `json:"succeed,omitempty"`
+	CancelHandover *CancelHandover `json:"cancel,omitempty"`
+	ForceFailover  *ForceFailover  `json:"force,omitempty"`
 
-	Assign      *Assign      `json:"assign,omitempty"`
-	Release     *Release     `json:"release,omitempty"`
-	RetireNode  *RetireNode  `json:"retire_node,omitempty"`
-	DropNode    *DropNode    `json:"drop_node,omitempty"`
-	RetireShard *RetireShard `json:"retire_shard,omitempty"`
-	DropShard   *DropShard   `json:"drop_shard,omitempty"`
-	Note        *Note        `json:"note,omitempty"`
+	AssignReplica  *AssignReplica  `json:"assign,omitempty"`
+	ReleaseReplica *ReleaseReplica `json:"release,omitempty"`
+	RetireNode     *RetireNode     `json:"retire_node,omitempty"`
+	DropNode       *DropNode       `json:"drop_node,omitempty"`
+	RetireShard    *RetireShard    `json:"retire_shard,omitempty"`
+	DropShard      *DropShard      `json:"drop_shard,omitempty"`
+	Note           *Note           `json:"note,omitempty"`
 
-	Upgrade     *Upgrade     `json:"upgrade,omitempty"`
-	Lead        *Lead        `json:"lead,omitempty"`
-	Raise       *Raise       `json:"raise,omitempty"`
-	GiveUp      *GiveUp      `json:"give_up,omitempty"`
-	Forfeit     *Forfeit     `json:"forfeit,omitempty"`
-	Acknowledge *Acknowledge `json:"acknowledge,omitempty"`
-	Import      *Import      `json:"import,omitempty"`
+	Upgrade          *Upgrade          `json:"upgrade,omitempty"`
+	BeginTerm        *BeginTerm        `json:"lead,omitempty"`
+	RaiseHighWater   *RaiseHighWater   `json:"raise,omitempty"`
+	GiveUpMove       *GiveUpMove       `json:"give_up,omitempty"`
+	RecordLostWrites *RecordLostWrites `json:"forfeit,omitempty"`
+	Acknowledge      *Acknowledge      `json:"acknowledge,omitempty"`
+	Import           *Import           `json:"import,omitempty"`
 }
 
 // An action is one kind of change. It was decided on a map that may be old by the time that it is
@@ -78,11 +73,12 @@ func (c Change) action() action {
 // Apply returns the map after a change, or m itself and the precondition that does not hold. It never
 // alters m, which is nil before the cluster is founded.
 func Apply(m *topology.Map, c Change) (*topology.Map, error) {
-	act, base := c.action(), m
+	act := c.action()
+	base := m
 	switch {
 	case act == nil:
 		return m, errors.New("the change is empty")
-	case m == nil && c.Found == nil:
+	case m == nil && c.Bootstrap == nil:
 		return m, errors.New("the cluster has not been founded")
 	case m == nil:
 		base = new(topology.Map)
@@ -99,7 +95,7 @@ func Apply(m *topology.Map, c Change) (*topology.Map, error) {
 }
 
 // Quiet reports whether a change is the sentinels' own bookkeeping. It makes no event and no new version.
-func (c Change) Quiet() bool { return c.Lead != nil || c.Raise != nil }
+func (c Change) Quiet() bool { return c.BeginTerm != nil || c.RaiseHighWater != nil }
 
 // Describe says in one line what an applied change did, given the map that it led to.
 func (c Change) Describe(after *topology.Map) string { return c.action().describe(after) }

@@ -24,20 +24,20 @@ func (v View) reasonToFence(shard *topology.Shard) string {
 // elect returns a fenced shard's promotion, or the members that it has to wait for.
 func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
 	promote, missing := v.electFromSet(shard)
-	if promote != nil && promote.Position.Compare(v.owed(shard)) < 0 {
+	if promote != nil && promote.Position.Compare(v.requiredPosition(shard)) < 0 {
 		promote, missing = v.electFromAll(shard)
 	}
 	if promote == nil && shard.AcceptsLoss {
-		stood, coming := v.poll(shard, v.remaining(shard))
+		ready, coming := v.candidates(shard, v.remaining(shard))
 		if len(coming) > 0 {
 			return nil, coming
 		}
-		promote = alone(shard, stood)
+		promote = promoteAlone(shard, ready)
 	}
 	if promote == nil {
 		return nil, missing
 	}
-	promote.Loss = v.shortfall(shard, promote)
+	promote.Loss = v.describeLoss(shard, promote)
 	return promote, nil
 }
 
@@ -51,22 +51,23 @@ func (v View) remaining(shard *topology.Shard) (members []topology.Member) {
 	return members
 }
 
-// alone promotes the best of the candidates with no other in its set, or returns nil if there is none.
-func alone(shard *topology.Shard, candidates []*topology.Report) *Promote {
+// promoteAlone promotes the best of the candidates with no other in its set, or returns nil if there is none.
+func promoteAlone(shard *topology.Shard, candidates []*topology.Report) *Promote {
 	if len(candidates) == 0 {
 		return nil
 	}
 	winner := best(shard, candidates)
-	return &Promote{Swap: swap(shard), Primary: winner.Member, InSync: []topology.Member{winner.Member}, Position: winner.Position}
+	return &Promote{ShardVersion: versionOf(shard), Primary: winner.Member, InSync: []topology.Member{winner.Member}, Position: winner.Position}
 }
 
+// electFromSet promotes the in-sync member with the highest position, once all that are up have reported theirs.
 func (v View) electFromSet(shard *topology.Shard) (*Promote, []topology.Member) {
 	members := survivors(v.Map, shard)
 	if len(members) == 0 {
 		return v.electFromDisks(shard)
 	}
-	stood, missing := v.poll(shard, members)
-	if len(stood) == 0 {
+	ready, missing := v.candidates(shard, members)
+	if len(ready) == 0 {
 		return nil, missing
 	}
 	// Each survivor holds every acknowledged write, so there is no need for those that are down.
@@ -75,12 +76,12 @@ func (v View) electFromSet(shard *topology.Shard) (*Promote, []topology.Member) 
 		return nil, missing
 	}
 	// A member that cannot log would hold up every write, and may be ahead of the winner.
-	if slices.ContainsFunc(stood, func(r *topology.Report) bool { return r.DiskFault == "" }) {
-		stood = slices.DeleteFunc(stood, func(r *topology.Report) bool { return r.DiskFault != "" })
+	if slices.ContainsFunc(ready, func(r *topology.Report) bool { return r.DiskFault == "" }) {
+		ready = slices.DeleteFunc(ready, func(r *topology.Report) bool { return r.DiskFault != "" })
 	}
-	winner := best(shard, stood)
-	promote := &Promote{Swap: swap(shard), Primary: winner.Member, Position: winner.Position}
-	for _, report := range stood {
+	winner := best(shard, ready)
+	promote := &Promote{ShardVersion: versionOf(shard), Primary: winner.Member, Position: winner.Position}
+	for _, report := range ready {
 		if report.Position.Compare(shard.HighWater) < 0 && report != winner {
 			continue
 		}
@@ -100,11 +101,11 @@ func (v View) electFromAll(shard *topology.Shard) (*Promote, []topology.Member) 
 			members = append(members, node.Member)
 		}
 	}
-	stood, missing := v.poll(shard, members)
-	if len(missing) > 0 || len(stood) == 0 {
+	ready, missing := v.candidates(shard, members)
+	if len(missing) > 0 || len(ready) == 0 {
 		return nil, missing
 	}
-	promote := alone(shard, stood)
+	promote := promoteAlone(shard, ready)
 	promote.OfAll = true
 	return promote, nil
 }
@@ -120,32 +121,32 @@ func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member
 			others = append(others, node.Member)
 		}
 	}
-	stood, missing := v.poll(shard, lastSet)
-	othersStood, othersMissing := v.poll(shard, others)
-	if slices.ContainsFunc(stood, func(r *topology.Report) bool { return r.Position == replication.Position{} }) {
+	ready, missing := v.candidates(shard, lastSet)
+	othersReady, othersMissing := v.candidates(shard, others)
+	if slices.ContainsFunc(ready, func(r *topology.Report) bool { return r.Position == replication.Position{} }) {
 		missing = append(missing, othersMissing...)
 	}
-	if len(missing) > 0 || len(stood) == 0 {
+	if len(missing) > 0 || len(ready) == 0 {
 		return nil, missing
 	}
-	return alone(shard, append(stood, othersStood...)), nil
+	return promoteAlone(shard, append(ready, othersReady...)), nil
 }
 
-// poll divides members into those that stand for the shard's epoch and the rest.
-func (v View) poll(shard *topology.Shard, members []topology.Member) (stood []*topology.Report, missing []topology.Member) {
+// candidates divides members into those that have reported their final position for the shard's epoch, and the rest.
+func (v View) candidates(shard *topology.Shard, members []topology.Member) (ready []*topology.Report, missing []topology.Member) {
 	for _, member := range members {
 		if report := v.report(member); report != nil && !report.Loading && report.Standing == shard.Epoch {
-			stood = append(stood, report)
+			ready = append(ready, report)
 		} else {
 			missing = append(missing, member)
 		}
 	}
-	return stood, missing
+	return ready, missing
 }
 
 // best picks the highest position. A tie goes to a sound disk, then to the last primary, then to the first.
 func best(shard *topology.Shard, candidates []*topology.Report) *topology.Report {
-	merit := func(r *topology.Report) int {
+	rank := func(r *topology.Report) int {
 		switch {
 		case r.DiskFault != "":
 			return 0
@@ -155,7 +156,7 @@ func best(shard *topology.Shard, candidates []*topology.Report) *topology.Report
 		return 2
 	}
 	return slices.MaxFunc(candidates, func(a, b *topology.Report) int {
-		return cmp.Or(a.Position.Compare(b.Position), cmp.Compare(merit(a), merit(b)))
+		return cmp.Or(a.Position.Compare(b.Position), cmp.Compare(rank(a), rank(b)))
 	})
 }
 

@@ -27,7 +27,7 @@ func NewFailover(v View, request topology.Failover) (Change, error) {
 		return Change{}, fmt.Errorf("shard %d has failed over meanwhile; look at the status and ask again", shard.ID)
 	case shard.Handover.ID != 0:
 		return Change{}, fmt.Errorf("%w in shard %d", ErrInProgress, shard.ID)
-	case v.stranded(shard):
+	case v.lacksPrimary(shard):
 		return v.force(shard, request)
 	}
 	successors := v.successors(shard)
@@ -39,11 +39,11 @@ func NewFailover(v View, request topology.Failover) (Change, error) {
 		return Change{}, fmt.Errorf("%s is no replica of shard %d that is up and in sync; choose among %s",
 			name(v.Map, request.To), shard.ID, names(v.Map, successors))
 	}
-	return Change{Offer: &Offer{swap(shard), successors[i], "was asked to"}}, nil
+	return Change{StartHandover: &StartHandover{versionOf(shard), successors[i], "was asked to"}}, nil
 }
 
-// stranded reports whether a shard has no primary that is up.
-func (v View) stranded(shard *topology.Shard) bool {
+// lacksPrimary reports whether a shard has no primary that is up.
+func (v View) lacksPrimary(shard *topology.Shard) bool {
 	return shard.Fenced() || v.Map.Node(shard.Primary.ID).Down
 }
 
@@ -68,34 +68,35 @@ func (v View) force(shard *topology.Shard, request topology.Failover) (Change, e
 	case len(v.remaining(shard)) == 0:
 		return Change{}, fmt.Errorf("no node of shard %d is up; give it an empty one with `clusterctl add-replica` first", shard.ID)
 	}
-	return Change{Force: &Force{swap(shard), "an operator has accepted that"}}, nil
+	return Change{ForceFailover: &ForceFailover{versionOf(shard), "an operator has accepted that"}}, nil
 }
 
-func (p *Planner) tendCache(s *step, shard *topology.Shard) {
-	if s.Map.Cache && !shard.AcceptsLoss && s.stranded(shard) &&
+// forceCacheFailover lets the shard of a cache go on without its data, once it has waited for cacheWait.
+func (p *Planner) forceCacheFailover(s *step, shard *topology.Shard) {
+	if s.Map.Cache && !shard.AcceptsLoss && s.lacksPrimary(shard) &&
 		p.outages.lasted(shard.ID, s.now) >= cacheWait*s.Map.DownAfter && len(s.remaining(shard)) > 0 {
-		s.propose(Change{Force: &Force{swap(shard), "it is a cache, and has waited long enough"}})
+		s.propose(Change{ForceFailover: &ForceFailover{versionOf(shard), "it is a cache, and has waited long enough"}})
 	}
 }
 
-// Force fences a shard, if it has a primary, and lets it promote a node that may lack acknowledged writes.
-type Force struct {
-	Swap
+// ForceFailover fences a shard, if it has a primary, and lets it promote a node that may lack acknowledged writes.
+type ForceFailover struct {
+	ShardVersion
 	Reason string `json:"reason"`
 }
 
-func (f *Force) check(m *topology.Map) error {
+func (f *ForceFailover) check(m *topology.Map) error {
 	shard := m.Shard(f.Shard)
 	return f.compare(m, shard != nil && shard.Fenced())
 }
 
-func (f *Force) apply(m *topology.Map) {
+func (f *ForceFailover) apply(m *topology.Map) {
 	if !m.Shard(f.Shard).Fenced() {
-		(&Fence{Swap: f.Swap}).apply(m)
+		(&Fence{ShardVersion: f.ShardVersion}).apply(m)
 	}
 	f.bump(m).AcceptsLoss = true
 }
 
-func (f *Force) describe(*topology.Map) string {
+func (f *ForceFailover) describe(*topology.Map) string {
 	return fmt.Sprintf("shard %d: may lose data to get a primary: %s", f.Shard, f.Reason)
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
-// Offer begins a handover, and aborts the shard's attempt.
-type Offer struct {
-	Swap
+// StartHandover begins a handover, and aborts the shard's attempt.
+type StartHandover struct {
+	ShardVersion
 	To     topology.Member `json:"to"`
 	Reason string          `json:"reason"`
 }
 
-func (o *Offer) check(m *topology.Map) error {
+func (o *StartHandover) check(m *topology.Map) error {
 	if err := o.compare(m, false); err != nil {
 		return err
 	}
@@ -26,22 +26,22 @@ func (o *Offer) check(m *topology.Map) error {
 	return nil
 }
 
-func (o *Offer) apply(m *topology.Map) {
+func (o *StartHandover) apply(m *topology.Map) {
 	o.bump(m).Handover = topology.Handover{ID: m.Version + 1, To: o.To}
 	abortAttempt(m, o.Shard)
 }
 
-func (o *Offer) describe(m *topology.Map) string {
+func (o *StartHandover) describe(m *topology.Map) string {
 	return fmt.Sprintf("shard %d: handing over to %s: %s %s", o.Shard, name(m, o.To.ID), name(m, m.Shard(o.Shard).LastPrimary), o.Reason)
 }
 
-// Succeed ends a handover whose primary has yielded, and makes the successor the primary of a new epoch.
-type Succeed struct {
-	Swap
+// FinishHandover ends a handover whose primary has yielded, and makes the successor the primary of a new epoch.
+type FinishHandover struct {
+	ShardVersion
 	InSync []topology.Member `json:"in_sync"`
 }
 
-func (s *Succeed) check(m *topology.Map) error {
+func (s *FinishHandover) check(m *topology.Map) error {
 	if err := s.compare(m, false); err != nil {
 		return err
 	}
@@ -52,36 +52,39 @@ func (s *Succeed) check(m *topology.Map) error {
 	return s.checkSet(m, shard.Handover.To, s.InSync)
 }
 
-func (s *Succeed) apply(m *topology.Map) {
+func (s *FinishHandover) apply(m *topology.Map) {
 	m.Epoch++
 	shard := s.bump(m)
 	to := shard.Handover.To
-	shard.Epoch, shard.Primary, shard.LastPrimary, shard.Handover = m.Epoch, to, to.ID, topology.Handover{}
+	shard.Epoch = m.Epoch
+	shard.Primary = to
+	shard.LastPrimary = to.ID
+	shard.Handover = topology.Handover{}
 	shard.PrimaryEpoch = m.Epoch
 	setInSync(m, shard, s.InSync)
 }
 
-func (s *Succeed) describe(m *topology.Map) string {
+func (s *FinishHandover) describe(m *topology.Map) string {
 	shard := m.Shard(s.Shard)
 	return fmt.Sprintf("shard %d: %s took over at epoch %d; in sync: %s", s.Shard, name(m, shard.LastPrimary), shard.Epoch, names(m, s.InSync))
 }
 
-// Cancel ends a handover, and lets the primary serve again.
-type Cancel struct {
-	Swap
+// CancelHandover ends a handover, and lets the primary serve again.
+type CancelHandover struct {
+	ShardVersion
 	Reason string `json:"reason"`
 }
 
-func (c *Cancel) check(m *topology.Map) error { return c.compare(m, false) }
+func (c *CancelHandover) check(m *topology.Map) error { return c.compare(m, false) }
 
-func (c *Cancel) apply(m *topology.Map) { c.bump(m).Handover = topology.Handover{} }
+func (c *CancelHandover) apply(m *topology.Map) { c.bump(m).Handover = topology.Handover{} }
 
-func (c *Cancel) describe(*topology.Map) string {
+func (c *CancelHandover) describe(*topology.Map) string {
 	return fmt.Sprintf("shard %d: handover cancelled: %s", c.Shard, c.Reason)
 }
 
-// wantsOut returns why a node that is heard should have no part in its shard, or "".
-func wantsOut(node *topology.Node, report *topology.Report) string {
+// reasonToLeave returns why a node that is heard should leave its in-sync set, or "".
+func reasonToLeave(node *topology.Node, report *topology.Report) string {
 	switch {
 	case report.Stopping:
 		return "is stopping"
@@ -93,59 +96,63 @@ func wantsOut(node *topology.Node, report *topology.Report) string {
 	return ""
 }
 
-// fit returns the members of the in-sync set that are up and want to stay.
-func (v View) fit(shard *topology.Shard) []topology.Member {
+// staying returns the members of the in-sync set that are up and want to stay.
+func (v View) staying(shard *topology.Shard) []topology.Member {
 	return slices.DeleteFunc(slices.Clone(shard.InSync), func(member topology.Member) bool {
 		report := v.report(member)
-		return report == nil || wantsOut(v.Map.Node(member.ID), report) != ""
+		return report == nil || reasonToLeave(v.Map.Node(member.ID), report) != ""
 	})
 }
 
 // successors returns the replicas that a shard can be handed to.
 func (v View) successors(shard *topology.Shard) []topology.Member {
-	return slices.DeleteFunc(v.fit(shard), func(member topology.Member) bool { return member == shard.Primary })
+	return slices.DeleteFunc(v.staying(shard), func(member topology.Member) bool { return member == shard.Primary })
 }
 
-func (p *Planner) tendHandover(s *step, shard *topology.Shard) {
-	handover, primary := shard.Handover, s.report(shard.Primary)
+// advanceHandover starts, finishes or cancels a shard's planned failover.
+func (p *Planner) advanceHandover(s *step, shard *topology.Shard) {
+	handover := shard.Handover
+	primary := s.report(shard.Primary)
 	if handover.ID == 0 {
-		p.offer(s, shard, primary)
+		p.startHandover(s, shard, primary)
 		return
 	}
-	limit, fit := topology.HandoverLimit*s.Map.DownAfter, s.fit(shard)
+	limit := topology.HandoverLimit * s.Map.DownAfter
+	staying := s.staying(shard)
 	switch took := p.handovers.lasted(handover.ID, s.now); {
-	case !slices.Contains(fit, handover.To):
+	case !slices.Contains(staying, handover.To):
 		// A successor that this leader has yet to hear may be well.
 		if took >= limit || !shard.IsInSync(handover.To) || !isCurrent(s.Map, handover.To) || s.Map.Node(handover.To.ID).Down || s.report(handover.To) != nil {
-			s.propose(Change{Cancel: &Cancel{swap(shard), name(s.Map, handover.To.ID) + " can no longer take over"}})
+			s.propose(Change{CancelHandover: &CancelHandover{versionOf(shard), name(s.Map, handover.To.ID) + " can no longer take over"}})
 		}
 	case primary != nil && primary.Yielded == handover.ID && s.report(handover.To).MapVersion >= handover.ID:
-		s.propose(Change{Succeed: &Succeed{swap(shard), fit}})
+		s.propose(Change{FinishHandover: &FinishHandover{versionOf(shard), staying}})
 	case took >= limit:
-		if p.restUntil == nil {
-			p.restUntil = make(map[topology.ShardID]Instant)
+		if p.retryHandoverAt == nil {
+			p.retryHandoverAt = make(map[topology.ShardID]Instant)
 		}
-		maps.DeleteFunc(p.restUntil, func(_ topology.ShardID, until Instant) bool { return until <= s.now })
-		p.restUntil[shard.ID] = s.now + limit
-		s.propose(Change{Cancel: &Cancel{swap(shard), "it has stalled"}})
+		maps.DeleteFunc(p.retryHandoverAt, func(_ topology.ShardID, until Instant) bool { return until <= s.now })
+		p.retryHandoverAt[shard.ID] = s.now + limit
+		s.propose(Change{CancelHandover: &CancelHandover{versionOf(shard), "it has stalled"}})
 	}
 }
 
-func (p *Planner) offer(s *step, shard *topology.Shard, primary *topology.Report) {
-	if primary == nil || s.now < p.restUntil[shard.ID] {
+func (p *Planner) startHandover(s *step, shard *topology.Shard, primary *topology.Report) {
+	if primary == nil || s.now < p.retryHandoverAt[shard.ID] {
 		return
 	}
-	if reason := wantsOut(s.Map.Node(primary.ID), primary); reason != "" {
+	if reason := reasonToLeave(s.Map.Node(primary.ID), primary); reason != "" {
 		if successors := s.successors(shard); len(successors) > 0 {
-			s.propose(Change{Offer: &Offer{swap(shard), successors[0], reason}})
+			s.propose(Change{StartHandover: &StartHandover{versionOf(shard), successors[0], reason}})
 		}
 	}
 }
 
-// excuse tells the primaries which replicas to let go. One that cannot log stays while its primary is no better.
+// excuse marks the nodes that are to leave their in-sync sets. One with a disk fault stays while its primary has one too.
 func (s *step) excuse() {
 	for _, node := range s.Map.Nodes {
-		report, reason := s.Reports[node.ID], ""
+		report := s.Reports[node.ID]
+		reason := ""
 		if report == nil || report.Member != node.Member || node.Shard == 0 {
 			continue
 		}

@@ -17,8 +17,8 @@ func (v View) Outdated() error {
 		v.Ahead.Addr, v.Ahead.Seen.Version, v.Map.Version)
 }
 
-// Lead says that the next versions of the map are made in a term.
-type Lead struct {
+// BeginTerm says that the next versions of the map are made in a term.
+type BeginTerm struct {
 	Term string `json:"term"`
 }
 
@@ -27,15 +27,15 @@ func InTerm(m *topology.Map, term string, changes []Change) []Change {
 	if m == nil || len(m.Terms) > 0 && m.Terms[len(m.Terms)-1].ID == term {
 		return changes
 	}
-	return slices.Concat([]Change{{Lead: &Lead{term}}}, changes)
+	return slices.Concat([]Change{{BeginTerm: &BeginTerm{term}}}, changes)
 }
 
-func (*Lead) check(*topology.Map) error { return nil }
+func (*BeginTerm) check(*topology.Map) error { return nil }
 
-func (l *Lead) apply(m *topology.Map) {
-	fruitful := slices.DeleteFunc(m.Terms, func(term topology.Term) bool { return term.Since > m.Version })
-	m.Terms = fruitful[max(0, len(fruitful)+1-topology.MaxTerms):]
+func (l *BeginTerm) apply(m *topology.Map) {
+	used := slices.DeleteFunc(m.Terms, func(term topology.Term) bool { return term.Since > m.Version })
+	m.Terms = used[max(0, len(used)+1-topology.MaxTerms):]
 	m.Terms = append(m.Terms, topology.Term{ID: l.Term, Since: m.Version + 1})
 }
 
-func (l *Lead) describe(*topology.Map) string { return "term " + l.Term + " has begun" }
+func (l *BeginTerm) describe(*topology.Map) string { return "term " + l.Term + " has begun" }

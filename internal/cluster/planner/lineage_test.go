@@ -18,7 +18,7 @@ func commit(m *topology.Map, term string, changes ...Change) *topology.Map {
 }
 
 func founded(protocol topology.Protocol) *topology.Map {
-	return commit(nil, "", Change{Found: &Found{Cluster: "test", DownAfter: time.Second, Protocol: protocol}})
+	return commit(nil, "", Change{Bootstrap: &Bootstrap{Cluster: "test", DownAfter: time.Second, Protocol: protocol}})
 }
 
 var note = Change{Note: &Note{}}

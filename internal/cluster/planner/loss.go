@@ -1,106 +1,23 @@
 package planner
 
 import (
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
-	"unicode"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
-const (
-	// raiseEvery is how often the high-water marks are committed while nothing else happens to their shards.
-	raiseEvery = time.Second
-
-	// maxInherited is how many promotions a shard remembers, to tell what a superseded primary has added.
-	maxInherited = 8
-
-	maxImports = 64   // that are unfinished; another is refused
-	maxSource  = 1024 // bytes that describe an import's source
-)
-
-// A Watermark says how far the primary of an epoch has acknowledged writes.
-type Watermark struct {
-	Shard topology.ShardID     `json:"shard"`
-	Epoch replication.Epoch    `json:"epoch"`
-	At    replication.Position `json:"at"`
-}
-
-func (w Watermark) raises(shard *topology.Shard) bool {
-	return shard != nil && shard.PrimaryEpoch == w.Epoch && w.At.Compare(shard.HighWater) > 0
-}
-
-// Raise lifts the shards' high-water marks.
-type Raise struct {
-	Marks []Watermark `json:"marks"`
-}
-
-func (*Raise) check(*topology.Map) error { return nil }
-
-func (r *Raise) apply(m *topology.Map) {
-	for _, mark := range r.Marks {
-		if shard := m.Shard(mark.Shard); mark.raises(shard) {
-			shard.HighWater = mark.At
-		}
-	}
-}
-
-func (*Raise) describe(*topology.Map) string { return "raised the high-water marks" }
-
-// noteMarks remembers what the primaries report, since a report is gone as soon as its node is.
-func (p *Planner) noteMarks(s *step) {
-	marks := make(map[topology.ShardID]Watermark)
-	for i := range s.Map.Shards {
-		shard := &s.Map.Shards[i]
-		mark := p.marks[shard.ID]
-		if report := s.Reports[shard.LastPrimary]; report != nil && shard.IsInSync(report.Member) {
-			if mark.Epoch != shard.PrimaryEpoch || report.Committed.Compare(mark.At) > 0 {
-				mark = Watermark{shard.ID, shard.PrimaryEpoch, report.Committed}
-			}
-		}
-		if mark.raises(shard) {
-			marks[shard.ID] = mark
-		}
-	}
-	p.marks = marks
-}
-
-// raiseMarks must come before any change of an in-sync set: what a primary acknowledges after that, its
-// receipt covers, and what it has acknowledged before, the mark.
-func (p *Planner) raiseMarks(s *step) {
-	due := s.now-p.raisedAt >= raiseEvery
-	var raise Raise
-	for i := range s.Map.Shards {
-		shard := &s.Map.Shards[i]
-		if mark, news := p.marks[shard.ID]; news && (due || !s.steady(shard)) {
-			raise.Marks = append(raise.Marks, mark)
-		}
-	}
-	if len(raise.Marks) == 0 {
-		return
-	}
-	if due {
-		p.raisedAt = s.now
-	}
-	s.propose(Change{Raise: &raise})
-}
-
-// steady reports whether a shard's primary is heard, and nothing is about to change its in-sync set.
-func (v View) steady(shard *topology.Shard) bool {
-	report := v.report(shard.Primary)
-	return report != nil && report.InSyncRequest.Version != shard.Version && shard.Handover.ID == 0
-}
+// maxInherited is how many promotions a shard remembers, to tell what a superseded primary has added.
+const maxInherited = 8
 
 // ceiling returns a position beyond which, or beyond the high-water mark, a fenced shard has acknowledged
 // nothing, if the receipts of its in-sync set give one.
 func (v View) ceiling(shard *topology.Shard) (lowest replication.Position, known bool) {
 	bound := func(at replication.Position) {
 		if !known || at.Compare(lowest) < 0 {
-			lowest, known = at, true
+			lowest = at
+			known = true
 		}
 	}
 	for _, member := range shard.InSync {
@@ -121,16 +38,16 @@ func (v View) ceiling(shard *topology.Shard) (lowest replication.Position, known
 	return lowest, known
 }
 
-// owed returns what a fenced shard's next primary should hold.
-func (v View) owed(shard *topology.Shard) replication.Position {
+// requiredPosition returns what a fenced shard's next primary should hold.
+func (v View) requiredPosition(shard *topology.Shard) replication.Position {
 	if ceiling, _ := v.ceiling(shard); len(survivors(v.Map, shard)) == 0 && ceiling.Compare(shard.HighWater) > 0 {
 		return ceiling
 	}
 	return shard.HighWater
 }
 
-// shortfall says what a promotion loses, as the words that follow the shard's name, or returns "".
-func (v View) shortfall(shard *topology.Shard, promote *Promote) string {
+// describeLoss says what a promotion loses, as the words that follow the shard's name, or returns "".
+func (v View) describeLoss(shard *topology.Shard, promote *Promote) string {
 	ceiling, known := v.ceiling(shard)
 	switch at := promote.Position; {
 	case shard.Slots.Len() == 0:
@@ -163,7 +80,8 @@ func recordLoss(m *topology.Map, shard *topology.Shard, text string) {
 	}
 	loss := topology.Loss{Shard: shard.ID, Slots: shard.Slots, Text: text, Version: m.Version + 1}
 	if i := slices.IndexFunc(m.Losses, func(earlier topology.Loss) bool { return earlier.Shard == shard.ID }); i >= 0 {
-		loss.Slots, loss.Text = loss.Slots.Union(m.Losses[i].Slots), text+" (and not for the first time)"
+		loss.Slots = loss.Slots.Union(m.Losses[i].Slots)
+		loss.Text = text + " (and not for the first time)"
 		m.Losses = slices.Delete(m.Losses, i, i+1)
 	}
 	m.Losses = append(m.Losses, loss)
@@ -193,15 +111,15 @@ func inheritedFrom(shard *topology.Shard, epoch replication.Epoch) *replication.
 	return &shard.InheritedBefore[i]
 }
 
-// Forfeit records that a superseded primary has acknowledged writes which its successor does not have.
-type Forfeit struct {
+// RecordLostWrites records that a superseded primary has acknowledged writes which its successor does not have.
+type RecordLostWrites struct {
 	Shard topology.ShardID     `json:"shard"`
 	Addr  string               `json:"addr"`
 	At    replication.Position `json:"at"`
 	Bytes replication.Offset   `json:"bytes"`
 }
 
-func (f *Forfeit) check(m *topology.Map) error {
+func (f *RecordLostWrites) check(m *topology.Map) error {
 	kept := inheritedFrom(m.Shard(f.Shard), f.At.Epoch)
 	if kept == nil || kept.Offset != f.At.Offset-f.Bytes {
 		return errOutdated
@@ -209,26 +127,27 @@ func (f *Forfeit) check(m *topology.Map) error {
 	return nil
 }
 
-func (f *Forfeit) apply(m *topology.Map) {
+func (f *RecordLostWrites) apply(m *topology.Map) {
 	shard := m.Shard(f.Shard)
 	*inheritedFrom(shard, f.At.Epoch) = f.At
 	recordLoss(m, shard, f.text())
 }
 
-func (f *Forfeit) text() string {
+func (f *RecordLostWrites) text() string {
 	return fmt.Sprintf("has lost %d bytes of writes that the process at %.300q acknowledged after its folder was copied", f.Bytes, f.Addr)
 }
 
-func (f *Forfeit) describe(*topology.Map) string {
+func (f *RecordLostWrites) describe(*topology.Map) string {
 	return fmt.Sprintf("shard %d %s", f.Shard, f.text())
 }
 
-func (s *step) forfeit() {
+func (s *step) recordLostWrites() {
 	for _, report := range s.Superseded {
-		shard, at := s.Map.Shard(s.Map.Node(report.ID).Shard), report.Committed
+		shard := s.Map.Shard(s.Map.Node(report.ID).Shard)
+		at := report.Committed
 		kept := inheritedFrom(shard, at.Epoch)
 		if kept != nil && !shard.Fenced() && at.Offset > kept.Offset {
-			s.propose(Change{Forfeit: &Forfeit{shard.ID, report.Addr, at, at.Offset - kept.Offset}})
+			s.propose(Change{RecordLostWrites: &RecordLostWrites{shard.ID, report.Addr, at, at.Offset - kept.Offset}})
 		}
 	}
 }
@@ -247,35 +166,4 @@ func (a *Acknowledge) apply(m *topology.Map) {
 
 func (*Acknowledge) describe(*topology.Map) string {
 	return "an operator has acknowledged the losses and unfinished imports"
-}
-
-// Import records that an import begins, or has finished.
-type Import topology.ImportState
-
-func (i *Import) check(m *topology.Map) error {
-	switch {
-	case !isWord(i.ID, maxID) || len(i.Source) > maxSource || strings.ContainsFunc(i.Source, unicode.IsControl):
-		return fmt.Errorf("an import needs an id of 1 to %d printable characters, and a source of one line of at most %d bytes", maxID, maxSource)
-	case !i.Finished && len(m.Imports) >= maxImports:
-		return errors.New("too many imports have not finished; look at `clusterctl check`, and then use `clusterctl acknowledge`")
-	}
-	return nil
-}
-
-func (i *Import) apply(m *topology.Map) {
-	at := slices.IndexFunc(m.Imports, func(other topology.Import) bool { return other.ID == i.ID })
-	switch {
-	case i.Finished && at >= 0:
-		own := m.Imports[at]
-		m.Imports = slices.DeleteFunc(m.Imports, func(other topology.Import) bool { return other.Source == own.Source && other.Version <= own.Version })
-	case !i.Finished && at < 0:
-		m.Imports = append(m.Imports, topology.Import{ID: i.ID, Source: i.Source, Version: m.Version + 1})
-	}
-}
-
-func (i *Import) describe(*topology.Map) string {
-	if i.Finished {
-		return "the import of " + i.Source + " has finished"
-	}
-	return "an import of " + i.Source + " has begun"
 }

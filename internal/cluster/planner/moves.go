@@ -39,7 +39,8 @@ func checkMove(m *topology.Map, move *topology.Move, moving slots.Set) error {
 			return fmt.Errorf("there is no shard %d", id)
 		}
 	}
-	foreign, taken := move.Slots.Without(m.Shard(move.From).Slots), move.Slots.Intersect(moving)
+	foreign := move.Slots.Without(m.Shard(move.From).Slots)
+	taken := move.Slots.Intersect(moving)
 	switch {
 	case move.From == move.To:
 		return fmt.Errorf("shard %d is both source and target", move.From)
@@ -67,20 +68,20 @@ func (a *AddMoves) describe(*topology.Map) string {
 	return fmt.Sprintf("slots to move: %d more", total)
 }
 
-// Start begins an attempt at some slots of a move.
-type Start struct {
+// StartAttempt begins an attempt at some slots of a move.
+type StartAttempt struct {
 	From    topology.ShardID `json:"from"`
 	To      topology.ShardID `json:"to"`
 	Attempt topology.Attempt `json:"attempt"`
 }
 
-func (s *Start) move(m *topology.Map) int {
+func (s *StartAttempt) move(m *topology.Map) int {
 	return slices.IndexFunc(m.Moves, func(move topology.Move) bool {
 		return move.From == s.From && move.To == s.To && s.Attempt.Slots.Without(move.Slots).Len() == 0
 	})
 }
 
-func (s *Start) check(m *topology.Map) error {
+func (s *StartAttempt) check(m *topology.Map) error {
 	if s.Attempt.ID != m.LastAttempt+1 || s.Attempt.Slots.Len() == 0 || s.move(m) < 0 {
 		return errOutdated
 	}
@@ -92,27 +93,27 @@ func (s *Start) check(m *topology.Map) error {
 	return nil
 }
 
-func (s *Start) apply(m *topology.Map) {
+func (s *StartAttempt) apply(m *topology.Map) {
 	m.LastAttempt = s.Attempt.ID
 	m.Moves[s.move(m)].Attempt = s.Attempt
 	target := m.Shard(s.To)
 	target.Shed = target.Shed.Without(s.Attempt.Slots)
 }
 
-func (s *Start) describe(*topology.Map) string {
+func (s *StartAttempt) describe(*topology.Map) string {
 	return fmt.Sprintf("attempt %d: slots %.80s from shard %d to shard %d", s.Attempt.ID, s.Attempt.Slots, s.From, s.To)
 }
 
-// An Ending names the attempt that a change ends.
-type Ending struct {
+// An AttemptRef names the attempt that a change ends.
+type AttemptRef struct {
 	Attempt topology.AttemptID `json:"attempt"`
 }
 
-func (e Ending) move(m *topology.Map) int {
+func (e AttemptRef) move(m *topology.Map) int {
 	return slices.IndexFunc(m.Moves, func(move topology.Move) bool { return move.Attempt.ID == e.Attempt })
 }
 
-func (e Ending) check(m *topology.Map) error {
+func (e AttemptRef) check(m *topology.Map) error {
 	if e.Attempt == 0 || e.move(m) < 0 {
 		return errOutdated
 	}
@@ -120,15 +121,20 @@ func (e Ending) check(m *topology.Map) error {
 }
 
 // Flip gives an attempt's slots to its target.
-type Flip struct{ Ending }
+type Flip struct{ AttemptRef }
 
 func (f *Flip) apply(m *topology.Map) {
 	i := f.move(m)
 	move := &m.Moves[i]
-	from, to, moved := m.Shard(move.From), m.Shard(move.To), move.Attempt.Slots
-	from.Slots, to.Slots = from.Slots.Without(moved), to.Slots.Union(moved)
+	from := m.Shard(move.From)
+	to := m.Shard(move.To)
+	moved := move.Attempt.Slots
+	from.Slots = from.Slots.Without(moved)
+	to.Slots = to.Slots.Union(moved)
 	from.Shed = from.Shed.Union(moved)
-	move.Slots, move.Attempt, move.Needs = move.Slots.Without(moved), topology.Attempt{}, 0
+	move.Slots = move.Slots.Without(moved)
+	move.Attempt = topology.Attempt{}
+	move.Needs = 0
 	if move.Slots.Len() == 0 {
 		m.Moves = slices.Delete(m.Moves, i, i+1)
 	}
@@ -136,14 +142,14 @@ func (f *Flip) apply(m *topology.Map) {
 
 func (f *Flip) describe(*topology.Map) string { return fmt.Sprintf("attempt %d: flipped", f.Attempt) }
 
-// Abort ends an attempt and leaves its slots to be tried again.
-type Abort struct {
-	Ending
+// AbortAttempt ends an attempt and leaves its slots to be tried again.
+type AbortAttempt struct {
+	AttemptRef
 	Reason string `json:"reason"`
 	Needs  int64  `json:"needs,omitempty"` // see topology.Move
 }
 
-func (a *Abort) apply(m *topology.Map) {
+func (a *AbortAttempt) apply(m *topology.Map) {
 	move := &m.Moves[a.move(m)]
 	move.Needs = a.Needs
 	abort(m, move)
@@ -155,6 +161,6 @@ func abort(m *topology.Map, move *topology.Move) {
 	move.Attempt = topology.Attempt{}
 }
 
-func (a *Abort) describe(*topology.Map) string {
+func (a *AbortAttempt) describe(*topology.Map) string {
 	return fmt.Sprintf("attempt %d: aborted: %s", a.Attempt, a.Reason)
 }

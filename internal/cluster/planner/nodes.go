@@ -25,15 +25,15 @@ var ErrRemoved = errors.New("the node has been removed from the cluster; stop it
 // ErrSuperseded is why a run is not admitted again once a later one has had its place.
 var ErrSuperseded = errors.New("another process has taken this node's place, with a copy of its folder; stop this one")
 
-// Found makes the first map.
-type Found struct {
+// Bootstrap makes the first map.
+type Bootstrap struct {
 	Cluster   string        `json:"cluster"`
 	DownAfter time.Duration `json:"down_after"`
 
 	Protocol topology.Protocol `json:"protocol,omitempty"`
 }
 
-func (f *Found) check(m *topology.Map) error {
+func (f *Bootstrap) check(m *topology.Map) error {
 	if m.Cluster != "" {
 		return errOutdated
 	}
@@ -43,11 +43,13 @@ func (f *Found) check(m *topology.Map) error {
 	return nil
 }
 
-func (f *Found) apply(m *topology.Map) {
-	m.Cluster, m.DownAfter, m.Protocol = f.Cluster, f.DownAfter, f.Protocol
+func (f *Bootstrap) apply(m *topology.Map) {
+	m.Cluster = f.Cluster
+	m.DownAfter = f.DownAfter
+	m.Protocol = f.Protocol
 }
 
-func (f *Found) describe(*topology.Map) string { return "founded cluster " + f.Cluster }
+func (f *Bootstrap) describe(*topology.Map) string { return "founded cluster " + f.Cluster }
 
 // Register adds a node, or records its new run or addresses.
 type Register struct {
@@ -116,7 +118,10 @@ func (r *Register) apply(m *topology.Map) {
 	}
 	node := m.Node(r.ID)
 	node.Excused = node.Excused && node.Run == r.Run
-	node.Run, node.Addr, node.Outside, node.Zone = r.Run, r.Addr, r.Outside, r.Zone
+	node.Run = r.Run
+	node.Addr = r.Addr
+	node.Outside = r.Outside
+	node.Zone = r.Zone
 	node.Closed = r.Closed
 	node.Speaks = r.Speaks
 }
@@ -145,22 +150,22 @@ func isAddress(text string) bool {
 	return err == nil && host != "" && port != "" && isWord(text, maxAddress)
 }
 
-// Mark records that a node is down, or up again.
-type Mark struct {
+// MarkHealth records that a node is down, or up again.
+type MarkHealth struct {
 	topology.Member
 	Down bool `json:"down"`
 }
 
-func (k *Mark) check(m *topology.Map) error {
+func (k *MarkHealth) check(m *topology.Map) error {
 	if !isCurrent(m, k.Member) || m.Node(k.ID).Down == k.Down {
 		return errOutdated
 	}
 	return nil
 }
 
-func (k *Mark) apply(m *topology.Map) { m.Node(k.ID).Down = k.Down }
+func (k *MarkHealth) apply(m *topology.Map) { m.Node(k.ID).Down = k.Down }
 
-func (k *Mark) describe(m *topology.Map) string {
+func (k *MarkHealth) describe(m *topology.Map) string {
 	if k.Down {
 		return name(m, k.ID) + " is down"
 	}
@@ -206,4 +211,17 @@ func names(m *topology.Map, members []topology.Member) string {
 		list[i] = name(m, member.ID)
 	}
 	return strings.Join(list, ", ")
+}
+
+var errOpen = errors.New("it has no password, and the cluster's other nodes have one; start it with their requirepass or users")
+
+// checkClosed keeps a node without a password out of a cluster that has one. A run that has a role may stay, and
+// so may one whose password a command has just removed: that is how a password is introduced, and removed.
+func (r *Register) checkClosed(m *topology.Map) error {
+	node := m.Node(r.ID)
+	stays := node != nil && node.Run == r.Run && (node.Shard != 0 || node.Closed)
+	if !r.Closed && !stays && m.Closed() {
+		return errOpen
+	}
+	return nil
 }

@@ -40,26 +40,29 @@ type Planner struct {
 	// ReplaceAfter is how long a replica may be down before a spare takes its place. Zero means never.
 	ReplaceAfter time.Duration
 
-	handovers spells[uint64]
-	outages   spells[topology.ShardID]
-	deaths    spells[topology.NodeID]
-	restUntil map[topology.ShardID]Instant // after a handover was cancelled
+	handovers       timers[uint64]
+	outages         timers[topology.ShardID]
+	downNodes       timers[topology.NodeID]
+	retryHandoverAt map[topology.ShardID]Instant // after a handover was cancelled
 
 	marks    map[topology.ShardID]Watermark // the highest that each primary has reported
 	raisedAt Instant
 
-	cramped  spells[route]
-	attempts map[topology.AttemptID]progress
-	retryAt  map[route]Instant
+	withoutRoom timers[route]
+	attempts    map[topology.AttemptID]progress
+	retryAt     map[route]Instant
 }
 
-// spells time conditions. One that a step does not mention has ended.
-type spells[K comparable] struct{ last, since map[K]Instant }
+// timers measure how long conditions have held. One that a step does not mention has ended.
+type timers[K comparable] struct{ last, since map[K]Instant }
 
-func (s *spells[K]) nextStep() { s.last, s.since = s.since, make(map[K]Instant) }
+func (s *timers[K]) nextStep() {
+	s.last = s.since
+	s.since = make(map[K]Instant)
+}
 
 // lasted notes that a condition holds, and returns for how long it has.
-func (s *spells[K]) lasted(key K, now Instant) time.Duration {
+func (s *timers[K]) lasted(key K, now Instant) time.Duration {
 	since, known := s.last[key]
 	if !known {
 		since = now
@@ -75,9 +78,11 @@ type step struct {
 	changes []Change
 }
 
+// propose adds a change to the step's result, unless its preconditions do not hold.
 func (s *step) propose(c Change) {
 	if next, err := Apply(s.Map, c); err == nil {
-		s.Map, s.changes = next, append(s.changes, c)
+		s.Map = next
+		s.changes = append(s.changes, c)
 	}
 }
 
@@ -89,25 +94,25 @@ func (p *Planner) Step(now Instant, v View) []Change {
 	s := &step{View: v, now: now}
 	p.handovers.nextStep()
 	p.outages.nextStep()
-	p.deaths.nextStep()
-	p.cramped.nextStep()
+	p.downNodes.nextStep()
+	p.withoutRoom.nextStep()
 	s.upgrade()
 	p.noteMarks(s)
 	s.register()
-	s.mark()
+	s.markHealth()
 	p.raiseMarks(s)
-	s.forfeit()
+	s.recordLostWrites()
 	for i := range s.Map.Shards {
-		s.tend(&s.Map.Shards[i])
-		p.tendHandover(s, &s.Map.Shards[i])
-		p.tendCache(s, &s.Map.Shards[i])
+		s.decideRoles(&s.Map.Shards[i])
+		p.advanceHandover(s, &s.Map.Shards[i])
+		p.forceCacheFailover(s, &s.Map.Shards[i])
 	}
 	s.excuse()
 	p.replaceReplicas(s)
 	p.endAttempts(s)
 	s.dropRetired()
 	p.startAttempts(s)
-	p.giveUpCramped(s)
+	p.giveUpMovesWithoutRoom(s)
 	return s.changes
 }
 
@@ -116,7 +121,8 @@ func IsNews(prev, next *topology.Report) bool { return prev == nil || next.IsNew
 
 func (s *step) register() {
 	for _, id := range slices.Sorted(maps.Keys(s.Reports)) {
-		report, node := s.Reports[id], s.Map.Node(id)
+		report := s.Reports[id]
+		node := s.Map.Node(id)
 		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
 		if (!known || node.Closed != report.Closed) && Admit(s.Map, report) == nil {
 			s.propose(Change{Register: registration(s.Map, report)})
@@ -124,22 +130,24 @@ func (s *step) register() {
 	}
 }
 
-func (s *step) mark() {
+func (s *step) markHealth() {
 	for _, node := range s.Map.Nodes {
 		if verdict := s.Verdicts[node.ID]; verdict != Unknown && node.Down != (verdict == Down) {
-			s.propose(Change{Mark: &Mark{Member: node.Member, Down: verdict == Down}})
+			s.propose(Change{MarkHealth: &MarkHealth{Member: node.Member, Down: verdict == Down}})
 		}
 	}
 }
 
-func (s *step) tend(shard *topology.Shard) {
+// decideRoles promotes a primary in a fenced shard, fences a shard whose primary has failed, or else grants
+// the in-sync set that the primary asks for.
+func (s *step) decideRoles(shard *topology.Shard) {
 	if shard.Fenced() {
 		if promote, _ := s.elect(shard); promote != nil {
 			s.propose(Change{Promote: promote})
 		}
 	} else if reason := s.reasonToFence(shard); reason != "" {
-		s.propose(Change{Fence: &Fence{Swap: swap(shard), Reason: reason}})
+		s.propose(Change{Fence: &Fence{ShardVersion: versionOf(shard), Reason: reason}})
 	} else if report := s.report(shard.Primary); report != nil && report.InSyncRequest.Version == shard.Version {
-		s.propose(Change{Grant: &Grant{Swap: swap(shard), InSync: report.InSyncRequest.InSync}})
+		s.propose(Change{SetInSync: &SetInSync{ShardVersion: versionOf(shard), InSync: report.InSyncRequest.InSync}})
 	}
 }

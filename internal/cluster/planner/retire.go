@@ -91,7 +91,8 @@ func (r *RetireShard) check(m *topology.Map) error {
 }
 
 func (r *RetireShard) apply(m *topology.Map) {
-	m.Shard(r.Shard).Retiring, m.Moves = true, append(m.Moves, r.Moves...)
+	m.Shard(r.Shard).Retiring = true
+	m.Moves = append(m.Moves, r.Moves...)
 }
 
 func (r *RetireShard) describe(m *topology.Map) string {

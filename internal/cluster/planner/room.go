@@ -10,9 +10,9 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// crampedWait is how long a move waits for room while no slots are moving, before it is given up. A shard
+// roomWait is how long a move waits for room while no slots are moving, before it is given up. A shard
 // takes a few seconds to free the slots that it has given away.
-const crampedWait = 5 * time.Second
+const roomWait = 5 * time.Second
 
 // room returns the bytes that every in-sync member of a shard can take in. A cache makes room by evicting.
 func (v View) room(id topology.ShardID) int64 {
@@ -42,54 +42,55 @@ func noRoom(target topology.ShardID, room, size int64) string {
 		target, float64(max(room, 0))/mib, float64(size)/mib)
 }
 
-// cramped says why a move's target cannot take the next attempt, or returns "".
-func (v View) cramped(move *topology.Move) string {
-	room, size := v.room(move.To), max(v.size(move.From, firstSlots(move.Slots)), move.Needs+move.Needs/10)
+// lacksRoom says why a move's target cannot take the next attempt, or returns "".
+func (v View) lacksRoom(move *topology.Move) string {
+	room := v.room(move.To)
+	size := max(v.size(move.From, firstSlots(move.Slots)), move.Needs+move.Needs/10)
 	if size > 0 && size > room {
 		return noRoom(move.To, room, size)
 	}
 	return ""
 }
 
-// giveUpCramped ends the moves that have no prospect of room, since they would stand in the way of all others.
-func (p *Planner) giveUpCramped(s *step) {
+// giveUpMovesWithoutRoom ends the moves that have no prospect of room, since they would stand in the way of all others.
+func (p *Planner) giveUpMovesWithoutRoom(s *step) {
 	moves := s.Map.Moves
 	if slices.ContainsFunc(moves, func(move topology.Move) bool { return move.Attempt.ID != 0 }) {
 		return
 	}
 	for i := range moves {
 		move := &moves[i]
-		if why := s.cramped(move); why != "" && p.cramped.lasted(route{move.From, move.To}, s.now) >= crampedWait {
-			s.propose(Change{GiveUp: &GiveUp{From: move.From, To: move.To, Slots: move.Slots, Reason: why}})
+		if why := s.lacksRoom(move); why != "" && p.withoutRoom.lasted(route{move.From, move.To}, s.now) >= roomWait {
+			s.propose(Change{GiveUpMove: &GiveUpMove{From: move.From, To: move.To, Slots: move.Slots, Reason: why}})
 		}
 	}
 }
 
-// GiveUp takes a move that has no attempt out of the map. Its slots stay where they are, and so does their shard.
-type GiveUp struct {
+// GiveUpMove takes a move that has no attempt out of the map. Its slots stay where they are, and so does their shard.
+type GiveUpMove struct {
 	From   topology.ShardID `json:"from"`
 	To     topology.ShardID `json:"to"`
 	Slots  slots.Set        `json:"slots"`
 	Reason string           `json:"reason"`
 }
 
-func (g *GiveUp) matches(move topology.Move) bool {
+func (g *GiveUpMove) matches(move topology.Move) bool {
 	return move.From == g.From && move.To == g.To && move.Slots == g.Slots && move.Attempt.ID == 0
 }
 
-func (g *GiveUp) check(m *topology.Map) error {
+func (g *GiveUpMove) check(m *topology.Map) error {
 	if !slices.ContainsFunc(m.Moves, g.matches) {
 		return errOutdated
 	}
 	return nil
 }
 
-func (g *GiveUp) apply(m *topology.Map) {
+func (g *GiveUpMove) apply(m *topology.Map) {
 	m.Moves = slices.DeleteFunc(m.Moves, g.matches)
 	m.Shard(g.From).Retiring = false
 }
 
-func (g *GiveUp) describe(*topology.Map) string {
+func (g *GiveUpMove) describe(*topology.Map) string {
 	return fmt.Sprintf("gave up moving slots %.80s from shard %d to shard %d: %s", g.Slots, g.From, g.To, g.Reason)
 }
 

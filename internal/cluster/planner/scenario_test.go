@@ -36,7 +36,7 @@ import (
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata/scenarios", func(t *testing.T, path string) {
 		w := &world{t: t, nodes: make(map[string]*actor)}
-		w.m, _ = Apply(nil, Change{Found: &Found{Cluster: "test", DownAfter: time.Second, Protocol: 2}})
+		w.m, _ = Apply(nil, Change{Bootstrap: &Bootstrap{Cluster: "test", DownAfter: time.Second, Protocol: 2}})
 		w.event("elect", []string{"blank"})
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			var span time.Duration
@@ -264,7 +264,7 @@ func (w *world) set(r *topology.Report, name, value string) {
 		must(fmt.Sscanf(value, "%d/%d", &r.Position.Epoch, &r.Position.Offset))
 	case "standing":
 		r.Standing = replication.Epoch(number)
-	case "wish": // for the shard's present version
+	case "request": // for the shard's present version
 		r.InSyncRequest = topology.InSyncRequest{Version: w.m.Shard(w.m.Node(r.ID).Shard).Version}
 		for name := range strings.SplitSeq(value, ",") {
 			r.InSyncRequest.InSync = append(r.InSyncRequest.InSync, w.nodes[name].report.Member)

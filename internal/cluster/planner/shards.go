@@ -63,7 +63,8 @@ func (a *AddShards) check(m *topology.Map) error {
 func (a *AddShards) apply(m *topology.Map) {
 	shares := make([]slots.Set, len(a.Shards))
 	if m.LastShard == 0 {
-		shares, m.Mode = slots.Divide(len(a.Shards)), a.Mode
+		shares = slots.Divide(len(a.Shards))
+		m.Mode = a.Mode
 	}
 	for i, members := range a.Shards {
 		m.LastShard++
@@ -105,48 +106,49 @@ func checkMembers(m *topology.Map, shard topology.ShardID, members []topology.Me
 	return nil
 }
 
-// A Swap names the version of a shard that a change replaces.
-type Swap struct {
+// A ShardVersion names the version of a shard that a change was decided on. The change is a
+// compare-and-swap: it fails if the shard has another version by then.
+type ShardVersion struct {
 	Shard   topology.ShardID `json:"shard"`
 	Version uint64           `json:"version"`
 }
 
-func swap(shard *topology.Shard) Swap { return Swap{shard.ID, shard.Version} }
+func versionOf(shard *topology.Shard) ShardVersion { return ShardVersion{shard.ID, shard.Version} }
 
-func (s Swap) compare(m *topology.Map, fenced bool) error {
+func (s ShardVersion) compare(m *topology.Map, fenced bool) error {
 	if shard := m.Shard(s.Shard); shard == nil || shard.Version != s.Version || shard.Fenced() != fenced {
 		return errOutdated
 	}
 	return nil
 }
 
-func (s Swap) bump(m *topology.Map) *topology.Shard {
+func (s ShardVersion) bump(m *topology.Map) *topology.Shard {
 	shard := m.Shard(s.Shard)
 	shard.Version++
 	return shard
 }
 
-func (s Swap) checkSet(m *topology.Map, primary topology.Member, set []topology.Member) error {
+func (s ShardVersion) checkSet(m *topology.Map, primary topology.Member, set []topology.Member) error {
 	if !slices.Contains(set, primary) {
 		return errors.New("the in-sync set lacks the primary")
 	}
 	return checkMembers(m, s.Shard, set)
 }
 
-// Grant gives a shard the in-sync set that its primary wished for.
-type Grant struct {
-	Swap
+// SetInSync gives a shard the in-sync set that its primary has requested.
+type SetInSync struct {
+	ShardVersion
 	InSync []topology.Member `json:"in_sync"`
 }
 
-func (g *Grant) check(m *topology.Map) error {
+func (g *SetInSync) check(m *topology.Map) error {
 	if err := g.compare(m, false); err != nil {
 		return err
 	}
 	return g.checkSet(m, m.Shard(g.Shard).Primary, g.InSync)
 }
 
-func (g *Grant) apply(m *topology.Map) { setInSync(m, g.bump(m), g.InSync) }
+func (g *SetInSync) apply(m *topology.Map) { setInSync(m, g.bump(m), g.InSync) }
 
 func setInSync(m *topology.Map, shard *topology.Shard, set []topology.Member) {
 	shard.InSync = slices.Clone(set)
@@ -162,13 +164,13 @@ func abortAttempt(m *topology.Map, shard topology.ShardID) {
 	}
 }
 
-func (g *Grant) describe(m *topology.Map) string {
+func (g *SetInSync) describe(m *topology.Map) string {
 	return fmt.Sprintf("shard %d: in sync: %s", g.Shard, names(m, g.InSync))
 }
 
 // Fence deposes a shard's primary and ends its attempt and its handover.
 type Fence struct {
-	Swap
+	ShardVersion
 	Reason string `json:"reason"`
 }
 
@@ -177,7 +179,9 @@ func (f *Fence) check(m *topology.Map) error { return f.compare(m, false) }
 func (f *Fence) apply(m *topology.Map) {
 	m.Epoch++
 	shard := f.bump(m)
-	shard.Epoch, shard.Primary, shard.Handover = m.Epoch, topology.Member{}, topology.Handover{}
+	shard.Epoch = m.Epoch
+	shard.Primary = topology.Member{}
+	shard.Handover = topology.Handover{}
 	abortAttempt(m, f.Shard)
 }
 
@@ -188,12 +192,12 @@ func (f *Fence) describe(m *topology.Map) string {
 
 // Promote gives a fenced shard a primary.
 type Promote struct {
-	Swap
+	ShardVersion
 	Primary topology.Member   `json:"primary"`
 	InSync  []topology.Member `json:"in_sync"`
 	// Position is what all of the new set hold.
 	Position replication.Position `json:"position,omitzero"`
-	// OfAll says that every node of the shard has stood, so that none is serving or can be ahead.
+	// OfAll says that every node of the shard has reported its final position, so that none is serving or can be ahead.
 	OfAll bool `json:"of_all,omitempty"`
 	// Loss, if set, says what the shard goes on without.
 	Loss string `json:"loss,omitempty"`
@@ -204,8 +208,8 @@ func (p *Promote) check(m *topology.Map) error {
 		return err
 	}
 	shard := m.Shard(p.Shard)
-	outsider := slices.ContainsFunc(p.InSync, func(member topology.Member) bool { return !shard.IsInSync(member) })
-	if outsider && (len(survivors(m, shard)) > 0 && !shard.AcceptsLoss && !p.OfAll || len(p.InSync) > 1) {
+	notInSync := slices.ContainsFunc(p.InSync, func(member topology.Member) bool { return !shard.IsInSync(member) })
+	if notInSync && (len(survivors(m, shard)) > 0 && !shard.AcceptsLoss && !p.OfAll || len(p.InSync) > 1) {
 		return errors.New("a member that is not in sync can only be promoted alone, when no member that is has kept its run")
 	}
 	return p.checkSet(m, p.Primary, p.InSync)
@@ -213,8 +217,11 @@ func (p *Promote) check(m *topology.Map) error {
 
 func (p *Promote) apply(m *topology.Map) {
 	shard := p.bump(m)
-	shard.Primary, shard.LastPrimary, shard.AcceptsLoss = p.Primary, p.Primary.ID, false
-	shard.PrimaryEpoch, shard.HighWater = shard.Epoch, p.Position
+	shard.Primary = p.Primary
+	shard.LastPrimary = p.Primary.ID
+	shard.AcceptsLoss = false
+	shard.PrimaryEpoch = shard.Epoch
+	shard.HighWater = p.Position
 	inherit(shard, p.Position)
 	setInSync(m, shard, p.InSync)
 	if p.Loss != "" {

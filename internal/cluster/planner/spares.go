@@ -17,8 +17,8 @@ func (v View) checkSpare(node *topology.Node) error {
 		return fmt.Errorf("%s is down", node.Addr)
 	case report.Loading:
 		return fmt.Errorf("%s is loading", node.Addr)
-	case wantsOut(node, report) != "":
-		return fmt.Errorf("%s %s", node.Addr, wantsOut(node, report))
+	case reasonToLeave(node, report) != "":
+		return fmt.Errorf("%s %s", node.Addr, reasonToLeave(node, report))
 	case report.Keys > 0 && !node.Foreign:
 		return fmt.Errorf("%s holds keys; give it an empty --dir", node.Addr)
 	case report.Libraries > 0 && !node.Foreign:
@@ -27,8 +27,8 @@ func (v View) checkSpare(node *topology.Node) error {
 	return nil
 }
 
-// Assign makes a replica of a member that has no role.
-type Assign struct {
+// AssignReplica makes a replica of a member that has no role.
+type AssignReplica struct {
 	topology.Member
 	Shard    topology.ShardID `json:"shard"`
 	Replaces topology.NodeID  `json:"replaces,omitempty"`
@@ -40,23 +40,25 @@ func NewReplica(v View, request topology.AddReplica) (Change, error) {
 	if node == nil {
 		return Change{}, fmt.Errorf("no node has the id %.64q", request.Node)
 	}
-	assign := &Assign{Member: node.Member, Shard: request.Shard}
-	return Change{Assign: assign}, cmp.Or(assign.check(v.Map), v.checkSpare(node))
+	assign := &AssignReplica{Member: node.Member, Shard: request.Shard}
+	return Change{AssignReplica: assign}, cmp.Or(assign.check(v.Map), v.checkSpare(node))
 }
 
-func (a *Assign) check(m *topology.Map) error {
+func (a *AssignReplica) check(m *topology.Map) error {
 	if m.Shard(a.Shard) == nil {
 		return fmt.Errorf("there is no shard %d", a.Shard)
 	}
 	return checkMembers(m, 0, []topology.Member{a.Member})
 }
 
-func (a *Assign) apply(m *topology.Map) {
+func (a *AssignReplica) apply(m *topology.Map) {
 	node := m.Node(a.ID)
-	node.Shard, node.Replaces, node.New = a.Shard, a.Replaces, true
+	node.Shard = a.Shard
+	node.Replaces = a.Replaces
+	node.New = true
 }
 
-func (a *Assign) describe(m *topology.Map) string {
+func (a *AssignReplica) describe(m *topology.Map) string {
 	text := fmt.Sprintf("shard %d: %s is a new replica", a.Shard, name(m, a.ID))
 	if a.Replaces != "" {
 		text += fmt.Sprintf(", since %s has stayed down", name(m, a.Replaces))
@@ -64,22 +66,22 @@ func (a *Assign) describe(m *topology.Map) string {
 	return text
 }
 
-// Release makes a spare of a replica that is outside the in-sync set.
-type Release struct {
-	Swap
+// ReleaseReplica makes a spare of a replica that is outside the in-sync set.
+type ReleaseReplica struct {
+	ShardVersion
 	Node topology.NodeID `json:"node"`
 }
 
-func (r *Release) check(m *topology.Map) error {
+func (r *ReleaseReplica) check(m *topology.Map) error {
 	if node := m.Node(r.Node); node == nil || node.Shard != r.Shard || r.compare(m, false) != nil || m.Shard(r.Shard).Lists(r.Node) {
 		return errOutdated
 	}
 	return nil
 }
 
-func (r *Release) apply(m *topology.Map) { release(m, m.Node(r.Node)) }
+func (r *ReleaseReplica) apply(m *topology.Map) { release(m, m.Node(r.Node)) }
 
-func (r *Release) describe(m *topology.Map) string {
+func (r *ReleaseReplica) describe(m *topology.Map) string {
 	return fmt.Sprintf("shard %d: %s is a spare now, since another replica has its place", r.Shard, name(m, r.Node))
 }
 
@@ -90,7 +92,11 @@ func release(m *topology.Map, node *topology.Node) {
 			m.Nodes[i].Replaces = node.Replaces
 		}
 	}
-	node.Shard, node.Replaces, node.Excused, node.New, node.Foreign = 0, "", false, false, true
+	node.Shard = 0
+	node.Replaces = ""
+	node.Excused = false
+	node.New = false
+	node.Foreign = true
 }
 
 // replaceReplicas gives a shard a spare for each replica that stays down. Of the two, the one that is in
@@ -100,26 +106,27 @@ func (p *Planner) replaceReplicas(s *step) {
 		if node.Replaces != "" {
 			s.settleReplacement(s.Map.Node(node.ID))
 		}
-		if node.Down && node.Shard != 0 && !node.Retiring && p.ReplaceAfter > 0 && p.deaths.lasted(node.ID, s.now) >= p.ReplaceAfter {
+		if node.Down && node.Shard != 0 && !node.Retiring && p.ReplaceAfter > 0 && p.downNodes.lasted(node.ID, s.now) >= p.ReplaceAfter {
 			s.replace(s.Map.Node(node.ID))
 		}
 	}
 }
 
 func (s *step) settleReplacement(node *topology.Node) {
-	shard, old := s.Map.Shard(node.Shard), s.Map.Node(node.Replaces)
+	shard := s.Map.Shard(node.Shard)
+	old := s.Map.Node(node.Replaces)
 	switch {
-	case shard == nil || old == nil || s.stranded(shard):
+	case shard == nil || old == nil || s.lacksPrimary(shard):
 	case shard.IsInSync(node.Member):
-		s.propose(Change{Release: &Release{swap(shard), old.ID}})
+		s.propose(Change{ReleaseReplica: &ReleaseReplica{versionOf(shard), old.ID}})
 	case shard.IsInSync(old.Member):
-		s.propose(Change{Release: &Release{swap(shard), node.ID}})
+		s.propose(Change{ReleaseReplica: &ReleaseReplica{versionOf(shard), node.ID}})
 	}
 }
 
 func (s *step) replace(dead *topology.Node) {
 	shard := s.Map.Shard(dead.Shard)
-	if shard == nil || shard.Retiring || s.stranded(shard) || shard.Lists(dead.ID) {
+	if shard == nil || shard.Retiring || s.lacksPrimary(shard) || shard.Lists(dead.ID) {
 		return
 	}
 	members := s.Map.NodesOf(shard.ID)
@@ -129,5 +136,5 @@ func (s *step) replace(dead *topology.Node) {
 	}
 	members = slices.DeleteFunc(members, func(n topology.Node) bool { return n.Down })
 	spare := slices.MinFunc(spares, func(a, b topology.Node) int { return a.Crowding(members) - b.Crowding(members) })
-	s.propose(Change{Assign: &Assign{spare.Member, shard.ID, dead.ID}})
+	s.propose(Change{AssignReplica: &AssignReplica{spare.Member, shard.ID, dead.ID}})
 }

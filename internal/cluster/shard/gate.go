@@ -15,7 +15,7 @@ const (
 	Never
 )
 
-// Conditions are a node's options, and the state of its log, as far as they bear on the gate.
+// Conditions are a node's options, and the state of its log, as far as the gate depends on them.
 type Conditions struct {
 	End replication.Offset // of the log
 	// Written and Synced are how far the AOF has got. Without one they are past any offset.
@@ -38,9 +38,9 @@ type Gate struct {
 
 	hasReplicas, cache bool
 
-	released replication.Offset // what has passed stays so
-	covered  replication.Offset // no receipt need cover the log up to here, since the high-water mark does
-	short    bool               // it counts too few replicas, and has given up the writes that were waiting
+	released       replication.Offset // never falls
+	covered        replication.Offset // no receipt need cover the log up to here, since the high-water mark does
+	tooFewReplicas bool               // it counts fewer than MinReplicas, and has given up the writes that were waiting
 }
 
 // NewGate returns the gate of a primary that has just begun a history. Observe must follow.
@@ -51,7 +51,8 @@ func NewGate(quorum *replication.Quorum[topology.Member], begun replication.Hist
 // Observe takes in what a map says of the primary's shard.
 func (g *Gate) Observe(m *topology.Map, shard *topology.Shard) {
 	var dismissed []topology.Member
-	g.hasReplicas, g.cache = false, m.Cache
+	g.hasReplicas = false
+	g.cache = m.Cache
 	for i := range m.Nodes {
 		node := &m.Nodes[i]
 		if node.Shard != shard.ID || node.ID == shard.Primary.ID {
@@ -66,10 +67,11 @@ func (g *Gate) Observe(m *topology.Map, shard *topology.Shard) {
 	g.Dismiss(dismissed)
 }
 
-// alone is true from before the map has the primary alone in the in-sync set until after it no longer has.
+// alone reports whether no replica is in sync. It is true from before the map has the primary alone
+// in the in-sync set until after it no longer has.
 func (g *Gate) alone() bool {
-	_, sound := g.Counted()
-	return sound == 0
+	_, inSync := g.Counted()
+	return inSync == 0
 }
 
 // Syncs reports whether writes wait for the AOF to be synced, which must then be done at once.
@@ -99,7 +101,7 @@ func (g *Gate) Pass(c *Conditions, pledge topology.Pledge) (safe replication.Off
 	if pledge.Synced || pledge.SyncedAlone && g.alone() {
 		safe = min(safe, max(g.covered, synced))
 	}
-	if g.short || !g.tooFew(c) {
+	if g.tooFewReplicas || !g.tooFew(c) {
 		g.released = max(g.released, safe)
 		g.covered = max(g.covered, safe)
 	}
@@ -122,9 +124,9 @@ func (g *Gate) tooFew(c *Conditions) bool {
 // Abandons reports whether the primary has just come to count too few replicas. It must then admit no
 // further write, and close the clients whose replies are waiting. After that, reads pass again.
 func (g *Gate) Abandons(c *Conditions) bool {
-	was := g.short
-	g.short = g.tooFew(c)
-	return g.short && !was
+	was := g.tooFewReplicas
+	g.tooFewReplicas = g.tooFew(c)
+	return g.tooFewReplicas && !was
 }
 
 // Committed returns what to report as acknowledged. g may be nil.

@@ -16,7 +16,7 @@ type Receipts struct {
 	// Earlier are those of the runs that an in-sync set may still list, oldest first.
 	Earlier []topology.Receipt
 
-	stored, storing topology.Pledge
+	stored, storing topology.Pledge // they differ while a write to the disk is under way
 }
 
 // NewReceipts takes those that the node's folder holds, and the options of a run that has just started.
@@ -40,9 +40,10 @@ func (r *Receipts) Observe(shard *topology.Shard, self topology.Member) {
 	}
 }
 
-// Binding returns all that the disk may say.
+// Binding returns the strictest pledge that the disk may hold, which the gate must keep.
 func (r *Receipts) Binding() topology.Pledge {
-	a, b := r.stored, r.storing
+	a := r.stored
+	b := r.storing
 	return topology.Pledge{Written: a.Written || b.Written, Synced: a.Synced || b.Synced, SyncedAlone: a.SyncedAlone || b.SyncedAlone}
 }
 

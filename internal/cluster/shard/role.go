@@ -1,5 +1,3 @@
-// Package shard holds a data node's side of the cluster's rules, as package decide holds the sentinels'.
-// It does no I/O and is given the time, so that the node and the simulator run the same code.
 package shard
 
 import (
@@ -33,7 +31,7 @@ func RoleIn(m *topology.Map, self topology.Member) (*topology.Shard, Role) {
 	return shard, r
 }
 
-// Standing returns the epoch in which a node that has taken its role in a shard stands for promotion, or 0.
+// Standing returns the epoch in which a node that has taken its role in a shard is a candidate for promotion, or 0.
 // If only a lease that it gave is in the way, wait is how long that has left.
 func Standing(m *topology.Map, shard *topology.Shard, promise *replication.Promise, now replication.Instant) (epoch replication.Epoch, wait time.Duration) {
 	if shard == nil || !shard.Fenced() {
@@ -58,10 +56,10 @@ func CheckReplica(m *topology.Map, shard *topology.Shard, self, caller topology.
 	return nil
 }
 
-// A Tenure is a run's hold on its node's place in the map.
+// A Tenure tracks whether the map has this run of the node, or a later one.
 type Tenure struct {
-	ancestors []topology.RunID
-	had, has  bool
+	ancestors []topology.RunID // the earlier runs of this folder, which do not supersede this one
+	had, has  bool             // this run has been in a map; it is in the latest
 	// Superseded says that a run on a copy of the folder has taken the place.
 	Superseded bool
 }
@@ -76,7 +74,8 @@ func NewTenure(earlier []topology.Receipt) (t Tenure) {
 
 // Observe takes in a map, and reports whether the run has just been superseded.
 func (t *Tenure) Observe(m *topology.Map, self topology.Member) bool {
-	node, was := m.Node(self.ID), t.Superseded
+	node := m.Node(self.ID)
+	was := t.Superseded
 	t.has = node != nil && node.Member == self
 	t.had = t.had || t.has
 	t.Superseded = t.had && !t.has && node != nil && !slices.Contains(t.ancestors, node.Run)

@@ -3,8 +3,8 @@ package topology
 // MaxTerms is how many terms a map remembers.
 const MaxTerms = 64
 
-// A Term is one sentinel's spell as the leader. Its random id tells apart maps that have the same version
-// and different pasts, as sentinels make them that were started from an old copy of their folders.
+// A Term is one sentinel's time as the leader. Its random id tells apart maps that have the same version
+// and different pasts. Sentinels that were started from an old copy of their folders make such maps.
 type Term struct {
 	ID    string `json:"id"`
 	Since uint64 `json:"since"` // the version of the first map that it made

@@ -1,5 +1,3 @@
-// Package topology holds the cluster map and the messages that nodes, sentinels and clusterctl
-// exchange about it.
 package topology
 
 import (
@@ -203,9 +201,13 @@ func (m *Map) NodesOf(shard ShardID) []Node {
 // Clone returns a copy that may be changed.
 func (m *Map) Clone() *Map {
 	clone := *m
-	clone.Nodes, clone.Shards, clone.Moves = slices.Clone(m.Nodes), slices.Clone(m.Shards), slices.Clone(m.Moves)
-	clone.Removed, clone.Terms = slices.Clone(m.Removed), slices.Clone(m.Terms)
-	clone.Losses, clone.Imports = slices.Clone(m.Losses), slices.Clone(m.Imports)
+	clone.Nodes = slices.Clone(m.Nodes)
+	clone.Shards = slices.Clone(m.Shards)
+	clone.Moves = slices.Clone(m.Moves)
+	clone.Removed = slices.Clone(m.Removed)
+	clone.Terms = slices.Clone(m.Terms)
+	clone.Losses = slices.Clone(m.Losses)
+	clone.Imports = slices.Clone(m.Imports)
 	for i := range clone.Shards {
 		clone.Shards[i].InSync = slices.Clone(clone.Shards[i].InSync)
 		clone.Shards[i].InheritedBefore = slices.Clone(clone.Shards[i].InheritedBefore)
@@ -232,3 +234,13 @@ func find[T any](items []T, match func(*T) bool) *T {
 	}
 	return nil
 }
+
+// Closed reports whether the cluster refuses unauthenticated clients: some node with a role does or, before
+// there are roles, any node. A spare that was started with a password therefore changes no running cluster.
+func (m *Map) Closed() bool {
+	return slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.Closed && (n.Shard != 0 || m.LastShard == 0) })
+}
+
+// Shuns reports whether a node must get neither a role nor messages, since it would show them to unauthenticated clients.
+// A node without a password that has a role keeps it, so that a password can be introduced one node at a time.
+func (m *Map) Shuns(node *Node) bool { return node.Shard == 0 && !node.Closed && m.Closed() }

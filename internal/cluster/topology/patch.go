@@ -24,7 +24,9 @@ func Diff(base, next *Map) *Patch {
 		return nil
 	}
 	p := &Patch{Base: base.Version, Changes: *next, SameMoves: slices.Equal(base.Moves, next.Moves)}
-	p.Changes.Nodes, p.Changes.Shards, p.Changes.Removed = nodes, shards, nil
+	p.Changes.Nodes = nodes
+	p.Changes.Shards = shards
+	p.Changes.Removed = nil
 	if p.SameMoves {
 		p.Changes.Moves = nil
 	}
@@ -40,7 +42,9 @@ func (p *Patch) Apply(base *Map) (*Map, error) {
 		return nil, fmt.Errorf("a patch is for map %d, which was not the last one sent", p.Base)
 	}
 	next := p.Changes
-	next.Nodes, next.Shards, next.Removed = merge(base.Nodes, next.Nodes, nodeID), merge(base.Shards, next.Shards, shardID), base.Removed
+	next.Nodes = merge(base.Nodes, next.Nodes, nodeID)
+	next.Shards = merge(base.Shards, next.Shards, shardID)
+	next.Removed = base.Removed
 	if p.SameMoves {
 		next.Moves = base.Moves
 	}
@@ -74,7 +78,8 @@ func merge[T any, K comparable](base, items []T, key func(*T) K) []T {
 	all := slices.Clone(base)
 	for i := range all {
 		if len(items) > 0 && key(&all[i]) == key(&items[0]) {
-			all[i], items = items[0], items[1:]
+			all[i] = items[0]
+			items = items[1:]
 		}
 	}
 	return append(all, items...)

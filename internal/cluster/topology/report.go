@@ -73,7 +73,7 @@ func Room(used, maxMemory int64) int64 {
 
 // An InSyncRequest is a primary's request for another in-sync set. It is granted only while the shard has this
 // version and the node is its primary. Granting bumps the version even if the set stays the same,
-// which is how a primary withdraws an earlier wish.
+// which is how a primary withdraws an earlier request.
 type InSyncRequest struct {
 	Version uint64   `json:"version"`
 	InSync  []Member `json:"in_sync"`

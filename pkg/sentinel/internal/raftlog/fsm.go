@@ -1,0 +1,104 @@
+package raftlog
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/slotkv/slotkv/internal/cluster/planner"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+)
+
+const maxEvents = 4096 // earlier ones are forgotten
+
+// An Outcome is what a committed change did.
+type Outcome struct {
+	Map *topology.Map // after it
+	Err error         // the precondition that did not hold
+}
+
+// An fsm is Raft's state machine: it applies the log to the map. Raft calls it from one goroutine.
+type fsm struct {
+	current atomic.Pointer[topology.Map]
+	events  atomic.Pointer[[]topology.Event] // only ever appended to, so readers may share it
+	onNews  func()
+	fail    func(error)
+	halted  error // set by an entry that it cannot read: to skip one would give a map that no other sentinel has
+}
+
+// Apply returns the Outcome of each change in an entry.
+func (m *fsm) Apply(entry *raft.Log) any {
+	changes, err := planner.Decode(entry.Data)
+	if err != nil && m.halted == nil {
+		m.halted = fmt.Errorf("entry %d of the sentinels' log: %w", entry.Index, err)
+		m.fail(m.halted)
+	}
+	if m.halted != nil {
+		return nil
+	}
+	before := m.current.Load()
+	outcomes := make([]Outcome, len(changes))
+	next := before
+	events := m.history()
+	for i, change := range changes {
+		next, err = planner.Apply(next, change)
+		outcomes[i] = Outcome{next, err}
+		if err == nil && !change.Quiet() {
+			events = append(events, topology.Event{Time: entry.AppendedAt, Version: next.Version, Text: change.Describe(next)})
+		}
+	}
+	if next != before {
+		m.publish(next, events[max(0, len(events)-maxEvents):])
+	}
+	return outcomes
+}
+
+func (m *fsm) history() []topology.Event {
+	if events := m.events.Load(); events != nil {
+		return *events
+	}
+	return nil
+}
+
+func (m *fsm) publish(next *topology.Map, events []topology.Event) {
+	m.events.Store(&events)
+	m.current.Store(next)
+	m.onNews()
+}
+
+type snapshot struct {
+	Format topology.Protocol `json:"format"`
+	Map    *topology.Map     `json:"map"`
+	Events []topology.Event  `json:"events,omitempty"`
+}
+
+func (m *fsm) Snapshot() (raft.FSMSnapshot, error) {
+	current := m.current.Load()
+	return snapshot{current.InUse(), current, m.history()}, m.halted
+}
+
+func (m *fsm) Restore(source io.ReadCloser) error {
+	var s snapshot
+	text, err := io.ReadAll(source)
+	if err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	if err == nil || s.Format != 0 {
+		err = cmp.Or(planner.CheckFormat(s.Format), err)
+	}
+	if err != nil {
+		m.halted = fmt.Errorf("a snapshot of the map: %w", err)
+		m.fail(m.halted)
+		return m.halted
+	}
+	m.publish(s.Map, s.Events)
+	return nil
+}
+
+func (s snapshot) Persist(sink raft.SnapshotSink) error { return json.NewEncoder(sink).Encode(s) }
+
+func (snapshot) Release() {}
