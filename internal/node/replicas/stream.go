@@ -67,7 +67,10 @@ type Stream struct {
 // must follow.
 func (set *Set) NewStream(client *clients.Client, onClose func()) *Stream {
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Stream{Client: client, config: set.config, mailbox: set.mailbox, logger: set.logger, snapshots: set.shipper.Snapshots, ctx: ctx, AckedAt: client.Now()}
+	s := &Stream{
+		Client: client, AckedAt: client.Now(), ctx: ctx,
+		config: set.config, mailbox: set.mailbox, logger: set.logger, snapshots: set.shipper.Snapshots,
+	}
 	client.Trusted, client.Mute, client.Consume = true, 0, s.consume
 	client.OnClose = func() {
 		cancel()
@@ -210,7 +213,7 @@ func (s *Stream) fail(err error) {
 // Progress returns a number that rises as long as the stream gets anywhere.
 func (s *Stream) Progress() int64 { return s.written.Load() + int64(s.Acked) }
 
-// Begun reports whether the stream has stopped waiting for its turn to snapshot.
+// Begun reports whether the stream has stopped waiting for its snapshot to begin.
 func (s *Stream) Begun() bool { return s.begun }
 
 // Congested reports whether, as of the last Advance, so much waited in memory that nothing should be added.
@@ -233,7 +236,7 @@ func (s *Stream) checkSpools(now time.Time) error {
 	return nil
 }
 
-// Advance must be called in each turn.
+// Advance enforces the time limits, and turns between the spool and the socket. It must be called in each turn.
 func (s *Stream) Advance() {
 	now := s.Client.Now()
 	if err := s.checkSpools(now); err != nil {

@@ -15,7 +15,7 @@ const (
 	maxBatches = 4
 )
 
-// A Delivery is news of one conn: input, an error, or with neither, room to write.
+// A Delivery is news of one connection: input, an error, or with neither, room to write.
 type Delivery struct {
 	Conn  *Conn
 	Input []byte
@@ -31,7 +31,7 @@ type Request struct {
 	End  int // in the Input
 }
 
-// A Batch holds deliveries, of which at most one for each conn has input.
+// A Batch holds deliveries, of which at most one for each connection has input.
 type Batch struct {
 	Deliveries []Delivery
 

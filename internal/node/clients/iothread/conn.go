@@ -10,7 +10,7 @@ import (
 const (
 	// window is how much output a Thread holds for one socket. The rest stays with the loop, whose limits apply.
 	window = 128 << 10
-	// linger is how long a closed conn may go on sending what it was given.
+	// linger is how long a closed connection may go on sending what it was given.
 	linger = 10 * time.Second
 )
 
@@ -56,7 +56,7 @@ func (c *Conn) PauseReading(paused bool) {
 	c.thread.stage(order{conn: c, verb: verb}, nil)
 }
 
-// Unsent returns how many bytes the conn holds.
+// Unsent returns how many bytes the connection holds.
 func (c *Conn) Unsent() int { return int(c.unsent.Load()) }
 
 // TakeBack waits for the thread, and returns the bytes that it holds and will now not send.
@@ -124,7 +124,7 @@ func (c *Conn) wrote(p []byte, n int, err error) {
 	}
 }
 
-// release closes the socket of a conn that the loop has closed, unless it has more to send and time for that.
+// release closes the socket of a connection that the loop has closed, unless it has more to send and time for that.
 func (c *Conn) release(now time.Time) bool {
 	if len(c.rest) > 0 && now.Before(c.closeBy) {
 		return false

@@ -14,7 +14,7 @@ import (
 // keptOrders is the largest buffer of output that is reused.
 const keptOrders = 1 << 20
 
-// A Thread is one thread and its conns. It sleeps while they are idle.
+// A Thread is one thread and its connections. It sleeps while they are idle.
 type Thread struct {
 	filled, emptied chan *Batch
 	mailbox         *netpoll.Mailbox
@@ -99,7 +99,7 @@ func (t *Thread) stage(o order, output []byte) {
 	t.staged.list, t.staged.output = append(t.staged.list, o), append(t.staged.output, output...)
 }
 
-// Flush hands over what the conns have been asked to do.
+// Flush hands over what the connections have been asked to do.
 func (t *Thread) Flush() {
 	if staged := t.staged; len(staged.list) > 0 {
 		t.staged = t.spare.Get().(*orders)
@@ -114,7 +114,7 @@ func (t *Thread) post(f func()) {
 	}
 }
 
-// Stop ends the thread. Its conns must have been closed; they do not linger.
+// Stop ends the thread. Its connections must have been closed; they do not linger.
 func (t *Thread) Stop() {
 	t.Flush()
 	t.post(func() { t.stopping = true })
@@ -182,7 +182,7 @@ func (t *Thread) read(p *Batch) {
 	t.ops.Reset()
 }
 
-// send keeps a conn's output in order: it is never in the batch twice, nor ahead of what was left over.
+// send keeps a connection's output in order: it is never in the batch twice, nor ahead of what was left over.
 func (t *Thread) send(c *Conn, output []byte) {
 	if t.ops.Full() || slices.Contains(t.ops.Owners, c) {
 		t.write()

@@ -1,0 +1,26 @@
+// Package node is a data node: the loop, and the wiring of the parts that are its child packages.
+//
+// One goroutine, the loop, owns the engine and every part, so none of them has a lock. Other goroutines
+// dial, speak TLS, write files and send heartbeats. They reach the loop only by posting a function to its
+// mailbox. The loop never waits for a disk or a peer. Where it would have to, it holds the request or the
+// reply, and looks again in its next turn.
+//
+// A turn (loop.go) has four steps:
+//
+//	read and execute  clients.Server batches requests for the engine, which asks Admit about each
+//	ship              persistence.Shipper passes the new log to the AOF and the replicas
+//	reply             clients.Server sends the replies that the commit gate releases
+//	background        expiry, eviction, freeing and a running snapshot each get a bounded slice
+//
+// The parts know nothing of roles. This package holds what joins them:
+//
+//	node.go, options.go       making the parts, and passing options on to them
+//	admission.go, routing.go  whether a command runs now, is held, or is redirected or refused
+//	gate.go                   how much of the log may be acknowledged, and whether the lease runs
+//	membership.go, report.go  joining a cluster, and what the node tells the sentinels
+//	role.go, replication.go   acting on a new map, and becoming a primary or a replica
+//	handover.go, shutdown.go  giving up the role on purpose, and stopping
+//	migration.go              starting and ending this node's side of a slot move
+//
+// The rules behind these are in package shard, which has no I/O, so that the simulator runs them too.
+package node

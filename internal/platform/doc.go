@@ -1,0 +1,12 @@
+// Package platform has no code of its own. Its children are what the programs need of the operating system
+// and of Go's runtime. They know nothing of keys, shards or maps.
+//
+//	netpoll    non-blocking sockets, epoll, and the mailbox by which goroutines reach a loop
+//	listen     listeners, and a bound on connections that have yet to show who they are
+//	trust      TLS, and proofs of the cluster's secret
+//	datadir    a process's folder, and changes to files that survive a crash
+//	telemetry  metrics, health and profiles over HTTP, and the logger
+//	goheap     keeping Go's own heap small
+//	bulk       copying very large values without stalling other goroutines
+//	release    the programs' version
+package platform
