@@ -7,6 +7,9 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/platform/release"
 )
 
 // PING [message]
@@ -24,60 +27,27 @@ func (r request) ping() error {
 
 // HELLO [protover [AUTH default password] [SETNAME name]]
 func (r request) hello() error {
-	protocol := map[bool]string{false: "2", true: "3"}[r.w.RESP3]
-	name := r.c.name
-	if len(r.args) > 0 {
-		protocol = string(r.args[0])
-		r.args = r.args[1:]
+	hello := resp.Hello{RESP3: r.w.RESP3, Name: r.c.name}
+	if err := hello.Parse(r.args); err != nil {
+		return err
 	}
-	if protocol != "2" && protocol != "3" {
-		return errors.New("NOPROTO unsupported protocol version")
-	}
-	for ; len(r.args) > 0; r.args = r.args[2:] {
-		switch {
-		case isCommand(r.args, "SETNAME") && len(r.args) >= 2:
-			name = string(r.args[1])
-		case isCommand(r.args, "AUTH") && len(r.args) >= 3:
-			if err := r.logIn(r.args[1], r.args[2]); err != nil {
-				return err
-			}
-			r.args = r.args[1:]
-		default:
-			return fmt.Errorf("ERR Syntax error in HELLO option '%.64s'", r.args[0])
+	if hello.LogsIn {
+		if err := r.logIn(hello.User, hello.Password); err != nil {
+			return err
 		}
 	}
 	if r.c.authLevel == unauthenticated {
 		return errNoAuth
 	}
-	if err := checkName(name); err != nil {
-		return err
-	}
-	r.w.RESP3 = protocol == "3"
-	r.c.name = name
-	r.w.Map(6)
-	for _, word := range []string{"server", "redis", "version", redisVersion, "proto"} {
-		r.w.String(word)
-	}
-	r.w.Count(int(protocol[0] - '0'))
-	r.w.String("id")
-	r.w.Int(r.c.id)
-	for _, word := range []string{"mode", "sentinel", "modules"} {
-		r.w.String(word)
-	}
-	r.w.Array(0)
-	return nil
-}
-
-func checkName(name string) error {
-	if len(name) > maxName || strings.ContainsFunc(name, func(r rune) bool { return r < '!' || r > '~' }) {
-		return errors.New("ERR Client names cannot contain spaces, newlines or special characters.") //nolint:staticcheck // Redis's words
-	}
+	r.w.RESP3 = hello.RESP3
+	r.c.name = hello.Name
+	r.w.Hello(release.RedisVersion, r.c.id, "sentinel", "")
 	return nil
 }
 
 // CLIENT SETNAME name
 func (r request) setName() error {
-	if err := checkName(string(r.args[0])); err != nil {
+	if err := resp.CheckName(r.args[0], "Client names"); err != nil {
 		return err
 	}
 	r.c.name = string(r.args[0])
@@ -128,7 +98,7 @@ func (r request) role() error {
 // INFO [section ...]
 func (r request) info() error {
 	server := fmt.Sprintf("redis_version:%s\r\nserver_name:slotkv\r\nredis_mode:sentinel\r\nrun_id:%s\r\ntcp_port:%d\r\nuptime_in_seconds:%d\r\n",
-		redisVersion, r.id, r.Port, time.Since(r.started)/time.Second)
+		release.RedisVersion, r.id, r.Port, time.Since(r.started)/time.Second)
 	watched := "sentinel_masters:0\r\n"
 	if g, _ := r.service(); g != nil {
 		watched = "sentinel_masters:1\r\n" + g.summary() + "\r\n"

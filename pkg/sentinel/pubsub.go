@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	maxSubscriptions = 256 // of one client; more are refused
-	maxQueuedEvents  = 64  // that wait for one client; with more it is closed
+	maxTopic         = 1024 // bytes in a channel or pattern; a longer one is refused
+	maxSubscriptions = 256  // of one client; more are refused
+	maxQueuedEvents  = 64   // that wait for one client; with more it is closed
 )
 
 // An event is a message on one of Redis Sentinel's channels.
@@ -147,8 +148,8 @@ func subscribe(prefix string) func(request) error {
 		topics := r.c.topics(prefix)
 		for _, topic := range r.args {
 			if !slices.Contains(*topics, string(topic)) {
-				if len(topic) > maxName || r.c.subscriptions() == maxSubscriptions {
-					return fmt.Errorf("ERR a client of a sentinel has at most %d subscriptions, of at most %d bytes", maxSubscriptions, maxName)
+				if len(topic) > maxTopic || r.c.subscriptions() == maxSubscriptions {
+					return fmt.Errorf("ERR a client of a sentinel has at most %d subscriptions, of at most %d bytes", maxSubscriptions, maxTopic)
 				}
 				*topics = append(*topics, string(topic))
 			}

@@ -9,12 +9,6 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-// redisVersion is the level of the commands, which clients go by.
-const redisVersion = "7.2.4"
-
-// maxName is the longest name of a client, channel or pattern; a longer one is refused.
-const maxName = 1024
-
 // A session is what a client of Redis Sentinel's protocol has set up.
 type session struct {
 	id   int64
