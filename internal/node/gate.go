@@ -18,7 +18,7 @@ func (n *node) gate() clients.Gate {
 		return clients.Gate{Safe: min(n.engine.Log.End(), n.store.Safe()), Leased: true}
 	}
 	conditions := n.conditions()
-	safe, leaseEnd := cl.gate.Pass(&conditions, cl.receipts.Binding())
+	safe, leaseEnd := cl.gate.Pass(&conditions, cl.receipts.InForce())
 	return clients.Gate{Safe: safe, Leased: leaseEnd == math.MaxInt64 || peers.Now() < leaseEnd}
 }
 
@@ -43,13 +43,13 @@ func (n *node) durable(offset replication.Offset, files bool) bool {
 	return n.cluster.gate.Durable(&conditions, n.store.Saved(), offset, files)
 }
 
-// openReceipts returns when the run's first pledge is on the disk.
+// openReceipts returns when the run's first policy is on the disk.
 func (n *node) openReceipts() {
 	cl, conditions := n.cluster, n.conditions()
 	conditions.Logs = n.config.AppendOnly // once it has loaded
 	cl.receipts = shard.NewReceipts(cl.folder.Receipts, &conditions)
 	stored := make(chan struct{})
-	cl.folder.KeepReceipts(cl.receipts.Earlier, topology.Receipt{Run: cl.self.Run, Pledge: cl.receipts.Binding()}, func() { close(stored) })
+	cl.folder.KeepReceipts(cl.receipts.Earlier, topology.Receipt{Run: cl.self.Run, AckPolicy: cl.receipts.InForce()}, func() { close(stored) })
 	<-stored
 }
 
@@ -65,8 +65,8 @@ func (n *node) serveGate() {
 	if n.store.Loading {
 		return
 	}
-	if pledge, due := cl.receipts.Next(cl.gate, &conditions); due {
-		receipt := topology.Receipt{Run: cl.self.Run, Pledge: pledge}
+	if policy, due := cl.receipts.Next(cl.gate, &conditions); due {
+		receipt := topology.Receipt{Run: cl.self.Run, AckPolicy: policy}
 		cl.folder.KeepReceipts(cl.receipts.Earlier, receipt, func() { n.mailbox.Post(cl.receipts.Stored) })
 	}
 }

@@ -26,7 +26,7 @@ func (n *node) yieldWhenCaughtUp() {
 		return
 	}
 	cl, end, gate := n.cluster, n.engine.Log.End(), n.gate()
-	if cl.yield.Tend(cl.gate.Quorum, cl.shard, end, gate.Leased && (gate.Safe == end || n.admission.diskFault)) {
+	if cl.yield.TryYield(cl.gate.Quorum, cl.shard, end, gate.Leased && (gate.Safe == end || n.admission.diskFault)) {
 		cl.nextCheck = time.Time{}
 	}
 }

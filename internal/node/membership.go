@@ -25,15 +25,15 @@ type cluster struct {
 	bus     peers.Bus
 	promise *replication.Promise
 
-	mode    topology.Mode   // of newest
-	newest  *topology.Map   // that has come
-	current *topology.Map   // that the node has acted on; nil at first
-	shard   *topology.Shard // this run's, in current; nil if it has none
-	role    shard.Role
-	tenure  shard.Tenure
-	endRole context.CancelFunc
-	during  context.Context // the role
-	greeted []greeting
+	mode         topology.Mode   // of newest
+	newest       *topology.Map   // that has come
+	current      *topology.Map   // that the node has acted on; nil at first
+	shard        *topology.Shard // this run's, in current; nil if it has none
+	role         shard.Role
+	registration shard.Registration
+	endRole      context.CancelFunc
+	during       context.Context // the role
+	greeted      []greeting
 
 	// gate is that of the node's last time as a primary. It is nil once the node follows another.
 	gate     *shard.Gate
@@ -63,7 +63,7 @@ func (n *node) join(listening string) error {
 	}
 	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peers.Now())}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
-	cl.folder, cl.tenure = folder, shard.NewTenure(folder.Receipts)
+	cl.folder, cl.registration = folder, shard.NewRegistration(folder.Receipts)
 	n.cluster = cl
 	n.openReceipts()
 	cl.links = peers.Join(n.ctx, peers.JoinOptions{

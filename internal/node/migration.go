@@ -61,7 +61,7 @@ func (n *node) dropStrays() {
 	cl := n.cluster
 	var strays slots.Set
 	if n.leading && !n.admission.diskFault && !n.admission.closing && !n.handingOver() {
-		for slot := range shard.Strays(cl.current, cl.shard).All() {
+		for slot := range shard.SlotsToDelete(cl.current, cl.shard).All() {
 			if n.engine.SlotSize(slot) > 0 {
 				strays.Add(slot)
 			}

@@ -96,7 +96,7 @@ func (n *node) attachMember(c *clients.Client, id string, end replication.Offset
 	r := n.replicas.Attach(c, id, end, unlink)
 	r.OnAck = func() {
 		quorum.Acked(member, r.Acked)
-		quorum.Filed(member, r.Synced, r.Persists)
+		quorum.Persisted(member, r.Synced, r.Persists)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (n *node) report() topology.Report {
 		Stopping: n.stopping(), Yielded: uint64(cl.yield), Closed: n.access.Restricted(),
 	}
 	st.Describe(&r)
-	cl.tenure.Describe(&r)
+	cl.registration.Describe(&r)
 	conditions := n.conditions()
 	r.Committed, r.Logs = cl.gate.Committed(&conditions), conditions.Logs
 	if cl.current != nil {
@@ -74,12 +74,12 @@ func (n *node) report() topology.Report {
 		r.Refusal = n.refusal(st.Usage.Memory)
 	case !st.Files.Loading:
 		var wait time.Duration
-		r.Standing, wait = shard.Standing(cl.current, cl.shard, cl.promise, peers.Now())
+		r.Candidacy, wait = shard.Candidacy(cl.current, cl.shard, cl.promise, peers.Now())
 		if wait > 0 {
 			cl.nextCheck = n.clients.Now.Add(min(wait, cl.checkEvery()))
 		}
 	}
-	if r.Standing != 0 {
+	if r.Candidacy != 0 {
 		r.Receipts = cl.receipts.Earlier
 	}
 	return r

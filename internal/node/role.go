@@ -28,7 +28,7 @@ func (n *node) followMap() {
 	if changed {
 		n.leaveRole()
 	}
-	if cl.tenure.Observe(m, cl.self) {
+	if cl.registration.Observe(m, cl.self) {
 		n.log.Error("another process has taken this node's place, with a copy of its folder; this one serves no more")
 	}
 	cl.current, cl.shard, cl.role = m, shard, next

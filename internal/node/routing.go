@@ -81,7 +81,7 @@ func (n *node) admitAsPrimary(c *clients.Client, d engine.Demand) error {
 
 // awaitsPrimary reports whether a shard has no primary to send clients to: none, or an earlier run of this node.
 func (cl *cluster) awaitsPrimary(shard *topology.Shard) bool {
-	return shard.Fenced() || shard.Primary.ID == cl.self.ID && !cl.tenure.Superseded
+	return shard.Fenced() || shard.Primary.ID == cl.self.ID && !cl.registration.Superseded
 }
 
 // holdsShard reports whether a replica has its shard's data, if perhaps not the latest.

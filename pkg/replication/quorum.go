@@ -33,13 +33,13 @@ type Quorum[Member comparable] struct {
 }
 
 type replica[Member comparable] struct {
-	member   Member
-	linked   bool
-	acked    Offset
-	hasAcked bool // on this link
-	leaseEnd Instant
-	filed    Offset // what its files hold for good
-	logs     bool   // they are an AOF, and not only a snapshot
+	member    Member
+	linked    bool
+	acked     Offset
+	hasAcked  bool // on this link
+	leaseEnd  Instant
+	persisted Offset // what its files hold for good
+	logs      bool   // they are an AOF, and not only a snapshot
 
 	counted bool   // true whenever it is in the in-sync set, or a request that names it may still be granted
 	leaving bool   // it is counted, and no longer wanted
@@ -115,16 +115,16 @@ func (q *Quorum[Member]) Acked(member Member, offset Offset) {
 	r.hasAcked = true
 }
 
-// Filed says how much of the log a replica has synced to its AOF or, if it does not log, saved in a snapshot.
-func (q *Quorum[Member]) Filed(member Member, offset Offset, logs bool) {
+// Persisted says how much of the log a replica has synced to its AOF or, if it does not log, saved in a snapshot.
+func (q *Quorum[Member]) Persisted(member Member, offset Offset, logs bool) {
 	r := q.find(member)
-	r.filed = offset
+	r.persisted = offset
 	r.logs = logs
 }
 
-// HaveFiled reports whether the counted replicas that log, or with all every one, have filed up to an offset.
-func (q *Quorum[Member]) HaveFiled(offset Offset, all bool) bool {
-	return !slices.ContainsFunc(q.replicas, func(r *replica[Member]) bool { return r.counted && (all || r.logs) && r.filed < offset })
+// HavePersisted reports whether the counted replicas that log, or with all every one, have persisted up to an offset.
+func (q *Quorum[Member]) HavePersisted(offset Offset, all bool) bool {
+	return !slices.ContainsFunc(q.replicas, func(r *replica[Member]) bool { return r.counted && (all || r.logs) && r.persisted < offset })
 }
 
 // Answered says that a replica has answered the heartbeat that was sent at the given time.

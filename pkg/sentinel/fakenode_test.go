@@ -86,7 +86,7 @@ func (n *fakeNode) receive(name string, body []byte) {
 	defer n.mu.Unlock()
 	m, patch := new(topology.Map), new(topology.Patch)
 	into := map[string]any{
-		topology.MsgMap: m, topology.MsgPatch: patch, topology.MsgOffsets: &n.offsets, topology.MsgRefused: &n.refusal, topology.MsgSentinels: new(topology.Roll),
+		topology.MsgMap: m, topology.MsgPatch: patch, topology.MsgOffsets: &n.offsets, topology.MsgRefused: &n.refusal, topology.MsgSentinels: new(topology.SentinelAddrs),
 	}
 	if err := json.Unmarshal(body, into[name]); err != nil {
 		panic(err)
@@ -109,7 +109,7 @@ func (n *fakeNode) follow(m *topology.Map) {
 	}
 	shard := m.Shard(node.Shard)
 	if shard.Fenced() {
-		r.Standing = shard.Epoch
+		r.Candidacy = shard.Epoch
 	}
 	if move := m.ActiveMove(shard.ID); move != nil {
 		r.Migration = topology.MigrationProgress{Attempt: move.Attempt.ID, Ready: true}

@@ -70,8 +70,8 @@ func (s *sentinel) addrOf(id string) string {
 }
 
 // addrs lists the other sentinels that are heard.
-func (s *sentinel) sentinelAddrs() topology.Roll {
-	addrs := topology.Roll{Self: s.id, Addrs: make(map[string]string)}
+func (s *sentinel) sentinelAddrs() topology.SentinelAddrs {
+	addrs := topology.SentinelAddrs{Self: s.id, Addrs: make(map[string]string)}
 	for _, peer := range s.gossip.Peers() {
 		if peer.Live() {
 			addrs.Addrs[peer.ID] = peer.Addr

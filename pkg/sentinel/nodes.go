@@ -91,7 +91,7 @@ func (n *nodes) closed(l *nodeLink) {
 }
 
 // refresh sends the nodes what is new or due, and returns this sentinel's opinion of them. m may be nil.
-func (n *nodes) refresh(m *topology.Map, addrs func() topology.Roll) planner.Opinion {
+func (n *nodes) refresh(m *topology.Map, addrs func() topology.SentinelAddrs) planner.Opinion {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.now()
@@ -114,7 +114,7 @@ func (n *nodes) refresh(m *topology.Map, addrs func() topology.Roll) planner.Opi
 	return n.detector.Opinion(now, m)
 }
 
-func (n *nodes) sendOffsets(now planner.Instant, addrs topology.Roll) {
+func (n *nodes) sendOffsets(now planner.Instant, addrs topology.SentinelAddrs) {
 	offsets := topology.Offsets{}
 	all := cmp.Or(n.current, &topology.Map{}).Nodes
 	for range min(len(all), topology.OffsetsAtOnce) {

@@ -21,7 +21,7 @@ func bytesToANode(t *testing.T, size int) int {
 			t.Fatal(err)
 		}
 	}
-	addrs := func() topology.Roll { return topology.Roll{} }
+	addrs := func() topology.SentinelAddrs { return topology.SentinelAddrs{} }
 	n.refresh(m, addrs)
 	next := m.Clone()
 	next.Version, next.Nodes[3].Down, next.Shards[3].Version = 2, true, 2

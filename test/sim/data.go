@@ -175,8 +175,8 @@ func (n *node) save() {
 	})
 }
 
-// filed returns what a replica tells its primary of its files.
-func (n *node) filed() replication.Offset {
+// persisted returns what a replica tells its primary of its files.
+func (n *node) persisted() replication.Offset {
 	if n.noAOF {
 		return n.saved
 	}
@@ -200,13 +200,13 @@ func (n *node) conditions() *shard.Conditions {
 	return c
 }
 
-// keepReceipt stores the run's pledge, if that has changed.
+// keepReceipt stores the run's policy, if that has changed.
 func (n *node) keepReceipt() {
 	if n.loading {
 		return
 	}
 	if next, due := n.receipts.Next(n.gate, n.conditions()); due {
-		all := append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Pledge: next})
+		all := append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, AckPolicy: next})
 		n.after(n.between(time.Millisecond, 20*time.Millisecond), func() {
 			n.host.disk.receipts = all
 			n.inLoop(n.receipts.Stored)

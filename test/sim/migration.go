@@ -16,11 +16,11 @@ type migration struct {
 	keys []key
 	link *end // nil until the target has called
 
-	target      *node // at the source
-	sent, acked replication.Offset
-	targetFiled replication.Offset
-	online      bool // the target has loaded the snapshot
-	spool       []record
+	target          *node // at the source
+	sent, acked     replication.Offset
+	targetPersisted replication.Offset
+	online          bool // the target has loaded the snapshot
+	spool           []record
 
 	isTarget bool
 	source   *migration // once the snapshot has come
@@ -77,7 +77,7 @@ func (n *node) serveExport(e *end, target *migration) {
 	})
 }
 
-// ask has the target file what it has been sent.
+// ask has the target persist what it has been sent.
 func (s *migration) ask() {
 	s.send(record{syncs: true, saves: true})
 	s.Ask(s.sent)
@@ -97,11 +97,11 @@ func (n *node) saveAndAsk() {
 func (s *migration) acknowledge() {
 	source := s.source
 	applied := s.applied
-	filed, _ := s.Filed(s.node.durable)
+	persisted, _ := s.Persisted(s.node.durable)
 	s.link.sendTo(source.node, func() {
 		source.online = true
 		source.acked = applied
-		source.targetFiled = filed
+		source.targetPersisted = persisted
 		for _, r := range source.spool {
 			source.pass(r)
 		}
@@ -160,14 +160,14 @@ func (s *migration) advance() {
 		n.changed = true
 	}
 	if s.isTarget {
-		if _, news := s.Filed(n.durable); news {
+		if _, news := s.Persisted(n.durable); news {
 			s.acknowledge()
 		}
 		if s.Confirm(n.durable) {
 			n.tell("%s: its in-sync set has the slots", n.host.name)
 			n.changed = true
 		}
-	} else if s.online && s.Pause(s.sent-s.acked, s.targetFiled) {
+	} else if s.online && s.Pause(s.sent-s.acked, s.targetPersisted) {
 		n.tell("%s: paused the slots", n.host.name)
 		s.digest()
 		s.Confirm(nil)
@@ -191,7 +191,7 @@ func (n *node) deleteShedKeys() {
 	if !n.leading() || n.diskFault || n.shard.Handover.ID != 0 {
 		return
 	}
-	strays := shard.Strays(n.current, n.shard)
+	strays := shard.SlotsToDelete(n.current, n.shard)
 	for _, k := range keysIn(&strays) {
 		if n.values[k] != nil {
 			n.log(record{key: k})

@@ -36,9 +36,9 @@ type node struct {
 	role            shard.Role
 	greeted         []greeting
 
-	tenure   shard.Tenure
-	receipts *shard.Receipts
-	present  shard.Conditions
+	registration shard.Registration
+	receipts     *shard.Receipts
+	present      shard.Conditions
 
 	leads     bool
 	gate      *shard.Gate // of its last time as a primary, until it follows another
@@ -69,9 +69,9 @@ func (w *world) startNode(h *host) {
 	if w.without == runIDCheck {
 		n.self.Run = "1"
 	}
-	n.tenure = shard.NewTenure(h.disk.receipts)
+	n.registration = shard.NewRegistration(h.disk.receipts)
 	n.receipts = shard.NewReceipts(slices.Clone(h.disk.receipts), n.conditions())
-	h.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Pledge: n.receipts.Binding()})
+	h.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, AckPolicy: n.receipts.InForce()})
 	h.node = n
 	n.promise = replication.NewPromise(n.clock())
 	n.reported = new(topology.Report)
@@ -115,7 +115,7 @@ func (n *node) inLoop(do func()) {
 	n.retry()
 	n.release()
 	if n.leading() && n.shard.Handover.ID != 0 {
-		if g := n.pass(); n.yield.Tend(n.gate.Quorum, n.shard, n.Offset, g.leased && (g.safe == n.Offset || n.diskFault)) {
+		if g := n.pass(); n.yield.TryYield(n.gate.Quorum, n.shard, n.Offset, g.leased && (g.safe == n.Offset || n.diskFault)) {
 			n.tell("%s: drained and yielded", n.host.name)
 			n.changed = true
 		}
@@ -168,7 +168,7 @@ func (n *node) applyMap() {
 	if changed {
 		n.leaveRole()
 	}
-	if n.tenure.Observe(n.newest, n.self) {
+	if n.registration.Observe(n.newest, n.self) {
 		n.tell("%s: superseded", n.host.name)
 	}
 	n.current = n.newest
@@ -233,7 +233,7 @@ func (n *node) review() {
 	r := topology.Report{Speaks: topology.Spoken(), Member: n.self, Addr: n.host.name + port, Loading: n.loading, Stopping: n.stopping, Yielded: uint64(n.yield)}
 	r.Cluster = "sim"
 	r.Seen = n.host.disk.seen
-	n.tenure.Describe(&r)
+	n.registration.Describe(&r)
 	r.Logs = !n.noAOF
 	r.Memory = n.memory()
 	r.MaxMemory = n.host.maxMemory
@@ -261,9 +261,9 @@ func (n *node) review() {
 	if n.leading() {
 		r.InSyncRequest = topology.InSyncRequest(n.gate.Step(n.clock(), n.Offset))
 	} else if !n.loading {
-		r.Standing, _ = shard.Standing(n.current, n.shard, n.promise, n.clock())
+		r.Candidacy, _ = shard.Candidacy(n.current, n.shard, n.promise, n.clock())
 	}
-	if r.Standing != 0 {
+	if r.Candidacy != 0 {
 		r.Receipts = n.receipts.Earlier
 	}
 	n.narrateReport(&r)
@@ -283,7 +283,7 @@ func (n *node) narrateReport(r *topology.Report) {
 		n.tell("%s: lease lapsed", n.host.name)
 	}
 	n.leased = leased
-	if r.Standing != n.reported.Standing && r.Standing != 0 {
+	if r.Candidacy != n.reported.Candidacy && r.Candidacy != 0 {
 		n.tell("%s: stands, with %d records of epoch %d", n.host.name, r.Position.Offset/recordSize, r.Position.Epoch)
 	}
 }

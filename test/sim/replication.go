@@ -167,7 +167,7 @@ func (n *node) resync(f *replicaStream, snapshot image) {
 func (n *node) acknowledge() {
 	l := n.primaryLink
 	acked := n.Offset
-	synced := n.filed()
+	synced := n.persisted()
 	if n.fsyncAlways {
 		acked = min(acked, synced)
 	}
@@ -184,7 +184,7 @@ func (n *node) acknowledge() {
 	}
 	f.peer.sendTo(primary, func() {
 		primary.gate.Acked(n.self, acked)
-		primary.gate.Filed(n.self, synced, !n.noAOF)
+		primary.gate.Persisted(n.self, synced, !n.noAOF)
 		f.online = true
 		for _, r := range f.spool {
 			f.pass(r)

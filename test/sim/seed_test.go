@@ -73,7 +73,7 @@ func TestEachSafeguardIsNeeded(t *testing.T) {
 		epochComparison: {"lost write", "stale read"},
 		runIDCheck:      {"lost write", "stale read"},
 		highWater:       {"silent loss"},
-		pledge:          {"silent loss"},
+		receiptCheck:    {"silent loss"},
 	} {
 		t.Run(string(without), func(t *testing.T) {
 			for seed := range uint64(limit) {

@@ -44,11 +44,11 @@ type gateState struct {
 }
 
 func (n *node) pass() gateState {
-	binding := n.receipts.Binding()
-	if n.without == pledge {
-		binding = topology.Pledge{}
+	policy := n.receipts.InForce()
+	if n.without == receiptCheck {
+		policy = topology.AckPolicy{}
 	}
-	safe, leaseEnd := n.gate.Pass(n.conditions(), binding)
+	safe, leaseEnd := n.gate.Pass(n.conditions(), policy)
 	return gateState{safe: safe, leased: n.clock() < leaseEnd || n.without == lease}
 }
 
@@ -81,7 +81,7 @@ func (n *node) retry() {
 		switch owner := n.current.Owner(c.key.slot()); {
 		case n.serves(c.key) && n.yield.Admits(n.shard, c.writes):
 			n.execute(c)
-		case !n.pauses(c.key) && !owner.Fenced() && (owner.Primary.ID != n.self.ID || n.tenure.Superseded) && owner.Handover.To != n.self:
+		case !n.pauses(c.key) && !owner.Fenced() && (owner.Primary.ID != n.self.ID || n.registration.Superseded) && owner.Handover.To != n.self:
 			c.end("MOVED to %s", n.byNodeID[owner.Primary.ID].name)
 		case n.now-c.since > 2*n.downAfter:
 			c.end("CLUSTERDOWN")

@@ -33,7 +33,7 @@ const (
 	epochComparison safeguard = "the epoch comparison"
 	runIDCheck      safeguard = "the run-id check"
 	highWater       safeguard = "the high-water mark"
-	pledge          safeguard = "the gate's heed of the receipt"
+	receiptCheck    safeguard = "the gate's heed of the receipt"
 )
 
 type world struct {

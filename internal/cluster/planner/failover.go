@@ -135,7 +135,7 @@ func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member
 // candidates divides members into those that have reported their final position for the shard's epoch, and the rest.
 func (v View) candidates(shard *topology.Shard, members []topology.Member) (ready []*topology.Report, missing []topology.Member) {
 	for _, member := range members {
-		if report := v.report(member); report != nil && !report.Loading && report.Standing == shard.Epoch {
+		if report := v.report(member); report != nil && !report.Loading && report.Candidacy == shard.Epoch {
 			ready = append(ready, report)
 		} else {
 			missing = append(missing, member)

@@ -22,7 +22,7 @@ func (v View) ceiling(shard *topology.Shard) (lowest replication.Position, known
 	}
 	for _, member := range shard.InSync {
 		report := v.Reports[member.ID]
-		if report == nil || report.Standing != shard.Epoch {
+		if report == nil || report.Candidacy != shard.Epoch {
 			continue
 		}
 		for _, receipt := range report.Receipts {

@@ -263,7 +263,7 @@ func (w *world) set(r *topology.Report, name, value string) {
 	case "at":
 		must(fmt.Sscanf(value, "%d/%d", &r.Position.Epoch, &r.Position.Offset))
 	case "standing":
-		r.Standing = replication.Epoch(number)
+		r.Candidacy = replication.Epoch(number)
 	case "request": // for the shard's present version
 		r.InSyncRequest = topology.InSyncRequest{Version: w.m.Shard(w.m.Node(r.ID).Shard).Version}
 		for name := range strings.SplitSeq(value, ",") {

@@ -3,7 +3,7 @@
 //
 // A node does what the latest map says. [RoleIn] derives its [Role]; when that differs from the one that it has,
 // the node leaves the old role completely before it takes the new one. In a fenced shard it has stopped
-// replicating, and [Standing] says when it may report its position as final and so become a candidate.
+// replicating, and [Candidacy] says when it may report its position as final and so become a candidate.
 //
 // A primary runs a write at once, and holds the reply. Its [Gate] says how much of the log replies may show:
 //

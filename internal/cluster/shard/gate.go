@@ -79,9 +79,9 @@ func (g *Gate) Syncs(c *Conditions) bool {
 	return c.Fsync == Always || c.Logs && c.Fsync == EverySecond && g.hasReplicas && !g.cache && g.alone()
 }
 
-// Pass returns how much of the log replies may show, and until when they may be sent. pledge is what the
+// Pass returns how much of the log replies may show, and until when they may be sent. policy is what the
 // run's receipt may say at present.
-func (g *Gate) Pass(c *Conditions, pledge topology.Pledge) (safe replication.Offset, leaseEnd replication.Instant) {
+func (g *Gate) Pass(c *Conditions, policy topology.AckPolicy) (safe replication.Offset, leaseEnd replication.Instant) {
 	safe, leaseEnd = g.Gate(c.End)
 	if c.Async {
 		safe = c.End
@@ -92,13 +92,13 @@ func (g *Gate) Pass(c *Conditions, pledge topology.Pledge) (safe replication.Off
 		safe = min(safe, c.Written)
 	}
 	if g.cache { // It never waits for a receipt, since nobody has to acknowledge its losses.
-		pledge = topology.Pledge{}
+		policy = topology.AckPolicy{}
 	}
 	written, synced := c.inFiles()
-	if pledge.Written {
+	if policy.Written {
 		safe = min(safe, max(g.covered, written))
 	}
-	if pledge.Synced || pledge.SyncedAlone && g.alone() {
+	if policy.Synced || policy.SyncedAlone && g.alone() {
 		safe = min(safe, max(g.covered, synced))
 	}
 	if g.tooFewReplicas || !g.tooFew(c) {
@@ -149,5 +149,5 @@ func (g *Gate) Committed(c *Conditions) replication.Position {
 func (g *Gate) Durable(c *Conditions, saved, offset replication.Offset, files bool) bool {
 	committed, _ := g.Gate(offset)
 	own := c.Synced >= offset && (c.Logs || !files || saved >= offset)
-	return committed >= offset && own && g.HaveFiled(offset, files)
+	return committed >= offset && own && g.HavePersisted(offset, files)
 }

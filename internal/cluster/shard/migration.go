@@ -26,9 +26,9 @@ type Migration struct {
 	failure                string
 	room                   int64 // the bytes that the target had free, if it has failed for want of more
 
-	asked, filed replication.Offset // of the slots' log: what the target is to persist, and has
-	needs        replication.Offset // the target's own log has that, or in the end all of the slots, up to here
-	files        bool               // a target without an AOF must save the end too
+	asked, persisted replication.Offset // of the slots' log: what the target is to persist, and has
+	needs            replication.Offset // the target's own log has that, or in the end all of the slots, up to here
+	files            bool               // a target without an AOF must save the end too
 }
 
 // Copying reports whether the side has neither failed nor begun to hold.
@@ -66,19 +66,19 @@ func (m *Migration) Asked(applied, end replication.Offset) {
 // Durable says whether the whole in-sync set has the log up to an offset, as Gate.Durable does.
 type Durable func(offset replication.Offset, files bool) bool
 
-// Filed returns how much of the slots' log a target has persisted, and whether that has just risen.
-func (m *Migration) Filed(durable Durable) (filed replication.Offset, news bool) {
-	news = m.Copying() && m.filed < m.asked && durable(m.needs, true)
+// Persisted returns how much of the slots' log a target has persisted, and whether that has just risen.
+func (m *Migration) Persisted(durable Durable) (persisted replication.Offset, news bool) {
+	news = m.Copying() && m.persisted < m.asked && durable(m.needs, true)
 	if news {
-		m.filed = m.asked
+		m.persisted = m.asked
 	}
-	return m.filed, news
+	return m.persisted, news
 }
 
 // Pause is called by a source whose target has the snapshot, with the target's lag and what it has persisted. It
 // reports whether the source has just paused the slots, and must tell the target that their log has ended.
-func (m *Migration) Pause(lag, filed replication.Offset) bool {
-	if !m.Copying() || lag > pauseLag || filed < m.asked {
+func (m *Migration) Pause(lag, persisted replication.Offset) bool {
+	if !m.Copying() || lag > pauseLag || persisted < m.asked {
 		return false
 	}
 	m.holds = true

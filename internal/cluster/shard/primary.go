@@ -30,9 +30,9 @@ func (y Yield) Admits(shard *topology.Shard, writes bool) bool {
 	return shard.Handover.ID == 0 || !writes && !y.Covers(shard)
 }
 
-// Tend yields once the replicas have the whole log, which ends at end, and no reply is left waiting.
+// TryYield yields once the replicas have the whole log, which ends at end, and no reply is left waiting.
 // It reports whether that has just happened.
-func (y *Yield) Tend(quorum *replication.Quorum[topology.Member], shard *topology.Shard, end replication.Offset, replied bool) bool {
+func (y *Yield) TryYield(quorum *replication.Quorum[topology.Member], shard *topology.Shard, end replication.Offset, replied bool) bool {
 	if committed, _ := quorum.Gate(end); shard.Handover.ID == 0 || y.Covers(shard) || committed < end || !replied {
 		return false
 	}
@@ -40,12 +40,12 @@ func (y *Yield) Tend(quorum *replication.Quorum[topology.Member], shard *topolog
 	return true
 }
 
-// Strays returns the slots whose keys a primary is to delete. Only the map's record of a flip or an abort
+// SlotsToDelete returns the slots whose keys a primary is to delete. Only the map's record of a flip or an abort
 // makes one so: a slot that the map merely gives to another shard may have its only copy here.
-func Strays(m *topology.Map, shard *topology.Shard) slots.Set {
-	strays := shard.Shed.Without(shard.Slots)
+func SlotsToDelete(m *topology.Map, shard *topology.Shard) slots.Set {
+	shed := shard.Shed.Without(shard.Slots)
 	if move := m.ActiveMove(shard.ID); move != nil {
-		strays = strays.Without(move.Attempt.Slots)
+		shed = shed.Without(move.Attempt.Slots)
 	}
-	return strays
+	return shed
 }

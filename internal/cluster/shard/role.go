@@ -31,9 +31,9 @@ func RoleIn(m *topology.Map, self topology.Member) (*topology.Shard, Role) {
 	return shard, r
 }
 
-// Standing returns the epoch in which a node that has taken its role in a shard is a candidate for promotion, or 0.
+// Candidacy returns the epoch in which a node that has taken its role in a shard is a candidate for promotion, or 0.
 // If only a lease that it gave is in the way, wait is how long that has left.
-func Standing(m *topology.Map, shard *topology.Shard, promise *replication.Promise, now replication.Instant) (epoch replication.Epoch, wait time.Duration) {
+func Candidacy(m *topology.Map, shard *topology.Shard, promise *replication.Promise, now replication.Instant) (epoch replication.Epoch, wait time.Duration) {
 	if shard == nil || !shard.Fenced() {
 		return 0, 0
 	}
@@ -56,36 +56,36 @@ func CheckReplica(m *topology.Map, shard *topology.Shard, self, caller topology.
 	return nil
 }
 
-// A Tenure tracks whether the map has this run of the node, or a later one.
-type Tenure struct {
+// A Registration tracks whether the map has this run of the node, or a later one.
+type Registration struct {
 	ancestors []topology.RunID // the earlier runs of this folder, which do not supersede this one
 	had, has  bool             // this run has been in a map; it is in the latest
 	// Superseded says that a run on a copy of the folder has taken the place.
 	Superseded bool
 }
 
-// NewTenure takes the receipts that the folder held when the run started.
-func NewTenure(earlier []topology.Receipt) (t Tenure) {
+// NewRegistration takes the receipts that the folder held when the run started.
+func NewRegistration(earlier []topology.Receipt) (r Registration) {
 	for _, receipt := range earlier {
-		t.ancestors = append(t.ancestors, receipt.Run)
+		r.ancestors = append(r.ancestors, receipt.Run)
 	}
-	return t
+	return r
 }
 
 // Observe takes in a map, and reports whether the run has just been superseded.
-func (t *Tenure) Observe(m *topology.Map, self topology.Member) bool {
+func (r *Registration) Observe(m *topology.Map, self topology.Member) bool {
 	node := m.Node(self.ID)
-	was := t.Superseded
-	t.has = node != nil && node.Member == self
-	t.had = t.had || t.has
-	t.Superseded = t.had && !t.has && node != nil && !slices.Contains(t.ancestors, node.Run)
-	return t.Superseded && !was
+	was := r.Superseded
+	r.has = node != nil && node.Member == self
+	r.had = r.had || r.has
+	r.Superseded = r.had && !r.has && node != nil && !slices.Contains(r.ancestors, node.Run)
+	return r.Superseded && !was
 }
 
 // Describe fills in a report.
-func (t *Tenure) Describe(r *topology.Report) {
-	r.Registered = t.had
-	if t.had && !t.has {
-		r.Ancestors = t.ancestors
+func (r *Registration) Describe(report *topology.Report) {
+	report.Registered = r.had
+	if r.had && !r.has {
+		report.Ancestors = r.ancestors
 	}
 }

@@ -25,13 +25,13 @@ type Import struct {
 // in-sync set has restarted, receipts show whether anything was lost since the high-water mark last rose.
 type Receipt struct {
 	Run RunID `json:"run"`
-	Pledge
+	AckPolicy
 	// Final is set by a clean stop. The run has acknowledged nothing beyond it.
 	Final *replication.Position `json:"final,omitempty"`
 }
 
-// A Pledge says where each write is before a run acknowledges it as a primary.
-type Pledge struct {
+// An AckPolicy says where each write is before a run acknowledges it as a primary.
+type AckPolicy struct {
 	// Written means in the AOF. It is void once the machine has restarted.
 	Written bool `json:"written,omitempty"`
 	// Synced means on the disk, and SyncedAlone the same for as long as no replica is in sync.

@@ -42,12 +42,12 @@ type Report struct {
 
 	// Committed is how far this run, as a primary, has let writes be acknowledged. It outlasts that role.
 	Committed replication.Position `json:"committed,omitzero"`
-	// Receipts are those of earlier runs. They come with Standing.
+	// Receipts are those of earlier runs. They come with Candidacy.
 	Receipts []Receipt `json:"receipts,omitempty"`
 
-	// Standing is the epoch of the fence that the node has seen. It has stopped following, or leading,
+	// Candidacy is the epoch of a fence in which the node may be promoted. It has stopped following, or leading,
 	// no lease that it gave can still be running, and Position is final.
-	Standing replication.Epoch `json:"standing,omitempty"`
+	Candidacy replication.Epoch `json:"standing,omitempty"`
 	// Yielded is the id of the handover for which the primary has drained and stopped serving.
 	Yielded uint64 `json:"yielded,omitempty"`
 
@@ -58,7 +58,7 @@ type Report struct {
 // IsNews reports whether the sentinels may be waiting for something that the previous report lacked.
 func (r *Report) IsNews(prev *Report) bool {
 	return prev.Member != r.Member || prev.MapVersion != r.MapVersion || prev.Loading != r.Loading || prev.Stuck != r.Stuck ||
-		prev.DiskFault != r.DiskFault || prev.Stopping != r.Stopping || prev.Standing != r.Standing || prev.Yielded != r.Yielded ||
+		prev.DiskFault != r.DiskFault || prev.Stopping != r.Stopping || prev.Candidacy != r.Candidacy || prev.Yielded != r.Yielded ||
 		prev.InSyncRequest.Version != r.InSyncRequest.Version || !slices.Equal(prev.InSyncRequest.InSync, r.InSyncRequest.InSync) ||
 		prev.Migration.Attempt != r.Migration.Attempt || prev.Migration.Ready != r.Migration.Ready || prev.Migration.Failed != r.Migration.Failed
 }

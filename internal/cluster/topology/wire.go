@@ -20,7 +20,7 @@ const (
 	// MsgOffsets carries the Offsets of the next OffsetsAtOnce nodes in turn, every OffsetsEvery. A node that
 	// hears nothing for several such periods dials again.
 	MsgOffsets = "SLOTKV.OFFSETS"
-	// MsgSentinels carries a Roll, along with each MsgOffsets.
+	// MsgSentinels carries SentinelAddrs, along with each MsgOffsets.
 	MsgSentinels = "SLOTKV.SENTINELS"
 	// MsgRefused carries a string that says why the sentinel is closing the connection.
 	MsgRefused = "SLOTKV.REFUSED"
@@ -37,8 +37,8 @@ const (
 // Offsets are the log offsets that the nodes last reported.
 type Offsets map[NodeID]replication.Offset
 
-// A Roll tells a node where the sentinels are, so that it finds those that its --join does not name.
-type Roll struct {
+// SentinelAddrs tell a node where the sentinels are, so that it finds those that its --join does not name.
+type SentinelAddrs struct {
 	Self  string            `json:"self"`  // the sender's id
 	Addrs map[string]string `json:"addrs"` // of the others that it hears, by id
 }

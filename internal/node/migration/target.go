@@ -133,7 +133,7 @@ func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 }
 
 func (t *Target) acknowledge() {
-	filed, _ := t.Filed(t.Durable)
+	filed, _ := t.Persisted(t.Durable)
 	replicas.WriteAck(&t.client.Session.Reply, t.applied, filed, false)
 	t.client.Touch()
 }
@@ -198,7 +198,7 @@ func (t *Target) Step() bool {
 	if t.saving {
 		t.steps++
 	}
-	if _, news := t.Filed(t.Durable); news {
+	if _, news := t.Persisted(t.Durable); news {
 		t.acknowledge()
 	}
 	more := t.stepDigest()

@@ -26,14 +26,14 @@ func open(t *testing.T, dir, cluster string) *Folder {
 func TestFormatOneOfTheMapAndTheReceipts(t *testing.T) {
 	f := open(t, "testdata/format-1", "67ed9bc712d3e07850b459f67035eb1afa164d14")
 	f.Close()
-	want := []topology.Receipt{{Run: "1", Pledge: topology.Pledge{SyncedAlone: true}}, {Run: "2", Final: &replication.Position{Epoch: 3, Offset: 90}}}
+	want := []topology.Receipt{{Run: "1", AckPolicy: topology.AckPolicy{SyncedAlone: true}}, {Run: "2", Final: &replication.Position{Epoch: 3, Offset: 90}}}
 	if f.Seen != (topology.MapID{Version: 7, Term: "t-2"}) || !reflect.DeepEqual(f.Receipts, want) {
 		t.Errorf("got %+v and %+v", f.Seen, f.Receipts)
 	}
 }
 
 func TestTheLastMapAndReceiptOutlastTheRun(t *testing.T) {
-	dir, own := t.TempDir(), topology.Receipt{Run: "1", Pledge: topology.Pledge{Written: true}}
+	dir, own := t.TempDir(), topology.Receipt{Run: "1", AckPolicy: topology.AckPolicy{Written: true}}
 	f := open(t, dir, "c")
 	for version := range uint64(50) {
 		f.KeepMap(&topology.Map{Cluster: "c", Version: version + 1})

@@ -48,16 +48,16 @@ func (l *SentinelLinks) dial(addr string) *dialer {
 	return d
 }
 
-// takeRoll dials the sentinels that no address of --join leads to, for as long as there is word of them.
-func (l *SentinelLinks) takeRoll(from *dialer, roll topology.Roll) {
+// takeSentinelAddrs dials the sentinels that no address of --join leads to, for as long as there is word of them.
+func (l *SentinelLinks) takeSentinelAddrs(from *dialer, sentinels topology.SentinelAddrs) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now, given := time.Now(), l.options.Sentinels
-	from.id, from.namedAt = roll.Self, now
+	from.id, from.namedAt = sentinels.Self, now
 	reached := func(id string) bool {
 		return slices.ContainsFunc(given, func(addr string) bool { return l.dialers[addr].id == id && now.Sub(l.dialers[addr].namedAt) < silence })
 	}
-	for id, addr := range roll.Addrs {
+	for id, addr := range sentinels.Addrs {
 		if !slices.Contains(given, addr) && !reached(id) && len(l.dialers) < len(given)+maxLearnt {
 			d := l.dial(addr)
 			d.id, d.namedAt = id, now

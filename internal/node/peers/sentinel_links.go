@@ -172,9 +172,9 @@ func (l *SentinelLinks) receive(d *dialer, message [][]byte, last *topology.Map)
 	case topology.MsgOffsets:
 		return last, l.takeOffsets(message[1])
 	case topology.MsgSentinels:
-		var roll topology.Roll
-		if err = json.Unmarshal(message[1], &roll); err == nil && last != nil { // which shows that it is of this cluster
-			l.takeRoll(d, roll)
+		var sentinels topology.SentinelAddrs
+		if err = json.Unmarshal(message[1], &sentinels); err == nil && last != nil { // which shows that it is of this cluster
+			l.takeSentinelAddrs(d, sentinels)
 		}
 		return last, err
 	case topology.MsgRefused:
