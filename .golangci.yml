@@ -6,6 +6,7 @@ run:
 linters:
   default: standard
   enable:
+    - depguard
     - durationcheck
     - errorlint
     - gocheckcompilerdirectives
@@ -16,6 +17,246 @@ linters:
     - revive
     - unconvert
   settings:
+    # Who may import whom: docs/architecture.md explains the layers. Tests are exempt. An entry covers the
+    # packages below it too, unless it ends in "$".
+    depguard:
+      rules:
+        leaves:
+          files: ["**/pkg/slots/**", "**/pkg/replication/**", "!$test"]
+          list-mode: lax
+          deny: &project [{pkg: github.com/slotkv/slotkv, desc: see "Packages" in docs/architecture.md}]
+        format:
+          files: ["**/internal/format/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/platform/bulk
+            - github.com/slotkv/slotkv/internal/platform/datadir
+            - github.com/slotkv/slotkv/pkg/replication
+        platform:
+          files: ["**/internal/platform/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/format/resp
+            - github.com/slotkv/slotkv/internal/platform
+        acl:
+          files: ["**/internal/acl/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/format
+        config:
+          files: ["**/internal/config/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/platform
+        cluster:
+          files: ["**/internal/cluster/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        engine:
+          files: ["**/internal/engine/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/engine
+            - github.com/slotkv/slotkv/internal/format/glob
+            - github.com/slotkv/slotkv/internal/format/rdb
+            - github.com/slotkv/slotkv/internal/format/resp
+            - github.com/slotkv/slotkv/internal/platform/bulk
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        embedding:
+          files: ["**/pkg/engine/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/engine
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        sentinel:
+          files: ["**/pkg/sentinel/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/cluster/planner
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/sentinel
+            - github.com/slotkv/slotkv/pkg/slots
+        node:
+          files: ["**/internal/node/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/cluster/shard
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine$
+            - github.com/slotkv/slotkv/internal/engine/commands
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        node-clients:
+          files: ["**/internal/node/clients/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine$
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node/clients
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        node-persistence:
+          files: ["**/internal/node/persistence/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine$
+            - github.com/slotkv/slotkv/internal/engine/keyspace
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node/persistence
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        node-peers:
+          files: ["**/internal/node/peers/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        node-replicas:
+          files: ["**/internal/node/replicas/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine$
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node/clients
+            - github.com/slotkv/slotkv/internal/node/peers
+            - github.com/slotkv/slotkv/internal/node/persistence
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        node-migration:
+          files: ["**/internal/node/migration/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/cluster/shard
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine$
+            - github.com/slotkv/slotkv/internal/engine/keyspace
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node/clients
+            - github.com/slotkv/slotkv/internal/node/peers
+            - github.com/slotkv/slotkv/internal/node/persistence
+            - github.com/slotkv/slotkv/internal/node/replicas
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        node-status:
+          files: ["**/internal/node/status/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine$
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node/clients
+            - github.com/slotkv/slotkv/internal/node/persistence
+            - github.com/slotkv/slotkv/internal/node/replicas
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        node-commands:
+          files: ["**/internal/node/commands/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine$
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node/clients
+            - github.com/slotkv/slotkv/internal/node/status
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        admin:
+          files: ["**/internal/admin/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        admin-children:
+          files: ["**/internal/admin/*/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/admin
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/engine
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/slots
+        programs:
+          files: ["**/cmd/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/admin
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/format
+            - github.com/slotkv/slotkv/internal/node$
+            - github.com/slotkv/slotkv/internal/platform
+            - github.com/slotkv/slotkv/pkg/replication
+            - github.com/slotkv/slotkv/pkg/sentinel$
+            - github.com/slotkv/slotkv/pkg/slots
+        no-io:
+          files: ["**/pkg/slots/**", "**/pkg/replication/**", "**/internal/cluster/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: os, desc: &simulated "the simulator runs this code, so it does no I/O"}
+            - {pkg: syscall, desc: *simulated}
+            - {pkg: log, desc: *simulated}
+            - {pkg: golang.org/x/sys, desc: *simulated}
     nolintlint:
       require-explanation: true
       require-specific: true
