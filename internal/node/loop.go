@@ -75,7 +75,8 @@ func (n *node) turn() {
 func (n *node) periodic(now time.Time) {
 	if period := time.Second / time.Duration(n.config.Hz); due(&n.timers.tick, now, period) {
 		t, commands := &n.timers, n.engine.Stats.Commands
-		t.resting, t.commands = commands == t.commands && n.engine.Usage().Deadlines == 0, commands
+		t.resting = commands == t.commands && n.engine.Usage().Deadlines == 0
+		t.commands = commands
 		if t.resting {
 			t.tick = t.tick.Add(period)
 		}

@@ -21,7 +21,8 @@ const errNoLink engine.Error = "NOMASTERLINK Can't SYNC while not connected with
 // ReplicaOf gives a standalone node its role: that of a primary if addr is empty.
 func (n *node) ReplicaOf(addr string) {
 	n.stopReplicating()
-	n.config.ReplicaOf, n.leading = addr, addr == ""
+	n.config.ReplicaOf = addr
+	n.leading = addr == ""
 	if !n.leading {
 		n.log.Info("now a replica", "primary", addr)
 		n.follow(peers.Target{Addr: addr}, standalonePause)
@@ -49,7 +50,9 @@ func (n *node) stopReplicating() {
 	if n.link != nil {
 		n.link.Stop()
 	}
-	n.link, n.leading, n.engine.Log.On = nil, false, false
+	n.link = nil
+	n.leading = false
+	n.engine.Log.On = false
 }
 
 // keepLog makes a standalone primary start its log, if nothing has needed one so far.

@@ -61,7 +61,8 @@ func (n *node) report() topology.Report {
 	st.Describe(&r)
 	cl.registration.Describe(&r)
 	conditions := n.conditions()
-	r.Committed, r.Logs = cl.gate.Committed(&conditions), conditions.Logs
+	r.Committed = cl.gate.Committed(&conditions)
+	r.Logs = conditions.Logs
 	if cl.current != nil {
 		r.MapVersion = cl.current.Version
 	}

@@ -31,7 +31,9 @@ func (n *node) followMap() {
 	if cl.registration.Observe(m, cl.self) {
 		n.log.Error("another process has taken this node's place, with a copy of its folder; this one serves no more")
 	}
-	cl.current, cl.shard, cl.role = m, shard, next
+	cl.current = m
+	cl.shard = shard
+	cl.role = next
 	cl.receipts.Observe(shard, cl.self)
 	if changed {
 		n.takeRole()

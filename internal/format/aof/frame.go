@@ -113,7 +113,8 @@ func parseLine(line []byte) (h header, err error) {
 		h.at, err = replication.ParseStamp(string(stamp))
 	} else {
 		end, ok := resp.ParseInt(bytes.TrimPrefix(rest, []byte(offsetField)))
-		h.at.Offset, sized = replication.Offset(end), sized && ok
+		h.at.Offset = replication.Offset(end)
+		sized = sized && ok
 	}
 	if !sized || h.size < 0 {
 		err = fmt.Errorf("damaged line %.100q", line)

@@ -152,7 +152,8 @@ func (l *Log) Append(records []byte, end replication.Offset) {
 		l.queue = append(l.queue, entry{records: l.buffer()})
 	}
 	e := &l.queue[len(l.queue)-1]
-	e.records, e.at.Offset = append(e.records, records...), end
+	e.records = append(e.records, records...)
+	e.at.Offset = end
 }
 
 // mustStandAt keeps a caller's bug from making a file that would not load.
@@ -179,7 +180,8 @@ func (l *Log) enqueue(e entry) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.mustStandAt(e.at.Offset)
-	l.queue, l.syncWanted = append(l.queue, e), true
+	l.queue = append(l.queue, e)
+	l.syncWanted = true
 	wake(l.wakeWriter)
 }
 

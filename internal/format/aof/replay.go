@@ -50,7 +50,8 @@ func (w *window) more() error { return w.need(int64(len(w.data)) + 1) }
 
 func (w *window) take(n int) []byte {
 	taken := w.data[:n]
-	w.data, w.offset = w.data[n:], w.offset+int64(n)
+	w.data = w.data[n:]
+	w.offset = w.offset + int64(n)
 	return taken
 }
 
@@ -195,7 +196,9 @@ func (r *replay) frame(w *window, line []byte) error {
 	if h.stamped {
 		r.at.History = h.at.History
 	}
-	r.at.Offset, r.at.DB, r.framed = h.at.Offset, r.db, true
+	r.at.Offset = h.at.Offset
+	r.at.DB = r.db
+	r.framed = true
 	r.batch = append(r.batch, body...)
 	return nil
 }

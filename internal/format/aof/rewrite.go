@@ -122,8 +122,13 @@ func (l *Log) Install(path string, at replication.Stamp) error {
 		}
 		l.setTail(t)
 		l.update(func() {
-			l.queue, l.taken, l.writeErr = nil, 0, nil
-			l.end, l.progress.Written, l.progress.Synced, l.progress.Queued = at.Offset, at.Offset, at.Offset, 0
+			l.queue = nil
+			l.taken = 0
+			l.writeErr = nil
+			l.end = at.Offset
+			l.progress.Written = at.Offset
+			l.progress.Synced = at.Offset
+			l.progress.Queued = 0
 			if l.folderDirty {
 				l.progress.Synced = 0
 			}
@@ -220,7 +225,9 @@ func (l *Log) publish(m manifest) error {
 	if err != nil && !errors.Is(err, datadir.ErrNotDurable) {
 		return err
 	}
-	l.parts, l.complete, l.folderDirty = m, true, err != nil
+	l.parts = m
+	l.complete = true
+	l.folderDirty = err != nil
 	if err != nil {
 		l.update(func() { l.syncErr = err })
 	}

@@ -69,7 +69,8 @@ func (l *Log) keepWriting() {
 func (l *Log) write() (err error) {
 	l.mu.Lock()
 	entries, syncWanted := l.queue, l.syncWanted
-	l.taken, l.syncWanted = len(entries), false
+	l.taken = len(entries)
+	l.syncWanted = false
 	l.mu.Unlock()
 
 	done := 0
@@ -79,8 +80,10 @@ func (l *Log) write() (err error) {
 		}
 	}
 	l.update(func() {
-		l.queue, l.taken = slices.Delete(l.queue, 0, done), l.taken-done
-		l.writeErr, l.syncWanted = err, l.syncWanted || syncWanted && err != nil
+		l.queue = slices.Delete(l.queue, 0, done)
+		l.taken = l.taken - done
+		l.writeErr = err
+		l.syncWanted = l.syncWanted || syncWanted && err != nil
 	})
 	if syncWanted {
 		wake(l.wakeSyncs)

@@ -180,7 +180,8 @@ func (d *decoder) add(element []byte) {
 		v.args.Bulk(element)
 		d.added(1)
 	case !v.waiting:
-		v.first, v.waiting = append(v.first[:0], element...), true
+		v.first = append(v.first[:0], element...)
+		v.waiting = true
 	case v.command == hashCommand:
 		v.args.Bulk(v.first)
 		v.args.Bulk(element)

@@ -50,9 +50,11 @@ func ReadHeader(r io.Reader) (Header, error) {
 		case name == auxLabel:
 			h.Label = string(value)
 		case name == auxTime && isNumber:
-			h.Began, h.Rounding = time.UnixMilli(number), 0
+			h.Began = time.UnixMilli(number)
+			h.Rounding = 0
 		case name == auxRedisTime && isNumber:
-			h.Began, h.Rounding = time.Unix(number, 0), time.Second
+			h.Began = time.Unix(number, 0)
+			h.Rounding = time.Second
 		}
 	}
 	return h, d.err

@@ -188,7 +188,8 @@ func (s *streamReader) streamEntry(base streamID, c *blockCursor) {
 	if s.entries == 0 {
 		s.first = id
 	}
-	s.top, s.entries = id, s.entries+1
+	s.top = id
+	s.entries = s.entries + 1
 	s.emitPast(batchSize)
 }
 

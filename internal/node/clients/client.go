@@ -199,7 +199,11 @@ func (c *Client) Cork() (unsent []byte, conn net.Conn, err error) {
 	if c.threaded != nil {
 		unsent = append(c.threaded.TakeBack(), unsent...)
 	}
-	c.sent, c.released, c.seen, c.holds, c.corked = 0, 0, 0, nil, true
+	c.sent = 0
+	c.released = 0
+	c.seen = 0
+	c.holds = nil
+	c.corked = true
 	conn, err = c.socket.Share()
 	return unsent, conn, err
 }
@@ -221,7 +225,8 @@ func (c *Client) Uncork() {
 
 func (c *Client) countInput(n int) {
 	c.server.Stats.BytesIn += int64(n)
-	c.Active, c.BytesIn = c.server.Now, c.BytesIn+int64(n)
+	c.Active = c.server.Now
+	c.BytesIn = c.BytesIn + int64(n)
 }
 
 func (c *Client) countOutput(n int) {

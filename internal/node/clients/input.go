@@ -48,7 +48,9 @@ func (srv *Server) parse(c *Client, parsed []iothread.Request) {
 		at += size
 		if len(args) > len(srv.args) {
 			srv.batch = append(srv.batch, engine.Request{Session: c.Session, Args: args[len(srv.args):], Frame: input[at-size : at]})
-			srv.args, srv.ends, srv.large = args, append(srv.ends, at), srv.large || large
+			srv.args = args
+			srv.ends = append(srv.ends, at)
+			srv.large = srv.large || large
 			if len(srv.batch) < batchSize && !c.parser.Unauthenticated { // AUTH lifts the limits for the very next request
 				continue
 			}
@@ -84,7 +86,10 @@ func (srv *Server) execute() {
 		clear(srv.batch)
 		clear(srv.args)
 	}
-	srv.batch, srv.ends, srv.args, srv.large = srv.batch[:0], srv.ends[:0], srv.args[:0], false
+	srv.batch = srv.batch[:0]
+	srv.ends = srv.ends[:0]
+	srv.args = srv.args[:0]
+	srv.large = false
 	if cap(srv.args) > keptArgs {
 		srv.args = nil
 		clear(srv.batch[:cap(srv.batch)])
@@ -99,7 +104,8 @@ func (srv *Server) run(c *Client, request *engine.Request) bool {
 		return false
 	}
 	if muted := c.Mute != 0; muted && !srv.executeMuted(c, request) || !muted && !srv.engine.Execute(request) {
-		c.halt, srv.held = held, append(srv.held, c)
+		c.halt = held
+		srv.held = append(srv.held, c)
 		if !c.wasHeld {
 			c.wasHeld, c.heldSince = true, srv.Now
 		}

@@ -72,7 +72,8 @@ func (srv *Server) batchParsed(c *Client, parsed []iothread.Request) (at int) {
 			break
 		}
 		srv.batch = append(srv.batch, engine.Request{Session: c.Session, Args: r.Args, Frame: c.input[at:r.End]})
-		at, srv.ends = r.End, append(srv.ends, r.End)
+		at = r.End
+		srv.ends = append(srv.ends, r.End)
 		if len(srv.batch) >= batchSize {
 			srv.execute()
 		}

@@ -66,7 +66,9 @@ func (srv *Server) release(c *Client) {
 		srv.delegate(c)
 	}
 	fresh := hold{len(s.Reply.Buf), s.Needs, s.Served, srv.Now}
-	c.Needed, s.Needs, s.Served = max(c.Needed, s.Needs), 0, false
+	c.Needed = max(c.Needed, s.Needs)
+	s.Needs = 0
+	s.Served = false
 	if fresh.end > c.seen {
 		c.seen = fresh.end
 		if len(c.holds) == 0 && srv.gate.passes(fresh) {

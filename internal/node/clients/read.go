@@ -55,7 +55,8 @@ func (srv *Server) makeRoom(c *Client) {
 	input := c.queryBuf
 	if len(input) <= smallInput {
 		end := srv.filled + len(input) + c.room
-		input, srv.filled = append(srv.shared[srv.filled:srv.filled:end], input...), end
+		input = append(srv.shared[srv.filled:srv.filled:end], input...)
+		srv.filled = end
 	} else {
 		c.growQueryBuf(queryBufRead)
 		input = c.queryBuf

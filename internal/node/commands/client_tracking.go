@@ -20,7 +20,8 @@ func (h *clientCommands) clientTracking(s *engine.Session, args [][]byte) (err e
 		case engine.Is(option, "noloop"):
 			o.NoLoop = true
 		case engine.Is(option, "prefix") && len(rest) > 1:
-			o.Prefixes, rest = append(o.Prefixes, string(rest[1])), rest[1:]
+			o.Prefixes = append(o.Prefixes, string(rest[1]))
+			rest = rest[1:]
 		case engine.Is(option, "redirect") && len(rest) > 1:
 			err, rest = h.redirect(&o, rest[1]), rest[1:]
 		default:

@@ -96,7 +96,10 @@ func (h *connectionCommands) reset(s *engine.Session, _ [][]byte) error {
 	c := clients.Of(s)
 	h.engine.Reset(s)
 	h.access.LogOut(c)
-	c.Name, c.ReadOnly, c.Mute, c.Monitor = "", false, 0, false
+	c.Name = ""
+	c.ReadOnly = false
+	c.Mute = 0
+	c.Monitor = false
 	s.Reply.Status("RESET")
 	return nil
 }

@@ -47,7 +47,9 @@ func (h *diagnostics) noteLatency(event string, took time.Duration) {
 		s = new(spikes)
 		h.spikes[event] = s
 	}
-	s.worst, s.sum, s.count = max(s.worst, now.millis), s.sum+now.millis, s.count+1
+	s.worst = max(s.worst, now.millis)
+	s.sum = s.sum + now.millis
+	s.count = s.count + 1
 	if last := len(s.recent) - 1; last >= 0 && s.recent[last].second == now.second {
 		s.recent[last].millis = max(s.recent[last].millis, now.millis)
 	} else {

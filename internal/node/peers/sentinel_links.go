@@ -116,7 +116,8 @@ func (l *SentinelLinks) current(local net.Addr) topology.Report {
 	}
 	report := l.report
 	report.Cluster, report.Addr = l.options.Identity.Cluster, net.JoinHostPort(l.options.Host, l.options.Port)
-	report.Speaks, report.Seen = topology.Spoken(), l.options.Seen
+	report.Speaks = topology.Spoken()
+	report.Seen = l.options.Seen
 	report.Stuck = !l.stuckAfter.IsZero() && time.Now().After(l.stuckAfter)
 	return report
 }

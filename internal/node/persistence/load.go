@@ -67,7 +67,9 @@ func (l *loading) end(at replication.Stamp, open func() error) error {
 		if err := open(); err != nil {
 			return err
 		}
-		l.Loading, l.savedAt, l.savedTo = false, usage.Changes, 0
+		l.Loading = false
+		l.savedAt = usage.Changes
+		l.savedTo = 0
 		l.Poll()
 		l.hooks.After(at)
 		return nil

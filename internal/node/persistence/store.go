@@ -185,7 +185,9 @@ func (s *Store) StopAOF() error {
 		<-s.cancel()
 	}
 	log := s.aof
-	s.aof, s.RewriteWanted, s.Incomplete = nil, false, false
+	s.aof = nil
+	s.RewriteWanted = false
+	s.Incomplete = false
 	return log.Close()
 }
 

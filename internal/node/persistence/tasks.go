@@ -102,7 +102,8 @@ func (s *Store) startSave() {
 	dir, path, waiting := s.config.Dir, dumpPath(s.config), s.saveWanted
 	var changes int64
 	var offset replication.Offset
-	s.SaveSince, s.saveWanted = time.Now(), nil
+	s.SaveSince = time.Now()
+	s.saveWanted = nil
 	s.start(func(job *SnapshotJob, at replication.Stamp) func() error {
 		changes, offset = s.engine.Usage().Changes, at.Offset
 		return func() error {
@@ -128,7 +129,8 @@ func (s *Store) startSave() {
 }
 
 func (s *Store) startRewrite() {
-	s.RewriteSince, s.RewriteWanted = time.Now(), false
+	s.RewriteSince = time.Now()
+	s.RewriteWanted = false
 	s.start(func(job *SnapshotJob, at replication.Stamp) func() error {
 		rewrite := s.aof.BeginRewrite(at)
 		return func() error {

@@ -71,7 +71,9 @@ func (set *Set) NewStream(client *clients.Client, onClose func()) *Stream {
 		Client: client, AckedAt: client.Now(), ctx: ctx,
 		config: set.config, mailbox: set.mailbox, logger: set.logger, snapshots: set.shipper.Snapshots,
 	}
-	client.Trusted, client.Mute, client.Consume = true, 0, s.consume
+	client.Trusted = true
+	client.Mute = 0
+	client.Consume = s.consume
 	client.OnClose = func() {
 		cancel()
 		if s.job != nil {
@@ -228,7 +230,8 @@ func (s *Stream) checkSpools(now time.Time) error {
 			return err
 		}
 		congested, drained := queue.Congested()
-		s.congested, progress = s.congested || congested, progress+drained
+		s.congested = s.congested || congested
+		progress = progress + drained
 	}
 	if s.stall.TooLong(now, s.congested, progress) {
 		return errors.New("neither the receiver nor the disk takes what waits to be sent")
@@ -271,7 +274,8 @@ func (s *Stream) consume(input []byte) (used int) {
 		if size == 0 {
 			return used
 		}
-		s.args, used = args, used+size
+		s.args = args
+		used = used + size
 		if len(args) >= 3 && engine.Is(args[0], "replconf") && engine.Is(args[1], "ack") {
 			s.acknowledge(args[2:])
 		}
@@ -284,7 +288,8 @@ func (s *Stream) acknowledge(args [][]byte) {
 		return
 	}
 	s.Online, s.Acked, s.AckedAt = true, max(s.Acked, replication.Offset(acked)), s.Client.Now()
-	s.Persists, s.Synced = len(args) == 3 && engine.Is(args[1], "fack"), 0
+	s.Persists = len(args) == 3 && engine.Is(args[1], "fack")
+	s.Synced = 0
 	if len(args) == 3 {
 		synced, _ := resp.ParseInt(args[2])
 		s.Synced = replication.Offset(synced)

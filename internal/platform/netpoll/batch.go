@@ -34,7 +34,8 @@ type Batch[Owner any] struct {
 
 // Add adds a transfer to a Batch that is not Full.
 func (b *Batch[Owner]) Add(owner Owner, s Socket, buf []byte) {
-	b.Ops, b.Owners = append(b.Ops, Op{Socket: s, Buf: buf}), append(b.Owners, owner)
+	b.Ops = append(b.Ops, Op{Socket: s, Buf: buf})
+	b.Owners = append(b.Owners, owner)
 }
 
 // Full reports whether the Batch has BatchSize ops.

@@ -105,7 +105,8 @@ func (r *ring) reap(ops []Op) {
 		}
 		c := completions[at]
 		t := &ops[c.id]
-		t.N, t.Err = int(c.result), nil
+		t.N = int(c.result)
+		t.Err = nil
 		if c.result < 0 {
 			t.N, t.Err = 0, unix.Errno(-c.result)
 		}

@@ -33,7 +33,8 @@ func (r *Refusals) Log(log *slog.Logger, whom, from string, why error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if time.Since(r.since) >= refusalsEvery {
-		r.since, r.logged = time.Now(), make(map[string]bool)
+		r.since = time.Now()
+		r.logged = make(map[string]bool)
 	}
 	host, _, _ := net.SplitHostPort(from)
 	if key := whom + host + why.Error(); !r.logged[key] && len(r.logged) < maxRefusals {

@@ -77,7 +77,8 @@ func (p *Batch) parse(input []byte) []Request {
 			break
 		}
 		at += size
-		p.requests, p.args = append(p.requests, Request{args[len(p.args):len(args):len(args)], at}), args
+		p.requests = append(p.requests, Request{args[len(p.args):len(args):len(args)], at})
+		p.args = args
 	}
 	return p.requests[first:]
 }

@@ -96,7 +96,8 @@ func (t *Thread) GiveBack(p *Batch) { t.emptied <- p }
 
 func (t *Thread) stage(o order, output []byte) {
 	o.size = len(output)
-	t.staged.list, t.staged.output = append(t.staged.list, o), append(t.staged.output, output...)
+	t.staged.list = append(t.staged.list, o)
+	t.staged.output = append(t.staged.output, output...)
 }
 
 // Flush hands over what the connections have been asked to do.
@@ -170,7 +171,8 @@ func (t *Thread) turn(p *Batch) {
 		}
 	}
 	t.read(p)
-	p.Deliveries, t.notices = append(p.Deliveries, t.notices...), nil
+	p.Deliveries = append(p.Deliveries, t.notices...)
+	t.notices = nil
 	t.releaseClosed()
 }
 
@@ -218,7 +220,8 @@ func (t *Thread) carryOut(orders *orders) {
 			c.watch(netpoll.Readable, o.verb == resumeReads && !c.failed)
 		case end:
 			c.watch(netpoll.Readable, false)
-			c.closeBy, t.closing = time.Now().Add(linger), append(t.closing, c)
+			c.closeBy = time.Now().Add(linger)
+			t.closing = append(t.closing, c)
 		}
 	}
 	t.write()

@@ -78,7 +78,8 @@ func (s *Spool) Write(p []byte) {
 	if s.err != nil {
 		return
 	}
-	s.size, s.unspilled = s.size+int64(len(p)), s.unspilled+int64(len(p))
+	s.size = s.size + int64(len(p))
+	s.unspilled = s.unspilled + int64(len(p))
 	if len(p) > bulk.Large {
 		for piece := range slices.Chunk(p, segmentSize) {
 			s.queue = append(s.queue, &segment{data: piece, shared: true})
@@ -91,7 +92,8 @@ func (s *Spool) Write(p []byte) {
 		}
 		last := s.queue[len(s.queue)-1]
 		n := min(len(p), segmentSize-len(last.data))
-		last.data, p = append(last.data, p[:n]...), p[n:]
+		last.data = append(last.data, p[:n]...)
+		p = p[n:]
 	}
 	if s.spilling == nil && s.chooseToSpill() {
 		go s.spill()
@@ -123,7 +125,8 @@ func (s *Spool) chooseToSpill() bool {
 		if n := len(s.cells) - 1; n >= 0 {
 			s.spilling.cell, s.cells = s.cells[n], s.cells[:n]
 		} else {
-			s.spilling.cell, s.fileSize = s.fileSize, s.fileSize+segmentSize
+			s.spilling.cell = s.fileSize
+			s.fileSize = s.fileSize + segmentSize
 		}
 	}
 	return s.spilling != nil
@@ -190,7 +193,12 @@ func (s *Spool) fail(err error) {
 	if s.file != nil {
 		go s.file.Close() // freeing a large file takes time, and nothing in it is wanted
 	}
-	s.file, s.queue, s.spare, s.spilt, s.size, s.unspilled = nil, nil, nil, 0, 0, 0
+	s.file = nil
+	s.queue = nil
+	s.spare = nil
+	s.spilt = 0
+	s.size = 0
+	s.unspilled = 0
 	s.news.Signal()
 }
 
@@ -214,7 +222,8 @@ func (s *Spool) Next() ([]byte, error) {
 	if seg.data == nil {
 		return s.readBack(seg)
 	}
-	s.size, s.unspilled = s.size-int64(len(seg.data)), s.unspilled-int64(len(seg.data))
+	s.size = s.size - int64(len(seg.data))
+	s.unspilled = s.unspilled - int64(len(seg.data))
 	s.drained += int64(len(seg.data))
 	if seg != s.spilling && !seg.shared {
 		s.lent = seg.data
@@ -232,7 +241,8 @@ func (s *Spool) readBack(seg *segment) ([]byte, error) {
 		s.fail(fmt.Errorf("reading the spool: %v", err)) //nolint:errorlint // an io.EOF here must not pass for the end
 		return nil, s.err
 	}
-	s.lent, s.cells = buf, append(s.cells, seg.cell)
+	s.lent = buf
+	s.cells = append(s.cells, seg.cell)
 	return buf, nil
 }
 
