@@ -63,7 +63,7 @@ func (c *Call) Find(i int, t keyspace.Type) (e keyspace.Entry, err error) {
 
 func (c *Call) use(e *keyspace.Entry, i int) {
 	c.locate(e, i)
-	if e.Exists() && (!c.session.NoTouch || c.Command.Name == "touch") {
+	if e.Exists() && (!c.session.NoTouch || c.Command.Flags&Touches != 0) {
 		e.Touch()
 	}
 	if c.Command.Flags&ReadOnly != 0 {

@@ -2,16 +2,16 @@ package engine
 
 import (
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-// A Command is declared once. Arity checks, routing, refusals, COMMAND and the reference derive from it.
+// A Command is declared once. Arity checks, routing, permissions, refusals, COMMAND and the reference derive from it.
 type Command struct {
 	Name  string // in lower case
 	Arity int    // arguments, the name included; -n means n or more
 	Flags Flags
 	Keys  Keys
 	ACL   Category // the family; the categories that follow from Flags are implied
+	Tips  Tips
 	Doc   Doc
 	// Member, if not 0, is the argument that is usually looked up in the first key's value. It is a hint for Prepare.
 	Member int
@@ -19,13 +19,16 @@ type Command struct {
 	Run func(*Call) error
 	// Demands, if set, gives the flags by which a request is admitted, in place of Flags.
 	Demands func(args [][]byte) Flags
+	// NarrowUse, if set, returns the use of a request that does less to its keys than Keys says, and otherwise 0.
+	NarrowUse func(args [][]byte) KeyUse
 	// Subcommands are chosen by the second argument. Run, if there is one, serves a call without it.
 	Subcommands []Command
 
-	parent  *Command
-	meter   meter
-	rules   *acl.Command
-	keyUses [2]KeyUse
+	channels channelArgs
+
+	parent *Command
+	meter  meter
+	rules  *acl.Command
 }
 
 // Doc describes a command to people.
@@ -71,49 +74,57 @@ const (
 	LogOnly    // may stand nowhere else
 	Empties    // deletes all keys of a sharded engine
 	Brief      // takes as little time as a Fast one, though Redis does not call it that
+	Touches    // counts as a use of its keys even under CLIENT NO-TOUCH
+	// KeepsCaching is for a command with subcommands. They leave CLIENT CACHING in force for the next command.
+	KeepsCaching
+
+	opensTransaction // MULTI
+	runsTransaction  // EXEC
 )
 
-// Keys says which arguments are keys. The zero value says none.
-type Keys struct {
-	First, Last, Step int // a Last below zero counts from the end
-	Counted           int // if not 0, this argument is the number of keys that follow it
-	// Extra appends the places of keys that options name. A command with it may read any key.
-	Extra func(args [][]byte, places []int) []int
-	// Keyword, if set, tells COMMAND that the keys of Extra are the first half of what follows this word.
-	Keyword string
-	// Channels are routed like keys, and are none.
-	Channels bool
+// Tips tell a cluster client where to send a command that concerns several nodes, and how to merge the
+// replies. A command has at most one policy of each kind.
+type Tips uint16
+
+// The request policies, and then the response policies.
+const (
+	AllNodes Tips = 1 << iota
+	AllShards
+	MultiShard
+	SpecialRequest
+
+	OneSucceeded
+	AllSucceeded
+	AggLogicalAnd
+	AggMin
+	AggSum
+	SpecialResponse
+)
+
+// Names returns the tips as COMMAND gives them.
+func (t Tips) Names() []string {
+	const request, response = "request_policy:", "response_policy:"
+	return bitNames(uint32(t), request+"all_nodes", request+"all_shards", request+"multi_shard", request+"special",
+		response+"one_succeeded", response+"all_succeeded", response+"agg_logical_and", response+"agg_min",
+		response+"agg_sum", response+"special")
 }
 
-// KeyAt says that one argument is a key.
-func KeyAt(i int) Keys { return Keys{First: i, Last: i, Step: 1} }
-
-// KeyRange says that the arguments from first to last are keys.
-func KeyRange(first, last int) Keys { return Keys{First: first, Last: last, Step: 1} }
-
-func (k *Keys) atMostOne() bool { return k.First == k.Last && k.Counted == 0 && k.Extra == nil }
-
-// Places appends the places of the keys in args, which have the command's arity. A wrong count names
-// no keys; the command will refuse it.
-func (k *Keys) Places(args [][]byte, places []int) []int {
-	if k.First > 0 {
-		last := k.Last
-		if last < 0 {
-			last += len(args)
-		}
-		for i := k.First; i <= min(last, len(args)-1); i += k.Step {
-			places = append(places, i)
+// bitNames returns the names of the bits that are set. The first name is that of the lowest bit.
+func bitNames(bits uint32, names ...string) (set []string) {
+	for i, name := range names {
+		if bits&(1<<i) != 0 {
+			set = append(set, name)
 		}
 	}
-	if k.Counted > 0 {
-		if n, ok := resp.ParseInt(args[k.Counted]); ok && n < int64(len(args)-k.Counted) {
-			for i := range n {
-				places = append(places, k.Counted+1+int(i))
-			}
-		}
-	}
-	if k.Extra != nil {
-		places = k.Extra(args, places)
-	}
-	return places
+	return set
 }
+
+// channelArgs says which arguments of a pub/sub command an ACL's channel permissions apply to.
+type channelArgs uint8
+
+const (
+	noChannel channelArgs = iota
+	firstChannel
+	allChannels
+	allPatterns
+)

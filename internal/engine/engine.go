@@ -230,6 +230,7 @@ type HostCommand struct {
 	Arity           int
 	Flags           Flags
 	ACL             Category
+	Tips            Tips
 	Syntax, Summary string
 	Run             func(s *Session, args [][]byte) error
 	Subcommands     []HostCommand
@@ -241,7 +242,8 @@ func (e *Engine) Extend(commands []HostCommand) { e.commands.add(adapt(commands)
 func adapt(commands []HostCommand) (adapted []Command) {
 	for _, h := range commands {
 		adapted = append(adapted, Command{
-			Name: h.Name, Arity: h.Arity, Flags: h.Flags, ACL: h.ACL, Doc: Doc{Syntax: h.Syntax, Summary: h.Summary},
+			Name: h.Name, Arity: h.Arity, Flags: h.Flags, ACL: h.ACL, Tips: h.Tips,
+			Doc:         Doc{Syntax: h.Syntax, Summary: h.Summary},
 			Run:         func(c *Call) error { return h.Run(c.session, c.Args) },
 			Subcommands: adapt(h.Subcommands),
 		})

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"slices"
 
 	"github.com/slotkv/slotkv/internal/acl"
 )
@@ -13,7 +12,6 @@ type Guard func(*acl.Request) error
 
 // enrol gives a command what derives from its declaration.
 func (x *index) enrol(c *Command) {
-	c.keyUses = keyUsesOf(c)
 	c.rules = &acl.Command{
 		ID: len(x.flat), Name: c.FullName(), Categories: c.Categories(), Container: len(c.Subcommands) > 0, NoAuth: c.Flags&NoAuth != 0,
 	}
@@ -56,16 +54,15 @@ func (e *Engine) access(c *Command, args [][]byte) *acl.Request {
 	}
 	*a = acl.Request{Command: c.rules, Args: args, Keys: a.Keys[:0], Context: acl.TopLevel}
 	switch {
-	case c.Flags&PubSub != 0:
-		if slices.Contains([]string{"publish", "spublish"}, c.Name) {
-			a.Channels = args[1:2]
-		} else if slices.Contains([]string{"subscribe", "ssubscribe", "psubscribe"}, c.Name) {
-			a.Channels, a.Patterns = args[1:], c.Name == "psubscribe"
-		}
-	case c.Keys.Any():
+	case c.channels == firstChannel:
+		a.Channels = args[1:2]
+	case c.channels != noChannel:
+		a.Channels = args[1:]
+		a.Patterns = c.channels == allPatterns
+	case c.Flags&PubSub == 0 && c.Keys.Any():
 		e.places = c.Keys.Places(args, e.places[:0])
 		for nth, i := range e.places {
-			a.Keys = append(a.Keys, acl.Key{Name: args[i], Use: c.KeyUse(args, nth).needs})
+			a.Keys = append(a.Keys, acl.Key{Name: args[i], Use: c.KeyUse(args, nth).permissions()})
 		}
 	}
 	return a

@@ -145,11 +145,11 @@ func pubsubCommands() []Command {
 	)
 	routed := Keys{First: 1, Last: -1, Step: 1, Channels: true}
 	return []Command{
-		{Name: "subscribe", Arity: -2, Flags: listening, Run: subscribe(channels),
+		{Name: "subscribe", Arity: -2, Flags: listening, channels: allChannels, Run: subscribe(channels),
 			Doc: Doc{"channel [channel ...]", "Listens to channels.", "O(N) in channels"}},
-		{Name: "psubscribe", Arity: -2, Flags: listening, Run: subscribe(patterns),
+		{Name: "psubscribe", Arity: -2, Flags: listening, channels: allPatterns, Run: subscribe(patterns),
 			Doc: Doc{"pattern [pattern ...]", "Listens to the channels that match patterns.", "O(N) in patterns"}},
-		{Name: "ssubscribe", Arity: -2, Flags: listening, Keys: routed, Run: subscribe(shardChannels),
+		{Name: "ssubscribe", Arity: -2, Flags: listening, Keys: routed, channels: allChannels, Run: subscribe(shardChannels),
 			Doc: Doc{"channel [channel ...]", "Listens to shard channels.", "O(N) in channels"}},
 		{Name: "unsubscribe", Arity: -1, Flags: listening, Run: unsubscribe(channels),
 			Doc: Doc{"[channel ...]", "Stops listening to some channels, or to all.", "O(N) in channels"}},
@@ -157,9 +157,9 @@ func pubsubCommands() []Command {
 			Doc: Doc{"[pattern ...]", "Stops listening to some patterns, or to all.", "O(N) in patterns"}},
 		{Name: "sunsubscribe", Arity: -1, Flags: listening, Keys: routed, Run: unsubscribe(shardChannels),
 			Doc: Doc{"[channel ...]", "Stops listening to some shard channels, or to all.", "O(N) in channels"}},
-		{Name: "publish", Arity: 3, Flags: open | Fast | Publishes | Replayable, Run: publish,
+		{Name: "publish", Arity: 3, Flags: open | Fast | Publishes | Replayable, channels: firstChannel, Run: publish,
 			Doc: Doc{"channel message", "Sends a message to a channel's listeners on all nodes.", "O(N) in listeners and patterns"}},
-		{Name: "spublish", Arity: 3, Flags: open | Fast | Publishes | Replayable, Run: shardPublish,
+		{Name: "spublish", Arity: 3, Flags: open | Fast | Publishes | Replayable, channels: firstChannel, Run: shardPublish,
 			Keys: Keys{First: 1, Last: 1, Step: 1, Channels: true},
 			Doc:  Doc{"channel message", "Sends a message to a shard channel's listeners.", "O(N) in listeners"}},
 		{Name: "pubsub", Arity: -2, Doc: Doc{Summary: "Describes this node's subscriptions."}, Subcommands: []Command{

@@ -128,7 +128,7 @@ func (r *Replayer) runAll() error {
 			e.Prepare(r.requests[i:min(i+replayBatch, len(r.requests))])
 		}
 		request := &r.requests[i]
-		if c := request.command; isExec(c) || c != nil && c.Name == "multi" {
+		if c := request.command; isExec(c) || c != nil && c.Flags&opensTransaction != 0 {
 			open = !isExec(c)
 		} else if err := r.run(request); err != nil {
 			return fmt.Errorf("replaying %.40q: %w", request.Args[0], err)

@@ -109,7 +109,7 @@ func (s *Session) State() SessionState {
 
 func sessionCommands() []Command {
 	return []Command{
-		{Name: "ping", Arity: -1, Flags: Fast | Subscribed | Replayable, ACL: Connection, Run: ping,
+		{Name: "ping", Arity: -1, Flags: Fast | Subscribed | Replayable, ACL: Connection, Tips: AllShards | AllSucceeded, Run: ping,
 			Doc: Doc{"[message]", "Answers PONG, or the message.", "O(1)"}},
 		{Name: "echo", Arity: 2, Flags: Loading | Stale | Fast, ACL: Connection, Run: echo,
 			Doc: Doc{"message", "Answers the message.", "O(1)"}},

@@ -25,20 +25,20 @@ type transaction struct {
 func transactionCommands() []Command {
 	const anytime = NoScript | Loading | Stale | Fast
 	return []Command{
-		{Name: "multi", Arity: 1, Flags: anytime | NoMulti | AllowBusy, ACL: Transaction, Run: multi,
+		{Name: "multi", Arity: 1, Flags: anytime | NoMulti | AllowBusy | opensTransaction, ACL: Transaction, Run: multi,
 			Doc: Doc{"", "Starts a transaction.", "O(1)"}},
-		{Name: "exec", Arity: 1, Flags: anytime&^Fast | Immediate, ACL: Transaction, Run: exec,
+		{Name: "exec", Arity: 1, Flags: anytime&^Fast | Immediate | runsTransaction, ACL: Transaction, Run: exec,
 			Doc: Doc{"", "Runs the queued commands as one, unless a watched key has changed.", "That of the commands"}},
 		{Name: "discard", Arity: 1, Flags: anytime | Immediate | AllowBusy, ACL: Transaction, Run: discard,
 			Doc: Doc{"", "Gives up the transaction.", "O(N) in queued commands"}},
-		{Name: "watch", Arity: -2, Flags: anytime | NoMulti, Keys: KeyRange(1, -1), ACL: Transaction, Run: watch,
+		{Name: "watch", Arity: -2, Flags: anytime | NoMulti, Keys: KeyRange(1, -1).Use(RO), ACL: Transaction, Run: watch,
 			Doc: Doc{"key [key ...]", "Makes the next EXEC fail if one of the keys changes first.", "O(N) in keys"}},
 		{Name: "unwatch", Arity: 1, Flags: anytime | AllowBusy, ACL: Transaction, Run: unwatch,
 			Doc: Doc{"", "Forgets the watched keys.", "O(N) in watched keys"}},
 	}
 }
 
-func isExec(c *Command) bool { return c != nil && c.Name == "exec" }
+func isExec(c *Command) bool { return c != nil && c.Flags&runsTransaction != 0 }
 
 func (e *Engine) vetInTransaction(r *Request, d *Demand) error {
 	tx := &r.Session.tx

@@ -50,5 +50,5 @@ func TestDocsOfCommands(t *testing.T) {
 		}
 	}
 	sections = slices.DeleteFunc(sections, func(s section) bool { return s.Commands == nil })
-	doctest.Check(t, "../../docs/commands.md", "commands.md.tmpl", map[string]any{"Sections": sections, "Missing": missing})
+	doctest.Check(t, "../../docs/commands.md", "commands.md.tmpl", map[string]any{"Sections": sections, "Missing": stillMissing(commands)})
 }

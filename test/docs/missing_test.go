@@ -2,7 +2,10 @@
 
 package docs_test
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // A gap is some of Valkey's commands that slotkv lacks for one reason.
 type gap struct {
@@ -28,4 +31,14 @@ var missing = []gap{
 	{"SCRIPT DEBUG … SYNC, SCRIPT DEBUG … YES", "There is no Lua debugger."},
 	{"SHUTDOWN … ABORT", "A shutdown does not wait for replicas, so there is no wait to abort."},
 	{"DEBUG, PFDEBUG, PFSELFTEST", "They are for testing Redis itself."},
+}
+
+// stillMissing returns the gaps without what a node has, so that a new command or option needs no change here.
+func stillMissing(ours table) (gaps []gap) {
+	for _, g := range missing {
+		if names := slices.DeleteFunc(g.Names(), ours.has); len(names) > 0 {
+			gaps = append(gaps, gap{strings.Join(names, ", "), g.Reason})
+		}
+	}
+	return gaps
 }

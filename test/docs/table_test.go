@@ -36,6 +36,14 @@ func (e entry) arguments() (arguments []entry) {
 	return arguments
 }
 
+// options returns the keywords among a command's arguments.
+func (e entry) options() (words []string) {
+	for _, a := range e.arguments() {
+		words = slices.Concat(words, strings.Fields(strings.ToUpper(a.text("token"))), a.options())
+	}
+	return slices.Compact(slices.Sorted(slices.Values(words)))
+}
+
 // syntax returns the arguments as a manual shows them.
 func (e entry) syntax(between string) string {
 	var parts []string
@@ -88,3 +96,9 @@ func (commands table) add(reply any) {
 }
 
 func (commands table) names() []string { return slices.Sorted(maps.Keys(commands)) }
+
+// has reports whether there is a command, or an option that is written "COMMAND … OPTION".
+func (commands table) has(name string) bool {
+	command, option, isOption := strings.Cut(name, " … ")
+	return commands[command] != nil && (!isOption || slices.Contains(commands[command].options(), option))
+}

@@ -13,14 +13,6 @@ import (
 // summarised are the commands whose syntax does not spell out each keyword.
 var summarised = []string{"CLIENT KILL", "CLIENT LIST"}
 
-// options returns the keywords among a command's arguments.
-func (e entry) options() (words []string) {
-	for _, a := range e.arguments() {
-		words = slices.Concat(words, strings.Fields(strings.ToUpper(a.text("token"))), a.options())
-	}
-	return slices.Compact(slices.Sorted(slices.Values(words)))
-}
-
 // lacked returns the commands, subcommands and options of theirs that are not among ours.
 func lacked(ours, theirs table) (names []string) {
 	for _, name := range theirs.names() {
@@ -47,11 +39,12 @@ func TestDocsNameAllThatValkeyHasAndWeLack(t *testing.T) {
 	if len(listed) != len(theirs) {
 		t.Fatalf("Valkey lists %d commands and describes %d", len(listed), len(theirs))
 	}
+	ours := tableOf(t, harness.Node(t))
 	var admitted []string
-	for _, gap := range missing {
+	for _, gap := range stillMissing(ours) {
 		admitted = append(admitted, gap.Names()...)
 	}
-	lacking := lacked(tableOf(t, harness.Node(t)), theirs)
+	lacking := lacked(ours, theirs)
 	for _, name := range lacking {
 		if !slices.Contains(admitted, name) {
 			t.Errorf("%s is missing: add it, or give the reason in missing_test.go", name)

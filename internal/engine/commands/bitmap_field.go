@@ -193,3 +193,11 @@ func (f bitField) flip(e *keyspace.Entry, mask uint64) {
 		part[i] ^= window[i]
 	}
 }
+
+// bitfieldKeyUse lets a BITFIELD that changes nothing do with the permission to read.
+func bitfieldKeyUse(args [][]byte) engine.KeyUse {
+	if hasWord(args[2:], "set") || hasWord(args[2:], "incrby") {
+		return 0
+	}
+	return engine.RO | engine.Access
+}

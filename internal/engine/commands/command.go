@@ -22,7 +22,7 @@ func commandCommand() engine.Command {
 		sub("list", -2, commandList, doc("[FILTERBY <MODULE name | ACLCAT category | PATTERN pattern>]",
 			"Returns the names of commands and subcommands.", "O(commands)")),
 		sub("getkeys", -3, commandGetKeys, doc("command [arg ...]", "Returns the keys in a request.", "O(arguments)")),
-		sub("getkeysandflags", -3, commandGetKeys, doc("command [arg ...]",
+		sub("getkeysandflags", -3, commandGetKeysAndFlags, doc("command [arg ...]",
 			"Is GETKEYS, and says what the command does to each key.", "O(arguments)")),
 	}
 	return command
@@ -130,8 +130,13 @@ func parseCommandFilter(args [][]byte) (func(*engine.Command) bool, error) {
 	return nil, engine.ErrSyntax
 }
 
-// COMMAND GETKEYS command [arg ...], and likewise GETKEYSANDFLAGS
-func commandGetKeys(c *engine.Call) error {
+// COMMAND GETKEYS command [arg ...]
+func commandGetKeys(c *engine.Call) error { return replyKeysOfRequest(c, false) }
+
+// COMMAND GETKEYSANDFLAGS command [arg ...]
+func commandGetKeysAndFlags(c *engine.Call) error { return replyKeysOfRequest(c, true) }
+
+func replyKeysOfRequest(c *engine.Call, withFlags bool) error {
 	args := c.Args[2:]
 	command := offered(c.Lookup(args))
 	switch {
@@ -146,7 +151,7 @@ func commandGetKeys(c *engine.Call) error {
 	if counted.Counted > 0 && command.ACL.Family() != engine.Scripting && len(counted.Places(args, nil)) == 0 {
 		return engine.Error("ERR Invalid arguments specified for command")
 	}
-	places, withFlags := command.Keys.Places(args, nil), c.Command.Name == "getkeysandflags"
+	places := command.Keys.Places(args, nil)
 	c.Reply.Array(len(places))
 	for nth, i := range places {
 		if withFlags {
@@ -154,7 +159,7 @@ func commandGetKeys(c *engine.Call) error {
 		}
 		c.Reply.Bulk(args[i])
 		if withFlags {
-			writeStatusSet(c.Reply, command.KeyUse(args, nth).Flags)
+			writeStatusSet(c.Reply, command.KeyUse(args, nth).Names())
 		}
 	}
 	return nil

@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"slices"
-
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
@@ -76,26 +74,12 @@ func tipsOf(command *engine.Command) []string {
 		return []string{"request_policy:" + request, "response_policy:" + response}
 	}
 	switch command.FullName() {
-	case "del", "unlink", "exists", "touch":
-		return policies("multi_shard", "agg_sum")
-	case "mget":
-		return []string{"request_policy:multi_shard"}
-	case "mset":
-		return policies("multi_shard", "all_succeeded")
-	case "dbsize":
-		return policies("all_shards", "agg_sum")
-	case "keys":
-		return []string{"request_policy:all_shards"}
-	case "randomkey", "info", "function|stats", "memory|doctor", "memory|malloc-stats", "memory|stats":
+	case "info":
 		return policies("all_shards", "special")
-	case "scan":
-		return policies("special", "special")
-	case "flushall", "flushdb", "ping", "function|delete", "function|flush", "function|load", "function|restore", "memory|purge":
-		return policies("all_shards", "all_succeeded")
 	case "wait", "waitaof":
 		return policies("all_shards", "agg_min")
 	case "config|set", "config|resetstat", "config|rewrite", "client|setname", "client|setinfo",
-		"acl|deluser", "acl|save", "acl|setuser", "script|flush", "script|load", "slowlog|reset":
+		"acl|deluser", "acl|save", "acl|setuser", "slowlog|reset":
 		return policies("all_nodes", "all_succeeded")
 	case "latency|reset", "slowlog|len":
 		return policies("all_nodes", "agg_sum")
@@ -103,12 +87,8 @@ func tipsOf(command *engine.Command) []string {
 		return policies("all_nodes", "special")
 	case "slowlog|get":
 		return []string{"request_policy:all_nodes"}
-	case "script|exists":
-		return policies("all_shards", "agg_logical_and")
-	case "function|kill", "script|kill":
-		return policies("all_shards", "one_succeeded")
 	}
-	return nil
+	return command.Tips.Names()
 }
 
 // A keySearch is one of the two steps of a key specification: where the keys begin, and how they go on.
@@ -133,7 +113,7 @@ func keySpecsOf(command *engine.Command) (specs []keySpec) {
 	}
 	switch {
 	case keys.First == 0:
-	case keys.Last == keys.First || slices.Equal(command.KeyUse(nil, 0).Flags, command.KeyUse(nil, 1).Flags):
+	case keys.Last == keys.First || command.KeyUse(nil, 0) == command.KeyUse(nil, 1):
 		specs = append(specs, span(keys.First, keys.Last))
 	default:
 		specs = append(specs, span(keys.First, keys.First), span(keys.First+keys.Step, keys.Last))
@@ -156,7 +136,7 @@ func writeKeySpecs(w *resp.Writer, command *engine.Command) {
 	for i, spec := range specs {
 		w.Map(3)
 		w.String("flags")
-		writeStatusSet(w, command.KeyUse(nil, i).Flags)
+		writeStatusSet(w, command.KeyUse(nil, i).Names())
 		spec.begin.write(w, "begin_search")
 		spec.find.write(w, "find_keys")
 	}

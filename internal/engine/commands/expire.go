@@ -26,15 +26,15 @@ func expireCommands() []engine.Command {
 	const writes, reads, conditions = engine.Write | engine.Fast, engine.ReadOnly | engine.Fast, " [NX | XX | GT | LT]"
 	one := engine.KeyAt(1)
 	return []engine.Command{
-		{Name: "expire", Arity: -3, Flags: writes, Keys: one, ACL: engine.Keyspace, Run: inSeconds.expire,
+		{Name: "expire", Arity: -3, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Keyspace, Run: inSeconds.expire,
 			Doc: doc("key seconds"+conditions, "Gives a key a time to live.", "O(1)")},
-		{Name: "pexpire", Arity: -3, Flags: writes, Keys: one, ACL: engine.Keyspace, Run: inMilliseconds.expire,
+		{Name: "pexpire", Arity: -3, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Keyspace, Run: inMilliseconds.expire,
 			Doc: doc("key milliseconds"+conditions, "Is EXPIRE in milliseconds.", "O(1)")},
-		{Name: "expireat", Arity: -3, Flags: writes, Keys: one, ACL: engine.Keyspace, Run: atSeconds.expire,
+		{Name: "expireat", Arity: -3, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Keyspace, Run: atSeconds.expire,
 			Doc: doc("key unix-seconds"+conditions, "Gives a key a deadline.", "O(1)")},
-		{Name: "pexpireat", Arity: -3, Flags: writes, Keys: one, ACL: engine.Keyspace, Run: atMilliseconds.expire,
+		{Name: "pexpireat", Arity: -3, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Keyspace, Run: atMilliseconds.expire,
 			Doc: doc("key unix-milliseconds"+conditions, "Is EXPIREAT in milliseconds.", "O(1)")},
-		{Name: "persist", Arity: 2, Flags: writes, Keys: one, ACL: engine.Keyspace, Run: persist,
+		{Name: "persist", Arity: 2, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Keyspace, Run: persist,
 			Doc: doc("key", "Removes a key's deadline.", "O(1)")},
 		{Name: "ttl", Arity: 2, Flags: reads, Keys: one, ACL: engine.Keyspace, Run: inSeconds.ttl,
 			Doc: doc("key", "Returns the seconds that a key has left: -1 if it has no deadline, -2 if it is missing.", "O(1)")},

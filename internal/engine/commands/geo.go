@@ -16,7 +16,7 @@ func geoCommands() []engine.Command {
 	const members, each = "key [member [member ...]]", "O(1) for each member"
 	key := engine.KeyAt(1)
 	return append(geoSearchCommands(), []engine.Command{
-		{Name: "geoadd", Arity: -5, Flags: engine.Write | engine.DenyOOM, Keys: key, ACL: engine.Geo, Run: geoadd,
+		{Name: "geoadd", Arity: -5, Flags: engine.Write | engine.DenyOOM, Keys: key.Use(engine.RW | engine.Update), ACL: engine.Geo, Run: geoadd,
 			Doc: doc("key [NX|XX] [CH] longitude latitude member [longitude latitude member ...]",
 				"Adds places to a sorted set, or moves them.", "O(log N) for each member")},
 		{Name: "geopos", Arity: -2, Flags: engine.ReadOnly, Keys: key, ACL: engine.Geo, Run: describePlaces(replyPoint, true),

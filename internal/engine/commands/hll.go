@@ -18,11 +18,14 @@ func hllCommands() []engine.Command {
 	const adds, each = engine.Write | engine.DenyOOM, "O(1) for each key"
 	w, all := new(hllWriter), engine.KeyRange(1, -1)
 	return []engine.Command{
-		{Name: "pfadd", Arity: -2, Flags: adds | engine.Fast, Keys: engine.KeyAt(1), ACL: engine.HyperLogLog, Run: w.pfadd,
+		{Name: "pfadd", Arity: -2, Flags: adds | engine.Fast, Keys: engine.KeyAt(1).Use(engine.RW | engine.Insert),
+			ACL: engine.HyperLogLog, Run: w.pfadd,
 			Doc: doc("key [element [element ...]]", "Adds elements to a HyperLogLog.", "O(1) for each element")},
-		{Name: "pfcount", Arity: -2, Flags: engine.ReadOnly | engine.Replayable, Keys: all, ACL: engine.HyperLogLog, Run: pfcount,
+		{Name: "pfcount", Arity: -2, Flags: engine.ReadOnly | engine.Replayable, Keys: all.Use(engine.RW | engine.Access),
+			ACL: engine.HyperLogLog, Run: pfcount,
 			Doc: doc("key [key ...]", "Estimates the number of distinct elements in HyperLogLogs, with a standard error of 0.81%.", each)},
-		{Name: "pfmerge", Arity: -2, Flags: adds, Keys: all, ACL: engine.HyperLogLog, Run: w.pfmerge,
+		{Name: "pfmerge", Arity: -2, Flags: adds, Keys: all.Use(engine.RW|engine.Access|engine.Insert, engine.RO|engine.Access),
+			ACL: engine.HyperLogLog, Run: w.pfmerge,
 			Doc: doc("destination [source [source ...]]", "Adds the elements of HyperLogLogs to another.", each)},
 	}
 }

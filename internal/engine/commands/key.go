@@ -14,27 +14,35 @@ func keyCommands() []engine.Command {
 	const reads = engine.ReadOnly | engine.Fast
 	one, two, all := engine.KeyAt(1), engine.KeyRange(1, 2), engine.KeyRange(1, -1)
 	return []engine.Command{
-		{Name: "del", Arity: -2, Flags: engine.Write, Keys: all, ACL: engine.Keyspace, Run: del,
+		{Name: "del", Arity: -2, Flags: engine.Write, Keys: all.Use(engine.RM | engine.Delete),
+			ACL: engine.Keyspace, Tips: engine.MultiShard | engine.AggSum, Run: del,
 			Doc: doc("key [key ...]", "Deletes keys. A big value is freed in the background.", "O(keys)")},
-		{Name: "unlink", Arity: -2, Flags: engine.Write | engine.Fast, Keys: all, ACL: engine.Keyspace, Run: del,
+		{Name: "unlink", Arity: -2, Flags: engine.Write | engine.Fast, Keys: all.Use(engine.RM | engine.Delete),
+			ACL: engine.Keyspace, Tips: engine.MultiShard | engine.AggSum, Run: del,
 			Doc: doc("key [key ...]", "Is DEL.", "O(keys)")},
-		{Name: "exists", Arity: -2, Flags: reads, Keys: all, ACL: engine.Keyspace, Run: countKeys(inspectKey),
+		{Name: "exists", Arity: -2, Flags: reads, Keys: all.Use(engine.RO),
+			ACL: engine.Keyspace, Tips: engine.MultiShard | engine.AggSum, Run: countKeys(inspectKey),
 			Doc: doc("key [key ...]", "Counts the keys that exist.", "O(keys)")},
-		{Name: "touch", Arity: -2, Flags: reads, Keys: all, ACL: engine.Keyspace, Run: countKeys((*engine.Call).Key),
+		{Name: "touch", Arity: -2, Flags: reads | engine.Touches, Keys: all.Use(engine.RO),
+			ACL: engine.Keyspace, Tips: engine.MultiShard | engine.AggSum, Run: countKeys((*engine.Call).Key),
 			Doc: doc("key [key ...]", "Is EXISTS, but counts as a use of the keys.", "O(keys)")},
-		{Name: "type", Arity: 2, Flags: reads, Keys: one, ACL: engine.Keyspace, Run: keyType,
+		{Name: "type", Arity: 2, Flags: reads, Keys: one.Use(engine.RO), ACL: engine.Keyspace, Run: keyType,
 			Doc: doc("key", "Returns the type of a key's value.", "O(1)")},
-		{Name: "rename", Arity: 3, Flags: engine.Write, Keys: two, ACL: engine.Keyspace, Run: rename,
+		{Name: "rename", Arity: 3, Flags: engine.Write, Keys: two.Use(engine.RW|engine.Access|engine.Delete, engine.OW|engine.Update),
+			ACL: engine.Keyspace, Run: rename,
 			Doc: doc("key newkey", "Renames a key, replacing any that has the new name.", "O(1)")},
-		{Name: "renamenx", Arity: 3, Flags: engine.Write | engine.Fast, Keys: two, ACL: engine.Keyspace, Run: rename,
+		{Name: "renamenx", Arity: 3, Flags: engine.Write | engine.Fast, Keys: two.Use(engine.RW|engine.Access|engine.Delete, engine.OW|engine.Insert),
+			ACL: engine.Keyspace, Run: renamenx,
 			Doc: doc("key newkey", "Renames a key if the new name is free.", "O(1)")},
 		{Name: "move", Arity: 3, Flags: engine.Write | engine.Fast, Keys: one, ACL: engine.Keyspace, Run: moveKey,
 			Doc: doc("key db", "Moves a key to another database, if its name is free there.", "O(1)")},
-		{Name: "copy", Arity: -3, Flags: engine.Write | engine.DenyOOM, Keys: two, ACL: engine.Keyspace, Run: copyKey,
+		{Name: "copy", Arity: -3, Flags: engine.Write | engine.DenyOOM, Keys: two.Use(engine.RO|engine.Access, engine.OW|engine.Update),
+			ACL: engine.Keyspace, Run: copyKey,
 			Doc: doc("source destination [DB db] [REPLACE]", "Copies a value and its deadline to another key.", "O(size of the value)")},
 		{Name: "dump", Arity: 2, Flags: engine.ReadOnly, Keys: one, ACL: engine.Keyspace, Run: dumpKey,
 			Doc: doc("key", "Returns a value in the form that RESTORE takes, here or in Redis.", "O(size of the value)")},
-		{Name: "restore", Arity: -4, Flags: engine.Write | engine.DenyOOM, Keys: one, ACL: engine.Keyspace | engine.Dangerous, Run: restoreKey,
+		{Name: "restore", Arity: -4, Flags: engine.Write | engine.DenyOOM, Keys: one.Use(engine.OW | engine.Update),
+			ACL: engine.Keyspace | engine.Dangerous, Run: restoreKey,
 			Doc: doc("key ttl payload [REPLACE] [ABSTTL] [IDLETIME seconds] [FREQ frequency]", "Creates a key from what DUMP returned.", "O(size of the value)")},
 		objectCommand(),
 		memoryCommand(),
@@ -91,12 +99,16 @@ func keyType(c *engine.Call) error {
 }
 
 // RENAME key newkey, RENAMENX key newkey
-func rename(c *engine.Call) error {
+func rename(c *engine.Call) error { return renameKey(c, true) }
+
+func renamenx(c *engine.Call) error { return renameKey(c, false) }
+
+func renameKey(c *engine.Call, replaces bool) error {
 	from := c.Key(1)
 	if !from.Exists() {
 		return engine.ErrNoSuchKey
 	}
-	to, replaces := c.Peek(2), c.Command.Name == "rename"
+	to := c.Peek(2)
 	free := !to.Exists()
 	if free || replaces && !bytes.Equal(from.Key, to.Key) {
 		to.Take(&from)

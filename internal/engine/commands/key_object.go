@@ -9,7 +9,7 @@ import (
 func objectCommand() engine.Command {
 	sub := func(name, summary string, reply func(*engine.Call, keyspace.Entry) error) engine.Command {
 		return engine.Command{
-			Name: name, Arity: 3, Flags: engine.ReadOnly, Keys: engine.KeyAt(2), ACL: engine.Keyspace, Doc: doc("key", summary, "O(1)"),
+			Name: name, Arity: 3, Flags: engine.ReadOnly, Keys: engine.KeyAt(2).Use(engine.RO), ACL: engine.Keyspace, Doc: doc("key", summary, "O(1)"),
 			Run: func(c *engine.Call) error {
 				if e := inspectKey(c, 2); e.Exists() {
 					return reply(c, e)

@@ -15,7 +15,7 @@ func listFamily(kinds *keyspace.Kinds) []engine.Command {
 	const grows = engine.Write | engine.DenyOOM
 	key := engine.KeyAt(1)
 	return append(listEndCommands(), []engine.Command{
-		{Name: "llen", Arity: 2, Flags: engine.ReadOnly | engine.Fast, Keys: key, ACL: engine.List, Run: llen,
+		{Name: "llen", Arity: 2, Flags: engine.ReadOnly | engine.Fast, Keys: key.Use(engine.RO), ACL: engine.List, Run: llen,
 			Doc: doc("key", "Returns the length of a list.", "O(1)")},
 		{Name: "lindex", Arity: 3, Flags: engine.ReadOnly, Keys: key, ACL: engine.List, Run: lindex,
 			Doc: doc("key index", "Returns the element at an index.", "O(distance from the nearer end)")},
@@ -23,13 +23,13 @@ func listFamily(kinds *keyspace.Kinds) []engine.Command {
 			Doc: doc("key start stop", "Returns a range of elements.", "O(distance from the nearer end + elements returned)")},
 		{Name: "lpos", Arity: -3, Flags: engine.ReadOnly, Keys: key, ACL: engine.List, Run: lpos,
 			Doc: doc("key element [RANK rank] [COUNT count] [MAXLEN length]", "Returns the indexes at which an element stands.", "O(N)")},
-		{Name: "lset", Arity: 4, Flags: grows, Keys: key, ACL: engine.List, Run: lset,
+		{Name: "lset", Arity: 4, Flags: grows, Keys: key.Use(engine.RW | engine.Update), ACL: engine.List, Run: lset,
 			Doc: doc("key index element", "Replaces the element at an index.", "O(distance from the nearer end)")},
-		{Name: "linsert", Arity: 5, Flags: grows, Keys: key, ACL: engine.List, Run: linsert,
+		{Name: "linsert", Arity: 5, Flags: grows, Keys: key.Use(engine.RW | engine.Insert), ACL: engine.List, Run: linsert,
 			Doc: doc("key BEFORE|AFTER pivot element", "Inserts an element next to another.", "O(N)")},
-		{Name: "lrem", Arity: 4, Flags: engine.Write, Keys: key, ACL: engine.List, Run: lrem,
+		{Name: "lrem", Arity: 4, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Delete), ACL: engine.List, Run: lrem,
 			Doc: doc("key count element", "Removes occurrences of an element.", "O(N)")},
-		{Name: "ltrim", Arity: 4, Flags: engine.Write, Keys: key, ACL: engine.List, Run: ltrim,
+		{Name: "ltrim", Arity: 4, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Delete), ACL: engine.List, Run: ltrim,
 			Doc: doc("key start stop", "Removes the elements outside a range.", "O(elements removed)")},
 	}...)
 }

@@ -10,12 +10,16 @@ import (
 
 func memoryCommand() engine.Command {
 	return engine.Command{Name: "memory", Arity: -2, Doc: doc("", "Describes the use of memory.", ""), Subcommands: []engine.Command{
-		{Name: "usage", Arity: -3, Flags: engine.ReadOnly, Keys: engine.KeyAt(2), Run: memoryUsage,
+		{Name: "usage", Arity: -3, Flags: engine.ReadOnly, Keys: engine.KeyAt(2).Use(engine.RO), Run: memoryUsage,
 			Doc: doc("key [SAMPLES count]", "Estimates the bytes that a key and its value take. SAMPLES 0 counts them all.", "O(samples)")},
-		{Name: "stats", Arity: 2, Run: memoryStats, Doc: doc("", "Says where the bytes are.", "O(N) in clients")},
-		{Name: "doctor", Arity: 2, Run: memoryDoctor, Doc: doc("", "Names what takes more memory than it should.", "O(N) in clients")},
-		{Name: "malloc-stats", Arity: 2, Run: memoryMallocStats, Doc: doc("", "Describes the arena that holds the data.", "O(N) in clients")},
-		{Name: "purge", Arity: 2, Run: memoryPurge, Doc: doc("", "Starts to empty sparse pages and give them back to the system.", "O(1)")},
+		{Name: "stats", Arity: 2,
+			Tips: engine.AllShards | engine.SpecialResponse, Run: memoryStats, Doc: doc("", "Says where the bytes are.", "O(N) in clients")},
+		{Name: "doctor", Arity: 2,
+			Tips: engine.AllShards | engine.SpecialResponse, Run: memoryDoctor, Doc: doc("", "Names what takes more memory than it should.", "O(N) in clients")},
+		{Name: "malloc-stats", Arity: 2,
+			Tips: engine.AllShards | engine.SpecialResponse, Run: memoryMallocStats, Doc: doc("", "Describes the arena that holds the data.", "O(N) in clients")},
+		{Name: "purge", Arity: 2,
+			Tips: engine.AllShards | engine.AllSucceeded, Run: memoryPurge, Doc: doc("", "Starts to empty sparse pages and give them back to the system.", "O(1)")},
 	}}
 }
 

@@ -3,6 +3,7 @@ package commands
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/engine"
@@ -60,4 +61,8 @@ func parseTimeout(c *engine.Call, arg []byte) (int64, error) {
 	default:
 		return int64(ms), nil
 	}
+}
+
+func hasWord(args [][]byte, word string) bool {
+	return slices.ContainsFunc(args, func(arg []byte) bool { return engine.Is(arg, word) })
 }

@@ -34,7 +34,9 @@ func parseCursor(arg []byte) (uint64, error) {
 // parseScan reads the options of the running command. The scans of a value check the cursor and the key
 // first, and answer for a missing key without looking at the options.
 func parseScan(c *engine.Call) (scanOptions, error) {
-	o, command, args := scanOptions{count: 10}, c.Command.Name, c.Args[c.Command.Keys.First+2:]
+	o := scanOptions{count: 10}
+	family := c.Command.ACL.Family()
+	args := c.Args[c.Command.Keys.First+2:]
 	for len(args) > 0 {
 		used := 2
 		switch option, valued := args[0], len(args) > 1; {
@@ -49,19 +51,19 @@ func parseScan(c *engine.Call) (scanOptions, error) {
 			o.count = int(min(n, math.MaxInt/10))
 		case valued && engine.Is(option, "match"):
 			o.pattern, o.filtered = args[1], string(args[1]) != "*"
-		case valued && engine.Is(option, "type") && command == "scan":
+		case valued && engine.Is(option, "type") && family == engine.Keyspace:
 			o.typeName = args[1]
 			if !isTypeName(args[1]) {
 				return o, engine.Errorf("ERR unknown type name '%.128s'", args[1])
 			}
 		case engine.Is(option, "novalues"):
 			o.namesOnly, used = true, 1
-			if command != "hscan" {
+			if family != engine.Hash {
 				return o, engine.Error("ERR NOVALUES option can only be used in HSCAN")
 			}
 		case engine.Is(option, "noscores"):
 			o.namesOnly, used = true, 1
-			if command != "zscan" {
+			if family != engine.SortedSet {
 				return o, engine.Error("ERR NOSCORES option can only be used in ZSCAN")
 			}
 		default:

@@ -27,15 +27,16 @@ func scriptCommands(cache *script.Cache) []engine.Command {
 		scriptRunners("eval", "script", "a script", s.eval, s.FlagsOf),
 		scriptRunners("evalsha", "sha1", "a cached script", s.evalSHA, flagsByDigest)...)
 	return append(commands, engine.Command{Name: "script", Arity: -2, ACL: engine.Scripting, Doc: doc("", "Manages cached scripts.", "O(1)"), Subcommands: []engine.Command{
-		{Name: "load", Arity: 3, Flags: runsScript, ACL: engine.Scripting, Run: s.load,
+		{Name: "load", Arity: 3, Flags: runsScript, ACL: engine.Scripting, Tips: engine.AllNodes | engine.AllSucceeded, Run: s.load,
 			Doc: doc("script", "Caches a script, and answers its SHA-1.", "O(N) in the script's length")},
-		{Name: "exists", Arity: -3, Flags: runsScript, ACL: engine.Scripting, Run: s.exists,
+		{Name: "exists", Arity: -3, Flags: runsScript, ACL: engine.Scripting, Tips: engine.AllShards | engine.AggLogicalAnd, Run: s.exists,
 			Doc: doc("sha1 [sha1 ...]", "Says which scripts are cached.", "O(N) in arguments")},
 		{Name: "show", Arity: 3, Flags: runsScript, ACL: engine.Scripting, Run: s.show,
 			Doc: doc("sha1", "Answers the source of a cached script.", "O(1)")},
-		{Name: "flush", Arity: -2, Flags: runsScript, ACL: engine.Scripting, Run: s.flush,
+		{Name: "flush", Arity: -2, Flags: runsScript, ACL: engine.Scripting, Tips: engine.AllNodes | engine.AllSucceeded, Run: s.flush,
 			Doc: doc("[ASYNC | SYNC]", "Empties the cache.", "O(1)")},
-		{Name: "kill", Arity: 2, Flags: engine.NoScript | engine.AllowBusy, ACL: engine.Scripting, Run: kill(false),
+		{Name: "kill", Arity: 2, Flags: engine.NoScript | engine.AllowBusy, ACL: engine.Scripting,
+			Tips: engine.AllShards | engine.OneSucceeded, Run: kill(false),
 			Doc: doc("", "Ends a busy script that has not written.", "O(1)")},
 		{Name: "debug", Arity: 3, Flags: engine.NoScript, ACL: engine.Scripting, Run: scriptDebug,
 			Doc: doc("NO", "Does nothing: there is no debugger to switch on.", "O(1)")},
@@ -44,16 +45,16 @@ func scriptCommands(cache *script.Cache) []engine.Command {
 
 // scriptRunners returns a command whose first argument names a program, and its read-only form.
 func scriptRunners(name, syntax, what string, run func(*engine.Call) error, flagsOf func([]byte) script.Flags) []engine.Command {
-	form := func(name, summary string, flags engine.Flags) engine.Command {
+	form := func(name, summary string, flags engine.Flags, use engine.KeyUse) engine.Command {
 		return engine.Command{
-			Name: name, Arity: -3, Flags: flags, Keys: engine.Keys{Counted: 2}, ACL: engine.Scripting, Run: run,
+			Name: name, Arity: -3, Flags: flags, Keys: engine.Keys{Counted: 2}.Use(use), ACL: engine.Scripting, Run: run,
 			Doc:     doc(syntax+keysSyntax, summary, "That of the script"),
 			Demands: func(args [][]byte) engine.Flags { return flagsOf(args[1]).Demand(flags) },
 		}
 	}
 	return []engine.Command{
-		form(name, "Runs "+what+".", runsScript),
-		form(name+"_ro", "Runs "+what+", and refuses its writes.", runsScript|engine.ReadOnly),
+		form(name, "Runs "+what+".", runsScript, engine.RW|engine.Access|engine.Update),
+		form(name+"_ro", "Runs "+what+", and refuses its writes.", runsScript|engine.ReadOnly, engine.RO|engine.Access),
 	}
 }
 

@@ -21,17 +21,20 @@ func setAlgebraCommands() []engine.Command {
 	return []engine.Command{
 		{Name: "sinter", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: setOperation(setIntersection).reply,
 			Doc: doc(some, "Returns the members that are in every set.", smallest)},
-		{Name: "sinterstore", Arity: -3, Flags: store, Keys: keys, ACL: engine.Set, Run: setOperation(setIntersection).store,
+		{Name: "sinterstore", Arity: -3, Flags: store, Keys: keys.Use(engine.OW|engine.Update, engine.RO|engine.Access),
+			ACL: engine.Set, Run: setOperation(setIntersection).store,
 			Doc: doc(into, "Stores the members that are in every set.", smallest)},
 		{Name: "sintercard", Arity: -3, Flags: engine.ReadOnly, Keys: engine.Keys{Counted: 1}, ACL: engine.Set, Run: sintercard,
 			Doc: doc("numkeys key [key ...] [LIMIT limit]", "Counts the members that are in every set.", smallest)},
 		{Name: "sunion", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: setOperation(setUnion).reply,
 			Doc: doc(some, "Returns the members that are in any set.", all)},
-		{Name: "sunionstore", Arity: -3, Flags: store, Keys: keys, ACL: engine.Set, Run: setOperation(setMembers).store,
+		{Name: "sunionstore", Arity: -3, Flags: store, Keys: keys.Use(engine.OW|engine.Update, engine.RO|engine.Access),
+			ACL: engine.Set, Run: setOperation(setMembers).store,
 			Doc: doc(into, "Stores the members that are in any set.", all)},
 		{Name: "sdiff", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: setOperation(setDifference).reply,
 			Doc: doc(some, "Returns the members of the first set that are in no other.", all)},
-		{Name: "sdiffstore", Arity: -3, Flags: store, Keys: keys, ACL: engine.Set, Run: setOperation(setDifference).store,
+		{Name: "sdiffstore", Arity: -3, Flags: store, Keys: keys.Use(engine.OW|engine.Update, engine.RO|engine.Access),
+			ACL: engine.Set, Run: setOperation(setDifference).store,
 			Doc: doc(into, "Stores the members of the first set that are in no other.", all)},
 	}
 }

@@ -27,7 +27,8 @@ func sortFamily() []engine.Command {
 	stores.Extra = sortDestination
 	reads.Extra = func(_ [][]byte, places []int) []int { return places } // its patterns may read any key
 	return []engine.Command{
-		{Name: "sort", Arity: -2, Flags: engine.Write | engine.DenyOOM, Keys: stores, ACL: engine.List | engine.Dangerous, Run: sortCommand,
+		{Name: "sort", Arity: -2, Flags: engine.Write | engine.DenyOOM, Keys: stores.Use(engine.RO|engine.Access, engine.OW|engine.Update),
+			ACL: engine.List | engine.Dangerous, Run: sortCommand,
 			Doc: doc(syntax+" [STORE destination]", "Sorts a list, set or sorted set. ALPHA compares bytes.", complexity)},
 		{Name: "sort_ro", Arity: -2, Flags: engine.ReadOnly, Keys: reads, ACL: engine.List | engine.Dangerous, Run: sortCommand,
 			Doc: doc(syntax, "Is SORT without STORE, and so runs on a replica.", complexity)},

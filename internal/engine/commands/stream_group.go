@@ -15,15 +15,16 @@ func xgroupCommand() engine.Command {
 	const grows = engine.Write | engine.DenyOOM
 	key := engine.KeyAt(2)
 	return engine.Command{Name: "xgroup", Arity: -2, ACL: engine.Stream, Doc: doc("", "Manages the consumer groups of a stream.", ""), Subcommands: []engine.Command{
-		{Name: "create", Arity: -5, Flags: grows, Keys: key, ACL: engine.Stream, Run: xgroupCreate,
+		{Name: "create", Arity: -5, Flags: grows, Keys: key.Use(engine.RW | engine.Insert), ACL: engine.Stream, Run: xgroupCreate,
 			Doc: doc("key group id|$ [MKSTREAM] [ENTRIESREAD count]", "Makes a group that reads the entries after an ID.", "O(log groups)")},
-		{Name: "setid", Arity: -5, Flags: engine.Write, Keys: key, ACL: engine.Stream, Run: xgroupSetID,
+		{Name: "setid", Arity: -5, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Update), ACL: engine.Stream, Run: xgroupSetID,
 			Doc: doc("key group id|$ [ENTRIESREAD count]", "Makes a group go on after another ID.", "O(log groups)")},
-		{Name: "destroy", Arity: 4, Flags: engine.Write, Keys: key, ACL: engine.Stream, Run: xgroupDestroy,
+		{Name: "destroy", Arity: 4, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Delete), ACL: engine.Stream, Run: xgroupDestroy,
 			Doc: doc("key group", "Removes a group with its consumers and pending entries.", "O(log groups)")},
-		{Name: "createconsumer", Arity: 5, Flags: grows, Keys: key, ACL: engine.Stream, Run: xgroupCreateConsumer,
+		{Name: "createconsumer", Arity: 5, Flags: grows, Keys: key.Use(engine.RW | engine.Insert), ACL: engine.Stream, Run: xgroupCreateConsumer,
 			Doc: doc("key group consumer", "Adds a consumer to a group.", "O(log consumers)")},
-		{Name: "delconsumer", Arity: 5, Flags: engine.Write, Keys: key, ACL: engine.Stream, Run: xgroupDeleteConsumer,
+		{Name: "delconsumer", Arity: 5, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Delete),
+			ACL: engine.Stream, Run: xgroupDeleteConsumer,
 			Doc: doc("key group consumer", "Removes a consumer and its pending entries.", "O(log n) for each of them")},
 	}}
 }

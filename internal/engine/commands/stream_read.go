@@ -21,9 +21,14 @@ func xlen(c *engine.Call) error {
 	return nil
 }
 
-// XRANGE key start end [COUNT count], and XREVRANGE key end start [COUNT count]
-func xrange(c *engine.Call) error {
-	start, end, backward := c.Args[2], c.Args[3], c.Command.Name == "xrevrange"
+// XRANGE key start end [COUNT count]
+func xrange(c *engine.Call) error { return replyStreamRange(c, false) }
+
+// XREVRANGE key end start [COUNT count]
+func xrevrange(c *engine.Call) error { return replyStreamRange(c, true) }
+
+func replyStreamRange(c *engine.Call, backward bool) error {
+	start, end := c.Args[2], c.Args[3]
 	if backward {
 		start, end = end, start
 	}

@@ -112,3 +112,11 @@ func (o *setOptions) apply(c *engine.Call, value []byte) error {
 	}
 	return nil
 }
+
+// setKeyUse lets a SET without GET do with the permission to write.
+func setKeyUse(args [][]byte) engine.KeyUse {
+	if hasWord(args[3:], "get") {
+		return 0
+	}
+	return engine.OW | engine.Update
+}

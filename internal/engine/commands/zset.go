@@ -19,13 +19,14 @@ func zsetFamily(kinds *keyspace.Kinds) []engine.Command {
 	)
 	key := engine.KeyAt(1)
 	return slices.Concat(zsetRangeCommands(), zsetPopCommands(), zsetPickCommands(), zsetAlgebraCommands(), []engine.Command{
-		{Name: "zadd", Arity: -4, Flags: adds, Keys: key, Member: 3, ACL: engine.SortedSet, Run: zaddOptions{}.run,
+		{Name: "zadd", Arity: -4, Flags: adds, Keys: key.Use(engine.RW | engine.Update), Member: 3, ACL: engine.SortedSet, Run: zaddOptions{}.run,
 			Doc: doc("key [NX|XX] [GT|LT] [CH] [INCR] score member [score member ...]", "Adds members to a sorted set, or changes their scores.", each)},
 		{Name: "zincrby", Arity: 4, Flags: adds, Keys: key, Member: 3, ACL: engine.SortedSet, Run: zaddOptions{incr: true}.run,
 			Doc: doc("key increment member", "Adds to the score of a member.", "O(log N)")},
-		{Name: "zrem", Arity: -3, Flags: engine.Write | engine.Fast, Keys: key, Member: 2, ACL: engine.SortedSet, Run: zrem,
+		{Name: "zrem", Arity: -3, Flags: engine.Write | engine.Fast, Keys: key.Use(engine.RW | engine.Delete), Member: 2,
+			ACL: engine.SortedSet, Run: zrem,
 			Doc: doc("key member [member ...]", "Removes members from a sorted set.", each)},
-		{Name: "zcard", Arity: 2, Flags: reads, Keys: key, ACL: engine.SortedSet, Run: zcard,
+		{Name: "zcard", Arity: 2, Flags: reads, Keys: key.Use(engine.RO), ACL: engine.SortedSet, Run: zcard,
 			Doc: doc("key", "Counts the members of a sorted set.", "O(1)")},
 		{Name: "zscore", Arity: 3, Flags: reads, Keys: key, Member: 2, ACL: engine.SortedSet, Run: zscore(false),
 			Doc: doc("key member", "Returns the score of a member.", "O(1)")},

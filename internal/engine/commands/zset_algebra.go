@@ -22,17 +22,20 @@ func zsetAlgebraCommands() []engine.Command {
 	return []engine.Command{
 		{Name: "zunion", Arity: -3, Flags: engine.ReadOnly, Keys: from, ACL: engine.SortedSet, Run: union.run,
 			Doc: doc(weighted+" [WITHSCORES]", "Returns the members that are in any set, sorted or plain.", all)},
-		{Name: "zunionstore", Arity: -4, Flags: store, Keys: into, ACL: engine.SortedSet, Run: union.run,
+		{Name: "zunionstore", Arity: -4, Flags: store, Keys: into.Use(engine.OW|engine.Update, engine.RO|engine.Access),
+			ACL: engine.SortedSet, Run: union.run,
 			Doc: doc("destination "+weighted, "Stores the members that are in any set, sorted or plain.", all)},
 		{Name: "zinter", Arity: -3, Flags: engine.ReadOnly, Keys: from, ACL: engine.SortedSet, Run: inter.run,
 			Doc: doc(weighted+" [WITHSCORES]", "Returns the members that are in every set, sorted or plain.", smallest)},
-		{Name: "zinterstore", Arity: -4, Flags: store, Keys: into, ACL: engine.SortedSet, Run: inter.run,
+		{Name: "zinterstore", Arity: -4, Flags: store, Keys: into.Use(engine.OW|engine.Update, engine.RO|engine.Access),
+			ACL: engine.SortedSet, Run: inter.run,
 			Doc: doc("destination "+weighted, "Stores the members that are in every set, sorted or plain.", smallest)},
 		{Name: "zintercard", Arity: -3, Flags: engine.ReadOnly, Keys: from, ACL: engine.SortedSet, Run: zintercard,
 			Doc: doc(some+" [LIMIT limit]", "Counts the members that are in every set, sorted or plain.", "O(N*K) for K sets, the smallest of N members")},
 		{Name: "zdiff", Arity: -3, Flags: engine.ReadOnly, Keys: from, ACL: engine.SortedSet, Run: diff.run,
 			Doc: doc(some+" [WITHSCORES]", "Returns the members of the first set, sorted or plain, that are in no other.", all)},
-		{Name: "zdiffstore", Arity: -4, Flags: store, Keys: into, ACL: engine.SortedSet, Run: diff.run,
+		{Name: "zdiffstore", Arity: -4, Flags: store, Keys: into.Use(engine.OW|engine.Update, engine.RO|engine.Access),
+			ACL: engine.SortedSet, Run: diff.run,
 			Doc: doc("destination "+some, "Stores the members of the first set, sorted or plain, that are in no other.", all)},
 	}
 }

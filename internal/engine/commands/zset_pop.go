@@ -26,17 +26,23 @@ func zsetPopCommands() []engine.Command {
 	)
 	one, several := engine.KeyAt(1), engine.KeyRange(1, -2)
 	return []engine.Command{
-		{Name: "zpopmin", Arity: -2, Flags: pops, Keys: one, ACL: engine.SortedSet, Run: zsetMin.popCommand,
+		{Name: "zpopmin", Arity: -2, Flags: pops, Keys: one.Use(engine.RW | engine.Access | engine.Delete),
+			ACL: engine.SortedSet, Run: zsetMin.popCommand,
 			Doc: doc("key [count]", "Removes and returns the members with the lowest scores.", cost)},
-		{Name: "zpopmax", Arity: -2, Flags: pops, Keys: one, ACL: engine.SortedSet, Run: zsetMax.popCommand,
+		{Name: "zpopmax", Arity: -2, Flags: pops, Keys: one.Use(engine.RW | engine.Access | engine.Delete),
+			ACL: engine.SortedSet, Run: zsetMax.popCommand,
 			Doc: doc("key [count]", "Removes and returns the members with the highest scores.", cost)},
-		{Name: "bzpopmin", Arity: -3, Flags: pops | engine.Blocking, Keys: several, ACL: engine.SortedSet, Run: zsetMin.blockingPopCommand,
+		{Name: "bzpopmin", Arity: -3, Flags: pops | engine.Blocking, Keys: several.Use(engine.RW | engine.Access | engine.Delete),
+			ACL: engine.SortedSet, Run: zsetMin.blockingPopCommand,
 			Doc: doc(bpop, "Pops the lowest member of the first sorted set that exists, or waits for one.", first)},
-		{Name: "bzpopmax", Arity: -3, Flags: pops | engine.Blocking, Keys: several, ACL: engine.SortedSet, Run: zsetMax.blockingPopCommand,
+		{Name: "bzpopmax", Arity: -3, Flags: pops | engine.Blocking, Keys: several.Use(engine.RW | engine.Access | engine.Delete),
+			ACL: engine.SortedSet, Run: zsetMax.blockingPopCommand,
 			Doc: doc(bpop, "Pops the highest member of the first sorted set that exists, or waits for one.", first)},
-		{Name: "zmpop", Arity: -4, Flags: engine.Write, Keys: engine.Keys{Counted: 1}, ACL: engine.SortedSet, Run: zmpop,
+		{Name: "zmpop", Arity: -4, Flags: engine.Write, Keys: engine.Keys{Counted: 1}.Use(engine.RW | engine.Access | engine.Delete),
+			ACL: engine.SortedSet, Run: zmpop,
 			Doc: doc(mpop, "Pops members of the first sorted set that exists.", "O(keys) + "+cost)},
-		{Name: "bzmpop", Arity: -5, Flags: engine.Write | engine.Blocking, Keys: engine.Keys{Counted: 2}, ACL: engine.SortedSet, Run: zmpop,
+		{Name: "bzmpop", Arity: -5, Flags: engine.Write | engine.Blocking, Keys: engine.Keys{Counted: 2}.Use(engine.RW | engine.Access | engine.Delete),
+			ACL: engine.SortedSet, Run: zmpop,
 			Doc: doc("timeout "+mpop, "Is ZMPOP, but waits for a sorted set.", "O(keys) + "+cost)},
 	}
 }

@@ -18,7 +18,8 @@ func zsetRangeCommands() []engine.Command {
 	return []engine.Command{
 		{Name: "zrange", Arity: -4, Flags: engine.ReadOnly, Keys: key, ACL: engine.SortedSet, Run: zrangeQuery{open: true}.reply,
 			Doc: doc("key"+options+" [WITHSCORES]", "Returns the members in a range of ranks, scores or names.", cost)},
-		{Name: "zrangestore", Arity: -5, Flags: engine.Write | engine.DenyOOM, Keys: engine.KeyRange(1, 2), ACL: engine.SortedSet, Run: zrangestore,
+		{Name: "zrangestore", Arity: -5, Flags: engine.Write | engine.DenyOOM, Keys: engine.KeyRange(1, 2).Use(engine.OW|engine.Update, engine.RO|engine.Access),
+			ACL: engine.SortedSet, Run: zrangestore,
 			Doc: doc("destination source"+options, "Stores the members in a range of ranks, scores or names.", "O(log N + M log M) for M members in the result")},
 		{Name: "zrevrange", Arity: -4, Flags: engine.ReadOnly, Keys: key, ACL: engine.SortedSet, Run: zrangeQuery{reverse: true}.reply,
 			Doc: doc("key start stop [WITHSCORES]", "Is ZRANGE with REV.", cost)},
@@ -34,11 +35,13 @@ func zsetRangeCommands() []engine.Command {
 			Doc: doc("key min max", "Counts the members in a range of scores.", "O(log N)")},
 		{Name: "zlexcount", Arity: 4, Flags: counts, Keys: key, ACL: engine.SortedSet, Run: byLex.count,
 			Doc: doc("key min max", "Counts the members in a range of names, where all scores are equal.", "O(log N)")},
-		{Name: "zremrangebyrank", Arity: 4, Flags: engine.Write, Keys: key, ACL: engine.SortedSet, Run: byRank.remove,
+		{Name: "zremrangebyrank", Arity: 4, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Delete),
+			ACL: engine.SortedSet, Run: byRank.remove,
 			Doc: doc("key start stop", "Removes the members in a range of ranks.", removal)},
-		{Name: "zremrangebyscore", Arity: 4, Flags: engine.Write, Keys: key, ACL: engine.SortedSet, Run: byScore.remove,
+		{Name: "zremrangebyscore", Arity: 4, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Delete),
+			ACL: engine.SortedSet, Run: byScore.remove,
 			Doc: doc("key min max", "Removes the members in a range of scores.", removal)},
-		{Name: "zremrangebylex", Arity: 4, Flags: engine.Write, Keys: key, ACL: engine.SortedSet, Run: byLex.remove,
+		{Name: "zremrangebylex", Arity: 4, Flags: engine.Write, Keys: key.Use(engine.RW | engine.Delete), ACL: engine.SortedSet, Run: byLex.remove,
 			Doc: doc("key min max", "Removes the members in a range of names, where all scores are equal.", removal)},
 	}
 }
