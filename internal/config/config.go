@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/engine/limits"
 	"github.com/slotkv/slotkv/internal/format/glob"
 )
 
@@ -65,18 +66,7 @@ type Config struct {
 	OutsidePort   int
 	OutsideAddr   string // host:port, or empty
 
-	HashPackedEntries int
-	HashPackedValue   int
-	SetIntsetEntries  int
-	SetPackedEntries  int
-	SetPackedValue    int
-	ZSetPackedEntries int
-	ZSetPackedValue   int
-	ListPackedSize    int
-	HLLSparseBytes    int
-	FilterMaxSize     int64
-
-	StreamBlockBytes, StreamBlockEntries int
+	limits.Limits
 }
 
 // OutputLimits bound the unsent replies of each class of client.

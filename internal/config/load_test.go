@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/slotkv/slotkv/internal/engine/limits"
 )
 
 // inFolder moves the test to a new folder that holds files, given as names and contents.
@@ -51,10 +53,16 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		BacklogSize: 1 << 20, ReplTimeout: 5 * time.Second, SpoolLimit: 3 << 30, MinReplicasToWrite: 1,
 		Join: []string{"s1:26379", "[::1]:26380"}, Durability: Async, BusyDownAfter: 3 * time.Second,
 		AnnounceHost: "node-1", AnnouncePort: 7001, OutsidePort: 7002, OutsideAddr: "localhost:7003",
-		HashPackedEntries: 1, HashPackedValue: 2048, SetIntsetEntries: 3, SetPackedEntries: 4, SetPackedValue: 5,
-		ZSetPackedEntries: 6, ZSetPackedValue: 7, ListPackedSize: 8, HLLSparseBytes: 10, FilterMaxSize: 9e6,
-		StreamBlockBytes: 1024, StreamBlockEntries: 10,
+		Limits: limits.Default(),
 	}
+	l := &want.Limits
+	l.HashPackedEntries, l.HashPackedValue = 1, 2048
+	l.SetIntsetEntries, l.SetPackedEntries, l.SetPackedValue = 3, 4, 5
+	l.ZSetPackedEntries, l.ZSetPackedValue = 6, 7
+	l.ListPackedSize = 8
+	l.HLLSparseBytes = 10
+	l.FilterMaxSize = 9e6
+	l.StreamBlockBytes, l.StreamBlockEntries = 1024, 10
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got  %+v\nwant %+v", got, want)
 	}

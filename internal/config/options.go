@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/slotkv/slotkv/internal/engine/limits"
 )
 
 // MaxDatabases bounds the option databases.
@@ -181,31 +183,18 @@ func (c *Config) clusterOptions() table {
 	}
 }
 
-func (c *Config) dataOptions() table {
-	return table{
-		{"hash-max-listpack-entries hash-max-ziplist-entries", "512", anyTime, integer(&c.HashPackedEntries, 0, math.MaxInt),
-			"The most fields in a packed hash."},
-		{"hash-max-listpack-value hash-max-ziplist-value", "64", anyTime, memory(&c.HashPackedValue, 0, math.MaxInt),
-			"The longest field or value in a packed hash."},
-		{"set-max-intset-entries", "512", anyTime, integer(&c.SetIntsetEntries, 0, math.MaxInt),
-			"The most members in a packed set of integers."},
-		{"set-max-listpack-entries", "128", anyTime, integer(&c.SetPackedEntries, 0, math.MaxInt),
-			"The most members in any other packed set."},
-		{"set-max-listpack-value", "64", anyTime, integer(&c.SetPackedValue, 0, math.MaxInt),
-			"The longest member of a packed set, in bytes."},
-		{"zset-max-listpack-entries zset-max-ziplist-entries", "128", anyTime, integer(&c.ZSetPackedEntries, 0, math.MaxInt),
-			"The most members in a packed sorted set."},
-		{"zset-max-listpack-value zset-max-ziplist-value", "64", anyTime, memory(&c.ZSetPackedValue, 0, math.MaxInt),
-			"The longest member of a packed sorted set."},
-		{"list-max-listpack-size list-max-ziplist-size", "-2", anyTime, integer(&c.ListPackedSize, math.MinInt32, math.MaxInt32),
-			"The most elements in a block of a list, or -1 to -5 for blocks of 4 to 64 KiB."},
-		{"hll-sparse-max-bytes", "3000", anyTime, memory(&c.HLLSparseBytes, 0, math.MaxInt),
-			"The largest sparse HyperLogLog. A dense one takes 12 KiB."},
-		{"stream-node-max-bytes", "4096", anyTime, memory(&c.StreamBlockBytes, 0, math.MaxInt),
-			"The most bytes in a block of a stream, or 0 for no limit."},
-		{"stream-node-max-entries", "100", anyTime, integer(&c.StreamBlockEntries, 0, math.MaxInt),
-			"The most entries in a block of a stream, or 0 for no limit."},
-		{"filter-max-size", "1gb", anyTime, memory(&c.FilterMaxSize, 1, maxAllocation),
-			"The most memory that one filter may take."},
+// dataOptions are declared in package limits.
+func (c *Config) dataOptions() (options table) {
+	for _, o := range c.Limits.Options() {
+		initial := formatInt(int64(o.Default))
+		v := integer(o.Field, o.Min, o.Max)
+		if o.Syntax == limits.Size {
+			v = memory(o.Field, o.Min, o.Max)
+			if o.Default >= 1<<20 { // smaller sizes read well without a unit
+				initial = formatSize(int64(o.Default))
+			}
+		}
+		options = append(options, option{o.Names, initial, anyTime, v, o.Doc})
 	}
+	return options
 }

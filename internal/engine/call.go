@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/limits"
 	"github.com/slotkv/slotkv/internal/engine/table"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -19,7 +20,7 @@ type Call struct {
 	Command *Command
 	DB      *keyspace.DB
 	Reply   *resp.Writer
-	Limits  *Limits
+	Limits  *limits.Limits
 
 	engine  *Engine
 	session *Session

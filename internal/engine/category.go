@@ -1,6 +1,8 @@
 package engine
 
-// A Category is an ACL category that names a family of commands.
+import "cmp"
+
+// A Category is one of Redis's ACL categories that name a family of commands. Other families declare theirs in Family.
 type Category uint8
 
 // The families.
@@ -16,8 +18,6 @@ const (
 	HyperLogLog
 	Geo
 	Stream
-	Bloom
-	Cuckoo
 	Connection
 	Transaction
 	Scripting
@@ -47,11 +47,25 @@ func (c *Command) Categories() (names []string) {
 		{"pubsub", has(PubSub)}, {"admin", has(Admin) || c.ACL&Administrative != 0}, {"fast", has(Fast)}, {"slow", !has(Fast)},
 		{"blocking", has(Blocking)}, {"dangerous", has(Admin) || family != c.ACL},
 		{"connection", family == Connection}, {"transaction", family == Transaction}, {"scripting", family == Scripting},
-		{"bloom", family == Bloom}, {"cuckoo", family == Cuckoo},
+		{c.family.Category, c.family.Category != ""},
 	} {
 		if category.applies {
 			names = append(names, category.name)
 		}
 	}
 	return names
+}
+
+var groupNames = map[Category]string{
+	NoCategory: "server", Keyspace: "generic", String: "string", Bitmap: "bitmap", Hash: "hash", List: "list", Set: "set",
+	SortedSet: "sorted-set", HyperLogLog: "hyperloglog", Geo: "geo", Stream: "stream", Connection: "connection",
+	Transaction: "transactions", Scripting: "scripting",
+}
+
+// Group returns a command's group in COMMAND DOCS.
+func (c *Command) Group() string {
+	if c.Flags&PubSub != 0 {
+		return "pubsub"
+	}
+	return cmp.Or(c.family.Group, groupNames[c.ACL.Family()])
 }

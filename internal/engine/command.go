@@ -2,6 +2,7 @@ package engine
 
 import (
 	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
 )
 
 // A Command is declared once. Arity checks, routing, permissions, refusals, COMMAND and the reference derive from it.
@@ -26,9 +27,19 @@ type Command struct {
 
 	channels channelArgs
 
+	family *Family
 	parent *Command
 	meter  meter
 	rules  *acl.Command
+}
+
+// A Family is a set of commands, with the type of value that they bring, if any.
+type Family struct {
+	Commands []Command
+	Type     *keyspace.ValueType
+	// Category and Group are for a family that Redis has no Category for. They name its ACL category and its
+	// group in COMMAND DOCS, and its commands leave ACL unset.
+	Category, Group string
 }
 
 // Doc describes a command to people.

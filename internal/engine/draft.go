@@ -66,14 +66,14 @@ func (e *Engine) allowanceFor(payload []byte, replaying bool) allowance {
 	return allowance{engine: e, start: e.space.Arena.Data(), memory: memory, bytes: draftWork * memory, unlimited: replaying}
 }
 
-// spend takes the size of a batch that has been applied to the draft. A filter has a limit of its own, since
+// spend takes the size of a batch that has been applied to the draft. A sparse value has a limit of its own, since
 // its zeros are neither in the payload nor in memory.
 func (a *allowance) spend(batch int, draft keyspace.Entry) error {
 	arena := a.engine.space.Arena
 	taken := arena.Data() - a.start
 	a.bytes -= int64(batch)
 	switch {
-	case a.unlimited || draft.Exists() && (draft.Type() == keyspace.Bloom || draft.Type() == keyspace.Cuckoo):
+	case a.unlimited || draft.Exists() && draft.Encoding().SparseSize != nil:
 	case taken > a.memory || a.bytes < 0:
 		return ErrInflated
 	case arena.Limit > 0 && taken > arena.Limit:

@@ -3,11 +3,12 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/acl"
-	"github.com/slotkv/slotkv/internal/engine/hll"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/limits"
 	"github.com/slotkv/slotkv/internal/engine/table"
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -42,17 +43,7 @@ type Options struct {
 }
 
 // Limits may change between commands.
-type Limits struct {
-	HashPackedEntries, HashPackedValue int
-	SetIntsetEntries                   int
-	SetPackedEntries, SetPackedValue   int
-	ZSetPackedEntries, ZSetPackedValue int
-	ListPackedSize                     int // items if positive; -1 to -5 mean 4 to 64 KiB
-	HLLSparseBytes                     int
-	StreamBlockBytes                   int // 0 means no limit
-	StreamBlockEntries                 int // likewise
-	FilterMaxSize                      int64
-}
+type Limits = limits.Limits
 
 // Stats count what has happened.
 type Stats struct {
@@ -61,7 +52,7 @@ type Stats struct {
 
 // An Engine holds data and runs commands on it. Only one goroutine at a time may use it.
 type Engine struct {
-	Limits Limits
+	Limits limits.Limits
 	Stats  Stats
 	Log    Log
 	// Scripts may change between commands.
@@ -106,18 +97,19 @@ type dbKey struct {
 }
 
 // New returns an empty engine with the commands of its families, besides those of this package.
-func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine, error) {
-	space, err := keyspace.New(options.Databases, kinds)
+func New(options Options, families []Family) (*Engine, error) {
+	var types []*keyspace.ValueType
+	for _, family := range families {
+		if family.Type != nil {
+			types = append(types, family.Type)
+		}
+	}
+	space, err := keyspace.New(options.Databases, types...)
 	if err != nil {
 		return nil, err
 	}
 	e := &Engine{options: options, space: space, watched: map[dbKey][]*Session{}}
-	e.Limits = Limits{
-		HashPackedEntries: 512, HashPackedValue: 64, SetIntsetEntries: 512, SetPackedEntries: 128, SetPackedValue: 64,
-		ZSetPackedEntries: 128, ZSetPackedValue: 64, ListPackedSize: -2, FilterMaxSize: 1 << 30,
-		StreamBlockBytes: 4096, StreamBlockEntries: 100,
-		HLLSparseBytes: hll.DefaultSparseLimit,
-	}
+	e.Limits = limits.Default()
 	e.call.engine, e.call.Limits = e, &e.Limits
 	e.blocking.queues = map[dbKey]*queue{}
 	e.pubsub.init()
@@ -126,9 +118,10 @@ func New(options Options, kinds *keyspace.Kinds, families ...[]Command) (*Engine
 	e.Log.export.commands = &e.commands
 	space.Expired = e.expired
 	e.SetTime(time.Now())
-	for _, family := range append(families, sessionCommands(), transactionCommands(), pubsubCommands(), logCommands()) {
+	for _, family := range families {
 		e.commands.add(family)
 	}
+	e.commands.add(Family{Commands: slices.Concat(sessionCommands(), transactionCommands(), pubsubCommands(), logCommands())})
 	return e, nil
 }
 
@@ -237,7 +230,7 @@ type HostCommand struct {
 }
 
 // Extend adds the host's commands.
-func (e *Engine) Extend(commands []HostCommand) { e.commands.add(adapt(commands)) }
+func (e *Engine) Extend(commands []HostCommand) { e.commands.add(Family{Commands: adapt(commands)}) }
 
 func adapt(commands []HostCommand) (adapted []Command) {
 	for _, h := range commands {

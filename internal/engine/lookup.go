@@ -18,8 +18,9 @@ func bucketOf[T string | []byte](name T) int {
 	return (int(name[0]|0x20)*961 + int(name[last/2]|0x20)*131 + int(name[last]|0x20)*17 + last) & 1023
 }
 
-func (x *index) add(commands []Command) {
-	for _, c := range commands {
+func (x *index) add(family Family) {
+	for _, c := range family.Commands {
+		c.family = &family
 		c.Subcommands = slices.Clone(c.Subcommands)
 		if len(c.Subcommands) > 0 {
 			c.Subcommands = append(c.Subcommands, Command{
@@ -29,6 +30,7 @@ func (x *index) add(commands []Command) {
 		}
 		for i := range c.Subcommands {
 			c.Subcommands[i].parent = &c
+			c.Subcommands[i].family = &family
 		}
 		x.enrol(&c)
 		x.all = append(x.all, &c)

@@ -41,9 +41,13 @@ func TestDocsOfCommands(t *testing.T) {
 	for _, name := range commands.names() {
 		command := commands[name]
 		i := slices.IndexFunc(sections, func(s section) bool { return s.group == command.text("group") })
+		if group := command.text("group"); i < 0 && group != "" { // a family that has no title above goes by its group
+			i = len(sections)
+			sections = append(sections, section{group: group, Title: strings.ToUpper(group[:1]) + group[1:]})
+		}
 		switch {
 		case i < 0 || command.text("summary") == "":
-			t.Errorf("%s needs a summary, and a section for its group %q", name, command.text("group"))
+			t.Errorf("%s needs a summary and a group", name)
 		case command["subcommands"] == nil && !strings.HasSuffix(name, " HELP"):
 			usage := strings.TrimSpace(name + " " + command.syntax(" "))
 			sections[i].Commands = append(sections[i].Commands, row{usage, command.text("summary"), command.text("complexity")})

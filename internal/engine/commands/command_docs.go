@@ -7,27 +7,13 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-var groupNames = map[engine.Category]string{
-	engine.NoCategory: "server", engine.Keyspace: "generic", engine.String: "string", engine.Bitmap: "bitmap", engine.Hash: "hash",
-	engine.List: "list", engine.Set: "set", engine.SortedSet: "sorted-set", engine.Bloom: "bf", engine.Cuckoo: "cf",
-	engine.Connection: "connection", engine.Transaction: "transactions", engine.HyperLogLog: "hyperloglog", engine.Geo: "geo",
-	engine.Stream: "stream", engine.Scripting: "scripting",
-}
-
-func groupOf(command *engine.Command) string {
-	if command.Flags&engine.PubSub != 0 {
-		return "pubsub"
-	}
-	return groupNames[command.ACL.Family()]
-}
-
 // writeCommandDocs writes a command's name and its description.
 func writeCommandDocs(w *resp.Writer, command *engine.Command) {
 	arguments := parseSyntax(command.Doc.Syntax)
 	w.String(command.FullName())
 	w.Map(countTrue(command.Doc.Summary != "", true, command.Doc.Complexity != "", len(arguments) > 0, len(command.Subcommands) > 0))
 	writeText(w, "summary", command.Doc.Summary)
-	writeText(w, "group", groupOf(command))
+	writeText(w, "group", command.Group())
 	writeText(w, "complexity", command.Doc.Complexity)
 	writeArguments(w, arguments)
 	if len(command.Subcommands) > 0 {

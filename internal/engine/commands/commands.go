@@ -6,34 +6,39 @@ import (
 	"log/slog"
 
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/dict"
+	"github.com/slotkv/slotkv/internal/engine/filter"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/list"
 	"github.com/slotkv/slotkv/internal/engine/script"
+	"github.com/slotkv/slotkv/internal/engine/stream"
+	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
-// New returns an engine with all families. Each family adds the kinds of its values and returns its commands.
+// New returns an engine with all families.
 func New(options engine.Options) (e *engine.Engine, err error) {
-	var kinds keyspace.Kinds
 	log := func(level slog.Level, message string) { e.LogScript(level, message) }
 	cache, libraries := script.NewCache(log), script.NewLibraries(log)
-	e, err = engine.New(options, &kinds,
-		keyCommands(),
-		expireCommands(),
-		dbCommands(),
-		[]engine.Command{commandCommand()},
-		stringFamily(&kinds),
-		bitmapCommands(),
-		hashFamily(&kinds),
-		setFamily(&kinds),
-		listFamily(&kinds),
-		zsetFamily(&kinds),
-		streamFamily(&kinds),
-		filterFamily(&kinds),
-		sortFamily(),
-		hllCommands(),
-		geoCommands(),
-		scriptCommands(cache),
-		functionCommands(libraries),
-	)
+	e, err = engine.New(options, []engine.Family{
+		{Commands: keyCommands()},
+		{Commands: expireCommands()},
+		{Commands: dbCommands()},
+		{Commands: []engine.Command{commandCommand()}},
+		{Commands: stringCommands(), Type: keyspace.StringType},
+		{Commands: bitmapCommands()},
+		{Commands: hashCommands(), Type: dict.HashType},
+		{Commands: setCommands(), Type: dict.SetType},
+		{Commands: listCommands(), Type: list.ValueType},
+		{Commands: zsetCommands(), Type: zset.ValueType},
+		{Commands: streamCommands(), Type: stream.ValueType},
+		{Commands: bloomCommands(), Type: filter.BloomType, Category: "bloom", Group: "bf"},
+		{Commands: cuckooCommands(), Type: filter.CuckooType, Category: "cuckoo", Group: "cf"},
+		{Commands: sortCommands()},
+		{Commands: hllCommands()},
+		{Commands: geoCommands()},
+		{Commands: scriptCommands(cache)},
+		{Commands: functionCommands(libraries)},
+	})
 	if err == nil {
 		e.Hold(libraries)
 	}

@@ -81,7 +81,7 @@ func scanKeys(c *engine.Call) error {
 // replyKeys looks at about o.count keys, in at most ten times as many buckets, and writes the n that match.
 func replyKeys(c *engine.Call, at keyspace.Cursor, o scanOptions) (n int, next keyspace.Cursor) {
 	visit := func(e *keyspace.Entry) {
-		if (o.typeName == nil || bytes.EqualFold(o.typeName, []byte(e.Type().String()))) && o.matches(e.Key) {
+		if (o.typeName == nil || bytes.EqualFold(o.typeName, []byte(e.TypeName()))) && o.matches(e.Key) {
 			c.Reply.Bulk(e.Key)
 			n++
 		}

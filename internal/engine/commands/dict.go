@@ -58,7 +58,7 @@ func scanDict(t keyspace.Type) func(*engine.Call) error {
 			}
 			c.Reply.Bulk(name)
 			n++
-			if t == keyspace.Hash && !o.namesOnly {
+			if t == dict.Hash && !o.namesOnly {
 				c.Reply.Bulk(value)
 				n++
 			}

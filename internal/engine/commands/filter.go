@@ -27,14 +27,9 @@ type filterType struct {
 }
 
 var (
-	bloomType  = &filterType{keyspace.BloomChain, "ERR non scaling filter is full", "bf.reserve", "bf.add"}
-	cuckooType = &filterType{keyspace.CuckooChain, "Filter is full", "cf.reserve", "cf.add"}
+	bloomType  = &filterType{filter.BloomChain, "ERR non scaling filter is full", "bf.reserve", "bf.add"}
+	cuckooType = &filterType{filter.CuckooChain, "Filter is full", "cf.reserve", "cf.add"}
 )
-
-func filterFamily(kinds *keyspace.Kinds) []engine.Command {
-	filter.AddKinds(kinds)
-	return append(bloomCommands(), cuckooCommands()...)
-}
 
 func filterChanged(c *engine.Call, e *keyspace.Entry, event string) {
 	c.Changed(e, engine.Event{Name: event, Class: engine.ModuleEvents})
@@ -45,7 +40,7 @@ func filterLimit(c *engine.Call) int64 {
 	if c.Replaying() {
 		return filter.MaxSize
 	}
-	return min(c.Limits.FilterMaxSize, filter.MaxSize)
+	return min(int64(c.Limits.FilterMaxSize), filter.MaxSize)
 }
 
 func (t *filterType) find(c *engine.Call) (keyspace.Entry, error) { return c.Find(1, t.form.Type()) }

@@ -5,31 +5,30 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/filter"
-	"github.com/slotkv/slotkv/internal/engine/keyspace"
 )
 
 func bloomCommands() []engine.Command {
 	const perItem = "O(hashes * layers) for each item"
 	t, key := bloomType, engine.KeyAt(1)
 	return []engine.Command{
-		{Name: "bf.reserve", Arity: -4, Flags: filterWrites, Keys: key, ACL: engine.Bloom, Run: bfReserve,
+		{Name: "bf.reserve", Arity: -4, Flags: filterWrites, Keys: key, Run: bfReserve,
 			Doc: doc("key error_rate capacity [EXPANSION expansion] [NONSCALING]", "Creates an empty Bloom filter.", "O(1)")},
-		{Name: "bf.add", Arity: 3, Flags: filterWrites, Keys: key, ACL: engine.Bloom, Run: bfAdd,
+		{Name: "bf.add", Arity: 3, Flags: filterWrites, Keys: key, Run: bfAdd,
 			Doc: doc("key item", "Adds an item to a Bloom filter.", perItem)},
-		{Name: "bf.madd", Arity: -3, Flags: filterWrites, Keys: key, ACL: engine.Bloom, Run: bfMAdd,
+		{Name: "bf.madd", Arity: -3, Flags: filterWrites, Keys: key, Run: bfMAdd,
 			Doc: doc("key item [item ...]", "Adds items to a Bloom filter.", perItem)},
-		{Name: "bf.insert", Arity: -4, Flags: filterWrites, Keys: key, ACL: engine.Bloom, Run: bfInsert,
+		{Name: "bf.insert", Arity: -4, Flags: filterWrites, Keys: key, Run: bfInsert,
 			Doc: doc("key [CAPACITY capacity] [ERROR error_rate] [EXPANSION expansion] [NOCREATE] [NONSCALING] ITEMS item [item ...]",
 				"Adds items to a Bloom filter, and says how to create it.", perItem)},
-		{Name: "bf.exists", Arity: 3, Flags: filterReads, Keys: key, ACL: engine.Bloom, Run: t.exists,
+		{Name: "bf.exists", Arity: 3, Flags: filterReads, Keys: key, Run: t.exists,
 			Doc: doc("key item", "Tells whether a Bloom filter may have an item.", perItem)},
-		{Name: "bf.mexists", Arity: -3, Flags: filterReads, Keys: key, ACL: engine.Bloom, Run: t.existsMany,
+		{Name: "bf.mexists", Arity: -3, Flags: filterReads, Keys: key, Run: t.existsMany,
 			Doc: doc("key item [item ...]", "Tells which items a Bloom filter may have.", perItem)},
-		{Name: "bf.card", Arity: 2, Flags: filterReads, Keys: key, ACL: engine.Bloom, Run: bfCard,
+		{Name: "bf.card", Arity: 2, Flags: filterReads, Keys: key, Run: bfCard,
 			Doc: doc("key", "Returns the number of items that a Bloom filter took as new.", "O(1)")},
-		{Name: "bf.info", Arity: -2, Flags: filterReads, Keys: key, ACL: engine.Bloom, Run: bfInfo,
+		{Name: "bf.info", Arity: -2, Flags: filterReads, Keys: key, Run: bfInfo,
 			Doc: doc("key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]", "Describes a Bloom filter.", "O(1)")},
-		{Name: "bf.loadchunk", Arity: 4, Flags: filterWrites | engine.LogOnly, Keys: key, ACL: engine.Bloom, Run: t.loadChunk},
+		{Name: "bf.loadchunk", Arity: 4, Flags: filterWrites | engine.LogOnly, Keys: key, Run: t.loadChunk},
 	}
 }
 
@@ -145,7 +144,7 @@ func bfInsert(c *engine.Call) error {
 
 // BF.CARD key
 func bfCard(c *engine.Call) error {
-	switch e, err := c.Find(1, keyspace.Bloom); {
+	switch e, err := c.Find(1, filter.Bloom); {
 	case err != nil:
 		return err
 	case e.Exists():

@@ -25,27 +25,27 @@ func cuckooCommands() []engine.Command {
 	)
 	t, key := cuckooType, engine.KeyAt(1)
 	return []engine.Command{
-		{Name: "cf.reserve", Arity: -3, Flags: filterWrites, Keys: key, ACL: engine.Cuckoo, Run: cfReserve,
+		{Name: "cf.reserve", Arity: -3, Flags: filterWrites, Keys: key, Run: cfReserve,
 			Doc: doc("key capacity [BUCKETSIZE size] [MAXITERATIONS iterations] [EXPANSION expansion]", "Creates an empty cuckoo filter.", "O(1)")},
-		{Name: "cf.add", Arity: 3, Flags: filterWrites, Keys: key, ACL: engine.Cuckoo, Run: cfAdd(false),
+		{Name: "cf.add", Arity: 3, Flags: filterWrites, Keys: key, Run: cfAdd(false),
 			Doc: doc("key item", "Adds an item to a cuckoo filter, even once more.", insert)},
-		{Name: "cf.addnx", Arity: 3, Flags: filterWrites, Keys: key, ACL: engine.Cuckoo, Run: cfAdd(true),
+		{Name: "cf.addnx", Arity: 3, Flags: filterWrites, Keys: key, Run: cfAdd(true),
 			Doc: doc("key item", "Adds an item that a cuckoo filter does not seem to have.", insert)},
-		{Name: "cf.insert", Arity: -4, Flags: filterWrites, Keys: key, ACL: engine.Cuckoo, Run: cfInsert(false),
+		{Name: "cf.insert", Arity: -4, Flags: filterWrites, Keys: key, Run: cfInsert(false),
 			Doc: doc(items, "Is CF.ADD for several items.", insert)},
-		{Name: "cf.insertnx", Arity: -4, Flags: filterWrites, Keys: key, ACL: engine.Cuckoo, Run: cfInsert(true),
+		{Name: "cf.insertnx", Arity: -4, Flags: filterWrites, Keys: key, Run: cfInsert(true),
 			Doc: doc(items, "Is CF.ADDNX for several items.", insert)},
-		{Name: "cf.exists", Arity: 3, Flags: filterReads, Keys: key, ACL: engine.Cuckoo, Run: t.exists,
+		{Name: "cf.exists", Arity: 3, Flags: filterReads, Keys: key, Run: t.exists,
 			Doc: doc("key item", "Tells whether a cuckoo filter may have an item.", lookup)},
-		{Name: "cf.mexists", Arity: -3, Flags: filterReads, Keys: key, ACL: engine.Cuckoo, Run: t.existsMany,
+		{Name: "cf.mexists", Arity: -3, Flags: filterReads, Keys: key, Run: t.existsMany,
 			Doc: doc("key item [item ...]", "Tells which items a cuckoo filter may have.", lookup)},
-		{Name: "cf.count", Arity: 3, Flags: filterReads, Keys: key, ACL: engine.Cuckoo, Run: cfCount,
+		{Name: "cf.count", Arity: 3, Flags: filterReads, Keys: key, Run: cfCount,
 			Doc: doc("key item", "Returns how many times a cuckoo filter may have an item.", lookup)},
-		{Name: "cf.del", Arity: 3, Flags: engine.Write | engine.Fast, Keys: key, ACL: engine.Cuckoo, Run: cfDel,
+		{Name: "cf.del", Arity: 3, Flags: engine.Write | engine.Fast, Keys: key, Run: cfDel,
 			Doc: doc("key item", "Removes an item once from a cuckoo filter.", lookup)},
-		{Name: "cf.info", Arity: 2, Flags: filterReads, Keys: key, ACL: engine.Cuckoo, Run: cfInfo,
+		{Name: "cf.info", Arity: 2, Flags: filterReads, Keys: key, Run: cfInfo,
 			Doc: doc("key", "Describes a cuckoo filter.", "O(1)")},
-		{Name: "cf.loadchunk", Arity: 4, Flags: filterWrites | engine.LogOnly, Keys: key, ACL: engine.Cuckoo, Run: t.loadChunk},
+		{Name: "cf.loadchunk", Arity: 4, Flags: filterWrites | engine.LogOnly, Keys: key, Run: t.loadChunk},
 	}
 }
 

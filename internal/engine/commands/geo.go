@@ -95,7 +95,7 @@ func findPlace(e *keyspace.Entry, member []byte) (geo.Point, bool) {
 // GEOPOS key [member ...], which has an array for each, and GEOHASH
 func describePlaces(reply func(*engine.Call, geo.Point), arrays bool) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		e, err := c.Find(1, keyspace.ZSet)
+		e, err := c.Find(1, zset.Type)
 		if err != nil {
 			return err
 		}
@@ -141,7 +141,7 @@ func geodist(c *engine.Call) (err error) {
 			return err
 		}
 	}
-	e, err := c.Find(1, keyspace.ZSet)
+	e, err := c.Find(1, zset.Type)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/geo"
-	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
@@ -65,7 +64,7 @@ type geoMatch struct {
 
 // GEOSEARCH, GEOSEARCHSTORE, GEORADIUS and its kin
 func (q geoQuery) run(c *engine.Call) error {
-	e, err := c.Find(1+q.storeAt, keyspace.ZSet)
+	e, err := c.Find(1+q.storeAt, zset.Type)
 	if err != nil {
 		return err
 	}

@@ -9,8 +9,7 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-func hashFamily(kinds *keyspace.Kinds) []engine.Command {
-	dict.AddHashKinds(kinds)
+func hashCommands() []engine.Command {
 	const read, grow = engine.ReadOnly | engine.Fast, engine.Write | engine.DenyOOM | engine.Fast
 	key := engine.KeyAt(1)
 	return []engine.Command{
@@ -46,7 +45,7 @@ func hashFamily(kinds *keyspace.Kinds) []engine.Command {
 			Doc: doc("key", "Returns all fields and their values.", "O(N) for N fields")},
 		{Name: "hrandfield", Arity: -2, Flags: engine.ReadOnly, Keys: key, ACL: engine.Hash, Run: hrandfield,
 			Doc: doc("key [count [WITHVALUES]]", "Returns random fields. A negative count allows repeats.", "O(N) for N fields returned")},
-		{Name: "hscan", Arity: -3, Flags: engine.ReadOnly, Keys: key, ACL: engine.Hash, Run: scanDict(keyspace.Hash),
+		{Name: "hscan", Arity: -3, Flags: engine.ReadOnly, Keys: key, ACL: engine.Hash, Run: scanDict(dict.Hash),
 			Doc: doc("key cursor [MATCH pattern] [COUNT count] [NOVALUES]", "Returns some fields and their values, and the next cursor.", "O(count)")},
 	}
 }
@@ -57,7 +56,7 @@ func hashLimits(c *engine.Call) dict.Limits {
 
 func hashEvent(name string) engine.Event { return engine.Event{Name: name, Class: engine.HashEvents} }
 
-func withHash(read dictReader) func(*engine.Call) error { return withDict(keyspace.Hash, read) }
+func withHash(read dictReader) func(*engine.Call) error { return withDict(dict.Hash, read) }
 
 // HSET key field value [field value ...]
 func hset(c *engine.Call) error {
@@ -89,7 +88,7 @@ func setHashFields(c *engine.Call, pairs [][]byte) (added int, err error) {
 	if len(pairs)%2 != 0 {
 		return 0, c.Command.WrongArity()
 	}
-	e, err := c.Find(1, keyspace.Hash)
+	e, err := c.Find(1, dict.Hash)
 	if err != nil {
 		return 0, err
 	}
@@ -111,7 +110,7 @@ func setHashField(c *engine.Call, e *keyspace.Entry, value []byte, event string)
 
 // HSETNX key field value
 func hsetnx(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.Hash)
+	e, err := c.Find(1, dict.Hash)
 	if err != nil {
 		return err
 	}
@@ -131,7 +130,7 @@ func hincrby(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	e, err := c.Find(1, keyspace.Hash)
+	e, err := c.Find(1, dict.Hash)
 	if err != nil {
 		return err
 	}
@@ -162,7 +161,7 @@ func hincrbyfloat(c *engine.Call) error {
 	if increment.IsInf() {
 		return engine.Error("ERR value is NaN or Infinity")
 	}
-	e, err := c.Find(1, keyspace.Hash)
+	e, err := c.Find(1, dict.Hash)
 	if err != nil {
 		return err
 	}
@@ -181,7 +180,7 @@ func hincrbyfloat(c *engine.Call) error {
 }
 
 // HDEL key field [field ...]
-func hdel(c *engine.Call) error { return removeFromDict(c, keyspace.Hash, hashEvent("hdel")) }
+func hdel(c *engine.Call) error { return removeFromDict(c, dict.Hash, hashEvent("hdel")) }
 
 // HGET key field
 func hget(c *engine.Call, e keyspace.Entry) error {
@@ -245,11 +244,11 @@ func hgetall(c *engine.Call, e keyspace.Entry) error {
 // HRANDFIELD key [count [WITHVALUES]]
 func hrandfield(c *engine.Call) error {
 	if len(c.Args) == 2 {
-		return replyRandomName(c, keyspace.Hash)
+		return replyRandomName(c, dict.Hash)
 	}
 	count, withValues, err := parsePickCount(c, "withvalues")
 	if err != nil {
 		return err
 	}
-	return replyRandomNames(c, keyspace.Hash, count, withValues)
+	return replyRandomNames(c, dict.Hash, count, withValues)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/hll"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/limits"
 )
 
 const (
@@ -42,7 +43,7 @@ func findHLL(c *engine.Call, i int) (keyspace.Entry, error) {
 // same ones whatever its own limit.
 func (w *hllWriter) begin(c *engine.Call, e *keyspace.Entry) bool {
 	if c.Replaying() {
-		return w.editor.Begin(e, hll.DefaultSparseLimit)
+		return w.editor.Begin(e, limits.DefaultHLLSparseBytes)
 	}
 	return w.editor.Begin(e, c.Limits.HLLSparseBytes)
 }

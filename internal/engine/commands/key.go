@@ -91,7 +91,7 @@ func countKeys(locate func(*engine.Call, int) keyspace.Entry) func(*engine.Call)
 // TYPE key
 func keyType(c *engine.Call) error {
 	if e := inspectKey(c, 1); e.Exists() {
-		c.Reply.Status(e.Type().String())
+		c.Reply.Status(e.TypeName())
 	} else {
 		c.Reply.Status("none")
 	}

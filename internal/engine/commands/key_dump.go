@@ -122,7 +122,7 @@ func draftValue(c *engine.Call, key, payload []byte) (keyspace.Entry, error) {
 		return draft, engine.Error("ERR Bad data format")
 	}
 	// A filter's zeros are not in the payload, so its size is only what the payload claims.
-	if t := draft.Type(); (t == keyspace.Bloom || t == keyspace.Cuckoo) && int64(filter.Describe(&draft).Size) > filterLimit(c) {
+	if size := draft.Encoding().SparseSize; size != nil && int64(size(&draft)) > filterLimit(c) {
 		draft.Delete()
 		return draft, bloomType.refusal(c, filter.ErrTooLarge)
 	}

@@ -30,7 +30,7 @@ func objectCommand() engine.Command {
 // objectEncoding names a string by its contents, as Redis would after a SET. All strings have one form here.
 func objectEncoding(c *engine.Call, e keyspace.Entry) error {
 	const maxEmbedded = 44
-	encoding := e.Kind().Encoding
+	encoding := e.Encoding().Name
 	if e.Type() == keyspace.String {
 		if _, ok := resp.ParseInt(e.Payload()); ok {
 			encoding = "int"

@@ -10,8 +10,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/list"
 )
 
-func listFamily(kinds *keyspace.Kinds) []engine.Command {
-	list.AddKinds(kinds)
+func listCommands() []engine.Command {
 	const grows = engine.Write | engine.DenyOOM
 	key := engine.KeyAt(1)
 	return append(listEndCommands(), []engine.Command{
@@ -57,7 +56,7 @@ func replyListItems(c *engine.Call, l list.List, from list.End, skip, n int) {
 
 // LLEN key
 func llen(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.List)
+	e, err := c.Find(1, list.Type)
 	if err != nil {
 		return err
 	}
@@ -76,7 +75,7 @@ func parseListIndex(arg []byte, length int) (int, bool, error) {
 
 // LINDEX key index
 func lindex(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.List)
+	e, err := c.Find(1, list.Type)
 	if err != nil {
 		return err
 	}
@@ -95,7 +94,7 @@ func lindex(c *engine.Call) error {
 
 // LSET key index element
 func lset(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.List)
+	e, err := c.Find(1, list.Type)
 	if err != nil {
 		return err
 	}
@@ -124,7 +123,7 @@ func findListRange(c *engine.Call) (e keyspace.Entry, first, n int, err error) {
 			return e, 0, 0, err
 		}
 	}
-	if e, err = c.Find(1, keyspace.List); err != nil {
+	if e, err = c.Find(1, list.Type); err != nil {
 		return e, 0, 0, err
 	}
 	length := int64(listOf(c, &e).Len())
@@ -177,7 +176,7 @@ func linsert(c *engine.Call) error {
 	} else if !engine.Is(c.Args[2], "before") {
 		return engine.ErrSyntax
 	}
-	e, err := c.Find(1, keyspace.List)
+	e, err := c.Find(1, list.Type)
 	if err != nil {
 		return err
 	}
@@ -217,7 +216,7 @@ func lrem(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	e, err := c.Find(1, keyspace.List)
+	e, err := c.Find(1, list.Type)
 	if err != nil {
 		return err
 	}
@@ -294,7 +293,7 @@ func lpos(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	e, err := c.Find(1, keyspace.List)
+	e, err := c.Find(1, list.Type)
 	if err != nil {
 		return err
 	}

@@ -83,7 +83,7 @@ func parseListEnd(arg []byte) (*listEnd, error) {
 // LPUSH key element [element ...], and RPUSH, LPUSHX and RPUSHX
 func (end *listEnd) pushCommand(creates bool) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		e, err := c.Find(1, keyspace.List)
+		e, err := c.Find(1, list.Type)
 		if err != nil {
 			return err
 		}
@@ -130,7 +130,7 @@ func (end *listEnd) popCommand(c *engine.Call) (err error) {
 			return err
 		}
 	}
-	switch e, err := c.Find(1, keyspace.List); {
+	switch e, err := c.Find(1, list.Type); {
 	case err != nil:
 		return err
 	case e.Exists() && count < 0:
@@ -147,7 +147,7 @@ func (end *listEnd) popCommand(c *engine.Call) (err error) {
 
 // BLPOP key [key ...] timeout, and BRPOP
 func (end *listEnd) blockingPopCommand(c *engine.Call) error {
-	e, err := firstToPop(c, keyspace.List, 2, 1, len(c.Args)-2, len(c.Args)-1)
+	e, err := firstToPop(c, list.Type, 2, 1, len(c.Args)-2, len(c.Args)-1)
 	if err != nil || !e.Exists() {
 		return err
 	}
@@ -158,7 +158,7 @@ func (end *listEnd) blockingPopCommand(c *engine.Call) error {
 
 // LMPOP numkeys key [key ...] LEFT|RIGHT [COUNT count], and BLMPOP, which has a timeout first
 func lmpop(c *engine.Call) error {
-	e, end, count, err := findMultiPop(c, keyspace.List, parseListEnd)
+	e, end, count, err := findMultiPop(c, list.Type, parseListEnd)
 	if err != nil || !e.Exists() {
 		return err
 	}
@@ -191,7 +191,7 @@ func moveListItem(c *engine.Call, from, to *listEnd, plainName string) (err erro
 			return err
 		}
 	}
-	source, err := c.Find(1, keyspace.List)
+	source, err := c.Find(1, list.Type)
 	switch {
 	case err != nil:
 		return err
@@ -200,7 +200,7 @@ func moveListItem(c *engine.Call, from, to *listEnd, plainName string) (err erro
 			c.LogAs(plainName, c.Args[1:last]...)
 		}
 	case blocking && c.MayBlock():
-		c.Block(c.Args[1:2], keyspace.List, timeout)
+		c.Block(c.Args[1:2], list.Type, timeout)
 	default:
 		c.Reply.Null()
 	}
@@ -209,7 +209,7 @@ func moveListItem(c *engine.Call, from, to *listEnd, plainName string) (err erro
 
 // transferListItem pushes before it pops, so that a list of one that is rotated keeps its key and deadline.
 func transferListItem(c *engine.Call, source *keyspace.Entry, from, to *listEnd) error {
-	found, err := c.Find(2, keyspace.List)
+	found, err := c.Find(2, list.Type)
 	if err != nil {
 		return err
 	}

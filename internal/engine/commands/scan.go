@@ -53,7 +53,7 @@ func parseScan(c *engine.Call) (scanOptions, error) {
 			o.pattern, o.filtered = args[1], string(args[1]) != "*"
 		case valued && engine.Is(option, "type") && family == engine.Keyspace:
 			o.typeName = args[1]
-			if !isTypeName(args[1]) {
+			if !c.DB.HasType(string(args[1])) {
 				return o, engine.Errorf("ERR unknown type name '%.128s'", args[1])
 			}
 		case engine.Is(option, "novalues"):
@@ -83,15 +83,6 @@ func findScanned(c *engine.Call, t keyspace.Type) (e keyspace.Entry, cursor uint
 		o, err = parseScan(c)
 	}
 	return e, cursor, o, err
-}
-
-func isTypeName(name []byte) bool {
-	for t := keyspace.String; t <= keyspace.Cuckoo; t++ {
-		if bytes.EqualFold(name, []byte(t.String())) {
-			return true
-		}
-	}
-	return false
 }
 
 // replyScan makes a scan's reply of the next cursor and the n values written since start.

@@ -15,8 +15,7 @@ const (
 	spopBatchBytes   = 64 << 10
 )
 
-func setFamily(kinds *keyspace.Kinds) []engine.Command {
-	dict.AddSetKinds(kinds)
+func setCommands() []engine.Command {
 	const read, shrink = engine.ReadOnly | engine.Fast, engine.Write | engine.Fast
 	key := engine.KeyAt(1)
 	return slices.Concat(setAlgebraCommands(), []engine.Command{
@@ -40,7 +39,7 @@ func setFamily(kinds *keyspace.Kinds) []engine.Command {
 			Doc: doc("key", "Returns all members.", "O(N) for N members")},
 		{Name: "srandmember", Arity: -2, Flags: engine.ReadOnly, Keys: key, ACL: engine.Set, Run: srandmember,
 			Doc: doc("key [count]", "Returns random members. A negative count allows repeats.", "O(N) for N members returned")},
-		{Name: "sscan", Arity: -3, Flags: engine.ReadOnly, Keys: key, ACL: engine.Set, Run: scanDict(keyspace.Set),
+		{Name: "sscan", Arity: -3, Flags: engine.ReadOnly, Keys: key, ACL: engine.Set, Run: scanDict(dict.Set),
 			Doc: doc("key cursor [MATCH pattern] [COUNT count]", "Returns some members, and the next cursor.", "O(count)")},
 	})
 }
@@ -51,11 +50,11 @@ func setLimits(c *engine.Call) dict.Limits {
 
 func setEvent(name string) engine.Event { return engine.Event{Name: name, Class: engine.SetEvents} }
 
-func withSet(read dictReader) func(*engine.Call) error { return withDict(keyspace.Set, read) }
+func withSet(read dictReader) func(*engine.Call) error { return withDict(dict.Set, read) }
 
 // SADD key member [member ...]
 func sadd(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.Set)
+	e, err := c.Find(1, dict.Set)
 	if err != nil {
 		return err
 	}
@@ -78,12 +77,12 @@ func addSetMembers(c *engine.Call, e *keyspace.Entry, members [][]byte) (added i
 }
 
 // SREM key member [member ...]
-func srem(c *engine.Call) error { return removeFromDict(c, keyspace.Set, setEvent("srem")) }
+func srem(c *engine.Call) error { return removeFromDict(c, dict.Set, setEvent("srem")) }
 
 // SMOVE source destination member
 func smove(c *engine.Call) error {
-	from, fromErr := c.Find(1, keyspace.Set)
-	to, toErr := c.Find(2, keyspace.Set)
+	from, fromErr := c.Find(1, dict.Set)
+	to, toErr := c.Find(2, dict.Set)
 	switch {
 	case !from.Exists():
 		c.Reply.Flag(false)
@@ -114,7 +113,7 @@ func spop(c *engine.Call) (err error) {
 			return err
 		}
 	}
-	e, err := c.Find(1, keyspace.Set)
+	e, err := c.Find(1, dict.Set)
 	if err != nil {
 		return err
 	}
@@ -185,7 +184,7 @@ func smembers(c *engine.Call, e keyspace.Entry) error {
 // SRANDMEMBER key [count]
 func srandmember(c *engine.Call) error {
 	if len(c.Args) == 2 {
-		return replyRandomName(c, keyspace.Set)
+		return replyRandomName(c, dict.Set)
 	}
 	if len(c.Args) > 3 {
 		return engine.ErrSyntax
@@ -194,5 +193,5 @@ func srandmember(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	return replyRandomNames(c, keyspace.Set, count, false)
+	return replyRandomNames(c, dict.Set, count, false)
 }

@@ -47,7 +47,7 @@ func findSets(c *engine.Call, first, end int) ([]keyspace.Entry, error) {
 	sets := make([]keyspace.Entry, end-first)
 	for i := range sets {
 		var err error
-		sets[i], err = c.Find(first+i, keyspace.Set)
+		sets[i], err = c.Find(first+i, dict.Set)
 		if err != nil {
 			return nil, err
 		}

@@ -18,7 +18,7 @@ import (
 // Past it the command is refused.
 const maxSortFetch = 1 << 30
 
-func sortFamily() []engine.Command {
+func sortCommands() []engine.Command {
 	const (
 		syntax     = "key [BY pattern] [LIMIT offset count] [GET pattern ...] [ASC|DESC] [ALPHA]"
 		complexity = "O(N log N) for N elements"
@@ -71,11 +71,11 @@ func (o *sortOptions) choose(c *engine.Call, e *keyspace.Entry) (elements [][]by
 	switch {
 	case !e.Exists():
 		return nil, nil
-	case e.Type() == keyspace.List:
+	case e.Type() == list.Type:
 		elements = o.readList(listOf(c, e))
-	case e.Type() == keyspace.ZSet:
+	case e.Type() == zset.Type:
 		elements = o.readZSet(zset.Of(e))
-	case e.Type() == keyspace.Set:
+	case e.Type() == dict.Set:
 		elements = o.readSet(dict.Of(e))
 	default:
 		return nil, engine.ErrWrongType

@@ -147,7 +147,7 @@ func (p *sortPattern) lookUp(c *engine.Call, element []byte) (value []byte, foun
 	switch {
 	case p.field == nil && e.Type() == keyspace.String:
 		return e.Payload(), true
-	case p.field != nil && e.Type() == keyspace.Hash:
+	case p.field != nil && e.Type() == dict.Hash:
 		return dict.Of(&e).Get(p.field)
 	}
 	return nil, false

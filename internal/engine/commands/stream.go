@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/engine"
-	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/engine/stream"
 )
 
@@ -17,8 +16,7 @@ type streams struct {
 	record logRecord
 }
 
-func streamFamily(kinds *keyspace.Kinds) []engine.Command {
-	stream.AddKinds(kinds)
+func streamCommands() []engine.Command {
 	const (
 		writes = engine.Write | engine.Fast
 		trim   = "MAXLEN|MINID [=|~] threshold [LIMIT count]"

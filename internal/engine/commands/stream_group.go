@@ -41,7 +41,7 @@ func groupIn(e *keyspace.Entry, name []byte) (stream.Group, error) {
 
 // findGroup reads the "key group" after a command's name.
 func findGroup(c *engine.Call) (e keyspace.Entry, g stream.Group, err error) {
-	if e, err = c.Find(1, keyspace.Stream); err == nil {
+	if e, err = c.Find(1, stream.Type); err == nil {
 		g, err = groupIn(&e, c.Args[2])
 	}
 	return e, g, err
@@ -100,7 +100,7 @@ func xgroupCreate(c *engine.Call) error {
 		return err
 	}
 	at := stream.Position{Read: read}
-	e, err := c.Find(2, keyspace.Stream)
+	e, err := c.Find(2, stream.Type)
 	switch {
 	case err != nil:
 	case !e.Exists() && !makesStream:
@@ -157,7 +157,7 @@ func xgroupSetID(c *engine.Call) error {
 
 // XGROUP DESTROY key group
 func xgroupDestroy(c *engine.Call) error {
-	e, err := c.Find(2, keyspace.Stream)
+	e, err := c.Find(2, stream.Type)
 	if err != nil {
 		return err
 	}

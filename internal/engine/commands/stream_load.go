@@ -15,7 +15,7 @@ import (
 func streamLoadCommand() engine.Command {
 	return engine.Command{Name: rdb.StreamCommand, Arity: -6, Flags: engine.Write | engine.LogOnly, Keys: engine.KeyAt(1), ACL: engine.Stream,
 		Run: func(c *engine.Call) error {
-			e, err := c.Find(1, keyspace.Stream)
+			e, err := c.Find(1, stream.Type)
 			switch part, args := string(c.Args[2]), c.Args[3:]; {
 			case err != nil:
 			case part == rdb.StreamHistory && len(args) == 3:

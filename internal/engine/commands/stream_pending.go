@@ -2,13 +2,12 @@ package commands
 
 import (
 	"github.com/slotkv/slotkv/internal/engine"
-	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/engine/stream"
 )
 
 // XACK key group id [id ...]
 func xack(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.Stream)
+	e, err := c.Find(1, stream.Type)
 	if err != nil {
 		return err
 	}

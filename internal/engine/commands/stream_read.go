@@ -12,7 +12,7 @@ import (
 
 // XLEN key
 func xlen(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.Stream)
+	e, err := c.Find(1, stream.Type)
 	if err != nil || !e.Exists() {
 		c.Reply.Int(0)
 		return err
@@ -43,7 +43,7 @@ func replyStreamRange(c *engine.Call, backward bool) error {
 	if err != nil {
 		return err
 	}
-	switch e, err := c.Find(1, keyspace.Stream); {
+	switch e, err := c.Find(1, stream.Type); {
 	case err != nil:
 		return err
 	case !e.Exists():
@@ -155,7 +155,7 @@ type streamSource struct {
 }
 
 func (s *streamSource) open(c *engine.Call, o *readOptions, i int) (err error) {
-	s.entry, err = c.Find(o.keysAt+i, keyspace.Stream)
+	s.entry, err = c.Find(o.keysAt+i, stream.Type)
 	if err != nil {
 		return err
 	}
@@ -221,7 +221,7 @@ func (x *streams) read(c *engine.Call) error {
 	case !o.blocks || !c.MayBlock():
 		c.Reply.NullArray()
 	case o.grouped:
-		c.BlockWhileThere(keys, keyspace.Stream, o.timeout)
+		c.BlockWhileThere(keys, stream.Type, o.timeout)
 	default:
 		c.Args = slices.Clone(c.Args) // When it runs again, $ must mean what it means now.
 		for i, arg := range c.Args[o.keysAt+o.keys:] {
@@ -229,7 +229,7 @@ func (x *streams) read(c *engine.Call) error {
 				c.Args[o.keysAt+o.keys+i] = sources[i].after.Append(nil)
 			}
 		}
-		c.Block(keys, keyspace.Stream, o.timeout)
+		c.Block(keys, stream.Type, o.timeout)
 	}
 	return nil
 }

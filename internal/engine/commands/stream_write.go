@@ -147,7 +147,7 @@ func (x *streams) add(c *engine.Call) error {
 	if !o.autoSeq && o.id == (stream.ID{}) {
 		return engine.Error("ERR The ID specified in XADD must be greater than 0-0")
 	}
-	e, err := c.Find(1, keyspace.Stream)
+	e, err := c.Find(1, stream.Type)
 	var last stream.ID
 	switch {
 	case err != nil:
@@ -189,7 +189,7 @@ func (x *streams) trim(c *engine.Call) error {
 	if err := o.parse(c, false); err != nil {
 		return err
 	}
-	e, err := c.Find(1, keyspace.Stream)
+	e, err := c.Find(1, stream.Type)
 	if err != nil || !e.Exists() {
 		c.Reply.Int(0)
 		return err
@@ -206,7 +206,7 @@ func (x *streams) trim(c *engine.Call) error {
 
 // XDEL key id [id ...]
 func xdel(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.Stream)
+	e, err := c.Find(1, stream.Type)
 	if err != nil || !e.Exists() {
 		c.Reply.Int(0)
 		return err
@@ -274,7 +274,7 @@ func xsetid(c *engine.Call) error {
 
 // findStream locates a stream that must exist.
 func findStream(c *engine.Call, i int) (keyspace.Entry, error) {
-	e, err := c.Find(i, keyspace.Stream)
+	e, err := c.Find(i, stream.Type)
 	if err == nil && !e.Exists() {
 		err = engine.ErrNoSuchKey
 	}

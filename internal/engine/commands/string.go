@@ -5,14 +5,9 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
-	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
-func stringFamily(kinds *keyspace.Kinds) []engine.Command {
-	kinds[keyspace.PlainString] = keyspace.Kind{Encoding: "raw", Save: func(s *keyspace.Saver) {
-		s.Begin(rdb.String)
-		s.PayloadString()
-	}, Digest: func(h *keyspace.Hasher, e *keyspace.Entry) { h.String(e.Payload()) }}
+func stringCommands() []engine.Command {
 	const (
 		reads    = engine.ReadOnly | engine.Fast
 		stores   = engine.Write | engine.DenyOOM

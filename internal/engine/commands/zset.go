@@ -10,8 +10,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
-func zsetFamily(kinds *keyspace.Kinds) []engine.Command {
-	zset.AddKinds(kinds)
+func zsetCommands() []engine.Command {
 	const (
 		adds  = engine.Write | engine.DenyOOM | engine.Fast
 		reads = engine.ReadOnly | engine.Fast
@@ -128,7 +127,7 @@ func (o zaddOptions) run(c *engine.Call) error {
 
 // add puts items in the first argument's key, and replies.
 func (o *zaddOptions) add(c *engine.Call, items []zset.Item) error {
-	e, err := c.Find(1, keyspace.ZSet)
+	e, err := c.Find(1, zset.Type)
 	if err != nil {
 		return err
 	}
@@ -179,7 +178,7 @@ func replyScoreIf(c *engine.Call, exists bool, score float64) {
 
 // ZREM key member [member ...]
 func zrem(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.ZSet)
+	e, err := c.Find(1, zset.Type)
 	if err != nil {
 		return err
 	}
@@ -199,7 +198,7 @@ func zrem(c *engine.Call) error {
 
 // ZCARD key
 func zcard(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.ZSet)
+	e, err := c.Find(1, zset.Type)
 	if err == nil {
 		c.Reply.Count(zset.Of(&e).Len())
 	}
@@ -209,7 +208,7 @@ func zcard(c *engine.Call) error {
 // ZSCORE key member, and ZMSCORE, which takes several
 func zscore(several bool) func(*engine.Call) error {
 	return func(c *engine.Call) error {
-		e, err := c.Find(1, keyspace.ZSet)
+		e, err := c.Find(1, zset.Type)
 		if err != nil {
 			return err
 		}
@@ -233,7 +232,7 @@ func zrank(reverse bool) func(*engine.Call) error {
 		} else if withScore && !engine.Is(c.Args[3], "withscore") {
 			return engine.ErrSyntax
 		}
-		e, err := c.Find(1, keyspace.ZSet)
+		e, err := c.Find(1, zset.Type)
 		if err != nil {
 			return err
 		}

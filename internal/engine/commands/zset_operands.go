@@ -67,8 +67,8 @@ func findZSetOperands(c *engine.Call) (o zsetOperands, rest [][]byte, err error)
 	o = zsetOperands{make([]scoredSet, n), sumScores}
 	for i := range o.sets {
 		e := c.Key(first + i)
-		plain := e.Exists() && e.Type() != keyspace.ZSet
-		if plain && e.Type() != keyspace.Set {
+		plain := e.Exists() && e.Type() != zset.Type
+		if plain && e.Type() != dict.Set {
 			return o, nil, engine.ErrWrongType
 		}
 		o.sets[i] = scoredSet{e, plain, 1}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/engine"
-	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
@@ -30,7 +29,7 @@ func zrandmember(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	e, err := c.Find(1, keyspace.ZSet)
+	e, err := c.Find(1, zset.Type)
 	set, shape := zset.Of(&e), shapeOf(c, withScores)
 	switch {
 	case err != nil:
@@ -54,7 +53,7 @@ func zrandmember(c *engine.Call) error {
 }
 
 func replyRandomMember(c *engine.Call) error {
-	e, err := c.Find(1, keyspace.ZSet)
+	e, err := c.Find(1, zset.Type)
 	if set := zset.Of(&e); err == nil && e.Exists() {
 		c.Reply.Bulk(set.At(rand.IntN(set.Len())).Member)
 	} else {
@@ -65,7 +64,7 @@ func replyRandomMember(c *engine.Call) error {
 
 // ZSCAN key cursor [MATCH pattern] [COUNT count] [NOSCORES]
 func zscan(c *engine.Call) error {
-	e, cursor, o, err := findScanned(c, keyspace.ZSet)
+	e, cursor, o, err := findScanned(c, zset.Type)
 	if err != nil {
 		return err
 	}

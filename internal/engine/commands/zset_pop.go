@@ -91,7 +91,7 @@ func (end zsetEnd) popCommand(c *engine.Call) (err error) {
 		}
 		shape = shapeOf(c, true)
 	}
-	e, err := c.Find(1, keyspace.ZSet)
+	e, err := c.Find(1, zset.Type)
 	if err == nil {
 		end.popMany(c, &e, count, shape)
 	}
@@ -100,7 +100,7 @@ func (end zsetEnd) popCommand(c *engine.Call) (err error) {
 
 // BZPOPMIN key [key ...] timeout, and BZPOPMAX
 func (end zsetEnd) blockingPopCommand(c *engine.Call) error {
-	e, err := firstToPop(c, keyspace.ZSet, 3, 1, len(c.Args)-2, len(c.Args)-1)
+	e, err := firstToPop(c, zset.Type, 3, 1, len(c.Args)-2, len(c.Args)-1)
 	if err != nil || !e.Exists() {
 		return err
 	}
@@ -111,7 +111,7 @@ func (end zsetEnd) blockingPopCommand(c *engine.Call) error {
 
 // ZMPOP numkeys key [key ...] MIN|MAX [COUNT count], and BZMPOP, which has a timeout first
 func zmpop(c *engine.Call) error {
-	e, end, count, err := findMultiPop(c, keyspace.ZSet, parseZSetEnd)
+	e, end, count, err := findMultiPop(c, zset.Type, parseZSetEnd)
 	if err != nil || !e.Exists() {
 		return err
 	}

@@ -103,7 +103,7 @@ func (q *zrangeQuery) find(c *engine.Call, at int) (e keyspace.Entry, from, to i
 	if err != nil {
 		return e, 0, 0, err
 	}
-	if e, err = c.Find(at, keyspace.ZSet); err != nil {
+	if e, err = c.Find(at, zset.Type); err != nil {
 		return e, 0, 0, err
 	}
 	from, to = r.ranks(zset.Of(&e), q.reverse)

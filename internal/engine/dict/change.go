@@ -25,7 +25,7 @@ type Limits struct {
 
 // names returns how many names a flat form may hold.
 func (l Limits) names(form keyspace.Form) int {
-	if form == keyspace.IntSet {
+	if form == IntSet {
 		return min(l.Ints, maxFlatNames)
 	}
 	return min(l.Names, maxFlatNames)
@@ -33,14 +33,14 @@ func (l Limits) names(form keyspace.Form) int {
 
 // OpenHash readies an entry for n calls of Put. If the key is missing it creates an empty hash.
 func OpenHash(e *keyspace.Entry, n int, limits Limits) Dict {
-	return Dict{e}.open(keyspace.PackedHash, n, limits)
+	return Dict{e}.open(PackedHash, n, limits)
 }
 
 // OpenSet is OpenHash for a set, to which first will be added first.
 func OpenSet(e *keyspace.Entry, first []byte, n int, limits Limits) Dict {
-	form := keyspace.PackedSet
+	form := PackedSet
 	if !e.Exists() && n <= limits.Ints && isInt(first) {
-		form = keyspace.IntSet
+		form = IntSet
 	}
 	return Dict{e}.open(form, n, limits)
 }
@@ -62,7 +62,7 @@ func (d Dict) open(form keyspace.Form, n int, limits Limits) Dict {
 
 // reset makes the value empty, in a flat form.
 func (d Dict) reset(form keyspace.Form, deadline int64) {
-	if form == keyspace.IntSet {
+	if form == IntSet {
 		d.e.Set(form, []byte{1}, deadline)
 	} else {
 		d.e.Set(form, make([]byte, runHeader), deadline)
@@ -75,9 +75,9 @@ func (d Dict) toTable() {
 	for name, value := range d.All() {
 		t.add(name, value, table.Hash(name))
 	}
-	form := keyspace.TableSet
+	form := TableSet
 	if t.values {
-		form = keyspace.TableHash
+		form = TableHash
 	}
 	d.setTable(form, header, keyspace.KeepDeadline)
 }
@@ -133,11 +133,11 @@ func (d Dict) putInInts(name []byte, limits Limits) bool {
 		if found {
 			return false
 		}
-		if s.len() < limits.names(keyspace.IntSet) {
+		if s.len() < limits.names(IntSet) {
 			d.insertInt(i, n)
 			return true
 		}
-	} else if s.len() < limits.names(keyspace.PackedSet) && s.longestText() <= limits.Length {
+	} else if s.len() < limits.names(PackedSet) && s.longestText() <= limits.Length {
 		d.intsToRun()
 		return d.putInRun(name, nil, limits)
 	}

@@ -22,11 +22,11 @@ func Of(e *keyspace.Entry) Dict { return Dict{e} }
 
 func (d Dict) isTable() bool {
 	form := d.e.Form()
-	return form == keyspace.TableHash || form == keyspace.TableSet
+	return form == TableHash || form == TableSet
 }
 
-func (d Dict) isInts() bool    { return d.e.Form() == keyspace.IntSet }
-func (d Dict) hasValues() bool { return d.e.Type() == keyspace.Hash }
+func (d Dict) isInts() bool    { return d.e.Form() == IntSet }
+func (d Dict) hasValues() bool { return d.e.Type() == Hash }
 
 func (d Dict) ints() ints   { return d.e.Payload() }
 func (d Dict) run() run     { return run{d.e.Payload(), d.hasValues()} }

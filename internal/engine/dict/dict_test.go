@@ -39,7 +39,7 @@ func TestFlatFormsEndWhateverTheLimits(t *testing.T) {
 func TestPicksAreFair(t *testing.T) {
 	const names, each = 100, 500
 	for form, limits := range map[keyspace.Form]Limits{
-		keyspace.IntSet: unlimited, keyspace.PackedSet: {Names: names, Length: 64}, keyspace.TableSet: {},
+		IntSet: unlimited, PackedSet: {Names: names, Length: 64}, TableSet: {},
 	} {
 		d := OpenSet(newEntry(t), []byte("0"), names, limits)
 		for i := range names {

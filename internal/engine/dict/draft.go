@@ -40,7 +40,7 @@ func (d *Draft) Discard() { d.header.Release(d.heap, d.heap.Free) }
 // Store makes a Draft that is not empty the value of an entry, with no deadline, in the smallest form.
 func (d *Draft) Store(e *keyspace.Entry, limits Limits) {
 	to, form := Dict{e}, d.smallestForm(limits)
-	if form == keyspace.TableSet {
+	if form == TableSet {
 		to.setTable(form, d.header, keyspace.NoDeadline)
 		return
 	}
@@ -52,15 +52,15 @@ func (d *Draft) Store(e *keyspace.Entry, limits Limits) {
 }
 
 func (d *Draft) smallestForm(limits Limits) keyspace.Form {
-	asInts, asRun := d.Len() <= limits.names(keyspace.IntSet), d.Len() <= limits.names(keyspace.PackedSet)
+	asInts, asRun := d.Len() <= limits.names(IntSet), d.Len() <= limits.names(PackedSet)
 	for member := range d.items().each {
 		asInts, asRun = asInts && isInt(member), asRun && len(member) <= limits.Length
 		if !asInts && !asRun {
-			return keyspace.TableSet
+			return TableSet
 		}
 	}
 	if asInts {
-		return keyspace.IntSet
+		return IntSet
 	}
-	return keyspace.PackedSet
+	return PackedSet
 }

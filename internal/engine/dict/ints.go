@@ -94,7 +94,7 @@ func (d Dict) removeInt(i int) {
 
 func (d Dict) widen(width int) {
 	old := slices.Clone(d.ints())
-	s := ints(d.e.Create(keyspace.IntSet, intsHeader+old.len()*width, keyspace.KeepDeadline))
+	s := ints(d.e.Create(IntSet, intsHeader+old.len()*width, keyspace.KeepDeadline))
 	s[0] = byte(width)
 	for i := range old.len() {
 		putInt(s[s.offset(i):s.offset(i+1)], old.at(i))
@@ -104,7 +104,7 @@ func (d Dict) widen(width int) {
 func (d Dict) intsToRun() {
 	var buf [maxIntText]byte
 	old := slices.Clone(d.ints())
-	d.reset(keyspace.PackedSet, keyspace.KeepDeadline)
+	d.reset(PackedSet, keyspace.KeepDeadline)
 	for i := range old.len() {
 		d.appendToRun(appendInt(buf[:0], old.at(i)), nil)
 	}

@@ -255,10 +255,7 @@ func (m *machine) Check(t *rapid.T) {
 }
 
 func newSpace(t rapid.TB) *keyspace.Space {
-	var kinds keyspace.Kinds
-	AddHashKinds(&kinds)
-	AddSetKinds(&kinds)
-	space, err := keyspace.New(1, &kinds)
+	space, err := keyspace.New(1, HashType, SetType)
 	if err != nil {
 		t.Fatal(err)
 	}

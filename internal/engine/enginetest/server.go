@@ -2,6 +2,7 @@
 package enginetest
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -88,15 +89,13 @@ func hello(session *engine.Session, args [][]byte) error {
 
 // CONFIG SET name value
 func (s *Server) configSet(session *engine.Session, args [][]byte) error {
-	l, name, value := &s.Limits, string(args[2]), string(args[3])
-	limit := map[string]*int{
-		"hash-max-listpack-entries": &l.HashPackedEntries, "hash-max-listpack-value": &l.HashPackedValue,
-		"set-max-listpack-entries": &l.SetPackedEntries, "set-max-listpack-value": &l.SetPackedValue,
-		"zset-max-listpack-entries": &l.ZSetPackedEntries, "zset-max-listpack-value": &l.ZSetPackedValue,
-		"set-max-intset-entries": &l.SetIntsetEntries, "list-max-listpack-size": &l.ListPackedSize,
-		"hll-sparse-max-bytes":  &l.HLLSparseBytes,
-		"stream-node-max-bytes": &l.StreamBlockBytes, "stream-node-max-entries": &l.StreamBlockEntries,
-	}[name]
+	name, value := string(args[2]), string(args[3])
+	var limit *int
+	for _, option := range s.Limits.Options() {
+		if slices.Contains(strings.Fields(option.Names), name) {
+			limit = option.Field
+		}
+	}
 	switch n, err := strconv.Atoi(value); {
 	case name == "notify-keyspace-events":
 		s.SetNotifications(value)
@@ -106,8 +105,6 @@ func (s *Server) configSet(session *engine.Session, args [][]byte) error {
 	case name == "maxmemory" && err == nil:
 		s.memory.Bytes = int64(n)
 		s.SetMemoryLimit(s.memory)
-	case name == "filter-max-size" && err == nil:
-		l.FilterMaxSize = int64(n)
 	case limit != nil && err == nil:
 		*limit = n
 	default:

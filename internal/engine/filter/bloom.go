@@ -24,7 +24,7 @@ func BloomShape(errorRate float64, capacity, expansion int) Shape {
 	if expansion > 0 {
 		hashes++
 	}
-	return Shape{Form: keyspace.BloomChain, Capacity: capacity, Expansion: expansion, Hashes: hashes}
+	return Shape{Form: BloomChain, Capacity: capacity, Expansion: expansion, Hashes: hashes}
 }
 
 // bloomSize returns the bytes of a layer. The spare item makes up for how unevenly a tiny layer fills.

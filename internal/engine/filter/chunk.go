@@ -36,7 +36,7 @@ func (info *Info) stored() [storedNumbers]*int {
 
 // letterOf returns the first letter of a form's commands.
 func letterOf(form keyspace.Form) byte {
-	if form == keyspace.BloomChain {
+	if form == BloomChain {
 		return 'B'
 	}
 	return 'C'
@@ -129,7 +129,7 @@ func (s Shape) valid() bool {
 	switch {
 	case s.Capacity == 0 || s.Expansion > MaxExpansion:
 		return false
-	case s.Form == keyspace.BloomChain:
+	case s.Form == BloomChain:
 		return s.Hashes > 0 && s.Hashes <= maxHashes && s.BucketSize == 0 && s.MaxKicks == 0
 	}
 	return s.BucketSize > 0 && s.BucketSize <= MaxBucketSize && s.MaxKicks > 0 && s.MaxKicks <= MaxKicks &&
@@ -152,7 +152,7 @@ func loadHeader(e *keyspace.Entry, form keyspace.Form, header []byte) error {
 		layers = append(layers, last)
 	}
 	inLast := info.Items - (info.TotalCapacity - last.capacity) // a Bloom filter fills its layers in turn
-	if form == keyspace.BloomChain && (info.Deleted > 0 || inLast < 0 || inLast > last.capacity) {
+	if form == BloomChain && (info.Deleted > 0 || inLast < 0 || inLast > last.capacity) {
 		return errBadHeader
 	}
 	install(e, info, layers...)

@@ -27,7 +27,7 @@ func TestSnapshotSkipsZerosInBoundedSteps(t *testing.T) {
 }
 
 func TestLoadRefusesBadChunks(t *testing.T) {
-	const bloom, cuckoo = keyspace.BloomChain, keyspace.CuckooChain
+	const bloom, cuckoo = BloomChain, CuckooChain
 	header := func(form keyspace.Form, change func(*Info)) []byte {
 		info := Info{Shape: BloomShape(0.01, 100, 2), Layers: 2, Items: 150}
 		if form == cuckoo {

@@ -23,7 +23,7 @@ const (
 func CuckooShape(capacity, expansion, bucketSize, maxKicks int) Shape {
 	buckets := powerOfTwo((min(capacity, maxCapacity) + bucketSize - 1) / bucketSize)
 	return Shape{
-		Form: keyspace.CuckooChain, Capacity: buckets * bucketSize, Expansion: powerOfTwo(expansion),
+		Form: CuckooChain, Capacity: buckets * bucketSize, Expansion: powerOfTwo(expansion),
 		BucketSize: bucketSize, MaxKicks: maxKicks,
 	}
 }

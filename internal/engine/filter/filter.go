@@ -68,7 +68,7 @@ func (info *Info) extend(last layer, limit int64) (layer, error) {
 		next.capacity = last.capacity * info.Expansion
 	}
 	next.size = next.capacity
-	if info.Form == keyspace.BloomChain {
+	if info.Form == BloomChain {
 		next.size = bloomSize(min(next.capacity, maxCapacity), info.Hashes+info.Layers)
 	} else {
 		maxLayers = maxCuckooLayers
@@ -125,7 +125,7 @@ func editInfo(e *keyspace.Entry) *Info { return infoOf(e.Edit(0, layerOffset(0))
 
 // Has reports whether a filter may have an item. It never denies one that it has.
 func Has(e *keyspace.Entry, item []byte) bool {
-	if e.Form() == keyspace.BloomChain {
+	if e.Form() == BloomChain {
 		return bloomHas(e, bloomHash(item))
 	}
 	return cuckooCount(e, item, 1) > 0
@@ -134,7 +134,7 @@ func Has(e *keyspace.Entry, item []byte) bool {
 // Add adds an item to a filter that may grow to limit bytes, and reports whether it did. With unique,
 // and always in a Bloom filter, it does not add an item that Has would report.
 func Add(e *keyspace.Entry, item []byte, unique bool, limit int64) (bool, error) {
-	if e.Form() == keyspace.BloomChain {
+	if e.Form() == BloomChain {
 		return bloomAdd(e, item, limit)
 	}
 	if unique && Has(e, item) {

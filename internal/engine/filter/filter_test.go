@@ -22,9 +22,7 @@ type testingT interface {
 
 // newKey returns a key in an empty keyspace, which must be left with no memory in use.
 func newKey(t testingT) (*keyspace.Space, *keyspace.Entry) {
-	var kinds keyspace.Kinds
-	AddKinds(&kinds)
-	space, err := keyspace.New(1, &kinds)
+	space, err := keyspace.New(1, BloomType, CuckooType)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,7 +195,7 @@ func TestFilterAgainstMultiset(t *testing.T) {
 		model, anyItem := map[int]int{}, rapid.IntRange(0, 300)
 		mutate := func() {
 			for _, i := range rapid.SliceOfN(anyItem, 50, 200).Draw(t, "items") {
-				if shape.Form == keyspace.CuckooChain && model[i] > 0 && rapid.Bool().Draw(t, "delete") {
+				if shape.Form == CuckooChain && model[i] > 0 && rapid.Bool().Draw(t, "delete") {
 					model[i]--
 					if !Delete(e, item(i)) || !Delete(twin, item(i)) {
 						t.Fatalf("could not delete %d", i)
@@ -228,7 +226,7 @@ func TestFilterAgainstMultiset(t *testing.T) {
 			t.Fatal("the twin differs")
 		}
 		for i, n := range model {
-			if n > 0 && (!Has(e, item(i)) || shape.Form == keyspace.CuckooChain && Count(e, item(i)) < n) {
+			if n > 0 && (!Has(e, item(i)) || shape.Form == CuckooChain && Count(e, item(i)) < n) {
 				t.Fatalf("item %d, added %d times, is missing", i, n)
 			}
 		}

@@ -5,10 +5,8 @@ import (
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/limits"
 )
-
-// DefaultSparseLimit is the size, header included, past which a sparse value becomes dense by default.
-const DefaultSparseLimit = 3000
 
 // An Editor changes the value of one key at a time. A dense value is changed in place. A sparse one may turn
 // out to be corrupt half way, so it is changed in a draft, and the key is untouched until Commit.
@@ -80,7 +78,7 @@ func (ed *Editor) raiseSparse(index int, rank uint8) bool {
 	}
 	runs := p.split(make(sparse, 0, 5), rank)
 	if size := len(ed.draft) - p.size + len(runs); size > len(ed.draft) {
-		ed.Unusual = ed.Unusual || (size > ed.limit) != (size > DefaultSparseLimit)
+		ed.Unusual = ed.Unusual || (size > ed.limit) != (size > limits.DefaultHLLSparseBytes)
 		if size > ed.limit {
 			return ed.MakeDense() && ed.raise(index, rank)
 		}

@@ -137,7 +137,7 @@ func (e *Entry) Copy(from *Entry) {
 	}
 	payload := e.Create(from.Form(), len(from.Payload()), from.Deadline())
 	bulk.Copy(payload, from.Payload())
-	if clone := from.Kind().Clone; clone != nil {
+	if clone := from.Encoding().Clone; clone != nil {
 		clone(e.Heap(), payload)
 	}
 }

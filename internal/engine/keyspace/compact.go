@@ -14,7 +14,7 @@ const (
 	hurriedShare, hurriedSteps = 6, 8
 
 	blocksPerStep = 1024 // about 50 µs, if few of them move
-	valueBlocks   = 256  // that one call of Kind.Relocate counts for, at most
+	valueBlocks   = 256  // that one call of Encoding.Relocate counts for, at most
 )
 
 // A spot remembers a key across commands, without a copy of it.
@@ -46,7 +46,7 @@ type compaction struct {
 	stuck int64 // bytes of the pages that the last one could not empty
 }
 
-// unfinished is a value that takes more than one call of Kind.Relocate.
+// unfinished is a value that takes more than one call of Encoding.Relocate.
 type unfinished struct {
 	spot
 	cursor uint64
@@ -133,14 +133,14 @@ func (db *DB) relocateChain() (blocks int) {
 }
 
 func (e *Entry) relocateValue(cursor uint64) (blocks int) {
-	kind, c := e.Kind(), &e.DB.space.compaction
-	if kind.Relocate == nil {
+	encoding, c := e.Encoding(), &e.DB.space.compaction
+	if encoding.Relocate == nil {
 		return 1
 	}
 	payload := e.Edit(0, len(e.Payload()))
-	cursor = kind.Relocate(e.Heap(), payload, cursor)
+	cursor = encoding.Relocate(e.Heap(), payload, cursor)
 	if cursor != 0 {
 		c.values = append(c.values, unfinished{e.DB.spot(e.Slot, e.ref), cursor})
 	}
-	return 1 + min(kind.Weight(payload), valueBlocks)
+	return 1 + min(encoding.Weight(payload), valueBlocks)
 }

@@ -110,12 +110,12 @@ func (d *Digest) add(e *Entry) {
 	}
 	h.Numbers(int64(e.DB.Index), int64(e.Type()), deadline)
 	h.String(e.Key)
-	e.Kind().Digest(h, e)
+	e.Encoding().Digest(h, e)
 	d.sum += h.sum // in any order
 	d.left -= d.share - h.left
 }
 
-// A Hasher is what Kind.Digest gets. It sums up a value in order, with a limited number of units.
+// A Hasher is what Encoding.Digest gets. It sums up a value in order, with a limited number of units.
 type Hasher struct {
 	sum  uint64
 	left int

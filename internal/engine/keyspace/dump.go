@@ -3,7 +3,7 @@ package keyspace
 // Dump returns the key's value as a payload of DUMP.
 func (e *Entry) Dump() []byte {
 	saver := Saver{View: e.Heap().View(), ref: e.ref, layout: layoutOf(e.block()), valueOnly: true}
-	e.Kind().Save(&saver)
+	e.Encoding().Save(&saver)
 	saver.Out.EndPayload()
 	return saver.Out.Buf
 }

@@ -58,8 +58,11 @@ func (e *Entry) Form() Form { return Form(e.block()[0] >> formShift) }
 // Type returns the type of the value.
 func (e *Entry) Type() Type { return e.Form().Type() }
 
-// Kind returns what is known about the value's form.
-func (e *Entry) Kind() *Kind { return &e.DB.space.kinds[e.Form()] }
+// TypeName returns what TYPE reports.
+func (e *Entry) TypeName() string { return e.DB.space.types.names[e.Type()] }
+
+// Encoding returns what is known about the value's form.
+func (e *Entry) Encoding() *Encoding { return &e.DB.space.types.encodings[e.Form()] }
 
 // Deadline returns the key's deadline, or NoDeadline.
 func (e *Entry) Deadline() int64 {
@@ -88,15 +91,15 @@ func (e *Entry) Edit(offset, size int) []byte {
 	return e.Heap().Edit(e.ref, l.start+offset, size)
 }
 
-// Bytes returns the memory that the key and its value take. See Kind.Bytes for samples.
+// Bytes returns the memory that the key and its value take. See Encoding.Bytes for samples.
 func (e *Entry) Bytes(samples int) int {
 	heap, block := e.Heap(), e.block()
 	size := heap.Size(e.ref)
 	if l := layoutOf(block); l.flags&isOutside != 0 {
 		size += heap.Size(l.outside(block).ref)
 	}
-	if kind := e.Kind(); kind.Bytes != nil {
-		size += kind.Bytes(heap, e.Payload(), samples)
+	if encoding := e.Encoding(); encoding.Bytes != nil {
+		size += encoding.Bytes(heap, e.Payload(), samples)
 	}
 	return size
 }

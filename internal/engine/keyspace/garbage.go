@@ -85,13 +85,13 @@ func (s *Space) Reclaim() bool {
 // releaseValue frees what the entry's block refers to.
 func (e *Entry) releaseValue(l layout) {
 	s := e.DB.space
-	if kind := &s.kinds[l.form()]; kind.Release != nil {
+	if encoding := &s.types.encodings[l.form()]; encoding.Release != nil {
 		heap, payload := e.Heap(), e.Payload()
-		if kind.Weight(payload) <= lightWeight {
-			kind.Release(heap, payload, func() {})
+		if encoding.Weight(payload) <= lightWeight {
+			encoding.Release(heap, payload, func() {})
 		} else {
 			kept := bytes.Clone(payload)
-			s.discard(func(pace func()) { kind.Release(heap, kept, pace) })
+			s.discard(func(pace func()) { encoding.Release(heap, kept, pace) })
 		}
 	}
 	if l.flags&isOutside != 0 {
@@ -104,7 +104,7 @@ func (s *Space) releaseTable(slot slots.Slot, header table.Header, pace func()) 
 	e := Entry{DB: s.DBs[0], Slot: slot}
 	header.Release(e.Heap(), func(ref arena.Ref) {
 		e.ref = ref
-		if release := e.Kind().Release; release != nil {
+		if release := e.Encoding().Release; release != nil {
 			release(e.Heap(), e.Payload(), pace)
 		}
 		if l := layoutOf(e.block()); l.flags&isOutside != 0 {

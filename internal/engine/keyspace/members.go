@@ -10,7 +10,7 @@ import (
 // the key may be dead.
 func (db *DB) Members(key []byte, slot slots.Slot, hash uint64) (table.Table, bool) {
 	e := Entry{DB: db, Slot: slot, ref: db.Table(slot).Find(key, hash)}
-	if !e.Exists() || !e.Kind().HasTable {
+	if !e.Exists() || !e.Encoding().HasTable {
 		return table.Table{}, false
 	}
 	return table.Table{Header: arena.As[table.Header](e.Payload()), Heap: e.Heap()}, true

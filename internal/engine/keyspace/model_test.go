@@ -37,13 +37,12 @@ type model struct {
 }
 
 func newModel(t *testing.T) *model {
-	var kinds keyspace.Kinds
-	kinds[keyspace.PlainString].Save = func(s *keyspace.Saver) {
+	save := func(s *keyspace.Saver) {
 		s.Pause() // as a big value would, so that changes come between any two keys
 		s.Begin(rdb.String)
 		s.PayloadString()
 	}
-	space, err := keyspace.New(databases, &kinds)
+	space, err := keyspace.New(databases, &keyspace.ValueType{Name: "string", Encodings: keyspace.Encodings{keyspace.PlainString: {Save: save}}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -74,7 +74,7 @@ func (s *Space) saveRoots(saver *Saver, roots []root) {
 			}
 			saver.ref, saver.block = ref, saver.View.Block(ref)
 			saver.layout = layoutOf(saver.block)
-			s.kinds[saver.layout.form()].Save(saver)
+			s.types.encodings[saver.layout.form()].Save(saver)
 			saver.Pace()
 		}
 	}
@@ -97,7 +97,7 @@ func (c *Snapshot) Close() {
 	c.cancel()
 }
 
-// A Saver is what Kind.Save gets. It reads the frozen image, while commands run whenever it pauses.
+// A Saver is what Encoding.Save gets. It reads the frozen image, while commands run whenever it pauses.
 // Every slice of the arena is spoilt by a pause, so copy headers by value first.
 type Saver struct {
 	Out  rdb.Encoder

@@ -32,7 +32,7 @@ type Space struct {
 	// Created, if set, is called after a key has been added.
 	Created func(db *DB, key []byte)
 
-	kinds      *Kinds
+	types      *typeTable
 	none       *tables // shared by the databases that were never written; it stays empty
 	blank      page    // likewise
 	garbage    garbage
@@ -88,13 +88,19 @@ type contents struct {
 	averageTTL      int64
 }
 
-// New returns an empty Space.
-func New(databases int, kinds *Kinds) (*Space, error) {
+// New returns an empty Space for values of the given types.
+func New(databases int, types ...*ValueType) (*Space, error) {
+	declared := new(typeTable)
+	for _, t := range types {
+		if err := declared.add(t); err != nil {
+			return nil, err
+		}
+	}
 	a, err := arena.New()
 	if err != nil {
 		return nil, err
 	}
-	s := &Space{Arena: a, Expirable: slots.Full(), kinds: kinds, none: new(tables), Expired: func(*Entry) {}}
+	s := &Space{Arena: a, Expirable: slots.Full(), types: declared, none: new(tables), Expired: func(*Entry) {}}
 	for i := range s.none {
 		s.none[i] = &s.blank
 	}

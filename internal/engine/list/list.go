@@ -1,8 +1,8 @@
-// Package list stores lists in the arena. A short one is a keyspace.PackedList, whose payload is
+// Package list stores lists in the arena. A short one is a PackedForm, whose payload is
 //
 //	| count: 2 | run |
 //
-// A longer one is a keyspace.LinkedList: a doubly linked list of blocks, each with a run.
+// A longer one is a LinkedForm: a doubly linked list of blocks, each with a run.
 package list
 
 import (
@@ -55,7 +55,7 @@ type List struct {
 // above zero to so many items.
 func Of(e *keyspace.Entry, packedSize int) List { return List{e, limitOf(packedSize)} }
 
-func (l List) isLinked() bool { return l.entry.Form() == keyspace.LinkedList }
+func (l List) isLinked() bool { return l.entry.Form() == LinkedForm }
 
 func (l List) header() *header { return arena.As[header](l.entry.Payload()) }
 
@@ -76,14 +76,14 @@ func (l List) splice(at, remove, insert, count int) []byte {
 
 // pack makes the list a packed one, and returns its run for the caller to fill.
 func (l List) pack(count, size int) run {
-	payload := l.entry.Create(keyspace.PackedList, countSize+size, keyspace.KeepDeadline)
+	payload := l.entry.Create(PackedForm, countSize+size, keyspace.KeepDeadline)
 	binary.LittleEndian.PutUint16(payload, uint16(count))
 	return payload[countSize:]
 }
 
 // Replace gives the key an empty list, to which the caller must add an item, in place of its value
 // and its deadline.
-func (l List) Replace() { clear(l.entry.Create(keyspace.PackedList, countSize, keyspace.NoDeadline)) }
+func (l List) Replace() { clear(l.entry.Create(PackedForm, countSize, keyspace.NoDeadline)) }
 
 // link turns a packed list into a linked one.
 func (l List) link() {
@@ -92,7 +92,7 @@ func (l List) link() {
 		_, place := chain{&h, l.entry.Heap(), l.limit}.add(h.ends, count, len(items), 0, Tail)
 		copy(place, items)
 	}
-	*arena.As[header](l.entry.Create(keyspace.LinkedList, arena.SizeOf[header](), keyspace.KeepDeadline)) = h
+	*arena.As[header](l.entry.Create(LinkedForm, arena.SizeOf[header](), keyspace.KeepDeadline)) = h
 }
 
 // settle packs a linked list that has shrunk to half the limit, so that one at the limit does not

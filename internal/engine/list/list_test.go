@@ -177,9 +177,7 @@ func (m *machine) Check(t *rapid.T) {
 }
 
 func newMachine(t rapid.TB) *machine {
-	var kinds keyspace.Kinds
-	AddKinds(&kinds)
-	space, err := keyspace.New(1, &kinds)
+	space, err := keyspace.New(1, ValueType)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -299,9 +299,7 @@ func checkGroup(t *rapid.T, g Group, model *modelGroup) {
 }
 
 func newMachine(t rapid.TB) *machine {
-	var kinds keyspace.Kinds
-	AddKinds(&kinds)
-	space, err := keyspace.New(1, &kinds)
+	space, err := keyspace.New(1, ValueType)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -43,7 +43,7 @@ type Stream struct {
 // Of returns the stream at a key. If there is none it makes an empty one.
 func Of(e *keyspace.Entry) Stream {
 	if !e.Exists() {
-		clear(e.Create(keyspace.BlockStream, arena.SizeOf[header](), keyspace.NoDeadline))
+		clear(e.Create(blockForm, arena.SizeOf[header](), keyspace.NoDeadline))
 	}
 	return Stream{arena.As[header](e.Payload()), e.Heap(), *e}
 }

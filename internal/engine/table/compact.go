@@ -26,7 +26,7 @@ func (t Table) Relocate(at Cursor, items bool) Cursor {
 	return t.after(at)
 }
 
-// RelocateSome is Relocate for as many chains as suit one call of a keyspace.Kind's Relocate.
+// RelocateSome is Relocate for as many chains as suit one call of a keyspace.Encoding's Relocate.
 func (t Table) RelocateSome(at Cursor, items bool) Cursor {
 	for range chainsPerStep {
 		at = t.Relocate(at, items)

@@ -43,9 +43,7 @@ var (
 )
 
 func newMachine(t rapid.TB) *machine {
-	var kinds keyspace.Kinds
-	AddKinds(&kinds)
-	space, err := keyspace.New(1, &kinds)
+	space, err := keyspace.New(1, ValueType)
 	if err != nil {
 		t.Fatal(err)
 	}

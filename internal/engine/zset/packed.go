@@ -125,7 +125,7 @@ func putPacked(dst []byte, item Item) []byte {
 
 // createPacked gives a key items that are in order, and that take size bytes with their count.
 func createPacked(e *keyspace.Entry, size int, items []Item) {
-	payload := e.Create(keyspace.PackedZSet, size, keyspace.NoDeadline)
+	payload := e.Create(PackedForm, size, keyspace.NoDeadline)
 	binary.LittleEndian.PutUint16(payload, uint16(len(items)))
 	rest := payload[countSize:]
 	for _, item := range items {

@@ -25,7 +25,7 @@ type Set struct{ e *keyspace.Entry }
 func Of(e *keyspace.Entry) Set { return Set{e} }
 
 // Packed reports whether the set is small, which an empty one is.
-func (s Set) Packed() bool { return !s.e.Exists() || s.e.Form() == keyspace.PackedZSet }
+func (s Set) Packed() bool { return !s.e.Exists() || s.e.Form() == PackedForm }
 
 func (s Set) run() run { return s.e.Payload() }
 
@@ -175,7 +175,7 @@ func (s Set) Store(items []Item, limits Limits) {
 
 // create gives the key a big set, to which the caller must add an item.
 func (s Set) create(deadline int64) skipSet {
-	payload := s.e.Create(keyspace.SkipZSet, arena.SizeOf[header](), deadline)
+	payload := s.e.Create(SkipForm, arena.SizeOf[header](), deadline)
 	return newSkipSet(arena.As[header](payload), s.e.Heap())
 }
 

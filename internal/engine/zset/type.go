@@ -9,11 +9,19 @@ import (
 	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
-// AddKinds describes the forms of a sorted set.
-func AddKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.PackedZSet] = keyspace.Kind{Encoding: "listpack", Save: savePacked, Digest: digest}
-	kinds[keyspace.SkipZSet] = keyspace.Kind{
-		Encoding: "skiplist",
+// The type, and its forms.
+const (
+	Type keyspace.Type = 3
+
+	PackedForm = keyspace.Form(Type) * keyspace.FormsPerType
+	SkipForm   = PackedForm + 1
+)
+
+// ValueType declares sorted sets.
+var ValueType = &keyspace.ValueType{Type: Type, Name: "zset", Encodings: keyspace.Encodings{
+	PackedForm: {Name: "listpack", Save: savePacked, Digest: digest},
+	SkipForm: {
+		Name:     "skiplist",
 		Save:     saveSkip,
 		Digest:   digest,
 		HasTable: true,
@@ -22,8 +30,8 @@ func AddKinds(kinds *keyspace.Kinds) {
 		Clone:    cloneSkip,
 		Bytes:    skipBytes,
 		Relocate: relocateSkip,
-	}
-}
+	},
+}}
 
 func digest(h *keyspace.Hasher, e *keyspace.Entry) {
 	h.Numbers(int64(Of(e).Len()))

@@ -8,13 +8,25 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 )
 
-// AddKinds describes both filters to the keyspace.
-func AddKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.BloomChain] = keyspace.Kind{
-		Encoding: "raw", Save: save, Digest: digest, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
-		Weight: func(payload []byte) int { return infoOf(payload).Layers },
-	}
-	kinds[keyspace.CuckooChain] = kinds[keyspace.BloomChain]
+// The two types, and the one form of each.
+const (
+	Bloom  keyspace.Type = 6
+	Cuckoo keyspace.Type = 7
+
+	BloomChain  = keyspace.Form(Bloom) * keyspace.FormsPerType
+	CuckooChain = keyspace.Form(Cuckoo) * keyspace.FormsPerType
+)
+
+// BloomType and CuckooType declare the filters, under RedisBloom's names.
+var (
+	BloomType  = &keyspace.ValueType{Type: Bloom, Name: "MBbloom--", Encodings: keyspace.Encodings{BloomChain: chainEncoding}}
+	CuckooType = &keyspace.ValueType{Type: Cuckoo, Name: "MBbloomCF", Encodings: keyspace.Encodings{CuckooChain: chainEncoding}}
+)
+
+var chainEncoding = keyspace.Encoding{
+	Name: "raw", Save: save, Digest: digest, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
+	Weight:     func(payload []byte) int { return infoOf(payload).Layers },
+	SparseSize: func(e *keyspace.Entry) int { return Describe(e).Size },
 }
 
 func digest(h *keyspace.Hasher, e *keyspace.Entry) {

@@ -7,12 +7,17 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 )
 
-// AddKinds describes streams to the keyspace.
-func AddKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.BlockStream] = keyspace.Kind{
-		Encoding: "stream", Save: save, Digest: digest, Weight: weight, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
-	}
-}
+// The type, and its one form.
+const (
+	Type keyspace.Type = 5
+
+	blockForm = keyspace.Form(Type) * keyspace.FormsPerType
+)
+
+// ValueType declares streams.
+var ValueType = &keyspace.ValueType{Type: Type, Name: "stream", Encodings: keyspace.Encodings{
+	blockForm: {Name: "stream", Save: save, Digest: digest, Weight: weight, Release: release, Clone: clone, Bytes: memory, Relocate: relocate},
+}}
 
 func weight(payload []byte) int {
 	h := arena.As[header](payload)

@@ -8,14 +8,22 @@ import (
 	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
-// AddKinds describes both forms of a list to the keyspace.
-func AddKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.PackedList] = keyspace.Kind{Encoding: "listpack", Save: savePacked, Digest: digest}
-	kinds[keyspace.LinkedList] = keyspace.Kind{
-		Encoding: "quicklist", Save: saveLinked, Digest: digest, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
+// The type, and its forms.
+const (
+	Type keyspace.Type = 1
+
+	PackedForm = keyspace.Form(Type) * keyspace.FormsPerType
+	LinkedForm = PackedForm + 1
+)
+
+// ValueType declares lists.
+var ValueType = &keyspace.ValueType{Type: Type, Name: "list", Encodings: keyspace.Encodings{
+	PackedForm: {Name: "listpack", Save: savePacked, Digest: digest},
+	LinkedForm: {
+		Name: "quicklist", Save: saveLinked, Digest: digest, Release: release, Clone: clone, Bytes: memory, Relocate: relocate,
 		Weight: func(payload []byte) int { return arena.As[header](payload).blocks },
-	}
-}
+	},
+}}
 
 // digest takes items from both ends in turn, which is where lists change.
 func digest(h *keyspace.Hasher, e *keyspace.Entry) {

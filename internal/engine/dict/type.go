@@ -9,18 +9,30 @@ import (
 	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
-// AddHashKinds describes the forms of a hash.
-func AddHashKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.PackedHash] = runKind(rdb.Hash)
-	kinds[keyspace.TableHash] = tableKind(rdb.Hash)
-}
+// The two types, and their forms.
+const (
+	Set  keyspace.Type = 2
+	Hash keyspace.Type = 4
 
-// AddSetKinds describes the forms of a set.
-func AddSetKinds(kinds *keyspace.Kinds) {
-	kinds[keyspace.IntSet] = keyspace.Kind{Encoding: "intset", Save: saveInts, Digest: digest}
-	kinds[keyspace.PackedSet] = runKind(rdb.Set)
-	kinds[keyspace.TableSet] = tableKind(rdb.Set)
-}
+	PackedSet  = keyspace.Form(Set) * keyspace.FormsPerType
+	IntSet     = PackedSet + 1
+	TableSet   = PackedSet + 2
+	PackedHash = keyspace.Form(Hash) * keyspace.FormsPerType
+	TableHash  = PackedHash + 1
+)
+
+// HashType declares hashes.
+var HashType = &keyspace.ValueType{Type: Hash, Name: "hash", Encodings: keyspace.Encodings{
+	PackedHash: runEncoding(rdb.Hash),
+	TableHash:  tableEncoding(rdb.Hash),
+}}
+
+// SetType declares sets.
+var SetType = &keyspace.ValueType{Type: Set, Name: "set", Encodings: keyspace.Encodings{
+	IntSet:    {Name: "intset", Save: saveInts, Digest: digest},
+	PackedSet: runEncoding(rdb.Set),
+	TableSet:  tableEncoding(rdb.Set),
+}}
 
 func digest(h *keyspace.Hasher, e *keyspace.Entry) { h.Pairs(Of(e).Len(), Of(e).each) }
 
@@ -34,8 +46,8 @@ func saveInts(s *keyspace.Saver) {
 	}
 }
 
-func runKind(t rdb.Type) keyspace.Kind {
-	return keyspace.Kind{Encoding: "listpack", Digest: digest, Save: func(s *keyspace.Saver) {
+func runEncoding(t rdb.Type) keyspace.Encoding {
+	return keyspace.Encoding{Name: "listpack", Digest: digest, Save: func(s *keyspace.Saver) {
 		r, name := run{s.Payload(), t == rdb.Hash}, make([]byte, 0, 64)
 		s.Begin(t)
 		s.Out.Length(r.len())
@@ -52,9 +64,9 @@ func runKind(t rdb.Type) keyspace.Kind {
 
 func headerOf(payload []byte) table.Header { return *arena.As[table.Header](payload) }
 
-func tableKind(t rdb.Type) keyspace.Kind {
-	return keyspace.Kind{
-		Encoding: "hashtable",
+func tableEncoding(t rdb.Type) keyspace.Encoding {
+	return keyspace.Encoding{
+		Name:     "hashtable",
 		HasTable: true,
 		Save:     func(s *keyspace.Saver) { saveTable(s, t) },
 		Digest:   digest,
