@@ -47,17 +47,25 @@ type eviction struct {
 	peak  int64
 }
 
+var evictionPolicies = map[string]keyspace.Choice{
+	"allkeys-lru":     {Order: keyspace.LeastRecent},
+	"allkeys-lfu":     {Order: keyspace.LeastFrequent},
+	"allkeys-random":  {Order: keyspace.AtRandom},
+	"volatile-lru":    {Order: keyspace.LeastRecent, Volatile: true},
+	"volatile-lfu":    {Order: keyspace.LeastFrequent, Volatile: true},
+	"volatile-random": {Order: keyspace.AtRandom, Volatile: true},
+	"volatile-ttl":    {Order: keyspace.NearestDeadline, Volatile: true},
+}
+
+// IsEvictionPolicy reports whether maxmemory-policy takes a name.
+func IsEvictionPolicy(name string) bool {
+	_, evicts := evictionPolicies[name]
+	return evicts || name == "noeviction"
+}
+
 // SetMemoryLimit sets the limit. Evict and the next writes get under it.
 func (e *Engine) SetMemoryLimit(limit MemoryLimit) {
-	choice, evicts := map[string]keyspace.Choice{
-		"allkeys-lru":     {Order: keyspace.LeastRecent},
-		"allkeys-lfu":     {Order: keyspace.LeastFrequent},
-		"allkeys-random":  {Order: keyspace.AtRandom},
-		"volatile-lru":    {Order: keyspace.LeastRecent, Volatile: true},
-		"volatile-lfu":    {Order: keyspace.LeastFrequent, Volatile: true},
-		"volatile-random": {Order: keyspace.AtRandom, Volatile: true},
-		"volatile-ttl":    {Order: keyspace.NearestDeadline, Volatile: true},
-	}[limit.Policy]
+	choice, evicts := evictionPolicies[limit.Policy]
 	choice.Samples = max(limit.Samples, 1)
 	x := &e.eviction
 	x.limit, x.evicts, x.choice, x.allowed = limit, evicts, choice, max(limit.Bytes, e.space.Arena.Data())
