@@ -98,7 +98,7 @@ func (b *blocking) signal(q *queue) {
 	}
 }
 
-// forgetSignals is for changes that can serve nobody: replays, during which nobody waits for their keys.
+// forgetSignals is for changes that can serve nobody: evictions, and the loading of files and imported slots.
 func (b *blocking) forgetSignals() {
 	for _, q := range b.ready {
 		q.ready = false
@@ -122,21 +122,27 @@ func (b *blocking) remove(s *Session) {
 }
 
 // serveBlocked runs the waiters of the keys that have changed. Those may change more keys.
-func (e *Engine) serveBlocked() {
+func (e *Engine) serveBlocked() { e.serveBlockedExcept(0) }
+
+// serveBlockedExcept lets the commands that have any of some flags wait on.
+func (e *Engine) serveBlockedExcept(skipped Flags) {
 	b := &e.blocking
 	for i := 0; i < len(b.ready); i++ {
 		q := b.ready[i]
 		q.ready, b.ready[i] = false, nil
-		e.serveQueue(q)
+		e.serveQueue(q, skipped)
 	}
 	b.ready = b.ready[:0]
 }
 
-func (e *Engine) serveQueue(q *queue) {
+func (e *Engine) serveQueue(q *queue, skipped Flags) {
 	key := []byte(q.name.key)
 	for next := q.waiters.Front(); next != nil; {
 		w := next.Value.(*waiter)
 		next = next.Next()
+		if w.demand.Flags&skipped != 0 {
+			continue
+		}
 		entry := e.space.DBs[q.name.db].Locate(key)
 		if !entry.Exists() && !q.mindsLoss {
 			return

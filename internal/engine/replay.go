@@ -72,7 +72,11 @@ func (r *Replayer) Apply(buf []byte) (used int, err error) {
 		clear(r.args[:cap(r.args)])
 		clear(r.requests[:cap(r.requests)])
 	}
-	e.blocking.forgetSignals()
+	if r.source == FromPrimary {
+		e.serveBlockedExcept(Write) // a replica must change nothing by itself
+	} else {
+		e.blocking.forgetSignals()
+	}
 	e.wakeAll()
 	return used, err
 }

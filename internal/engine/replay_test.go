@@ -80,6 +80,19 @@ func TestAReplayNeverBlocks(t *testing.T) {
 	}
 }
 
+func TestAPrimarysLogServesBlockedReadsAndNoBlockedWrite(t *testing.T) {
+	s, reader := start(enginetest.Standalone(t))
+	popper := s.Client()
+	reader.Want("XREAD BLOCK 0 STREAMS s $")
+	popper.Want("BLPOP q 0")
+	log := logOf("RPUSH q x; XADD s 1-1 f v")
+	s.Replay(s.NewReplayer(engine.FromPrimary, nil), log)
+	reader.Expect(`[["s", [["1-1", ["f", "v"]]]]]`)
+	if own := s.Log.Take(); reader.Wakes != 1 || !popper.Blocked() || !bytes.Equal(own, log) {
+		t.Errorf("the reader woke %d times, the pop got %v, and the log has %q", reader.Wakes, popper.Replies(), own)
+	}
+}
+
 func TestWhatEachSourceLogsAndAnnounces(t *testing.T) {
 	for source, want := range map[engine.Source]struct {
 		log    string

@@ -28,8 +28,8 @@ type Source uint8
 // FromPrimary is another engine's [Log]. If this engine's is on, it gets the same bytes.
 const FromPrimary Source = 1
 
-// A Replayer applies records that another engine has logged. [Host.Admit] is not asked, and no blocked
-// command is served.
+// A Replayer applies records that another engine has logged. [Host.Admit] is not asked. Of blocked
+// commands it serves only those that read, such as XREAD.
 type Replayer struct {
 	engine *Engine
 	source Source
