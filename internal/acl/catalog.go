@@ -2,9 +2,9 @@ package acl
 
 import "slices"
 
-// Categories are the names that may follow "+@", besides "all".
-var Categories = words("keyspace read write set sortedset list hash string bitmap hyperloglog geo stream pubsub " +
-	"admin fast slow blocking dangerous connection transaction scripting bloom cuckoo")
+// redisCategories are in the order of ACL CAT.
+var redisCategories = words("keyspace read write set sortedset list hash string bitmap hyperloglog geo stream pubsub " +
+	"admin fast slow blocking dangerous connection transaction scripting")
 
 // absentCommands are Valkey's that slotkv may lack. Rules may name them, so that an ACL file can be brought along.
 const absentCommands = `failover migrate pfdebug pfselftest restore-asking commandlog commandlog|get commandlog|len commandlog|reset
@@ -18,6 +18,24 @@ func (catalog Catalog) find(name string) *Command {
 		return catalog[i]
 	}
 	return nil
+}
+
+// Categories returns the names that may follow "+@", besides "all": Redis's, and then any others that commands have.
+func (catalog Catalog) Categories() []string {
+	names := slices.Clone(redisCategories)
+	for _, c := range catalog {
+		for _, name := range c.Categories {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// HasCategory reports whether a name is among Categories.
+func (catalog Catalog) HasCategory(name string) bool {
+	return slices.Contains(redisCategories, name) || len(catalog.In(name)) > 0
 }
 
 // In returns the names of a category's commands.

@@ -120,7 +120,7 @@ func (s *selector) addCommandRule(catalog Catalog, rule string) error {
 	allow, name := rule[0] == '+', rule[1:]
 	category, isCategory := strings.CutPrefix(name, "@")
 	switch command := catalog.find(name); {
-	case isCategory && slices.Contains(Categories, category):
+	case isCategory && catalog.HasCategory(category):
 		for _, c := range catalog {
 			if slices.Contains(c.Categories, category) {
 				s.set(catalog, c, allow)

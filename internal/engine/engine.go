@@ -42,9 +42,6 @@ type Options struct {
 	Host         Host
 }
 
-// Limits may change between commands.
-type Limits = limits.Limits
-
 // Stats count what has happened.
 type Stats struct {
 	Commands, Errors, Hits, Misses, Expired, Evicted int64
@@ -52,6 +49,7 @@ type Stats struct {
 
 // An Engine holds data and runs commands on it. Only one goroutine at a time may use it.
 type Engine struct {
+	// Limits may change between commands.
 	Limits limits.Limits
 	Stats  Stats
 	Log    Log

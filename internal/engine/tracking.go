@@ -145,7 +145,7 @@ func (e *Engine) track(r *Request) {
 		}
 		e.trimTracked()
 	}
-	if !s.tx.open && e.timing.outer == nil && (c.parent == nil || c.parent.Name != "client") {
+	if !s.tx.open && e.timing.outer == nil && (c.parent == nil || c.parent.Flags&KeepsCaching == 0) {
 		t.Caching = false
 	}
 }

@@ -16,12 +16,7 @@ func (n *node) configure() {
 	cfg := n.config
 	n.level.Set(cfg.LogLevel)
 	n.engine.SetNotifications(cfg.NotifyKeyspaceEvents)
-	n.engine.Limits = engine.Limits{
-		HashPackedEntries: cfg.HashPackedEntries, HashPackedValue: cfg.HashPackedValue, SetIntsetEntries: cfg.SetIntsetEntries,
-		SetPackedEntries: cfg.SetPackedEntries, SetPackedValue: cfg.SetPackedValue, ZSetPackedEntries: cfg.ZSetPackedEntries,
-		ZSetPackedValue: cfg.ZSetPackedValue, ListPackedSize: cfg.ListPackedSize, FilterMaxSize: cfg.FilterMaxSize,
-		HLLSparseBytes: cfg.HLLSparseBytes, StreamBlockBytes: cfg.StreamBlockBytes, StreamBlockEntries: cfg.StreamBlockEntries,
-	}
+	n.engine.Limits = cfg.Limits
 	n.engine.LimitTracking(cfg.TrackedKeys)
 	n.configureCommands()
 	n.watchScripts()

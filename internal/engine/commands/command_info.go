@@ -25,7 +25,7 @@ func writeCommandInfo(w *resp.Writer, command *engine.Command) {
 	w.Count(command.Keys.Last)
 	w.Count(command.Keys.Step)
 	writeStatusSet(w, categoriesOf(command))
-	tips := tipsOf(command)
+	tips := command.Tips.Names()
 	w.Set(len(tips))
 	for _, tip := range tips {
 		w.String(tip)
@@ -66,29 +66,6 @@ func categoriesOf(command *engine.Command) (names []string) {
 		names = append(names, "@"+name)
 	}
 	return names
-}
-
-// tipsOf tells a cluster client where to send a command that concerns several nodes, and how to merge the replies.
-func tipsOf(command *engine.Command) []string {
-	policies := func(request, response string) []string {
-		return []string{"request_policy:" + request, "response_policy:" + response}
-	}
-	switch command.FullName() {
-	case "info":
-		return policies("all_shards", "special")
-	case "wait", "waitaof":
-		return policies("all_shards", "agg_min")
-	case "config|set", "config|resetstat", "config|rewrite", "client|setname", "client|setinfo",
-		"acl|deluser", "acl|save", "acl|setuser", "slowlog|reset":
-		return policies("all_nodes", "all_succeeded")
-	case "latency|reset", "slowlog|len":
-		return policies("all_nodes", "agg_sum")
-	case "latency|doctor", "latency|graph", "latency|histogram", "latency|history", "latency|latest":
-		return policies("all_nodes", "special")
-	case "slowlog|get":
-		return []string{"request_policy:all_nodes"}
-	}
-	return command.Tips.Names()
 }
 
 // A keySearch is one of the two steps of a key specification: where the keys begin, and how they go on.

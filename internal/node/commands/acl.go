@@ -37,15 +37,18 @@ func (h *aclCommands) table() []engine.HostCommand {
 		{Name: "users", Arity: 2, Flags: admin, Run: h.aclEach(func(u *acl.User) string { return u.Name }), Summary: "Lists the users' names."},
 		{Name: "list", Arity: 2, Flags: admin, Run: h.aclEach((*acl.User).String), Summary: "Lists the users with their rules."},
 		{Name: "getuser", Arity: 3, Flags: admin, Run: h.aclGetUser, Syntax: "username", Summary: "Describes a user."},
-		{Name: "setuser", Arity: -3, Flags: admin, Run: h.aclSetUser, Syntax: "username [rule [rule ...]]",
+		{Name: "setuser", Arity: -3, Flags: admin, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.aclSetUser,
+			Syntax:  "username [rule [rule ...]]",
 			Summary: "Creates or changes a user: by all of the rules, or by none."},
-		{Name: "deluser", Arity: -3, Flags: admin, Run: h.aclDelUser, Syntax: "username [username ...]",
+		{Name: "deluser", Arity: -3, Flags: admin, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.aclDelUser,
+			Syntax:  "username [username ...]",
 			Summary: "Removes users, and closes their connections."},
 		{Name: "dryrun", Arity: -4, Flags: admin, Run: h.aclDryRun, Syntax: "username command [arg [arg ...]]",
 			Summary: "Says whether a user may run a command."},
 		{Name: "log", Arity: -2, Flags: admin, Run: h.aclLog, Syntax: "[count | RESET]", Summary: "Returns the latest denials."},
 		{Name: "load", Arity: 2, Flags: admin, Run: h.aclLoad, Summary: "Replaces the users by those of aclfile."},
-		{Name: "save", Arity: 2, Flags: admin, Run: h.aclSave, Summary: "Writes the users to aclfile."},
+		{Name: "save", Arity: 2, Flags: admin, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.aclSave,
+			Summary: "Writes the users to aclfile."},
 	}}}
 }
 
@@ -59,8 +62,8 @@ func (h *aclCommands) aclCat(s *engine.Session, args [][]byte) error {
 	case len(args) > 3:
 		return errSubcommandSyntax(args)
 	case len(args) == 2:
-		s.Reply.Strings(acl.Categories...)
-	case slices.Contains(acl.Categories, category):
+		s.Reply.Strings(h.access.Users.Catalog.Categories()...)
+	case h.access.Users.Catalog.HasCategory(category):
 		s.Reply.Strings(h.access.Users.Catalog.In(category)...)
 	default:
 		return engine.Errorf("ERR Unknown category '%.128s'", args[2])

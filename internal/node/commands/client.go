@@ -19,11 +19,13 @@ type clientCommands struct {
 
 func (h *clientCommands) table() []engine.HostCommand {
 	const admin = anytime | engine.Admin
-	return ofConnection([]engine.HostCommand{{Name: "client", Arity: -2, Summary: "Describes and controls connections.", Subcommands: []engine.HostCommand{
+	return ofConnection([]engine.HostCommand{{Name: "client", Arity: -2, Flags: engine.KeepsCaching, Summary: "Describes and controls connections.", Subcommands: []engine.HostCommand{
 		{Name: "id", Arity: 2, Flags: anytime, Run: clientID, Summary: "Returns the connection's number."},
 		{Name: "getname", Arity: 2, Flags: anytime, Run: clientGetName, Summary: "Returns the connection's name."},
-		{Name: "setname", Arity: 3, Flags: anytime, Run: clientSetName, Syntax: "name", Summary: "Names the connection."},
-		{Name: "setinfo", Arity: 4, Flags: anytime, Run: clientSetInfo, Syntax: "LIB-NAME name | LIB-VER version",
+		{Name: "setname", Arity: 3, Flags: anytime, Tips: engine.AllNodes | engine.AllSucceeded, Run: clientSetName,
+			Syntax: "name", Summary: "Names the connection."},
+		{Name: "setinfo", Arity: 4, Flags: anytime, Tips: engine.AllNodes | engine.AllSucceeded, Run: clientSetInfo,
+			Syntax:  "LIB-NAME name | LIB-VER version",
 			Summary: "Says which library is behind the connection."},
 		{Name: "info", Arity: 2, Flags: anytime, Run: h.clientInfo, Summary: "Describes the connection."},
 		{Name: "reply", Arity: 3, Flags: anytime | engine.NoMulti, Run: clientReply, Syntax: "ON | OFF | SKIP",

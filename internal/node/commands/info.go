@@ -17,7 +17,8 @@ type infoCommand struct {
 
 func (h *infoCommand) table() []engine.HostCommand {
 	return []engine.HostCommand{
-		{Name: "info", Arity: -1, Flags: engine.Loading | engine.Stale, ACL: engine.Dangerous, Run: h.info,
+		{Name: "info", Arity: -1, Flags: engine.Loading | engine.Stale, ACL: engine.Dangerous, Tips: engine.AllShards | engine.SpecialResponse,
+			Run:    h.info,
 			Syntax: "[section [section ...]]", Summary: "Describes the node."},
 	}
 }

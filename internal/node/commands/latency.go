@@ -24,12 +24,18 @@ type spike struct{ second, millis int64 }
 func (h *diagnostics) latencyCommand() engine.HostCommand {
 	const admin = anytime | engine.Admin
 	return engine.HostCommand{Name: "latency", Arity: -2, Summary: "Shows how long commands take.", Subcommands: []engine.HostCommand{
-		{Name: "latest", Arity: 2, Flags: admin, Run: h.latencyLatest, Summary: "Returns the latest and the worst spike of each event."},
-		{Name: "history", Arity: 3, Flags: admin, Run: h.latencyHistory, Syntax: "event", Summary: "Returns the recent spikes of an event."},
-		{Name: "graph", Arity: 3, Flags: admin, Run: h.latencyGraph, Syntax: "event", Summary: "Draws the recent spikes of an event."},
-		{Name: "doctor", Arity: 2, Flags: admin, Run: h.latencyDoctor, Summary: "Sums up the spikes in words."},
-		{Name: "reset", Arity: -2, Flags: admin, Run: h.latencyReset, Syntax: "[event [event ...]]", Summary: "Forgets spikes."},
-		{Name: "histogram", Arity: -2, Flags: admin, Run: h.latencyHistogram, Syntax: "[command [command ...]]",
+		{Name: "latest", Arity: 2, Flags: admin, Tips: engine.AllNodes | engine.SpecialResponse, Run: h.latencyLatest,
+			Summary: "Returns the latest and the worst spike of each event."},
+		{Name: "history", Arity: 3, Flags: admin, Tips: engine.AllNodes | engine.SpecialResponse, Run: h.latencyHistory,
+			Syntax: "event", Summary: "Returns the recent spikes of an event."},
+		{Name: "graph", Arity: 3, Flags: admin, Tips: engine.AllNodes | engine.SpecialResponse, Run: h.latencyGraph,
+			Syntax: "event", Summary: "Draws the recent spikes of an event."},
+		{Name: "doctor", Arity: 2, Flags: admin, Tips: engine.AllNodes | engine.SpecialResponse, Run: h.latencyDoctor,
+			Summary: "Sums up the spikes in words."},
+		{Name: "reset", Arity: -2, Flags: admin, Tips: engine.AllNodes | engine.AggSum, Run: h.latencyReset,
+			Syntax: "[event [event ...]]", Summary: "Forgets spikes."},
+		{Name: "histogram", Arity: -2, Flags: admin, Tips: engine.AllNodes | engine.SpecialResponse, Run: h.latencyHistogram,
+			Syntax:  "[command [command ...]]",
 			Summary: "Returns how many calls of commands took up to 1, 2, 4, ... microseconds."},
 	}}
 }

@@ -49,10 +49,13 @@ func (h *serverCommands) table() []engine.HostCommand {
 	return []engine.HostCommand{
 		{Name: "config", Arity: -2, Summary: "Shows and changes options.", Subcommands: []engine.HostCommand{
 			{Name: "get", Arity: -3, Flags: always, Run: h.configGet, Syntax: "pattern [pattern ...]", Summary: "Returns options."},
-			{Name: "set", Arity: -4, Flags: always, Run: h.configSet, Syntax: "name value [name value ...]",
+			{Name: "set", Arity: -4, Flags: always, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.configSet,
+				Syntax:  "name value [name value ...]",
 				Summary: "Changes options: all of them, or none."},
-			{Name: "rewrite", Arity: 2, Flags: always, Run: h.configRewrite, Summary: "Writes the present options to the node's configuration file."},
-			{Name: "resetstat", Arity: 2, Flags: always, Run: h.resetStats, Summary: "Sets the counters of INFO to zero."},
+			{Name: "rewrite", Arity: 2, Flags: always, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.configRewrite,
+				Summary: "Writes the present options to the node's configuration file."},
+			{Name: "resetstat", Arity: 2, Flags: always, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.resetStats,
+				Summary: "Sets the counters of INFO to zero."},
 		}},
 		{Name: "save", Arity: 1, Flags: admin | engine.NoMulti, Run: h.save,
 			Summary: "Writes a snapshot, and answers when it is on disk. Other clients go on meanwhile."},

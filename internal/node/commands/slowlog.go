@@ -26,9 +26,12 @@ type slowCall struct {
 func (h *diagnostics) slowlogCommand() engine.HostCommand {
 	const admin = engine.Admin | engine.Loading | engine.Stale
 	return engine.HostCommand{Name: "slowlog", Arity: -2, Summary: "Shows the commands that took long.", Subcommands: []engine.HostCommand{
-		{Name: "get", Arity: -2, Flags: admin, Run: h.slowlogGet, Syntax: "[count]", Summary: "Returns the latest entries: 10, or with -1 all."},
-		{Name: "len", Arity: 2, Flags: admin, Run: h.slowlogLen, Summary: "Returns the number of entries."},
-		{Name: "reset", Arity: 2, Flags: admin, Run: h.slowlogReset, Summary: "Removes the entries."},
+		{Name: "get", Arity: -2, Flags: admin, Tips: engine.AllNodes, Run: h.slowlogGet,
+			Syntax: "[count]", Summary: "Returns the latest entries: 10, or with -1 all."},
+		{Name: "len", Arity: 2, Flags: admin, Tips: engine.AllNodes | engine.AggSum, Run: h.slowlogLen,
+			Summary: "Returns the number of entries."},
+		{Name: "reset", Arity: 2, Flags: admin, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.slowlogReset,
+			Summary: "Removes the entries."},
 	}}
 }
 
