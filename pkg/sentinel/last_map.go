@@ -32,7 +32,8 @@ func (s *sentinel) lastKnown(m *topology.Map) *topology.Map {
 // saveMaps keeps the copy on disk up to date until ctx ends. It has a goroutine, so that a slow disk delays no decision.
 func (s *sentinel) saveMaps(ctx context.Context) {
 	saved := s.mapAtStart
-	for tick, last := time.Tick(saveEvery), false; !last; {
+	tick := time.Tick(saveEvery)
+	for last := false; !last; {
 		select {
 		case <-tick:
 		case <-ctx.Done():

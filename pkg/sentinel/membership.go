@@ -69,7 +69,7 @@ func (s *sentinel) addrOf(id string) string {
 	return s.store.Identity().Addrs[id]
 }
 
-// addrs lists the other sentinels that are heard.
+// sentinelAddrs lists the other sentinels that are heard.
 func (s *sentinel) sentinelAddrs() topology.SentinelAddrs {
 	addrs := topology.SentinelAddrs{Self: s.id, Addrs: make(map[string]string)}
 	for _, peer := range s.gossip.Peers() {

@@ -55,7 +55,8 @@ func (e *mapUpdate) after(version uint64) []byte {
 }
 
 func (l *nodeLink) write(c *client, done <-chan struct{}) {
-	for version := uint64(0); ; {
+	var version uint64 // of the last map that was sent
+	for {
 		select {
 		case <-l.posted:
 		case <-done:

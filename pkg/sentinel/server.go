@@ -104,34 +104,54 @@ func (s *sentinel) serve(ctx context.Context, c *client) {
 	defer s.subscribers.remove(c)
 	for {
 		args, err := c.next()
-		if bad, ok := errors.AsType[resp.ProtocolError](err); ok {
-			c.refuse(bad.Error())
+		if err != nil {
+			c.explain(err)
+			return
 		}
-		switch {
-		case c.ticket != nil && errors.Is(err, os.ErrDeadlineExceeded):
-			c.releaseQuota() // which gives the write a deadline of its own
-			c.refuse(errTooMany)
-		case err != nil:
-		case isCommand(args, "POST"), isCommand(args, "Host:"): // A web page must not reach a sentinel through a browser.
-		case isCommand(args, "QUIT"):
-			_ = c.send([]byte("+OK\r\n"))
-		case isCommand(args, trust.CmdProve) && c.inbox == nil: // a subscriber's output has another writer
-			if s.prove(c, args) == nil {
-				continue
-			}
-		case c.ticket != nil && isCommand(args, "HELLO"): // clusterctl's library sends it first, and goes on after an error
-			c.refuse(errTooMany)
-			continue
-		case s.authorize(c, args) != nil:
-		case isCommand(args, topology.MsgReport):
-			s.serveNode(c, args)
-		case isCommand(args, gossip.CmdPeer) && len(args) == 2:
-			s.servePeer(ctx, c, args[1])
-		case s.answer(ctx, c, args) == nil:
-			continue
+		if !s.dispatch(ctx, c, args) {
+			return
 		}
-		return
 	}
+}
+
+// explain tells a client why its request could not be read, if that is of use to it.
+func (c *client) explain(err error) {
+	if bad, ok := errors.AsType[resp.ProtocolError](err); ok {
+		c.refuse(bad.Error())
+	}
+	if c.ticket != nil && errors.Is(err, os.ErrDeadlineExceeded) {
+		c.releaseQuota() // which gives the write a deadline of its own
+		c.refuse(errTooMany)
+	}
+}
+
+// dispatch handles one request, and reports whether to read another. The first request of a node or of
+// another sentinel takes over the connection until it closes.
+func (s *sentinel) dispatch(ctx context.Context, c *client, args [][]byte) bool {
+	switch {
+	case isCommand(args, "POST"), isCommand(args, "Host:"): // A web page must not reach a sentinel through a browser.
+		return false
+	case isCommand(args, "QUIT"):
+		_ = c.send([]byte("+OK\r\n"))
+		return false
+	case isCommand(args, trust.CmdProve) && c.inbox == nil: // a subscriber's output has another writer
+		return s.prove(c, args) == nil
+	case c.ticket != nil && isCommand(args, "HELLO"): // clusterctl's library sends it first, and goes on after an error
+		c.refuse(errTooMany)
+		return true
+	}
+	if err := s.authorize(c, args); err != nil {
+		return false
+	}
+	switch {
+	case isCommand(args, topology.MsgReport):
+		s.serveNode(c, args)
+		return false
+	case isCommand(args, gossip.CmdPeer) && len(args) == 2:
+		s.servePeer(ctx, c, args[1])
+		return false
+	}
+	return s.answer(ctx, c, args) == nil
 }
 
 func (s *sentinel) servePeer(ctx context.Context, c *client, argument []byte) {

@@ -22,7 +22,8 @@ func (q *eventQueue) push(at instant, p *process, do func()) {
 	q.pushed++
 	e := event{at, q.pushed, p, do}
 	i := len(q.events)
-	for q.events = append(q.events, e); i > 0 && e.before(&q.events[(i-1)/2]); i = (i - 1) / 2 {
+	q.events = append(q.events, e)
+	for ; i > 0 && e.before(&q.events[(i-1)/2]); i = (i - 1) / 2 {
 		q.events[i] = q.events[(i-1)/2]
 	}
 	q.events[i] = e

@@ -46,8 +46,7 @@ type MembershipChange struct {
 }
 
 // A MembershipPlanner decides, for the leader, who is in the Raft group. A blank sentinel joins as a nonvoter, and
-// gets a dead voter's place once it has the map.
-// A new leader starts with the zero value.
+// gets a dead voter's place once it has the map. A new leader starts with the zero value.
 type MembershipPlanner struct {
 	bestConnected string // the voter that hears the most nodes, if that is more than the leader does
 	bestSince     Instant
