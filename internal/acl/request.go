@@ -1,5 +1,3 @@
-// Package acl holds a node's users, and decides which commands, keys and channels each may use.
-// Its rules, their descriptions and the ACL file are Redis's.
 package acl
 
 // A Command is a command or subcommand, as rules know it.

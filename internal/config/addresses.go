@@ -1,9 +1,11 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -112,6 +114,15 @@ func checkHost(host string) error {
 func checkPort(port string) error {
 	if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
 		return fmt.Errorf("%.80q is not a port between 1 and 65535", port)
+	}
+	return nil
+}
+
+var zoneName = regexp.MustCompile(`^[!-~]{1,64}$`)
+
+func checkZone(zone string) error {
+	if !zoneName.MatchString(zone) {
+		return errors.New("a zone has 1 to 64 printable characters, and no space")
 	}
 	return nil
 }

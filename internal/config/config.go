@@ -1,5 +1,3 @@
-// Package config holds a node's options: it reads redis.conf and the command line, and answers
-// CONFIG GET and CONFIG SET.
 package config
 
 import (

@@ -21,7 +21,7 @@ type waiter struct {
 	index    int // in the timeouts
 	again    bool
 
-	mindsLoss bool // it also runs again when a key has no such value
+	wakesOnDelete bool // it also runs again when a key has no such value
 }
 
 // A queue holds the waiters of one key, in order of arrival.
@@ -30,7 +30,7 @@ type queue struct {
 	waiters list.List
 	ready   bool
 
-	mindsLoss bool // one of the waiters has done so
+	wakesOnDelete bool // one of the waiters has done so
 }
 
 type blocking struct {
@@ -144,10 +144,10 @@ func (e *Engine) serveQueue(q *queue, skipped Flags) {
 			continue
 		}
 		entry := e.space.DBs[q.name.db].Locate(key)
-		if !entry.Exists() && !q.mindsLoss {
+		if !entry.Exists() && !q.wakesOnDelete {
 			return
 		}
-		if !w.mindsLoss && (!entry.Exists() || entry.Type() != w.wants) {
+		if !w.wakesOnDelete && (!entry.Exists() || entry.Type() != w.wants) {
 			continue
 		}
 		w.again = false
@@ -209,3 +209,20 @@ func (e *Engine) Recheck() {
 }
 
 func refused(err error) bool { return err != nil && !errors.Is(err, ErrHold) }
+
+// SignalReady makes the commands that wait for a key run again.
+func (c *Call) SignalReady(e *keyspace.Entry) {
+	b := &c.engine.blocking
+	b.signal(b.queues[dbKey{e.DB.Index, string(e.Key)}])
+}
+
+// BlockOrFailOnDelete is Block for a command that must also run again, to fail, when one of its keys is
+// deleted or gets another type.
+func (c *Call) BlockOrFailOnDelete(keys [][]byte, wants keyspace.Type, timeout int64) {
+	c.Block(keys, wants, timeout)
+	w := c.session.blocked
+	w.wakesOnDelete = true
+	for q := range w.places {
+		q.wakesOnDelete = true
+	}
+}

@@ -50,7 +50,7 @@ func (s *Session) InUnit() bool { return s.woken || s.scripting }
 func (e *Engine) ExecuteBusy(r *Request, allowed bool) {
 	s := r.Session
 	e.resolve(r)
-	d, err := e.vet(r)
+	d, err := e.validate(r)
 	switch {
 	case err != nil:
 		e.refuse(r, err)

@@ -93,7 +93,7 @@ func (e *Engine) changed(entry *keyspace.Entry, event Event) {
 	e.Log.touch(entry.Slot)
 	if len(e.watched) > 0 {
 		for _, s := range e.watched[dbKey{entry.DB.Index, string(entry.Key)}] {
-			s.tx.spoilt = true
+			s.tx.dirty = true
 		}
 	}
 	if len(e.blocking.queues) > 0 {
@@ -144,7 +144,7 @@ func (c *Call) Flushed(db *keyspace.DB) {
 		if name.db == db.Index {
 			entry := db.Locate([]byte(name.key))
 			for _, s := range watchers {
-				s.tx.spoilt = s.tx.spoilt || entry.Exists() || s.tx.watches[name]
+				s.tx.dirty = s.tx.dirty || entry.Exists() || s.tx.watches[name]
 			}
 		}
 	}
@@ -218,3 +218,34 @@ func (c *Call) Commands() []*Command { return c.engine.commands.all }
 
 // Lookup returns the command that args name, or nil. Check says whether they suit it.
 func (c *Call) Lookup(args [][]byte) *Command { return c.engine.commands.find(args) }
+
+// directFrom is the size of value from which a system call of its own costs less than a copy.
+const directFrom = 32 << 10
+
+var lineEnd = []byte("\r\n")
+
+// ReplyPayload is the last act of a command that reads one key and answers with its payload.
+func (c *Call) ReplyPayload(e *keyspace.Entry) {
+	value, s := e.Payload(), c.session
+	if len(value) < directFrom || s.SendDirect == nil || !s.MayBlock() {
+		c.Reply.Bulk(value)
+		return
+	}
+	c.Reply.BulkHeader(len(value))
+	s.Needs = max(s.Needs, c.engine.Log.floor, c.engine.Log.lastWrite[e.Slot])
+	sent := s.SendDirect(value, lineEnd)
+	c.Reply.Raw(value[min(sent, len(value)):])
+	c.Reply.Raw(lineEnd[max(0, sent-len(value)):])
+}
+
+// MetadataChanged is Changed for what a value keeps beside its contents, such as a stream's consumer groups.
+// As in Redis, that dirties no WATCH and wakes nobody.
+func (c *Call) MetadataChanged(e *keyspace.Entry, event Event) {
+	c.unlogged = true
+	c.engine.changes++
+	c.engine.Log.touch(e.Slot)
+	c.engine.notify(e.DB, e.Key, event)
+}
+
+// Logging reports whether LogAs does anything. If not, a handler may spare itself the arguments.
+func (c *Call) Logging() bool { return c.engine.Log.On }

@@ -29,7 +29,7 @@ type Command struct {
 
 	family *Family
 	parent *Command
-	meter  meter
+	stats  callStats
 	rules  *acl.Command
 }
 

@@ -1,5 +1,3 @@
-// Package engine runs commands against the keyspace. It holds what all families share: sessions, the
-// log, transactions, blocking, pub/sub and expiry.
 package engine
 
 import (
@@ -76,7 +74,7 @@ type Engine struct {
 	expiry   expiry
 	eviction eviction
 	woken    []*Session
-	drafter  *drafter // nil until the first RESTORE
+	restorer *restorer // nil until the first RESTORE
 
 	tracked  tracked
 	observer Observer
@@ -108,10 +106,12 @@ func New(options Options, families []Family) (*Engine, error) {
 	}
 	e := &Engine{options: options, space: space, watched: map[dbKey][]*Session{}}
 	e.Limits = limits.Default()
-	e.call.engine, e.call.Limits = e, &e.Limits
+	e.call.engine = e
+	e.call.Limits = &e.Limits
 	e.blocking.queues = map[dbKey]*queue{}
 	e.pubsub.init()
-	e.errors, e.timing.born = map[string]int64{}, time.Now()
+	e.errors = map[string]int64{}
+	e.timing.born = time.Now()
 	e.Log.Restart(0, 0)
 	e.Log.export.commands = &e.commands
 	space.Expired = e.expired
@@ -152,10 +152,10 @@ func (e *Engine) Digest(set slots.Set) *keyspace.Digest { return e.space.Digest(
 
 // Reclaim takes a bounded step of freeing memory, old tables included, and reports whether there is more to do.
 func (e *Engine) Reclaim() bool {
-	if e.space.Untidy {
-		e.space.Tidy()
+	if e.space.Rehashing {
+		e.space.Rehash()
 	}
-	return e.space.Reclaim() || e.space.Untidy
+	return e.space.Reclaim() || e.space.Rehashing
 }
 
 // Usage describes what an engine holds.
@@ -165,7 +165,7 @@ type Usage struct {
 	Deadlines              int64 // of those keys
 	Libraries              int   // of functions
 	Changes                int64 // since the start
-	Flushes                int64 // that have removed keys of hidden slots, and so spoilt their import
+	Flushes                int64 // that have removed keys of hidden slots, and so invalidated their import
 	PendingFrees           int
 
 	Blocked, WatchedKeys              int

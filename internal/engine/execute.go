@@ -23,12 +23,13 @@ type Request struct {
 func (e *Engine) Execute(r *Request) bool {
 	s := r.Session
 	s.last = r.command
-	demand, err := e.vet(r)
+	demand, err := e.validate(r)
 	if err == nil {
 		err = e.options.Host.Admit(s, demand)
 	}
 	if e.space.Arena.Limit > 0 && demand.Flags&(DenyOOM|Publishes) != 0 && err == nil {
-		if err = e.makeRoom(); demand.Flags&DenyOOM == 0 { // a script that may write is refused only once it does
+		err = e.makeRoom()
+		if demand.Flags&DenyOOM == 0 { // a script that may write is refused only once it does
 			err = nil
 		}
 	}
@@ -46,8 +47,8 @@ func (e *Engine) Execute(r *Request) bool {
 	return true
 }
 
-// vet returns what a request demands, or why it cannot run anywhere.
-func (e *Engine) vet(r *Request) (Demand, error) {
+// validate returns what a request demands, or why it cannot run anywhere.
+func (e *Engine) validate(r *Request) (Demand, error) {
 	c, s := r.command, r.Session
 	if c == nil || c.Flags&LogOnly != 0 {
 		return Demand{}, Check(nil, r.Args)
@@ -74,7 +75,7 @@ func (e *Engine) vet(r *Request) (Demand, error) {
 	}
 	d.Flushes = c.Flags&Write != 0 && !c.Keys.Any()
 	if s.tx.open {
-		if err := e.vetInTransaction(r, &d); err != nil {
+		if err := e.validateInTransaction(r, &d); err != nil {
 			return d, err
 		}
 	}
@@ -121,12 +122,13 @@ func (e *Engine) run(r *Request) (err error) {
 	c.keyAt, c.slot, c.hash = int(r.keyAt), r.slot, r.hash
 	c.unlogged, c.logged, c.start = false, false, s.Reply.Mark()
 	e.Stats.Commands++
-	m := &r.command.meter
+	m := &r.command.stats
 	if m.untimed >= m.credit || len(r.Frame) > bigCall || e.quiet {
 		err = e.runTimed(r)
 	} else {
 		m.untimed++
-		if err = r.command.Run(c); s.Reply.Mark()-c.start > bigCall {
+		err = r.command.Run(c)
+		if s.Reply.Mark()-c.start > bigCall {
 			e.timeAfterwards(r)
 		}
 	}

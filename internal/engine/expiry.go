@@ -25,9 +25,9 @@ type expiry struct {
 // Tick starts a slow cycle of active expiry, and does other upkeep. The host calls it once per period.
 func (e *Engine) Tick(period time.Duration) {
 	e.expiry.budget, e.expiry.pending = period/slowCycleShare, len(e.space.DBs)
-	e.space.Tidy()
+	e.space.Rehash()
 	e.space.Age(period.Milliseconds())
-	e.tendMemory()
+	e.checkFragmentation()
 }
 
 // Expire spends a slice of time on active expiry, and reports whether the cycle wants another at once.
@@ -45,7 +45,8 @@ func (e *Engine) Expire() bool {
 	}
 	var spent time.Duration
 	for ; x.pending > 0 && spent < expirySlice; spent = time.Since(start) {
-		if seen, dead := e.space.DBs[x.db].Sweep(sampleSize); dead*100 <= seen*deadPercent {
+		seen, dead := e.space.DBs[x.db].Sweep(sampleSize)
+		if dead*100 <= seen*deadPercent {
 			x.db, x.pending = (x.db+1)%len(e.space.DBs), x.pending-1
 		}
 	}

@@ -10,8 +10,8 @@ import (
 // With nil it is asked whether the session may learn what else is wrong with one.
 type Guard func(*acl.Request) error
 
-// enrol gives a command what derives from its declaration.
-func (x *index) enrol(c *Command) {
+// register gives a command what derives from its declaration.
+func (x *index) register(c *Command) {
 	c.rules = &acl.Command{
 		ID: len(x.flat), Name: c.FullName(), Categories: c.Categories(), Container: len(c.Subcommands) > 0, NoAuth: c.Flags&NoAuth != 0,
 	}
@@ -22,7 +22,7 @@ func (x *index) enrol(c *Command) {
 		x.flat = append(x.flat, c)
 	}
 	for i := range c.Subcommands {
-		x.enrol(&c.Subcommands[i])
+		x.register(&c.Subcommands[i])
 	}
 }
 
@@ -80,7 +80,7 @@ func (e *Engine) permit(r *Request, anyKey bool) error {
 	return s.Guard(a)
 }
 
-// answerLater is answer for a request that was vetted earlier. Its session may have lost rights since,
+// answerLater is answer for a request that was validated earlier. Its session may have lost rights since,
 // and the commands before it in a transaction may have used up the arena.
 func (e *Engine) answerLater(r *Request) {
 	var err error
@@ -94,7 +94,7 @@ func (e *Engine) answerLater(r *Request) {
 		e.answer(r)
 		return
 	}
-	r.command.meter.rejected++
+	r.command.stats.rejected++
 	if refusal, ok := errors.AsType[*acl.Refusal](err); ok && r.Session.tx.open {
 		err = Error(refusal.InTransaction())
 	}

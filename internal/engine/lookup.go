@@ -32,7 +32,7 @@ func (x *index) add(family Family) {
 			c.Subcommands[i].parent = &c
 			c.Subcommands[i].family = &family
 		}
-		x.enrol(&c)
+		x.register(&c)
 		x.all = append(x.all, &c)
 		x.buckets[bucketOf(c.Name)] = append(x.buckets[bucketOf(c.Name)], &c)
 	}

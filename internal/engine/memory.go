@@ -81,8 +81,8 @@ func (c *Call) MaxString() int64 {
 	return int64(cmp.Or(c.engine.eviction.limit.MaxString, resp.DefaultMaxBulk))
 }
 
-// tendMemory notes the peak, and begins a compaction if one is due.
-func (e *Engine) tendMemory() {
+// checkFragmentation notes the peak, and begins a compaction if one is due.
+func (e *Engine) checkFragmentation() {
 	x := &e.eviction
 	x.peak = max(x.peak, e.space.Arena.Used())
 	if !x.limit.NoCompaction {
@@ -156,7 +156,7 @@ func (e *Engine) evictKey() bool {
 	e.Log.endUnit()
 	e.eviction.count++
 	if e.eviction.count%evictionsPerStep == 0 {
-		e.tendMemory()
+		e.checkFragmentation()
 		e.space.Reclaim()
 	}
 	return true

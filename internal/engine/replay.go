@@ -56,7 +56,8 @@ func (r *Replayer) Apply(buf []byte) (used int, err error) {
 	e, logging := r.engine, r.engine.Log.On
 	e.space.Replaying, e.quiet, e.Log.On = true, r.source != FromPrimary, logging && r.source == FromShard
 	for size := 1; size > 0 && err == nil; used += size {
-		if size, err = r.parse(buf[used:]); err == nil {
+		size, err = r.parse(buf[used:])
+		if err == nil {
 			err = r.runAll()
 		}
 		if err != nil {

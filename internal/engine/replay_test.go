@@ -150,7 +150,7 @@ func TestAnExportHasTheRecordsOfItsSlots(t *testing.T) {
 	wantLog(t, s.Log.TakeExport(), "")
 }
 
-func TestOnlyAFlushOfImportedKeysSpoilsTheImport(t *testing.T) {
+func TestOnlyAFlushOfImportedKeysInvalidatesTheImport(t *testing.T) {
 	s, c := start(enginetest.Sharded(t))
 	s.SetSlots(slots.Full().Without(slotsOf("a")), slotsOf("a"))
 	run(c, "SET own 1; FLUSHALL; FUNCTION FLUSH")

@@ -18,7 +18,7 @@ type ScriptRules struct {
 }
 
 // A Script is the script that is running, and its only way to the data. Its commands are those of the
-// session that called it: they are vetted and admitted one by one, and join its unit of the log.
+// session that called it: they are validated and admitted one by one, and join its unit of the log.
 type Script struct {
 	// RESP3 is the protocol of the replies that Call returns.
 	RESP3 bool
@@ -91,7 +91,7 @@ func (sc *Script) Call(args [][]byte) ([]byte, error) {
 	e.resolve(&r)
 	if err := sc.admit(&r); err != nil {
 		if r.command != nil {
-			r.command.meter.rejected++
+			r.command.stats.rejected++
 		}
 		return nil, err
 	}
@@ -115,7 +115,7 @@ func (sc *Script) admit(r *Request) error {
 	case c.Flags&NoScript != 0:
 		return Error("ERR This Valkey command is not allowed from script")
 	}
-	d, err := e.vet(r)
+	d, err := e.validate(r)
 	switch {
 	case err != nil:
 		return refusalInScript(err)

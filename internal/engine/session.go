@@ -96,7 +96,7 @@ func (s *Session) State() SessionState {
 	state := SessionState{
 		DB: s.db.Index, Channels: len(s.topics[channels]), Patterns: len(s.topics[patterns]),
 		ShardChannels: len(s.topics[shardChannels]), Queued: -1, QueuedBytes: s.tx.bytes, Watched: len(s.tx.watches),
-		LastCommand: "NULL", Dirty: s.tx.spoilt,
+		LastCommand: "NULL", Dirty: s.tx.dirty,
 	}
 	if s.tx.open {
 		state.Queued = len(s.tx.queue)

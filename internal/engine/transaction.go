@@ -14,7 +14,7 @@ const maxTransaction = 1 << 30
 type transaction struct {
 	open      bool
 	failed    bool // a command was refused
-	spoilt    bool // a watched key has changed
+	dirty     bool // a watched key has changed
 	crossSlot bool
 	queue     []Request
 	bytes     int
@@ -40,7 +40,7 @@ func transactionCommands() []Command {
 
 func isExec(c *Command) bool { return c != nil && c.Flags&runsTransaction != 0 }
 
-func (e *Engine) vetInTransaction(r *Request, d *Demand) error {
+func (e *Engine) validateInTransaction(r *Request, d *Demand) error {
 	tx := &r.Session.tx
 	switch {
 	case r.command.Flags&NoMulti != 0:
@@ -86,7 +86,7 @@ func (e *Engine) refuse(r *Request, err error) {
 	}
 	s.tx.failed = s.tx.open
 	if r.command != nil {
-		r.command.meter.rejected++
+		r.command.stats.rejected++
 	}
 	if s.tracking != nil && !s.tx.open {
 		s.tracking.Caching = false
@@ -107,7 +107,7 @@ func (e *Engine) unwatch(s *Session) {
 			delete(e.watched, name)
 		}
 	}
-	s.tx.watches, s.tx.spoilt = nil, false
+	s.tx.watches, s.tx.dirty = nil, false
 }
 
 // DirtyWatches fails the transactions that watch a key of some slots, whose changes this engine may not see.
@@ -115,7 +115,7 @@ func (e *Engine) DirtyWatches(set slots.Set) {
 	for name, watchers := range e.watched {
 		if set.Has(slots.Of([]byte(name.key))) {
 			for _, s := range watchers {
-				s.tx.spoilt = true
+				s.tx.dirty = true
 			}
 		}
 	}
@@ -147,10 +147,10 @@ func exec(c *Call) error {
 	}
 	for name, existed := range s.tx.watches {
 		entry := e.space.DBs[name.db].Locate([]byte(name.key))
-		s.tx.spoilt = s.tx.spoilt || existed && !entry.Exists()
+		s.tx.dirty = s.tx.dirty || existed && !entry.Exists()
 		e.Log.endUnit() // its expiry is no part of the transaction, and may lie in another slot
 	}
-	if s.tx.spoilt {
+	if s.tx.dirty {
 		s.Reply.NullArray()
 		return nil
 	}

@@ -1,13 +1,3 @@
-// Package arena keeps the engine's data outside the Go heap, and freezes it for a snapshot.
-//
-// An Arena reserves one range of addresses, and a Ref is an offset into it:
-//
-//	0            256 GiB     512 GiB                   1 TiB
-//	| small pages |  unused   | large blocks             |
-//
-// A small page holds blocks of one size class. A large block has a power-of-two range of addresses
-// to itself, of which only the part in use is resident, so it can grow in place. The reservation
-// costs no memory. Only one goroutine at a time may use an Arena.
 package arena
 
 import (

@@ -1,5 +1,3 @@
-// Package commands holds the commands on data, a family to a few files. Handlers parse, look up, check,
-// change and reply, in that order, and know nothing of sockets, slots or protocol versions.
 package commands
 
 import (

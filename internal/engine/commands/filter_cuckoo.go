@@ -122,7 +122,8 @@ func cfInsert(unique bool) func(*engine.Call) error {
 			if !engine.Is(args[0], "capacity") {
 				return 0, errFilterOption
 			}
-			if capacity, err = parseAtLeast(args[1], 0, errFilterCapacity); err == nil && capacity < 2*cuckooBucketSize {
+			capacity, err = parseAtLeast(args[1], 0, errFilterCapacity)
+			if err == nil && capacity < 2*cuckooBucketSize {
 				err = errCuckooCapacity
 			}
 			return 2, err

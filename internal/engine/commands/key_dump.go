@@ -80,13 +80,13 @@ func restoreKey(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	draft, err := draftValue(c, e.Key, c.Args[3])
+	restored, err := decodeValue(c, e.Key, c.Args[3])
 	if err != nil {
 		return err
 	}
 	c.Reply.OK()
 	if deadline != keyspace.NoDeadline && c.Passed(deadline) {
-		draft.Delete()
+		restored.Delete()
 		if e.Exists() {
 			e.Delete()
 			c.Changed(&e, deleted)
@@ -94,8 +94,8 @@ func restoreKey(c *engine.Call) error {
 		}
 		return nil
 	}
-	draft.SetDeadline(deadline)
-	e.Take(&draft)
+	restored.SetDeadline(deadline)
+	e.Take(&restored)
 	if o.idle >= 0 {
 		e.SetIdleSeconds(o.idle)
 	} else if o.frequency >= 0 {
@@ -109,22 +109,22 @@ func restoreKey(c *engine.Call) error {
 	return nil
 }
 
-func draftValue(c *engine.Call, key, payload []byte) (keyspace.Entry, error) {
-	draft, err := c.Draft(key, payload)
+func decodeValue(c *engine.Call, key, payload []byte) (keyspace.Entry, error) {
+	restored, err := c.DecodeValue(key, payload)
 	switch {
 	case errors.Is(err, rdb.ErrFooter):
-		return draft, engine.Error("ERR DUMP payload version or checksum are wrong")
+		return restored, engine.Error("ERR DUMP payload version or checksum are wrong")
 	case errors.Is(err, engine.ErrInflated), errors.Is(err, engine.ErrOOM):
-		return draft, err
+		return restored, err
 	case errors.Is(err, rdb.ErrCannotHold):
-		return draft, engine.Errorf("ERR Bad data format: %v", errors.Unwrap(err))
+		return restored, engine.Errorf("ERR Bad data format: %v", errors.Unwrap(err))
 	case err != nil:
-		return draft, engine.Error("ERR Bad data format")
+		return restored, engine.Error("ERR Bad data format")
 	}
 	// A filter's zeros are not in the payload, so its size is only what the payload claims.
-	if size := draft.Encoding().SparseSize; size != nil && int64(size(&draft)) > filterLimit(c) {
-		draft.Delete()
-		return draft, bloomType.refusal(c, filter.ErrTooLarge)
+	if size := restored.Encoding().SparseSize; size != nil && int64(size(&restored)) > filterLimit(c) {
+		restored.Delete()
+		return restored, bloomType.refusal(c, filter.ErrTooLarge)
 	}
-	return draft, nil
+	return restored, nil
 }

@@ -196,7 +196,8 @@ func moveListItem(c *engine.Call, from, to *listEnd, plainName string) (err erro
 	case err != nil:
 		return err
 	case source.Exists():
-		if err = transferListItem(c, &source, from, to); err == nil && blocking {
+		err = transferListItem(c, &source, from, to)
+		if err == nil && blocking {
 			c.LogAs(plainName, c.Args[1:last]...)
 		}
 	case blocking && c.MayBlock():

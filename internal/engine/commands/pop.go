@@ -17,7 +17,8 @@ func firstToPop(c *engine.Call, t keyspace.Type, width, first, n, timeoutAt int)
 		}
 	}
 	for i := first; i < first+n; i++ {
-		if e, err = c.Find(i, t); e.Exists() {
+		e, err = c.Find(i, t)
+		if e.Exists() {
 			c.Reply.Array(width)
 			c.Reply.Bulk(e.Key)
 			return e, err

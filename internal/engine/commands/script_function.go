@@ -21,7 +21,7 @@ func functionCommands(libraries *script.Libraries) []engine.Command {
 		}
 		return 0
 	}
-	// Redis does not call these read-only, but their replies tell of data and must wait for the gate.
+	// Redis does not call these read-only, but their replies tell of data and must wait for the commit.
 	reads := func([][]byte) engine.Flags { return engine.NoScript | engine.ReadOnly }
 	return append(scriptRunners("fcall", "function", "a function", f.call, flagsByName), engine.Command{
 		Name: "function", Arity: -2, ACL: engine.Scripting, Doc: doc("", "Manages function libraries.", "O(1)"), Subcommands: []engine.Command{

@@ -127,7 +127,8 @@ func (x *streams) autoClaim(c *engine.Call) (err error) {
 			o.justID = true
 		case engine.Is(c.Args[i], "count") && i+1 < len(c.Args):
 			i++
-			if most, err = parseAtLeast(c.Args[i], 1, errCount); most > mostClaims {
+			most, err = parseAtLeast(c.Args[i], 1, errCount)
+			if most > mostClaims {
 				err = errCount
 			}
 		default:

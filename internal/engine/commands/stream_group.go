@@ -124,7 +124,7 @@ func xgroupCreate(c *engine.Call) error {
 	if isNew {
 		c.Changed(&e, engine.Event{})
 	}
-	c.Amended(&e, streamEvent("xgroup-create"))
+	c.MetadataChanged(&e, streamEvent("xgroup-create"))
 	c.Reply.OK()
 	return nil
 }
@@ -150,7 +150,7 @@ func xgroupSetID(c *engine.Call) error {
 		return err
 	}
 	g.MoveTo(at)
-	c.Amended(&e, streamEvent("xgroup-setid"))
+	c.MetadataChanged(&e, streamEvent("xgroup-setid"))
 	c.Reply.OK()
 	return nil
 }
@@ -167,8 +167,8 @@ func xgroupDestroy(c *engine.Call) error {
 	g, found := stream.Of(&e).Group(c.Args[3])
 	if found {
 		g.Destroy()
-		c.Amended(&e, streamEvent("xgroup-destroy"))
-		c.Rouse(&e)
+		c.MetadataChanged(&e, streamEvent("xgroup-destroy"))
+		c.SignalReady(&e)
 	}
 	c.Reply.Flag(found)
 	return nil
@@ -183,7 +183,7 @@ func xgroupCreateConsumer(c *engine.Call) error {
 	_, found := g.Consumer(c.Args[4])
 	if !found {
 		g.AddConsumer(c.Args[4], c.Now())
-		c.Amended(&e, streamEvent("xgroup-createconsumer"))
+		c.MetadataChanged(&e, streamEvent("xgroup-createconsumer"))
 	}
 	c.Reply.Flag(!found)
 	return nil
@@ -199,7 +199,7 @@ func xgroupDeleteConsumer(c *engine.Call) error {
 	if consumer, found := g.Consumer(c.Args[4]); found {
 		pending = consumer.PendingCount()
 		g.RemoveConsumer(consumer)
-		c.Amended(&e, streamEvent("xgroup-delconsumer"))
+		c.MetadataChanged(&e, streamEvent("xgroup-delconsumer"))
 	}
 	c.Reply.Count(pending)
 	return nil

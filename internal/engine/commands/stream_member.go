@@ -28,13 +28,13 @@ func (x *streams) join(c *engine.Call, e *keyspace.Entry, g stream.Group, groupA
 		consumer.SetActivity(stream.Activity{Seen: c.Now(), Active: consumer.Active})
 	} else {
 		consumer = g.AddConsumer(name, c.Now())
-		c.Amended(e, streamEvent("xgroup-createconsumer"))
+		c.MetadataChanged(e, streamEvent("xgroup-createconsumer"))
 		x.record.word("CREATECONSUMER").add(e.Key, g.Name(), name).log(c, "XGROUP")
 	}
 	return groupMember{c, &x.record, *e, g, consumer}
 }
 
-func (m *groupMember) amended() { m.c.Amended(&m.entry, engine.Event{}) }
+func (m *groupMember) amended() { m.c.MetadataChanged(&m.entry, engine.Event{}) }
 
 func (m *groupMember) activate() {
 	m.consumer.SetActivity(stream.Activity{Seen: m.c.Now(), Active: m.c.Now()})

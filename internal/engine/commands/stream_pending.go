@@ -26,7 +26,7 @@ func xack(c *engine.Call) error {
 		}
 	}
 	if acknowledged > 0 {
-		c.Amended(&e, engine.Event{})
+		c.MetadataChanged(&e, engine.Event{})
 	}
 	c.Reply.Count(acknowledged)
 	return nil

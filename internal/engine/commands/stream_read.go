@@ -221,7 +221,7 @@ func (x *streams) read(c *engine.Call) error {
 	case !o.blocks || !c.MayBlock():
 		c.Reply.NullArray()
 	case o.grouped:
-		c.BlockWhileThere(keys, stream.Type, o.timeout)
+		c.BlockOrFailOnDelete(keys, stream.Type, o.timeout)
 	default:
 		c.Args = slices.Clone(c.Args) // When it runs again, $ must mean what it means now.
 		for i, arg := range c.Args[o.keysAt+o.keys:] {

@@ -170,7 +170,7 @@ func (x *streams) add(c *engine.Call) error {
 	c.Changed(&e, streamEvent("xadd"))
 	trimmed := o.trims && s.Trim(o.Trim) > 0
 	if trimmed {
-		c.Amended(&e, streamEvent("xtrim"))
+		c.MetadataChanged(&e, streamEvent("xtrim"))
 	}
 	if c.Logging() && (o.autoSeq || o.WholeBlocks) {
 		x.record.add(e.Key)
@@ -234,11 +234,13 @@ func xsetid(c *engine.Call) error {
 	for args := c.Args[3:]; len(args) > 0 && err == nil; args = args[min(2, len(args)):] {
 		switch {
 		case len(args) > 1 && engine.Is(args[0], "entriesadded"):
-			if added, err = parseInt(args[1]); err == nil && added < 0 {
+			added, err = parseInt(args[1])
+			if err == nil && added < 0 {
 				err = engine.Error("ERR entries_added must be positive")
 			}
 		case len(args) > 1 && engine.Is(args[0], "maxdeletedid"):
-			if maxDeleted, err = parseID(args[1], 0); err == nil && last.Less(maxDeleted) {
+			maxDeleted, err = parseID(args[1], 0)
+			if err == nil && last.Less(maxDeleted) {
 				err = engine.Error("ERR The ID specified in XSETID is smaller than the provided max_deleted_entry_id")
 			}
 		default:
@@ -267,7 +269,7 @@ func xsetid(c *engine.Call) error {
 		maxDeleted = s.MaxDeleted
 	}
 	s.SetHistory(last, maxDeleted, added)
-	c.Amended(&e, streamEvent("xsetid"))
+	c.MetadataChanged(&e, streamEvent("xsetid"))
 	c.Reply.OK()
 	return nil
 }

@@ -83,7 +83,8 @@ func saveTable(s *keyspace.Saver, t rdb.Type) {
 	s.Begin(t)
 	s.Out.Length(header.Len())
 	for item := range header.Items(s.View) {
-		if head, next := saveString(s, item, s.View.Head(item), 0); t == rdb.Hash {
+		head, next := saveString(s, item, s.View.Head(item), 0)
+		if t == rdb.Hash {
 			saveString(s, item, head, next)
 		}
 		s.Pace()
@@ -91,7 +92,7 @@ func saveTable(s *keyspace.Saver, t rdb.Type) {
 }
 
 // saveString writes the string at an offset of an item, of which head is the start, and returns the
-// offset after it. A string that ends beyond head is written with pauses, which spoil head; so it
+// offset after it. A string that ends beyond head is written with pauses, which invalidate head; so it
 // returns what is left of that too.
 func saveString(s *keyspace.Saver, item arena.Ref, head []byte, at int) (valid []byte, next int) {
 	size, n := binary.Uvarint(head[min(at, len(head)):])

@@ -124,7 +124,7 @@ func (v *Value) String() string {
 	return fmt.Sprintf("%s with deadline %d: %q %v", v.Command, v.Deadline, v.Items, v.Deliveries)
 }
 
-// Sum returns the digest of some slots. Memory is tidied between its steps.
+// Sum returns the digest of some slots. Memory is rehashed between its steps.
 func (s *Server) Sum(set slots.Set) uint64 {
 	digest := s.Digest(set)
 	for digest.Step() {

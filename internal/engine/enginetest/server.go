@@ -153,7 +153,7 @@ func (s *Server) Client() *Client {
 	return c
 }
 
-// Send runs a command, and reports false if it was held. It then spoils the request's bytes, as a
+// Send runs a command, and reports false if it was held. It then overwrites the request's bytes, as a
 // host's next read would.
 func (c *Client) Send(args ...string) bool {
 	var frame resp.Writer

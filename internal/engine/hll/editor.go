@@ -105,7 +105,7 @@ func (ed *Editor) MakeDense() bool {
 	return true
 }
 
-// Commit stores the changes, marks the cached count as stale, and returns the entry, which spoils that of Begin.
+// Commit stores the changes, marks the cached count as stale, and returns the entry, which invalidates that of Begin.
 func (ed *Editor) Commit() *keyspace.Entry {
 	if len(ed.draft) > 0 {
 		ed.entry.Set(keyspace.PlainString, ed.draft, keyspace.KeepDeadline)

@@ -79,7 +79,7 @@ func (s *Space) Compact() {
 // compact takes a step, or a few, and reports whether it wants more.
 func (s *Space) compact() bool {
 	c := &s.compaction
-	if !c.running || s.cutting {
+	if !c.running || s.snapshotting {
 		return false
 	}
 	budget := blocksPerStep

@@ -13,7 +13,7 @@ const (
 )
 
 // An Entry is a key's place in a database, whether or not the key exists. It lasts for one command.
-// A change through one Entry spoils every other Entry for the same key, and every slice of its payload.
+// A change through one Entry invalidates every other Entry for the same key, and every slice of its payload.
 type Entry struct {
 	Key  []byte
 	DB   *DB
@@ -103,3 +103,7 @@ func (e *Entry) Bytes(samples int) int {
 	}
 	return size
 }
+
+// Changeable reports whether a command that only reads may change the key on the side, as lazy expiry does.
+// It may not on a replica, or while writes to the key's slot are paused.
+func (e *Entry) Changeable() bool { return e.DB.space.Replaying || e.DB.space.Expirable.Has(e.Slot) }

@@ -167,7 +167,7 @@ func (m *model) SwapOrDrop(t *rapid.T) {
 func (m *model) Upkeep(t *rapid.T) {
 	m.Now++
 	m.DBs[0].Sweep(rapid.IntRange(0, 3).Draw(t, "sample"))
-	m.Tidy()
+	m.Rehash()
 	m.Reclaim()
 }
 

@@ -39,7 +39,7 @@ func (s *Space) Snapshot(set slots.Set, stamp replication.Stamp) *Snapshot {
 			}
 		}
 	}
-	s.cutting = true
+	s.snapshotting = true
 	c := &Snapshot{saver: Saver{View: s.Arena.Freeze(set)}}
 	c.resume, c.cancel = iter.Pull(func(yield func(struct{}) bool) {
 		c.saver.yield = yield
@@ -52,7 +52,7 @@ func (s *Space) Snapshot(set slots.Set, stamp replication.Stamp) *Snapshot {
 		s.saveRoots(&c.saver, roots)
 		c.saver.Out.End()
 		s.Arena.ThawAll(c.saver.Pace)
-		s.cutting = false
+		s.snapshotting = false
 	})
 	c.resume() // so that Close always finds it started
 	return c
@@ -98,7 +98,7 @@ func (c *Snapshot) Close() {
 }
 
 // A Saver is what Encoding.Save gets. It reads the frozen image, while commands run whenever it pauses.
-// Every slice of the arena is spoilt by a pause, so copy headers by value first.
+// Every slice of the arena is invalidated by a pause, so copy headers by value first.
 type Saver struct {
 	Out  rdb.Encoder
 	View arena.View
@@ -194,4 +194,15 @@ func (s *Saver) Pause() {
 	if s.abandoned {
 		s.Out.Buf = s.Out.Buf[:0]
 	}
+}
+
+// AddLibrary writes a function library. It must come before the first Step.
+func (c *Snapshot) AddLibrary(code string) { c.saver.Out.Library(code) }
+
+// Dump returns the key's value as a payload of DUMP.
+func (e *Entry) Dump() []byte {
+	saver := Saver{View: e.Heap().View(), ref: e.ref, layout: layoutOf(e.block()), valueOnly: true}
+	e.Encoding().Save(&saver)
+	saver.Out.EndPayload()
+	return saver.Out.Buf
 }

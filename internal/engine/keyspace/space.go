@@ -1,5 +1,3 @@
-// Package keyspace maps keys to values in the arena: one table for each database and hash slot.
-// It stores deadlines, frees in the background and makes snapshots, and knows no data type.
 package keyspace
 
 import (
@@ -24,26 +22,26 @@ type Space struct {
 	// Counting, if on, makes entries count their uses instead of dating the last.
 	Counting Counting
 
-	// Untidy says that the last Tidy has left work that it has found.
-	Untidy bool
+	// Rehashing says that the last Rehash has left a resize unfinished.
+	Rehashing bool
 
 	// Expired is called after a dead key has been deleted.
 	Expired func(*Entry)
 	// Created, if set, is called after a key has been added.
 	Created func(db *DB, key []byte)
 
-	types      *typeTable
-	none       *tables // shared by the databases that were never written; it stays empty
-	blank      page    // likewise
-	garbage    garbage
-	indebted   *DB // has been given many deadlines since it was last swept for that
-	compaction compaction
-	pool       pool
-	cutting    bool
-	scratch    []arena.Ref
-	deadKey    []byte
-	dead       Entry
-	visited    Entry // by Scan, which would otherwise allocate one for each bucket
+	types        *typeTable
+	none         *tables // shared by the databases that were never written; it stays empty
+	blank        page    // likewise
+	garbage      garbage
+	indebted     *DB // has been given many deadlines since it was last swept for that
+	compaction   compaction
+	pool         pool
+	snapshotting bool
+	scratch      []arena.Ref
+	deadKey      []byte
+	dead         Entry
+	visited      Entry // by Scan, which would otherwise allocate one for each bucket
 }
 
 // groupSize slots share a count, so that walks can skip empty stretches.
@@ -84,7 +82,7 @@ type contents struct {
 	sweep           Cursor // of active expiry
 	unpaid          int    // deadlines that were added since the last PayExpiry
 	aging           Cursor
-	tidied          slots.Slot
+	rehashed        slots.Slot
 	averageTTL      int64
 }
 
@@ -173,25 +171,40 @@ func (db *DB) SlotLen(slot slots.Slot) int { return db.header(slot).Len() }
 // Swap exchanges the contents of two databases.
 func (db *DB) Swap(other *DB) { db.contents, other.contents = other.contents, db.contents }
 
-// Tidy looks through some slots for tables that are being resized, which nobody may write to again.
+// Rehash looks through some slots for tables that are being resized, which nobody may write to again.
 // It takes a short step towards finishing those.
-func (s *Space) Tidy() {
+func (s *Space) Rehash() {
 	const slotsPerCall, stepsPerCall = 1024, 8
-	s.Untidy = false
-	if s.cutting { // each step would cost the snapshot a copy
+	s.Rehashing = false
+	if s.snapshotting { // each step would cost the snapshot a copy
 		return
 	}
 	steps := 0
 	for _, db := range s.DBs {
 		for i := 0; i < slotsPerCall && db.keys.total > 0; i++ {
-			for t := db.Table(db.tidied); t.Rehashing(); t.Rehash() {
+			for t := db.Table(db.rehashed); t.Rehashing(); t.Rehash() {
 				steps++
 				if steps > stepsPerCall {
-					s.Untidy = true
+					s.Rehashing = true
 					return
 				}
 			}
-			db.tidied = (db.tidied + 1) % slots.Count
+			db.rehashed = (db.rehashed + 1) % slots.Count
 		}
 	}
+}
+
+// NewScratch returns a database that no client, snapshot or background job sees. It must be empty between commands.
+func (s *Space) NewScratch() *DB {
+	return &DB{Index: -1, space: s, contents: contents{tables: s.none}}
+}
+
+// Members returns the table of a key's value, if it has one, to prefetch from. It changes nothing, so
+// the key may be dead.
+func (db *DB) Members(key []byte, slot slots.Slot, hash uint64) (table.Table, bool) {
+	e := Entry{DB: db, Slot: slot, ref: db.Table(slot).Find(key, hash)}
+	if !e.Exists() || !e.Encoding().HasTable {
+		return table.Table{}, false
+	}
+	return table.Table{Header: arena.As[table.Header](e.Payload()), Heap: e.Heap()}, true
 }

@@ -1,6 +1,3 @@
-// Package lua is Lua 5.1 as Redis's scripts know it. It runs on gopher-lua, which it mends from outside:
-// it rewrites each syntax tree around the faults of the compiler and the operators, and brings its own
-// standard library. Nothing in it reaches the system, and a running script can always be interrupted.
 package lua
 
 import (
@@ -72,7 +69,7 @@ type VM struct {
 	line       int // of the last error
 	stop       error
 	outside    bool // the program around the VM is running
-	meter      meter
+	budget     budget
 	coroutines coroutines
 	random     rand48
 }
@@ -108,7 +105,7 @@ type Failure struct {
 
 // Run calls a function, and returns its first result.
 func (vm *VM) Run(f *Function, args ...Value) (result Value, failure *Failure) {
-	vm.args, vm.meter = append(vm.args, args...), meter{}
+	vm.args, vm.budget = append(vm.args, args...), budget{}
 	th := vm.takeThread()
 	th.Push(f)
 	for _, arg := range args {
@@ -123,7 +120,7 @@ func (vm *VM) Run(f *Function, args ...Value) (result Value, failure *Failure) {
 	if len(vm.coroutines.started) > 0 {
 		vm.endCoroutines()
 	}
-	if !vm.meter.nextWeighing.IsZero() { // a long script may have left large stacks
+	if !vm.budget.nextWeighing.IsZero() { // a long script may have left large stacks
 		vm.idle = [2][]*glua.LState{}
 	}
 	clear(vm.args)

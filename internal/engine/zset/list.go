@@ -114,7 +114,7 @@ func (s skipSet) enlist(item Item, ref arena.Ref) {
 	s.widen(&p, 1)
 }
 
-// unlist removes n cells of one node, from a place on. It spoils the path.
+// unlist removes n cells of one node, from a place on. It invalidates the path.
 func (s skipSet) unlist(p *path, n int) {
 	at := p.steps[0]
 	left := s.editNode(at.node)
@@ -136,7 +136,7 @@ func (s skipSet) widen(p *path, n int) {
 	}
 }
 
-// split moves some cells of the path's full node to a new node after it. It spoils the path.
+// split moves some cells of the path's full node to a new node after it. It invalidates the path.
 func (s skipSet) split(p *path) {
 	height := min(1+bits.TrailingZeros32(rand.Uint32()), s.height+1, maxHeight)
 	if height > s.height {

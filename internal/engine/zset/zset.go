@@ -46,7 +46,7 @@ func (s Set) Len() int {
 	return s.skip().members.Len()
 }
 
-// A Place is what Find has learnt about a member. Any change to the set spoils it.
+// A Place is what Find has learnt about a member. Any change to the set invalidates it.
 type Place struct {
 	Item
 	Exists bool

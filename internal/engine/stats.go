@@ -22,8 +22,8 @@ const (
 	maxErrorCode  = 32
 )
 
-// A meter measures the calls of one command.
-type meter struct {
+// callStats measure the calls of one command.
+type callStats struct {
 	untimed, credit int64         // calls since the last sample, and how many there may be
 	sample          time.Duration // which they are taken to have lasted
 
@@ -32,7 +32,7 @@ type meter struct {
 	latency                 *Histogram
 }
 
-func (m *meter) add(d time.Duration, calls int64) {
+func (m *callStats) add(d time.Duration, calls int64) {
 	if m.latency == nil {
 		m.latency = new(Histogram)
 	}
@@ -40,7 +40,7 @@ func (m *meter) add(d time.Duration, calls int64) {
 	m.latency.add(d, calls)
 }
 
-func (m *meter) settle() {
+func (m *callStats) settle() {
 	m.add(m.sample, m.untimed)
 	m.untimed, m.credit = 0, 0
 }
@@ -58,7 +58,7 @@ type Observer struct {
 func (e *Engine) Observe(o Observer) {
 	e.observer = o
 	for _, c := range e.commands.flat {
-		c.meter.credit = 0
+		c.stats.credit = 0
 	}
 }
 
@@ -71,7 +71,7 @@ type timing struct {
 
 // runTimed calls the handler of a request for which e.call has been set up.
 func (e *Engine) runTimed(r *Request) error {
-	command, s, t, m := r.command, r.Session, &e.timing, &r.command.meter
+	command, s, t, m := r.command, r.Session, &e.timing, &r.command.stats
 	if e.quiet || s.blocked != nil { // it is being loaded, or has been counted before it blocked
 		e.Stats.Commands--
 		return command.Run(&e.call)
@@ -104,13 +104,13 @@ func (e *Engine) timeAfterwards(r *Request) {
 	if t := &e.timing; t.outer == nil { // otherwise the time is known as part of a transaction's or a script's
 		start := max(t.last, e.now.Sub(t.born))
 		t.last = time.Since(t.born)
-		r.command.meter.untimed--
+		r.command.stats.untimed--
 		e.measured(r, max(t.last-start, 0))
 	}
 }
 
 func (e *Engine) measured(r *Request, took time.Duration) {
-	r.command.meter.add(took, 1)
+	r.command.stats.add(took, 1)
 	if o := &e.observer; o.Slow != nil && took >= o.SlowerThan {
 		o.Slow(r.Session, r.Args, r.command.Flags, took)
 	}
@@ -140,7 +140,7 @@ type CommandStats struct {
 // CommandStats returns a copy of the figures of each command that has been asked for.
 func (e *Engine) CommandStats() (all []CommandStats) {
 	for _, c := range e.commands.flat {
-		if m := &c.meter; m.calls+m.rejected > 0 {
+		if m := &c.stats; m.calls+m.rejected > 0 {
 			m.settle()
 			all = append(all, CommandStats{c.FullName(), m.calls, m.failed, m.rejected, m.spent, *m.latency})
 		}
@@ -156,6 +156,6 @@ func (e *Engine) ResetStats() {
 	e.Stats = Stats{}
 	clear(e.errors)
 	for _, c := range e.commands.flat {
-		c.meter = meter{}
+		c.stats = callStats{}
 	}
 }

@@ -20,8 +20,8 @@ const (
 // ErrMemory stops a script that holds too much.
 var ErrMemory = errors.New("ERR not enough memory: a script may use 2 GiB")
 
-// A meter follows the work of one run.
-type meter struct {
+// A budget counts the steps and the memory of one run.
+type budget struct {
 	steps        int
 	nextWeighing time.Time
 	baseline     uint64 // Go's memory at the first weighing
@@ -29,8 +29,8 @@ type meter struct {
 
 // Spend counts work, and raises an error if the script must stop.
 func (c Call) Spend(steps int) {
-	c.VM.meter.steps += steps
-	if c.VM.meter.steps >= stepsPerCheck {
+	c.VM.budget.steps += steps
+	if c.VM.budget.steps >= stepsPerCheck {
 		c.check()
 	}
 }
@@ -49,9 +49,9 @@ func (c Call) Extend(size, more int) {
 func (c Call) check() {
 	vm := c.VM
 	if vm.stop == nil {
-		vm.meter.steps, vm.outside = 0, true
+		vm.budget.steps, vm.outside = 0, true
 		vm.stop = vm.Interrupt()
-		if vm.stop == nil && vm.meter.overweight() {
+		if vm.stop == nil && vm.budget.overweight() {
 			vm.stop = ErrMemory
 		}
 		vm.outside = false
@@ -66,7 +66,7 @@ func (c Call) passStop() {
 	}
 }
 
-func (m *meter) overweight() bool {
+func (m *budget) overweight() bool {
 	now := time.Now()
 	if now.Before(m.nextWeighing) {
 		return false

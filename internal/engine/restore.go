@@ -8,22 +8,22 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-// A drafter builds values aside, with the commands that would rebuild them from a file. So every type
+// A restorer builds values aside, with the commands that would rebuild them from a file. So every type
 // that a file can hold can be restored, and a payload that proves bad half way has changed nothing.
-type drafter struct {
+type restorer struct {
 	session Session
 	call    Call
 	args    [][]byte
 }
 
-// Draft builds the value of a DUMP's payload under key, in a database that nobody sees. The caller must
+// DecodeValue builds the value of a DUMP's payload under key, in a database that nobody sees. The caller must
 // Take or Delete it.
-func (c *Call) Draft(key, payload []byte) (keyspace.Entry, error) {
+func (c *Call) DecodeValue(key, payload []byte) (keyspace.Entry, error) {
 	e := c.engine
-	if e.drafter == nil {
-		e.drafter = &drafter{session: Session{db: e.space.NewScratch(), replays: true}}
+	if e.restorer == nil {
+		e.restorer = &restorer{session: Session{db: e.space.NewScratch(), replays: true}}
 	}
-	d, logging, quiet, replaying, changes := e.drafter, e.Log.On, e.quiet, e.space.Replaying, e.changes
+	d, logging, quiet, replaying, changes := e.restorer, e.Log.On, e.quiet, e.space.Replaying, e.changes
 	e.Log.On, e.quiet, e.space.Replaying = false, true, true
 	allowance := e.allowanceFor(payload, replaying)
 	err := rdb.DecodePayload(payload, key, func(batch []byte) error {
@@ -32,29 +32,29 @@ func (c *Call) Draft(key, payload []byte) (keyspace.Entry, error) {
 		}
 		return allowance.spend(len(batch), d.session.db.Locate(key))
 	})
-	draft := d.session.db.Locate(key)
+	value := d.session.db.Locate(key)
 	e.Log.On, e.quiet, e.space.Replaying, e.changes = logging, quiet, replaying, changes
 	switch {
-	case err == nil && !draft.Exists():
+	case err == nil && !value.Exists():
 		err = errors.New("the value is empty")
-	case err != nil && draft.Exists():
-		draft.Delete()
+	case err != nil && value.Exists():
+		value.Delete()
 	}
-	return draft, err
+	return value, err
 }
 
-// A payload may take draftBase bytes of memory, and draftRatio more for each of its own. Compression and a
-// stream's shared fields are how it can take more than its size. Decoding it may take draftWork times as many.
+// A payload may take restoreBase bytes of memory, and restoreRatio more for each of its own. Compression and a
+// stream's shared fields are how it can take more than its size. Decoding it may take restoreWork times as many.
 const (
-	draftBase  = 16 << 20
-	draftRatio = 256
-	draftWork  = 8
+	restoreBase  = 16 << 20
+	restoreRatio = 256
+	restoreWork  = 8
 )
 
 // ErrInflated refuses a payload that is out of all proportion to its value.
 const ErrInflated Error = "ERR the payload would take more than 256 times its size, and 16 MiB"
 
-// An allowance is what is left for a draft to take.
+// An allowance is what is left for a value to take.
 type allowance struct {
 	engine               *Engine
 	start, memory, bytes int64
@@ -62,18 +62,18 @@ type allowance struct {
 }
 
 func (e *Engine) allowanceFor(payload []byte, replaying bool) allowance {
-	memory := draftBase + draftRatio*int64(len(payload))
-	return allowance{engine: e, start: e.space.Arena.Data(), memory: memory, bytes: draftWork * memory, unlimited: replaying}
+	memory := restoreBase + restoreRatio*int64(len(payload))
+	return allowance{engine: e, start: e.space.Arena.Data(), memory: memory, bytes: restoreWork * memory, unlimited: replaying}
 }
 
-// spend takes the size of a batch that has been applied to the draft. A sparse value has a limit of its own, since
+// spend takes the size of a batch that has been applied to the value. A sparse value has a limit of its own, since
 // its zeros are neither in the payload nor in memory.
-func (a *allowance) spend(batch int, draft keyspace.Entry) error {
+func (a *allowance) spend(batch int, value keyspace.Entry) error {
 	arena := a.engine.space.Arena
 	taken := arena.Data() - a.start
 	a.bytes -= int64(batch)
 	switch {
-	case a.unlimited || draft.Exists() && draft.Encoding().SparseSize != nil:
+	case a.unlimited || value.Exists() && value.Encoding().SparseSize != nil:
 	case taken > a.memory || a.bytes < 0:
 		return ErrInflated
 	case arena.Limit > 0 && taken > arena.Limit:
@@ -82,7 +82,7 @@ func (a *allowance) spend(batch int, draft keyspace.Entry) error {
 	return nil
 }
 
-func (d *drafter) apply(e *Engine, batch []byte) (err error) {
+func (d *restorer) apply(e *Engine, batch []byte) (err error) {
 	defer func() { // or they would keep a big value alive
 		clear(d.args[:cap(d.args)])
 		d.call.Args = nil
