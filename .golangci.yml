@@ -53,6 +53,7 @@ linters:
           deny: *project
           allow:
             - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/engine/limits
             - github.com/slotkv/slotkv/internal/format
             - github.com/slotkv/slotkv/internal/platform
         cluster:
@@ -64,7 +65,7 @@ linters:
             - github.com/slotkv/slotkv/pkg/replication
             - github.com/slotkv/slotkv/pkg/slots
         engine:
-          files: ["**/internal/engine/**", "!$test"]
+          files: ["**/internal/engine/**", "!**/enginetest/**", "!$test"]
           list-mode: lax
           deny: *project
           allow:

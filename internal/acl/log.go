@@ -45,7 +45,9 @@ func (l *Log) Add(d Denial, client string, now time.Time, limit int) {
 	} else {
 		l.nextID++
 	}
-	entry.Count, entry.Updated, entry.Client = entry.Count+1, now, client
+	entry.Count = entry.Count + 1
+	entry.Updated = now
+	entry.Client = client
 	l.Entries = append(l.Entries, entry)
 	l.Entries = l.Entries[max(len(l.Entries)-limit, 0):]
 }

@@ -60,11 +60,15 @@ func (s *selector) apply(catalog Catalog, rule string) error {
 	case strings.ContainsAny(rule, blanks):
 		return errSyntax
 	case lower == "allkeys" || rule == "~*" || lower == "resetkeys":
-		s.allKeys, s.keys = lower != "resetkeys", nil
+		s.allKeys = lower != "resetkeys"
+		s.keys = nil
 	case lower == "allchannels" || rule == "&*" || lower == "resetchannels":
-		s.allChannels, s.channels = lower != "resetchannels", nil
+		s.allChannels = lower != "resetchannels"
+		s.channels = nil
 	case lower == "allcommands" || lower == "+@all" || lower == "nocommands" || lower == "-@all":
-		s.fromAll, s.rules, s.firstArgs = lower == "allcommands" || lower == "+@all", nil, nil
+		s.fromAll = lower == "allcommands" || lower == "+@all"
+		s.rules = nil
+		s.firstArgs = nil
 		s.allowed = slices.Repeat([]bool{s.fromAll}, len(catalog))
 	case lower == "alldbs":
 	case lower == "resetdbs" || strings.HasPrefix(lower, "db="):
@@ -107,7 +111,8 @@ func (s *selector) addKeys(rule string) error {
 	}
 	i := slices.IndexFunc(s.keys, func(k keyPattern) bool { return k.glob == glob })
 	if i < 0 {
-		i, s.keys = len(s.keys), append(s.keys, keyPattern{glob: glob})
+		i = len(s.keys)
+		s.keys = append(s.keys, keyPattern{glob: glob})
 	}
 	s.keys[i].use |= use
 	if s.keys[i] == (keyPattern{"*", Read | Write}) { // which is described as ~*, and must read back so

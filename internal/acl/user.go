@@ -67,7 +67,8 @@ func (us *Users) apply(u *User, rule string) error {
 	case lower == "on" || lower == "off":
 		u.Enabled = lower == "on"
 	case lower == "nopass" || lower == "resetpass":
-		u.NoPass, u.Hashes = lower == "nopass", nil
+		u.NoPass = lower == "nopass"
+		u.Hashes = nil
 	case lower == "reset":
 		*u = *us.newUser(u.Name)
 	case lower == "clearselectors":
@@ -99,7 +100,8 @@ func (u *User) changePassword(how byte, text string) error {
 	}
 	switch i, adds := slices.Index(u.Hashes, text), how == '>' || how == '#'; {
 	case adds && i < 0:
-		u.Hashes, u.NoPass = append(u.Hashes, text), false
+		u.Hashes = append(u.Hashes, text)
+		u.NoPass = false
 	case !adds && i < 0:
 		return errNoPassword
 	case !adds:

@@ -70,7 +70,8 @@ func (us *Users) RequirePassword(password string) {
 // WithPassword returns the default user as RequirePassword would leave it.
 func (us *Users) WithPassword(password string) *User {
 	u := us.Default.clone()
-	u.NoPass, u.Hashes = password == "", nil
+	u.NoPass = password == ""
+	u.Hashes = nil
 	if password != "" {
 		u.Hashes = []string{hash(password)}
 	}

@@ -107,7 +107,8 @@ func (c *Call) BusyFunction() (args [][]byte, age time.Duration, err error) {
 // Abandon ends the busy script, takes its unit out of the log, and stops logging. The data keeps
 // the half-done changes, so the host must neither show nor save it again.
 func (e *Engine) Abandon() {
-	e.script.watch.stop, e.script.messages = Error("ERR the node is shutting down"), nil
+	e.script.watch.stop = Error("ERR the node is shutting down")
+	e.script.messages = nil
 	if l := &e.Log; l.unitRecords > 0 {
 		l.out.Buf, l.unitRecords = l.out.Buf[:l.unitStart], 0
 	}

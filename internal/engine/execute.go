@@ -118,8 +118,14 @@ func (e *Engine) replyError(s *Session, err error) {
 // run calls a command's handler and logs what it did.
 func (e *Engine) run(r *Request) (err error) {
 	c, s := &e.call, r.Session
-	c.Args, c.Command, c.DB, c.Reply, c.session = r.Args, r.command, s.db, &s.Reply, s
-	c.keyAt, c.slot, c.hash = int(r.keyAt), r.slot, r.hash
+	c.Args = r.Args
+	c.Command = r.command
+	c.DB = s.db
+	c.Reply = &s.Reply
+	c.session = s
+	c.keyAt = int(r.keyAt)
+	c.slot = r.slot
+	c.hash = r.hash
 	c.unlogged, c.logged, c.start = false, false, s.Reply.Mark()
 	e.Stats.Commands++
 	m := &r.command.stats
@@ -141,7 +147,9 @@ func (e *Engine) run(r *Request) (err error) {
 	if c.unlogged && !c.logged {
 		e.Log.command(c.DB.Index, r.Frame, r.Args)
 	}
-	c.Args, c.session, c.unlogged = nil, nil, false
+	c.Args = nil
+	c.session = nil
+	c.unlogged = false
 	if e.space.PendingFrees() > 0 {
 		e.space.PayFrees()
 	}
@@ -218,7 +226,8 @@ func (r *Request) clone() (Request, int) {
 		size += len(arg)
 	}
 	kept, all := *r, make([]byte, 0, size)
-	kept.Frame, kept.Args = nil, make([][]byte, len(r.Args))
+	kept.Frame = nil
+	kept.Args = make([][]byte, len(r.Args))
 	for i, arg := range r.Args {
 		all = append(all, arg...)
 		kept.Args[i] = all[len(all)-len(arg) : len(all) : len(all)]

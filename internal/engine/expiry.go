@@ -24,7 +24,8 @@ type expiry struct {
 
 // Tick starts a slow cycle of active expiry, and does other upkeep. The host calls it once per period.
 func (e *Engine) Tick(period time.Duration) {
-	e.expiry.budget, e.expiry.pending = period/slowCycleShare, len(e.space.DBs)
+	e.expiry.budget = period / slowCycleShare
+	e.expiry.pending = len(e.space.DBs)
 	e.space.Rehash()
 	e.space.Age(period.Milliseconds())
 	e.checkFragmentation()
@@ -47,7 +48,8 @@ func (e *Engine) Expire() bool {
 	for ; x.pending > 0 && spent < expirySlice; spent = time.Since(start) {
 		seen, dead := e.space.DBs[x.db].Sweep(sampleSize)
 		if dead*100 <= seen*deadPercent {
-			x.db, x.pending = (x.db+1)%len(e.space.DBs), x.pending-1
+			x.db = (x.db + 1) % len(e.space.DBs)
+			x.pending = x.pending - 1
 		}
 	}
 	x.budget -= spent

@@ -48,7 +48,8 @@ func (x *tracked) remember(key []byte, t *Tracking) {
 		return
 	}
 	if ids == nil {
-		x.keys, x.bytes = x.keys+1, x.bytes+len(key)
+		x.keys = x.keys + 1
+		x.bytes = x.bytes + len(key)
 	}
 	x.items -= len(ids)
 	if len(ids) == cap(ids) {
@@ -106,7 +107,9 @@ func (e *Engine) forget(slot slots.Slot, key string, by *Session) {
 	if len(x.bySlot[slot]) == 0 {
 		x.bySlot[slot] = nil
 	}
-	x.keys, x.items, x.bytes = x.keys-1, x.items-len(ids), x.bytes-len(key)
+	x.keys = x.keys - 1
+	x.items = x.items - len(ids)
+	x.bytes = x.bytes - len(key)
 	for _, id := range ids {
 		if t := x.sessions[id]; t != nil {
 			e.tell(t, key, by)
@@ -183,7 +186,9 @@ func (e *Engine) sendInvalidations(wrote func(*Session)) {
 		if to := t.send(); to != nil {
 			wrote(to)
 		}
-		t.stale, t.flush, t.due = nil, false, false
+		t.stale = nil
+		t.flush = false
+		t.due = false
 	}
 	e.tracked.due = nil
 }

@@ -56,9 +56,12 @@ func (l *Log) Stamp(of replication.History) replication.Stamp {
 
 // Restart discards what was not taken and goes on from an offset at which db is selected.
 func (l *Log) Restart(end replication.Offset, db int) {
-	l.out.Buf, l.start, l.db = l.out.Buf[:0], end, db
+	l.out.Buf = l.out.Buf[:0]
+	l.start = end
+	l.db = db
 	l.parts, l.taken = nil, end
-	l.floor, l.Safe = end, min(l.Safe, end)
+	l.floor = end
+	l.Safe = min(l.Safe, end)
 	clear(l.lastWrite[:])
 }
 
@@ -208,7 +211,9 @@ func (l *Log) seal() {
 	for _, slot := range l.unitSlots {
 		l.lastWrite[slot] = end
 	}
-	l.unitRecords, l.unitSlots, l.unitKeyless = 0, l.unitSlots[:0], false
+	l.unitRecords = 0
+	l.unitSlots = l.unitSlots[:0]
+	l.unitKeyless = false
 	l.endLargePart()
 }
 

@@ -32,7 +32,8 @@ func (e *Engine) Prepare(batch []Request) {
 
 // resolve finds a request's command, and reports whether it has a key in a fixed place.
 func (e *Engine) resolve(r *Request) bool {
-	r.command, r.keyAt = e.commands.find(r.Args), 0
+	r.command = e.commands.find(r.Args)
+	r.keyAt = 0
 	if r.command == nil || r.command.Keys.First == 0 || r.command.Keys.First >= len(r.Args) {
 		return false
 	}

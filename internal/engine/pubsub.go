@@ -124,7 +124,9 @@ func (e *Engine) Tell(s *Session) *resp.Writer {
 	if s != e.running {
 		return s.pushes()
 	}
-	e.pubsub.deferredFor, e.pubsub.deferred.RESP3, e.pubsub.deferred.Room = s, s.Reply.RESP3, s.room
+	e.pubsub.deferredFor = s
+	e.pubsub.deferred.RESP3 = s.Reply.RESP3
+	e.pubsub.deferred.Room = s.room
 	if s.scripting { // which may have switched the protocol
 		e.pubsub.deferred.RESP3 = e.script.callerRESP3
 	}

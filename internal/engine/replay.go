@@ -41,7 +41,8 @@ type Replayer struct {
 // a primary, and otherwise in database 0. Its host commands get a session with the given owner.
 func (e *Engine) NewReplayer(source Source, owner any) *Replayer {
 	r := &Replayer{engine: e, source: source, session: e.NewSession(owner)}
-	r.session.replays, r.session.imports = true, source == FromShard
+	r.session.replays = true
+	r.session.imports = source == FromShard
 	r.parser.MaxBulk = 1 << 40 // what a primary holds, its replica takes
 	if source == FromPrimary {
 		e.space.Extend(e.Log.db + 1)
@@ -54,7 +55,9 @@ func (e *Engine) NewReplayer(source Source, owner any) *Replayer {
 // call must bring the remaining bytes and more. After an error the data may be incomplete.
 func (r *Replayer) Apply(buf []byte) (used int, err error) {
 	e, logging := r.engine, r.engine.Log.On
-	e.space.Replaying, e.quiet, e.Log.On = true, r.source != FromPrimary, logging && r.source == FromShard
+	e.space.Replaying = true
+	e.quiet = r.source != FromPrimary
+	e.Log.On = logging && r.source == FromShard
 	for size := 1; size > 0 && err == nil; used += size {
 		size, err = r.parse(buf[used:])
 		if err == nil {
@@ -68,7 +71,9 @@ func (r *Replayer) Apply(buf []byte) (used int, err error) {
 			e.Log.db = r.session.db.Index
 		}
 	}
-	e.space.Replaying, e.quiet, e.Log.On = false, false, logging
+	e.space.Replaying = false
+	e.quiet = false
+	e.Log.On = logging
 	if cap(buf) > bulk.Large { // or they would keep it alive
 		clear(r.args[:cap(r.args)])
 		clear(r.requests[:cap(r.requests)])
@@ -101,12 +106,14 @@ func (r *Replayer) parse(buf []byte) (int, error) {
 			r.requests = append(r.requests, Request{Session: r.session, Args: own, Frame: buf[at : at+size]})
 			open = Is(own[0], "multi") || open && !Is(own[0], "exec")
 		}
-		r.args, at = args, at+size
+		r.args = args
+		at = at + size
 		if !open {
 			end, whole = at, len(r.requests)
 		}
 	}
-	r.requests, r.scanned = r.requests[:whole], at-end
+	r.requests = r.requests[:whole]
+	r.scanned = at - end
 	return end, nil
 }
 

@@ -24,7 +24,9 @@ func (c *Call) DecodeValue(key, payload []byte) (keyspace.Entry, error) {
 		e.restorer = &restorer{session: Session{db: e.space.NewScratch(), replays: true}}
 	}
 	d, logging, quiet, replaying, changes := e.restorer, e.Log.On, e.quiet, e.space.Replaying, e.changes
-	e.Log.On, e.quiet, e.space.Replaying = false, true, true
+	e.Log.On = false
+	e.quiet = true
+	e.space.Replaying = true
 	allowance := e.allowanceFor(payload, replaying)
 	err := rdb.DecodePayload(payload, key, func(batch []byte) error {
 		if err := d.apply(e, batch); err != nil {
@@ -33,7 +35,10 @@ func (c *Call) DecodeValue(key, payload []byte) (keyspace.Entry, error) {
 		return allowance.spend(len(batch), d.session.db.Locate(key))
 	})
 	value := d.session.db.Locate(key)
-	e.Log.On, e.quiet, e.space.Replaying, e.changes = logging, quiet, replaying, changes
+	e.Log.On = logging
+	e.quiet = quiet
+	e.space.Replaying = replaying
+	e.changes = changes
 	switch {
 	case err == nil && !value.Exists():
 		err = errors.New("the value is empty")

@@ -51,7 +51,9 @@ func (c *Call) BeginScript(rules ScriptRules) *Script {
 // End gives the handler its Call back.
 func (sc *Script) End() {
 	e, s := sc.outer.engine, sc.outer.session
-	e.call, s.db, s.scripting = sc.outer, sc.outer.DB, false
+	e.call = sc.outer
+	s.db = sc.outer.DB
+	s.scripting = false
 	if s.tx.open && sc.slot.Keyed { // the rest of the transaction stays in that slot too
 		s.tx.demand.Slot, s.tx.demand.Keyed = sc.slot.Slot, true
 	}

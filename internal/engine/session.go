@@ -60,7 +60,9 @@ func (e *Engine) Reset(s *Session) {
 			e.pubsub.remove(s, topicKind(kind), name)
 		}
 	}
-	s.db, s.Reply.RESP3, s.NoTouch = e.space.DBs[0], false, false
+	s.db = e.space.DBs[0]
+	s.Reply.RESP3 = false
+	s.NoTouch = false
 }
 
 // pushes returns where to write a message that the session has not asked for, between two replies.

@@ -83,7 +83,8 @@ func (e *Engine) runTimed(r *Request) error {
 	t.outer = command
 	start := time.Since(t.born)
 	err := command.Run(&e.call)
-	t.last, t.outer = time.Since(t.born), outer
+	t.last = time.Since(t.born)
+	t.outer = outer
 	if each != nil && isExec(command) {
 		each(s, r.Args, command.Flags, false)
 	}

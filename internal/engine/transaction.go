@@ -64,7 +64,8 @@ func (e *Engine) enqueue(r *Request, d Demand) {
 	tx := &r.Session.tx
 	if !tx.failed {
 		kept, size := r.clone()
-		tx.queue, tx.bytes = append(tx.queue, kept), tx.bytes+size
+		tx.queue = append(tx.queue, kept)
+		tx.bytes = tx.bytes + size
 		if !tx.demand.add(d) && e.options.Sharded {
 			tx.crossSlot = true
 		}

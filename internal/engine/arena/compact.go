@@ -26,7 +26,8 @@ func (a *Arena) Surplus() (bytes int64) {
 func (a *Arena) Drain(all bool) bool {
 	s, c := &a.small, &a.compaction
 	if c.next == 0 {
-		c.next, c.quota = uint32(len(s.pages)-1), c.quota[:0]
+		c.next = uint32(len(s.pages) - 1)
+		c.quota = c.quota[:0]
 		for i := range s.classes {
 			c.quota = append(c.quota, s.classes[i].surplus())
 		}
@@ -55,7 +56,8 @@ func (a *Arena) EndDrain() (stuck int64) {
 	s := &a.small
 	for _, id := range a.compaction.draining {
 		if p := &s.pages[id]; p.draining {
-			p.draining, stuck = false, stuck+pageSize
+			p.draining = false
+			stuck = stuck + pageSize
 			if p.used < p.capacity {
 				s.link(id, &s.classes[classOf[p.size/8]])
 			}

@@ -64,7 +64,8 @@ func (l *largeBlocks) alloc(size int, zeroed bool) (Ref, int, bool) {
 	reuses := !zeroed || size <= retiredLimit // clearing a block makes all of it resident
 	for i := len(l.retired) - 1; reuses && i >= max(0, len(l.retired)-retiredSearch); i-- {
 		if s := l.retired[i]; s.size >= size && s.size <= size+size/8 && s.size > 1<<s.order/2 {
-			l.retired, l.retiredBytes = slices.Delete(l.retired, i, i+1), l.retiredBytes-s.size
+			l.retired = slices.Delete(l.retired, i, i+1)
+			l.retiredBytes = l.retiredBytes - s.size
 			l.live[s.ref] = s
 			return s.ref, s.size, false
 		}
@@ -134,7 +135,8 @@ func (l *largeBlocks) free(r Ref) int {
 		panic("arena: a large block was freed twice")
 	}
 	delete(l.live, r)
-	l.retired, l.retiredBytes = append(l.retired, s), l.retiredBytes+s.size
+	l.retired = append(l.retired, s)
+	l.retiredBytes = l.retiredBytes + s.size
 	return s.size
 }
 

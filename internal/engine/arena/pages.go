@@ -33,7 +33,9 @@ func (e *emptyPages) region(id uint32) []byte { return e.mem[int(id)*hugePage:][
 func (e *emptyPages) extend() {
 	id := uint32(len(e.regions))
 	commit(e.region(id))
-	e.regions, e.holed, e.returned = append(e.regions, allHoles), append(e.holed, id), e.returned+regionPages
+	e.regions = append(e.regions, allHoles)
+	e.holed = append(e.holed, id)
+	e.returned = e.returned + regionPages
 }
 
 // take returns a page. Unless its blocks will be read at random it spares the caller a huge page, which

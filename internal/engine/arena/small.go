@@ -114,7 +114,8 @@ func (s *smallPages) free(r Ref) int {
 		if !p.draining {
 			s.unlink(id, class)
 		}
-		p.draining, s.spare = false, append(s.spare, id)
+		p.draining = false
+		s.spare = append(s.spare, id)
 		class.pages--
 	}
 	return int(p.size)

@@ -59,7 +59,8 @@ func appendGroup(sequence, inner []docArgument, optional, repeats bool) []docArg
 		sequence, optional = sequence[:start], false
 	}
 	group := joinArguments("block", inner)
-	group.optional, group.multiple = group.optional || optional, group.multiple || repeats
+	group.optional = group.optional || optional
+	group.multiple = group.multiple || repeats
 	return append(sequence, group)
 }
 

@@ -62,7 +62,8 @@ func (o *bloomOptions) parseScaling(args [][]byte, wrong engine.Error) (taken in
 		if err != nil || o.expansion > filter.MaxExpansion {
 			return 0, wrong
 		}
-		o.expands, taken = o.expansion > 0, 2
+		o.expands = o.expansion > 0
+		taken = 2
 	}
 	if o.nonScaling && o.expands {
 		return 0, engine.Error("Nonscaling filters cannot expand")

@@ -128,7 +128,8 @@ func (q *geoQuery) parseRadius(args [][]byte) (err error) {
 		return engine.Error("ERR radius cannot be negative")
 	}
 	q.unit, err = parseUnit(args[1])
-	q.area.East, q.area.North = radius*q.unit, radius*q.unit
+	q.area.East = radius * q.unit
+	q.area.North = radius * q.unit
 	return err
 }
 
@@ -145,7 +146,9 @@ func (q *geoQuery) parseBox(args [][]byte) (err error) {
 		return engine.Error("ERR height or width cannot be negative")
 	}
 	q.unit, err = parseUnit(args[2])
-	q.area.East, q.area.North, q.area.Box = width*q.unit/2, height*q.unit/2, true
+	q.area.East = width * q.unit / 2
+	q.area.North = height * q.unit / 2
+	q.area.Box = true
 	return err
 }
 

@@ -126,7 +126,9 @@ func (o *sortOptions) readZSet(s zset.Set) [][]byte {
 // readSet makes sure that what is stored does not depend on the set's order, which a replica does not share.
 func (o *sortOptions) readSet(s dict.Dict) [][]byte {
 	if o.storeAt > 0 && o.unsorted {
-		o.unsorted, o.by, o.alpha = false, nil, true
+		o.unsorted = false
+		o.by = nil
+		o.alpha = true
 	}
 	from, to, _ := o.span(s.Len())
 	elements := make([][]byte, 0, to)

@@ -186,7 +186,8 @@ func (r *logRecord) add(args ...[]byte) *logRecord {
 }
 
 func (r *logRecord) made(text []byte) *logRecord {
-	r.args, r.text = append(r.args, text[len(r.text):]), text
+	r.args = append(r.args, text[len(r.text):])
+	r.text = text
 	return r
 }
 

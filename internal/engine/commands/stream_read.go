@@ -88,7 +88,8 @@ func (o *readOptions) parse(c *engine.Call) (err error) {
 	for i := 1; i < len(c.Args) && o.keysAt == 0 && err == nil; i++ {
 		switch arg, rest := c.Args[i], len(c.Args)-i-1; {
 		case rest > 0 && engine.Is(arg, "streams"):
-			o.keysAt, o.keys = i+1, rest/2
+			o.keysAt = i + 1
+			o.keys = rest / 2
 			if rest%2 != 0 {
 				err = o.unbalanced(c)
 			}
@@ -96,7 +97,8 @@ func (o *readOptions) parse(c *engine.Call) (err error) {
 			i++
 			o.count, err = parseInt(c.Args[i])
 		case rest > 0 && engine.Is(arg, "block"):
-			i, o.blocks = i+1, true
+			i = i + 1
+			o.blocks = true
 			o.timeout, err = parseMilliseconds(c, c.Args[i])
 		case rest > 1 && engine.Is(arg, "group"):
 			o.groupAt, i, err = i+1, i+2, o.needsGroup("GROUP")

@@ -63,9 +63,11 @@ func (o *addOptions) parseThreshold(args [][]byte) (err error) {
 		return engine.Error("ERR syntax error, MAXLEN and MINID options at the same time are not compatible")
 	}
 	byLength := engine.Is(args[o.idAt], "maxlen")
-	o.trims, o.idAt = true, o.idAt+1
+	o.trims = true
+	o.idAt = o.idAt + 1
 	if sign := string(args[o.idAt]); o.idAt+1 < len(args) && (sign == "~" || sign == "=") {
-		o.WholeBlocks, o.idAt = sign == "~", o.idAt+1
+		o.WholeBlocks = sign == "~"
+		o.idAt = o.idAt + 1
 	}
 	if byLength {
 		o.Through = stream.MaxID

@@ -53,7 +53,8 @@ func (r run) spanAt(at int) span {
 	s := span{start: at, name: at + 1, code: int(r.bytes[at])}
 	if s.code >= longCode {
 		code, n := binary.Uvarint(r.bytes[at:])
-		s.code, s.name = int(code), at+n
+		s.code = int(code)
+		s.name = at + n
 	}
 	s.value = s.name + (s.code>>1+s.code&1)>>(s.code&1)
 	s.end = s.value

@@ -88,7 +88,8 @@ func (r *Rig) Wait(d time.Duration) {
 func (r *Rig) BeginSnapshots() {
 	if r.snapshot == nil {
 		r.log = append(r.log, r.Primary.Log.Take()...)
-		r.snapshot, r.snapshotAt = r.Primary.BeginSnapshot(slots.Full()), len(r.log)
+		r.snapshot = r.Primary.BeginSnapshot(slots.Full())
+		r.snapshotAt = len(r.log)
 		r.beginMove()
 	}
 }

@@ -16,10 +16,12 @@ func (v *Value) addToStream(command string, args []string) {
 		return
 	}
 	if owner := "consumer " + strconv.Quote(args[1]) + " " + args[2]; owner != v.owner { // A long list takes several commands.
-		v.Items, v.owner = append(v.Items, owner), owner
+		v.Items = append(v.Items, owner)
+		v.owner = owner
 	}
 	for pending := range slices.Chunk(args[5:], 3) {
 		at, _ := strconv.ParseInt(pending[1], 10, 64)
-		v.Items, v.Deliveries = append(v.Items, pending[0], pending[2]), append(v.Deliveries, at)
+		v.Items = append(v.Items, pending[0], pending[2])
+		v.Deliveries = append(v.Deliveries, at)
 	}
 }

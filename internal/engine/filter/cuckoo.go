@@ -139,7 +139,8 @@ func Delete(e *keyspace.Entry, item []byte) bool {
 	for i := infoOf(e.Payload()).Layers - 1; i >= 0; i-- {
 		if nestOf(e, i).replace(m, m.fingerprint, 0) {
 			info := editInfo(e)
-			info.Items, info.Deleted = max(0, info.Items-1), min(info.Deleted+1, maxCounter)
+			info.Items = max(0, info.Items-1)
+			info.Deleted = min(info.Deleted+1, maxCounter)
 			return true
 		}
 	}

@@ -82,7 +82,9 @@ func (info *Info) extend(last layer, limit int64) (layer, error) {
 	case int64(size) > min(limit, MaxSize):
 		return next, ErrTooLarge
 	}
-	info.Layers, info.TotalCapacity, info.Size = info.Layers+1, info.TotalCapacity+next.capacity, size
+	info.Layers = info.Layers + 1
+	info.TotalCapacity = info.TotalCapacity + next.capacity
+	info.Size = size
 	return next, nil
 }
 

@@ -84,7 +84,8 @@ func (ed *Editor) raiseSparse(index int, rank uint8) bool {
 		}
 	}
 	draft := slices.Replace(ed.draft, headerSize+p.at, min(headerSize+p.at+p.size, len(ed.draft)), runs...)
-	ed.draft, ed.Changed = sparse(draft).join(headerSize+p.previous), true
+	ed.draft = sparse(draft).join(headerSize + p.previous)
+	ed.Changed = true
 	return true
 }
 

@@ -89,7 +89,8 @@ func (s *Space) compact() bool {
 	for budget > 0 && c.running {
 		switch {
 		case c.choosing:
-			c.choosing, budget = s.Arena.Drain(c.all), 0
+			c.choosing = s.Arena.Drain(c.all)
+			budget = 0
 		case len(c.values) > 0:
 			v := c.values[len(c.values)-1]
 			c.values = c.values[:len(c.values)-1]
@@ -110,7 +111,8 @@ func (db *DB) relocateChain() (blocks int) {
 	s, c := db.space, &db.space.compaction
 	c.at = c.at.seek(&db.keys, func(slot slots.Slot) bool { return db.SlotLen(slot) > 0 })
 	if c.at == cursorEnd {
-		c.db, c.at = c.db+1, 0
+		c.db = c.db + 1
+		c.at = 0
 		return 1
 	}
 	e := Entry{DB: db, Slot: c.at.Slot()}

@@ -30,7 +30,10 @@ func (db *DB) Locate(key []byte) (e Entry) {
 
 // LocateAt is Locate for a key whose slot and table.Hash are known.
 func (db *DB) LocateAt(e *Entry, key []byte, slot slots.Slot, hash uint64) {
-	e.Key, e.DB, e.Slot, e.hash = key, db, slot, hash
+	e.Key = key
+	e.DB = db
+	e.Slot = slot
+	e.hash = hash
 	e.ref = db.Table(slot).Find(key, hash)
 	if e.ref != 0 && e.block()[0]&hasDeadline != 0 && db.space.isDead(e.Deadline()) {
 		if db.space.Expirable.Has(slot) {

@@ -64,7 +64,8 @@ func syntaxError(err error, source, name string) error {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	if e.Pos.Line == parse.EOF {
-		e.Pos.Line, e.Token = 1+strings.Count(source, "\n"), "<eof>"
+		e.Pos.Line = 1 + strings.Count(source, "\n")
+		e.Token = "<eof>"
 	}
 	return fmt.Errorf("%s:%d: %s near '%s'", name, e.Pos.Line, e.Message, e.Token[:min(len(e.Token), quoted)])
 }

@@ -90,7 +90,9 @@ func (c Call) switchTo(co *coroutine, args []Value) (results []Value, ok bool) {
 	if caller != nil {
 		caller.status = "normal"
 	}
-	all.running, co.status, co.passed = co, "running", args
+	all.running = co
+	co.status = "running"
+	co.passed = args
 	vm.nesting += co.nesting
 	co.resume()
 	all.running, co.nesting, vm.nesting = caller, vm.nesting-nesting, nesting

@@ -131,9 +131,11 @@ func (m *matcher) open(at, p int) int {
 		m.Fail("too many captures")
 	}
 	capture := &m.captures[m.count]
-	capture.start, capture.end = int32(at), unfinished
+	capture.start = int32(at)
+	capture.end = unfinished
 	if strings.HasPrefix(m.pattern[p:], ")") {
-		capture.end, p = atPosition, p+1
+		capture.end = atPosition
+		p = p + 1
 	}
 	m.count++
 	end := m.match(at, p)

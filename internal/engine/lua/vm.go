@@ -105,7 +105,8 @@ type Failure struct {
 
 // Run calls a function, and returns its first result.
 func (vm *VM) Run(f *Function, args ...Value) (result Value, failure *Failure) {
-	vm.args, vm.budget = append(vm.args, args...), budget{}
+	vm.args = append(vm.args, args...)
+	vm.budget = budget{}
 	th := vm.takeThread()
 	th.Push(f)
 	for _, arg := range args {

@@ -113,7 +113,8 @@ func (d *jsonDecoder) scan() {
 	d.start, d.value = d.at, nil
 	switch b, rest := d.peek(), d.text[d.at:]; {
 	case punctuation[b] != "":
-		d.token, d.at = punctuation[b], min(d.at+1, len(d.text))
+		d.token = punctuation[b]
+		d.at = min(d.at+1, len(d.text))
 	case b == '"':
 		d.scanString()
 	case strings.HasPrefix(rest, "true"):
@@ -128,7 +129,9 @@ func (d *jsonDecoder) scan() {
 }
 
 func (d *jsonDecoder) found(token string, v lua.Value, size int) {
-	d.token, d.value, d.at = token, v, d.at+size
+	d.token = token
+	d.value = v
+	d.at = d.at + size
 }
 
 var (

@@ -168,7 +168,8 @@ func structUnpack(c lua.Call) int {
 			if !found {
 				c.Fail("unfinished string in data")
 			}
-			results, l.size = append(results, lua.String(text)), len(text)+1
+			results = append(results, lua.String(text))
+			l.size = len(text) + 1
 		default:
 			results = append(results, lua.Number(l.unpackNumber(field)))
 		}

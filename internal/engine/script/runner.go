@@ -39,7 +39,8 @@ func newRunner(log Logger, function bool) *runner {
 	ballast()
 	r := &runner{log: log, chunk: "user_script", function: function}
 	if function {
-		r.VM, r.chunk = lua.New(), "user_function"
+		r.VM = lua.New()
+		r.chunk = "user_function"
 	} else {
 		r.VM = lua.New("KEYS", "ARGV")
 	}

@@ -81,7 +81,8 @@ func (r *reader) read(e *Entry, at int) {
 		pairs, at = numberAt(r.body, at)
 		e.end = skip(r.body, at, 2*int(pairs)+1)
 	}
-	e.Pairs, e.valueAt = int(pairs), at
+	e.Pairs = int(pairs)
+	e.valueAt = at
 }
 
 // before returns the offset of the entry that ends at an offset.
@@ -145,7 +146,8 @@ func (b *block) add(out []byte, id ID, pairs [][]byte, shared bool) {
 func strike(heap arena.Heap, ref arena.Ref, e *Entry) {
 	heap.Edit(ref, blockHeader+e.at, 1)[0] |= isDeleted
 	b := editBlock(heap, ref)
-	b.live, b.deleted = b.live-1, b.deleted+1
+	b.live = b.live - 1
+	b.deleted = b.deleted + 1
 	if b.start == e.at {
 		b.start = e.end
 	}

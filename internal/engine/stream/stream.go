@@ -60,7 +60,9 @@ func (s Stream) IndexNodes() int { return max(1, s.blocks.bytes(s.heap)/nodeSize
 // SetHistory replaces what the stream remembers of past entries. No entry may be above last.
 func (s Stream) SetHistory(last, maxDeleted ID, added int64) {
 	s.edit()
-	s.Last, s.MaxDeleted, s.Added = last, maxDeleted, added
+	s.Last = last
+	s.MaxDeleted = maxDeleted
+	s.Added = added
 	for s.tail != 0 && last.Less(blockAt(s.heap, s.tail).last) {
 		s.dropLastDeleted()
 	}
@@ -75,7 +77,9 @@ func (s Stream) dropLastDeleted() {
 	}
 	var e Entry
 	b := editBlock(s.heap, s.tail)
-	b.size, b.deleted, b.elements = r.before(b.size), b.deleted-1, manyElements
+	b.size = r.before(b.size)
+	b.deleted = b.deleted - 1
+	b.elements = manyElements
 	r.read(&e, r.before(b.size))
 	s.serials++
 	b.last, b.serial = e.ID, s.serials

@@ -55,8 +55,11 @@ func (t Table) startResize() bool {
 	default:
 		return false
 	}
-	t.old, t.oldBits, t.frontier = t.buckets, t.bits, 0
-	t.buckets, t.bits = t.Heap.AllocZeroed(bucketSize<<target), target
+	t.old = t.buckets
+	t.oldBits = t.bits
+	t.frontier = 0
+	t.buckets = t.Heap.AllocZeroed(bucketSize << target)
+	t.bits = target
 	t.Heap.PreferHugePages(t.buckets)
 	return true
 }

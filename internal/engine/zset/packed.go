@@ -49,7 +49,9 @@ func (r run) find(p *Place) {
 		member, next := packed.Next(r, at)
 		if bytes.Equal(member, p.Member) {
 			item, _ := r.item(at)
-			p.Score, p.Exists, p.offset = item.Score, true, at
+			p.Score = item.Score
+			p.Exists = true
+			p.offset = at
 			return
 		}
 		_, at = packed.Next(r, next)
