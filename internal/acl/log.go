@@ -45,7 +45,7 @@ func (l *Log) Add(d Denial, client string, now time.Time, limit int) {
 	} else {
 		l.nextID++
 	}
-	entry.Count = entry.Count + 1
+	entry.Count++
 	entry.Updated = now
 	entry.Client = client
 	l.Entries = append(l.Entries, entry)

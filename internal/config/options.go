@@ -185,7 +185,7 @@ func (c *Config) clusterOptions() table {
 
 // dataOptions are declared in package limits.
 func (c *Config) dataOptions() (options table) {
-	for _, o := range c.Limits.Options() {
+	for _, o := range c.Options() {
 		initial := formatInt(int64(o.Default))
 		v := integer(o.Field, o.Min, o.Max)
 		if o.Syntax == limits.Size {

@@ -49,7 +49,7 @@ func (e *Engine) Expire() bool {
 		seen, dead := e.space.DBs[x.db].Sweep(sampleSize)
 		if dead*100 <= seen*deadPercent {
 			x.db = (x.db + 1) % len(e.space.DBs)
-			x.pending = x.pending - 1
+			x.pending--
 		}
 	}
 	x.budget -= spent

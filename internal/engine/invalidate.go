@@ -48,8 +48,8 @@ func (x *tracked) remember(key []byte, t *Tracking) {
 		return
 	}
 	if ids == nil {
-		x.keys = x.keys + 1
-		x.bytes = x.bytes + len(key)
+		x.keys++
+		x.bytes += len(key)
 	}
 	x.items -= len(ids)
 	if len(ids) == cap(ids) {
@@ -107,9 +107,9 @@ func (e *Engine) forget(slot slots.Slot, key string, by *Session) {
 	if len(x.bySlot[slot]) == 0 {
 		x.bySlot[slot] = nil
 	}
-	x.keys = x.keys - 1
-	x.items = x.items - len(ids)
-	x.bytes = x.bytes - len(key)
+	x.keys--
+	x.items -= len(ids)
+	x.bytes -= len(key)
 	for _, id := range ids {
 		if t := x.sessions[id]; t != nil {
 			e.tell(t, key, by)

@@ -107,7 +107,7 @@ func (r *Replayer) parse(buf []byte) (int, error) {
 			open = Is(own[0], "multi") || open && !Is(own[0], "exec")
 		}
 		r.args = args
-		at = at + size
+		at += size
 		if !open {
 			end, whole = at, len(r.requests)
 		}

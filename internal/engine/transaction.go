@@ -65,7 +65,7 @@ func (e *Engine) enqueue(r *Request, d Demand) {
 	if !tx.failed {
 		kept, size := r.clone()
 		tx.queue = append(tx.queue, kept)
-		tx.bytes = tx.bytes + size
+		tx.bytes += size
 		if !tx.demand.add(d) && e.options.Sharded {
 			tx.crossSlot = true
 		}

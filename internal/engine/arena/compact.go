@@ -57,7 +57,7 @@ func (a *Arena) EndDrain() (stuck int64) {
 	for _, id := range a.compaction.draining {
 		if p := &s.pages[id]; p.draining {
 			p.draining = false
-			stuck = stuck + pageSize
+			stuck += pageSize
 			if p.used < p.capacity {
 				s.link(id, &s.classes[classOf[p.size/8]])
 			}

@@ -65,7 +65,7 @@ func (l *largeBlocks) alloc(size int, zeroed bool) (Ref, int, bool) {
 	for i := len(l.retired) - 1; reuses && i >= max(0, len(l.retired)-retiredSearch); i-- {
 		if s := l.retired[i]; s.size >= size && s.size <= size+size/8 && s.size > 1<<s.order/2 {
 			l.retired = slices.Delete(l.retired, i, i+1)
-			l.retiredBytes = l.retiredBytes - s.size
+			l.retiredBytes -= s.size
 			l.live[s.ref] = s
 			return s.ref, s.size, false
 		}
@@ -136,7 +136,7 @@ func (l *largeBlocks) free(r Ref) int {
 	}
 	delete(l.live, r)
 	l.retired = append(l.retired, s)
-	l.retiredBytes = l.retiredBytes + s.size
+	l.retiredBytes += s.size
 	return s.size
 }
 

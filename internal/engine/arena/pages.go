@@ -35,7 +35,7 @@ func (e *emptyPages) extend() {
 	commit(e.region(id))
 	e.regions = append(e.regions, allHoles)
 	e.holed = append(e.holed, id)
-	e.returned = e.returned + regionPages
+	e.returned += regionPages
 }
 
 // take returns a page. Unless its blocks will be read at random it spares the caller a huge page, which

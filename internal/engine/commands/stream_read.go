@@ -97,7 +97,7 @@ func (o *readOptions) parse(c *engine.Call) (err error) {
 			i++
 			o.count, err = parseInt(c.Args[i])
 		case rest > 0 && engine.Is(arg, "block"):
-			i = i + 1
+			i++
 			o.blocks = true
 			o.timeout, err = parseMilliseconds(c, c.Args[i])
 		case rest > 1 && engine.Is(arg, "group"):

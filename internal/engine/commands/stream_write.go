@@ -64,10 +64,10 @@ func (o *addOptions) parseThreshold(args [][]byte) (err error) {
 	}
 	byLength := engine.Is(args[o.idAt], "maxlen")
 	o.trims = true
-	o.idAt = o.idAt + 1
+	o.idAt++
 	if sign := string(args[o.idAt]); o.idAt+1 < len(args) && (sign == "~" || sign == "=") {
 		o.WholeBlocks = sign == "~"
-		o.idAt = o.idAt + 1
+		o.idAt++
 	}
 	if byLength {
 		o.Through = stream.MaxID

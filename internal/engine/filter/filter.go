@@ -82,8 +82,8 @@ func (info *Info) extend(last layer, limit int64) (layer, error) {
 	case int64(size) > min(limit, MaxSize):
 		return next, ErrTooLarge
 	}
-	info.Layers = info.Layers + 1
-	info.TotalCapacity = info.TotalCapacity + next.capacity
+	info.Layers++
+	info.TotalCapacity += next.capacity
 	info.Size = size
 	return next, nil
 }

@@ -111,7 +111,7 @@ func (db *DB) relocateChain() (blocks int) {
 	s, c := db.space, &db.space.compaction
 	c.at = c.at.seek(&db.keys, func(slot slots.Slot) bool { return db.SlotLen(slot) > 0 })
 	if c.at == cursorEnd {
-		c.db = c.db + 1
+		c.db++
 		c.at = 0
 		return 1
 	}

@@ -45,7 +45,7 @@ func layoutOf(block []byte) (l layout) {
 	case l.flags&isOutside != 0:
 		l.size = outsideSize
 	case first < 0x80:
-		l.start = l.start + 1
+		l.start++
 		l.size = int(first)
 	default:
 		l.start, l.size = l.start+2, int(first&0x7f)|int(block[l.start+1])<<7

@@ -135,7 +135,7 @@ func (m *matcher) open(at, p int) int {
 	capture.end = unfinished
 	if strings.HasPrefix(m.pattern[p:], ")") {
 		capture.end = atPosition
-		p = p + 1
+		p++
 	}
 	m.count++
 	end := m.match(at, p)

@@ -131,7 +131,7 @@ func (d *jsonDecoder) scan() {
 func (d *jsonDecoder) found(token string, v lua.Value, size int) {
 	d.token = token
 	d.value = v
-	d.at = d.at + size
+	d.at += size
 }
 
 var (

@@ -146,8 +146,8 @@ func (b *block) add(out []byte, id ID, pairs [][]byte, shared bool) {
 func strike(heap arena.Heap, ref arena.Ref, e *Entry) {
 	heap.Edit(ref, blockHeader+e.at, 1)[0] |= isDeleted
 	b := editBlock(heap, ref)
-	b.live = b.live - 1
-	b.deleted = b.deleted + 1
+	b.live--
+	b.deleted++
 	if b.start == e.at {
 		b.start = e.end
 	}

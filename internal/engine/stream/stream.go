@@ -78,7 +78,7 @@ func (s Stream) dropLastDeleted() {
 	var e Entry
 	b := editBlock(s.heap, s.tail)
 	b.size = r.before(b.size)
-	b.deleted = b.deleted - 1
+	b.deleted--
 	b.elements = manyElements
 	r.read(&e, r.before(b.size))
 	s.serials++

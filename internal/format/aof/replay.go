@@ -51,7 +51,7 @@ func (w *window) more() error { return w.need(int64(len(w.data)) + 1) }
 func (w *window) take(n int) []byte {
 	taken := w.data[:n]
 	w.data = w.data[n:]
-	w.offset = w.offset + int64(n)
+	w.offset += int64(n)
 	return taken
 }
 

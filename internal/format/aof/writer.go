@@ -81,7 +81,7 @@ func (l *Log) write() (err error) {
 	}
 	l.update(func() {
 		l.queue = slices.Delete(l.queue, 0, done)
-		l.taken = l.taken - done
+		l.taken -= done
 		l.writeErr = err
 		l.syncWanted = l.syncWanted || syncWanted && err != nil
 	})

@@ -189,7 +189,7 @@ func (s *streamReader) streamEntry(base streamID, c *blockCursor) {
 		s.first = id
 	}
 	s.top = id
-	s.entries = s.entries + 1
+	s.entries++
 	s.emitPast(batchSize)
 }
 

@@ -226,7 +226,7 @@ func (c *Client) Uncork() {
 func (c *Client) countInput(n int) {
 	c.server.Stats.BytesIn += int64(n)
 	c.Active = c.server.Now
-	c.BytesIn = c.BytesIn + int64(n)
+	c.BytesIn += int64(n)
 }
 
 func (c *Client) countOutput(n int) {

@@ -54,8 +54,8 @@ func (h *diagnostics) noteLatency(event string, took time.Duration) {
 		h.spikes[event] = s
 	}
 	s.worst = max(s.worst, now.millis)
-	s.sum = s.sum + now.millis
-	s.count = s.count + 1
+	s.sum += now.millis
+	s.count++
 	if last := len(s.recent) - 1; last >= 0 && s.recent[last].second == now.second {
 		s.recent[last].millis = max(s.recent[last].millis, now.millis)
 	} else {

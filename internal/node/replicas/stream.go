@@ -231,7 +231,7 @@ func (s *Stream) checkSpools(now time.Time) error {
 		}
 		congested, drained := queue.Congested()
 		s.congested = s.congested || congested
-		progress = progress + drained
+		progress += drained
 	}
 	if s.stall.TooLong(now, s.congested, progress) {
 		return errors.New("neither the receiver nor the disk takes what waits to be sent")
@@ -275,7 +275,7 @@ func (s *Stream) consume(input []byte) (used int) {
 			return used
 		}
 		s.args = args
-		used = used + size
+		used += size
 		if len(args) >= 3 && engine.Is(args[0], "replconf") && engine.Is(args[1], "ack") {
 			s.acknowledge(args[2:])
 		}

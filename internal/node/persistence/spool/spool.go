@@ -78,8 +78,8 @@ func (s *Spool) Write(p []byte) {
 	if s.err != nil {
 		return
 	}
-	s.size = s.size + int64(len(p))
-	s.unspilled = s.unspilled + int64(len(p))
+	s.size += int64(len(p))
+	s.unspilled += int64(len(p))
 	if len(p) > bulk.Large {
 		for piece := range slices.Chunk(p, segmentSize) {
 			s.queue = append(s.queue, &segment{data: piece, shared: true})
@@ -126,7 +126,7 @@ func (s *Spool) chooseToSpill() bool {
 			s.spilling.cell, s.cells = s.cells[n], s.cells[:n]
 		} else {
 			s.spilling.cell = s.fileSize
-			s.fileSize = s.fileSize + segmentSize
+			s.fileSize += segmentSize
 		}
 	}
 	return s.spilling != nil
@@ -222,8 +222,8 @@ func (s *Spool) Next() ([]byte, error) {
 	if seg.data == nil {
 		return s.readBack(seg)
 	}
-	s.size = s.size - int64(len(seg.data))
-	s.unspilled = s.unspilled - int64(len(seg.data))
+	s.size -= int64(len(seg.data))
+	s.unspilled -= int64(len(seg.data))
 	s.drained += int64(len(seg.data))
 	if seg != s.spilling && !seg.shared {
 		s.lent = seg.data
