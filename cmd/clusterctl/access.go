@@ -38,7 +38,9 @@ func (a access) resolve() (resolved admin.Access, err error) {
 	if a.User != "" && a.Password == "" {
 		return resolved, errors.New("--user needs --password, --password-file or SLOTKV_PASSWORD")
 	}
-	resolved.Secret, resolved.User, resolved.Password = trust.Secret(a.ClusterSecret), a.User, a.Password
+	resolved.Secret = trust.Secret(a.ClusterSecret)
+	resolved.User = a.User
+	resolved.Password = a.Password
 	if files := (trust.Files{Cert: a.TLSCertFile, Key: a.TLSKeyFile, CA: a.TLSCACertFile}); a.TLS || files != (trust.Files{}) {
 		resolved.Certs, err = trust.LoadCerts(files, trust.AuthNo)
 	}

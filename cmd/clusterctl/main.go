@@ -14,6 +14,9 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/admin/cli"
+	"github.com/slotkv/slotkv/internal/admin/local"
+
 	"github.com/alecthomas/kong"
 	"github.com/mattn/go-isatty"
 	"github.com/redis/go-redis/v9/logging"
@@ -125,7 +128,8 @@ func (s shape) Validate() error {
 func (s shape) resolve() admin.Shape {
 	resolved := admin.Shape{Shards: 3, Replicas: s.Replicas, Mode: topology.Mode{Cache: s.Cache}}
 	if s.Unsharded {
-		resolved.Shards, resolved.Name = 1, cmp.Or(s.Name, "mymaster")
+		resolved.Shards = 1
+		resolved.Name = cmp.Or(s.Name, "mymaster")
 	}
 	if s.Shards != nil {
 		resolved.Shards = *s.Shards
@@ -146,13 +150,13 @@ type output struct {
 // Validate is called by kong.
 func (l *commandLine) Validate() error {
 	if len(l.Addr) == 0 {
-		return errors.New("--addr needs a host:port, such as " + admin.DefaultAddr)
+		return errors.New("--addr needs a host:port, such as " + local.DefaultAddr)
 	}
 	for i, addr := range l.Addr {
 		l.Addr[i] = strings.TrimSpace(addr)
 		host, port, _ := net.SplitHostPort(l.Addr[i])
 		if number, err := strconv.ParseUint(port, 10, 16); host == "" || err != nil || number == 0 {
-			return fmt.Errorf("--addr needs a host:port, such as %s, not %q", admin.DefaultAddr, addr)
+			return fmt.Errorf("--addr needs a host:port, such as %s, not %q", local.DefaultAddr, addr)
 		}
 	}
 	if l.Timeout <= 0 {
@@ -166,29 +170,30 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	if err != nil {
 		return err
 	}
-	c := &admin.Ctl{
-		Addrs: l.Addr, Access: access, Timeout: l.Timeout,
-		In: os.Stdin, Out: os.Stdout, Err: os.Stderr, Terminal: isatty.IsTerminal(os.Stdout.Fd()),
+	c := &cli.CLI{
+		Admin: &admin.Client{Addrs: l.Addr, Access: access, Timeout: l.Timeout},
+		In:    os.Stdin, Out: os.Stdout, Err: os.Stderr, Terminal: isatty.IsTerminal(os.Stdout.Fd()),
 	}
+	c.Admin.OnProgress = c.ShowProgress
 	switch command {
 	case "local":
-		if len(l.Addr) > 1 || l.Addr[0] != admin.DefaultAddr {
+		if len(l.Addr) > 1 || l.Addr[0] != local.DefaultAddr {
 			return errors.New("local starts sentinels of its own; choose their ports with --port, not --addr")
 		}
 		if err := passOn(access); err != nil {
 			return err
 		}
-		return c.Local(ctx, admin.LocalOptions{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir})
+		return c.Local(ctx, local.Options{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir})
 	case "create":
 		return c.Create(ctx, l.Create.resolve(), l.Create.IfNeeded)
 	case "add-shard":
 		return c.AddShard(ctx, l.AddShard.Replicas)
 	case "rebalance":
-		return c.Rebalance(ctx, admin.RebalanceOptions{Consent: admin.Consent(l.Rebalance.consent), ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight})
+		return c.Rebalance(ctx, admin.RebalanceOptions{ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight}, cli.Consent(l.Rebalance.consent))
 	case "move":
-		return c.Move(ctx, l.Move.Slots, l.Move.To, admin.Consent(l.Move.consent))
+		return c.Move(ctx, l.Move.Slots, l.Move.To, cli.Consent(l.Move.consent))
 	case "remove-shard <shard>":
-		return c.RemoveShard(ctx, l.RemoveShard.Shard, admin.Consent(l.RemoveShard.consent))
+		return c.RemoveShard(ctx, l.RemoveShard.Shard, cli.Consent(l.RemoveShard.consent))
 	case "add-replica", "add-replica <shard>":
 		return c.AddReplica(ctx, l.AddReplica.Shard, l.AddReplica.Node)
 	case "remove-node <node>":
@@ -196,18 +201,18 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	case "failover", "failover <shard>":
 		return c.Failover(ctx, admin.FailoverOptions(l.Failover))
 	case "events":
-		return c.Events(ctx, admin.StatusOptions(l.Events))
+		return c.Events(ctx, cli.StatusOptions(l.Events))
 	case "check":
 		return c.Check(ctx)
 	case "acknowledge":
 		return c.Acknowledge(ctx)
 	case "status":
-		return c.Status(ctx, admin.StatusOptions(l.Status))
+		return c.Status(ctx, cli.StatusOptions(l.Status))
 	case "completion <shell>":
 		_, err := fmt.Println(completionScripts[l.Completion.Shell])
 		return err
 	case "import", "import <files>":
-		return c.Import(ctx, importer.ImportOptions(l.Import))
+		return c.Import(ctx, importer.Options(l.Import))
 	case "backup <dir>":
 		return c.Backup(ctx, l.Backup.Dir)
 	case "ping":
@@ -225,7 +230,7 @@ const description = `Forms, changes and shows a slotkv cluster. For example:
 
 func newParser(line *commandLine) *kong.Kong {
 	return kong.Must(line, kong.Name("clusterctl"), kong.Description(description),
-		kong.Vars{"addr": admin.DefaultAddr, "version": "slotkv " + release.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
+		kong.Vars{"addr": local.DefaultAddr, "version": "slotkv " + release.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 }
 
 func main() {

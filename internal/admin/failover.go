@@ -16,38 +16,58 @@ type FailoverOptions struct {
 	AcceptDataLoss bool
 }
 
-// Failover gives a shard another primary, and returns when that serves.
-func (c *Ctl) Failover(ctx context.Context, options FailoverOptions) error {
+// A FailoverPlan says which shard gets another primary.
+type FailoverPlan struct {
+	Shard          topology.Shard // as it is before
+	To             topology.Node  // the zero Node if the sentinels choose
+	AcceptDataLoss bool
+	// Requested is set if the handover is under way or To is the primary already, so that only a wait is left.
+	Requested bool
+
+	from *topology.Map
+}
+
+// PlanFailover finds the shard and the node that the options name.
+func (c *Client) PlanFailover(ctx context.Context, options FailoverOptions) (*FailoverPlan, error) {
 	status, err := c.statusFor(ctx, checkCreated)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	to := new(topology.Node)
 	if options.To != "" {
-		if to, err = findNode(status.Map, options.To); err != nil {
-			return err
+		to, err = findNode(status.Map, options.To)
+		if err != nil {
+			return nil, err
 		}
 	}
 	shard, err := findShard(status.Map, cmp.Or(options.Shard, to.Shard))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	request := topology.Failover{Shard: shard.ID, Epoch: shard.Epoch, To: to.ID, AcceptDataLoss: options.AcceptDataLoss}
-	m, running := status.Map, shard.Handover.ID != 0 && (to.ID == "" || to.ID == shard.Handover.To.ID)
-	if !running && (to.ID == "" || to.Member != shard.Primary) {
+	running := shard.Handover.ID != 0 && (to.ID == "" || to.ID == shard.Handover.To.ID)
+	done := to.ID != "" && to.Member == shard.Primary
+	return &FailoverPlan{Shard: *shard, To: *to, AcceptDataLoss: options.AcceptDataLoss, Requested: running || done, from: status.Map}, nil
+}
+
+// ApplyFailover returns the shard's new primary, once that serves.
+func (c *Client) ApplyFailover(ctx context.Context, plan *FailoverPlan) (primary *topology.Node, err error) {
+	m := plan.from
+	shard := &plan.Shard
+	if !plan.Requested {
+		request := topology.Failover{Shard: shard.ID, Epoch: shard.Epoch, To: plan.To.ID, AcceptDataLoss: plan.AcceptDataLoss}
 		m, err = c.change(ctx, topology.CmdFailover, request, func(m *topology.Map) bool {
 			now := m.Shard(shard.ID)
 			return now != nil && (now.Epoch != shard.Epoch || now.Handover.ID != 0 || now.AcceptsLoss || shard.Fenced() && !now.Fenced())
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return c.awaitFailover(ctx, m, shard, to.ID)
+	return c.awaitFailover(ctx, m, shard, plan.To.ID)
 }
 
-func (c *Ctl) awaitFailover(ctx context.Context, m *topology.Map, before *topology.Shard, to topology.NodeID) error {
-	var ended uint64 // the version of the first map seen in which it has
+func (c *Client) awaitFailover(ctx context.Context, m *topology.Map, before *topology.Shard, to topology.NodeID) (*topology.Node, error) {
+	var ended uint64 // the version of the first map seen in which the failover has ended
 	status, err := c.awaitFrom(ctx, m, func(status *topology.Status) string {
 		shard := status.Map.Shard(before.ID)
 		switch {
@@ -63,16 +83,15 @@ func (c *Ctl) awaitFailover(ctx context.Context, m *topology.Map, before *topolo
 		return behind(status, up, ended)
 	})
 	if err != nil {
-		return carriedOn(err)
+		return nil, carriedOn(err)
 	}
 	shard, err := findShard(status.Map, before.ID)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	primary := status.Map.Node(shard.Primary.ID)
 	if to == "" && shard.Primary == before.Primary || to != "" && primary.ID != to {
-		return fmt.Errorf("the failover was given up, and the primary is %s; `clusterctl events` says why", primary.Addr)
+		return nil, fmt.Errorf("the failover was given up, and the primary is %s; `clusterctl events` says why", primary.Addr)
 	}
-	c.printf("Shard %d: the primary is %s.\n", shard.ID, primary.Addr)
-	return nil
+	return primary, nil
 }

@@ -1,115 +1,266 @@
 package admin
 
 import (
+	"context"
 	"fmt"
+	"slices"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// trouble says why a node cannot play a role, as the words that follow "is", or returns "".
-func trouble(status *topology.Status, node topology.Node) string {
-	switch health := status.Nodes[node.ID]; {
-	case !health.Up:
-		return "down"
-	case health.Report.Loading:
-		return "loading"
-	case health.Report.Member != node.Member:
-		return "restarting"
-	}
-	return ""
+// Health is what is wrong with a cluster.
+type Health struct {
+	// Warnings are what an operator should look at now.
+	Warnings []Warning
+	// Gaps keep the cluster from being whole: slots without exactly one owner, and replicas that are not in sync.
+	Gaps []Warning
+	// Advice says where all members of a shard could fail together. It is no fault.
+	Advice []Warning
 }
 
-// memberTrouble is trouble for a node that belongs in its shard's in-sync set.
-func memberTrouble(status *topology.Status, shard *topology.Shard, node topology.Node) string {
-	switch what := trouble(status, node); {
-	case what != "":
-		return what
-	case node.Retiring || status.Nodes[node.ID].Report.Stopping:
-		return "leaving"
-	case shard.IsInSync(node.Member):
-		return ""
-	case node.Excused:
-		return "faulty"
-	}
-	return "syncing"
+// Problems returns the warnings and the gaps. A cluster without any is whole.
+func (h Health) Problems() []Warning { return slices.Concat(h.Warnings, h.Gaps) }
+
+// A Warning is one finding about a cluster's health.
+type Warning struct {
+	Kind  WarningKind
+	Shard topology.ShardID // that it is about, or 0
+	Addr  string           // of the node or sentinel that it is about, or ""
+	Text  string           // what is wrong
+	// Remedy is the way out, if there is one beyond mending what Text names.
+	Remedy string
+	// Operation is the one that Remedy calls for, by its name in clusterctl, or "".
+	Operation string
 }
 
-// outage says why a shard cannot serve, or returns "".
-func outage(status *topology.Status, shard *topology.Shard) string {
-	if whom := status.Waiting[shard.ID]; whom != "" {
-		return whom
+// String returns the text and the remedy as one line.
+func (w Warning) String() string {
+	if w.Remedy == "" {
+		return w.Text
 	}
-	primary := status.Map.Node(shard.Primary.ID)
-	if primary == nil {
-		return "it is between primaries"
-	}
-	if primary.Member != shard.Primary {
-		return fmt.Sprintf("its primary %s has restarted", primary.Addr)
-	}
-	if what := trouble(status, *primary); what != "" {
-		return fmt.Sprintf("its primary %s is %s", primary.Addr, what)
-	}
-	return ""
+	return w.Text + "; " + w.Remedy
 }
 
-// freeNodes divides the nodes with no role into those that can take one and reasons why the others cannot.
-func freeNodes(status *topology.Status) (free []topology.Node, unfit []string) {
-	for _, node := range byAddr(status.Map.NodesOf(0)) {
-		switch what, report := trouble(status, node), status.Nodes[node.ID].Report; {
-		case status.Map.Shuns(&node):
-			unfit = append(unfit, node.Addr+" has no password, unlike the others")
-		case what != "":
-			unfit = append(unfit, node.Addr+" is "+what)
-		case report.DiskFault != "":
-			unfit = append(unfit, node.Addr+" has a disk fault")
-		case report.Stopping, node.Retiring:
-			unfit = append(unfit, node.Addr+" is leaving")
-		case report.Keys > 0 && !node.Foreign:
-			unfit = append(unfit, node.Addr+" holds keys, and needs an empty --dir")
-		case report.Libraries > 0 && !node.Foreign:
-			unfit = append(unfit, node.Addr+" holds function libraries, and needs an empty --dir")
-		default:
-			free = append(free, node)
+// A WarningKind says what sort of thing is wrong.
+type WarningKind string
+
+// The kinds of Health.Warnings.
+const (
+	SentinelsNotFormed WarningKind = "sentinels-not-formed"
+	NoLeader           WarningKind = "no-leader"
+	LeaderOutdated     WarningKind = "leader-outdated"
+	SentinelDown       WarningKind = "sentinel-down"
+	DataLost           WarningKind = "data-lost"
+	ImportUnfinished   WarningKind = "import-unfinished"
+	NoCluster          WarningKind = "no-cluster"
+	NoPassword         WarningKind = "no-password"
+	ShardDown          WarningKind = "shard-down"
+	PrimaryAlone       WarningKind = "primary-alone"
+	WritesRefused      WarningKind = "writes-refused"
+	NoSlots            WarningKind = "no-slots"
+	MovesStalled       WarningKind = "moves-stalled"
+	NodeStuck          WarningKind = "node-stuck"
+	NodeDown           WarningKind = "node-down"
+	DiskFault          WarningKind = "disk-fault"
+)
+
+// The kinds of Health.Gaps.
+const (
+	SlotsOwnedTwice WarningKind = "slots-owned-twice"
+	SlotsUnowned    WarningKind = "slots-unowned"
+	NotInSync       WarningKind = "not-in-sync"
+)
+
+// The kinds of Health.Advice.
+const (
+	NoReplica WarningKind = "no-replica"
+	OneHost   WarningKind = "one-host"
+	OneZone   WarningKind = "one-zone"
+)
+
+var noCluster = Warning{Kind: NoCluster, Text: "there is no cluster yet", Remedy: "form one with `clusterctl create`", Operation: "create"}
+
+func healthOf(status *topology.Status) Health {
+	health := Health{Warnings: warnings(status)}
+	if created(status.Map) {
+		health.Gaps = slices.Concat(coverageGaps(status.Map), syncGaps(status))
+		health.Advice = placementAdvice(status.Map)
+	}
+	return health
+}
+
+func warnings(status *topology.Status) (all []Warning) {
+	switch {
+	case status.Map == nil:
+		return []Warning{{Kind: SentinelsNotFormed, Text: "the sentinels have not formed their group yet", Remedy: "all of them must be up for that"}}
+	case !hasLeader(status):
+		all = append(all, Warning{Kind: NoLeader, Text: "the sentinels have no leader: nothing can fail over or move, and this view may be out of date"})
+	case status.Outdated != "":
+		all = append(all, Warning{Kind: LeaderOutdated, Text: status.Outdated})
+	}
+	all = append(all, unacknowledged(status.Map)...)
+	for _, sentinel := range status.Sentinels {
+		if !sentinel.Up {
+			all = append(all, Warning{Kind: SentinelDown, Addr: sentinel.Addr, Text: fmt.Sprintf("sentinel %s is down", sentinel.Addr)})
 		}
 	}
-	return free, unfit
+	if !created(status.Map) {
+		all = append(all, noCluster)
+	}
+	all = append(all, openNodes(status.Map)...)
+	for _, shard := range status.Map.Shards {
+		all = append(all, shardWarnings(status, &shard)...)
+	}
+	for _, why := range status.Stalled {
+		all = append(all, Warning{Kind: MovesStalled, Text: why})
+	}
+	for _, node := range byAddr(status.Map.Nodes) {
+		switch health := status.Nodes[node.ID]; {
+		case health.Report.Stuck:
+			all = append(all, nodeWarning(NodeStuck, node, "is stuck in a command"))
+		case !health.Up:
+			all = append(all, nodeWarning(NodeDown, node, "is down"))
+		case health.Report.DiskFault != "":
+			all = append(all, nodeWarning(DiskFault, node, "cannot write to its disk: "+health.Report.DiskFault))
+		}
+	}
+	return all
 }
 
-// The rest say what a command has to wait for, or return "".
-
-func missingNodes(status *topology.Status, need int) string {
-	free, unfit := freeNodes(status)
-	if len(free) >= need {
-		return ""
-	}
-	what := fmt.Sprintf("nodes with no role: %d of %d are ready", len(free), need)
-	if len(unfit) > 0 {
-		what += " (" + list(unfit) + ")"
-	}
-	return what + "; a node joins with `slotkv-node --join SENTINELS`"
+func nodeWarning(kind WarningKind, node topology.Node, what string) Warning {
+	return Warning{Kind: kind, Shard: node.Shard, Addr: node.Addr, Text: "node " + node.Addr + " " + what}
 }
 
-func missingMembers(status *topology.Status, shard *topology.Shard) string {
+// openNodes warns of the nodes that let anyone in, while others do not.
+func openNodes(m *topology.Map) (all []Warning) {
+	if !slices.ContainsFunc(m.Nodes, func(node topology.Node) bool { return node.Closed }) {
+		return nil
+	}
+	for _, node := range byAddr(m.Nodes) {
+		if !node.Closed {
+			all = append(all, nodeWarning(NoPassword, node, "has no password, while other nodes have one"))
+		}
+	}
+	return all
+}
+
+func shardWarnings(status *topology.Status, shard *topology.Shard) (all []Warning) {
+	id := shard.ID
 	if why := outage(status, shard); why != "" {
-		return fmt.Sprintf("shard %d: %s", shard.ID, why)
+		all = append(all, Warning{Kind: ShardDown, Shard: id, Text: fmt.Sprintf("shard %d cannot serve: %s", id, why)})
+	} else if len(shard.InSync) == 1 && len(status.Map.NodesOf(id)) > 1 {
+		addr := status.Map.Node(shard.Primary.ID).Addr
+		all = append(all, Warning{
+			Kind: PrimaryAlone, Shard: id, Addr: addr,
+			Text: fmt.Sprintf("shard %d: its primary %s is alone in the in-sync set, so no replica can take over", id, addr),
+		})
 	}
-	for _, node := range byAddr(status.Map.NodesOf(shard.ID)) {
-		if what := memberTrouble(status, shard, node); what != "" {
-			return fmt.Sprintf("shard %d: %s is %s", shard.ID, node.Addr, what)
-		}
+	if why := status.Nodes[shard.Primary.ID].Report.Refusal; why != "" {
+		all = append(all, Warning{Kind: WritesRefused, Shard: id, Text: fmt.Sprintf("shard %d refuses writes: %s", id, why)})
 	}
-	return ""
+	if !shard.Retiring && shard.Slots.Len() == 0 && eventualSlots(status.Map, shard).Len() == 0 {
+		all = append(all, Warning{
+			Kind: NoSlots, Shard: id, Operation: "rebalance",
+			Text:   fmt.Sprintf("shard %d has no slots", id),
+			Remedy: "give it some with `clusterctl rebalance`",
+		})
+	}
+	return all
 }
 
-func behind(status *topology.Status, nodes []topology.Node, version uint64) string {
-	var addrs []string
-	for _, node := range byAddr(nodes) {
-		if status.Nodes[node.ID].Report.MapVersion < version {
-			addrs = append(addrs, node.Addr)
+func coverageGaps(m *topology.Map) (gaps []Warning) {
+	var owned slots.Set
+	for _, shard := range m.Shards {
+		if twice := owned.Intersect(shard.Slots); twice.Len() > 0 {
+			gaps = append(gaps, Warning{Kind: SlotsOwnedTwice, Shard: shard.ID, Text: fmt.Sprintf("slots %s have two owners", Ranges(twice))})
+		}
+		owned = owned.Union(shard.Slots)
+	}
+	if left := slots.Full().Without(owned); left.Len() > 0 {
+		gaps = append(gaps, Warning{Kind: SlotsUnowned, Text: fmt.Sprintf("slots %s have no owner", Ranges(left))})
+	}
+	return gaps
+}
+
+// syncGaps lists the members that are up and not in sync. Those that are down have a warning.
+func syncGaps(status *topology.Status) (gaps []Warning) {
+	for _, node := range byAddr(status.Map.Nodes) {
+		shard := status.Map.Shard(node.Shard)
+		if shard == nil || !status.Nodes[node.ID].Up {
+			continue
+		}
+		if what := memberTrouble(status, shard, node); what != "" {
+			gaps = append(gaps, Warning{Kind: NotInSync, Shard: shard.ID, Addr: node.Addr, Text: fmt.Sprintf("shard %d: %s is %s", shard.ID, node.Addr, what)})
 		}
 	}
-	if len(addrs) == 0 {
-		return ""
+	return gaps
+}
+
+func placementAdvice(m *topology.Map) (advice []Warning) {
+	confined := func(nodes []topology.Node, placeOf func(topology.Node) string) bool {
+		return !slices.ContainsFunc(nodes, func(node topology.Node) bool { return placeOf(node) != placeOf(nodes[0]) })
 	}
-	return list(addrs) + " to act on the new map"
+	for _, shard := range m.Shards {
+		advise := func(kind WarningKind, text, remedy string) {
+			advice = append(advice, Warning{Kind: kind, Shard: shard.ID, Text: text, Remedy: remedy, Operation: "add-replica"})
+		}
+		switch nodes := m.NodesOf(shard.ID); {
+		case len(nodes) < 2:
+			advise(NoReplica, fmt.Sprintf("shard %d has no replica, so nothing can take over", shard.ID), "use `clusterctl add-replica`")
+		case confined(nodes, hostOf) && !confined(m.Nodes, hostOf):
+			advise(OneHost, fmt.Sprintf("all nodes of shard %d are on the host %s", shard.ID, hostOf(nodes[0])), "add a replica on another")
+		case confined(nodes, zoneOf) && !confined(m.Nodes, zoneOf):
+			advise(OneZone, fmt.Sprintf("all nodes of shard %d are in the zone %q", shard.ID, nodes[0].Zone), "add a replica in another")
+		}
+	}
+	return advice
+}
+
+// unacknowledged returns the warnings that stay until an operator acknowledges them.
+func unacknowledged(m *topology.Map) (all []Warning) {
+	for _, loss := range m.Losses {
+		all = append(all, Warning{
+			Kind: DataLost, Shard: loss.Shard, Operation: "acknowledge",
+			Text:   fmt.Sprintf("shard %d %s", loss.Shard, loss.Text),
+			Remedy: fmt.Sprintf("restore what is missing from slots %s, or accept that, and run `clusterctl acknowledge`", Ranges(loss.Slots)),
+		})
+	}
+	for _, unfinished := range m.Imports {
+		all = append(all, Warning{
+			Kind: ImportUnfinished, Operation: "acknowledge",
+			Text:   fmt.Sprintf("an import of %s has not finished, so keys may be missing or never expire", unfinished.Source),
+			Remedy: "unless it is still running, run it again with --merge, or empty the cluster and run `clusterctl acknowledge`",
+		})
+	}
+	return all
+}
+
+// An AcknowledgePlan lists the losses and the unfinished imports whose warnings are to be cleared.
+type AcknowledgePlan struct {
+	Losses  []topology.Loss
+	Imports []topology.Import
+
+	version uint64 // of the map that has them
+}
+
+// Empty reports whether there is nothing to acknowledge.
+func (p *AcknowledgePlan) Empty() bool { return len(p.Losses)+len(p.Imports) == 0 }
+
+// PlanAcknowledge finds what there is to acknowledge.
+func (c *Client) PlanAcknowledge(ctx context.Context) (*AcknowledgePlan, error) {
+	status, err := c.statusFor(ctx, checkCreated)
+	if err != nil {
+		return nil, err
+	}
+	return &AcknowledgePlan{Losses: status.Map.Losses, Imports: status.Map.Imports, version: status.Map.Version}, nil
+}
+
+// ApplyAcknowledge clears the plan's warnings, and none that have come since.
+func (c *Client) ApplyAcknowledge(ctx context.Context, plan *AcknowledgePlan) error {
+	if plan.Empty() {
+		return nil
+	}
+	_, err := c.change(ctx, topology.CmdAcknowledge, plan.version, func(*topology.Map) bool { return false })
+	return err
 }

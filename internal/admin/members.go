@@ -9,9 +9,19 @@ import (
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
-// AddReplica gives a shard a spare node, by default the one that has the least in common with its others.
-// It returns when that is in sync.
-func (c *Ctl) AddReplica(ctx context.Context, id topology.ShardID, name string) error {
+// An AddReplicaPlan says which node becomes a replica of which shard.
+type AddReplicaPlan struct {
+	Shard topology.ShardID
+	Node  topology.Node
+	// Outage, if set, says why the shard has no primary. The replica then cannot sync, and is not waited for.
+	Outage string
+
+	from *topology.Map
+}
+
+// PlanAddReplica chooses a shard's new replica: the node with the given address or id, or else the spare
+// that has the least in common with the shard's other nodes. The id may be 0 if there is only one shard.
+func (c *Client) PlanAddReplica(ctx context.Context, id topology.ShardID, name string) (*AddReplicaPlan, error) {
 	status, err := c.await(ctx, func(status *topology.Status) string {
 		shard, err := findShard(status.Map, id)
 		if err != nil || name != "" || newcomer(status, shard) != nil {
@@ -20,34 +30,20 @@ func (c *Ctl) AddReplica(ctx context.Context, id topology.ShardID, name string) 
 		return missingNodes(status, 1)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	m := status.Map
-	if err := checkCreated(m); err != nil {
-		return err
+	if err := checkCreated(status.Map); err != nil {
+		return nil, err
 	}
-	shard, err := findShard(m, id)
+	shard, err := findShard(status.Map, id)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	node, err := chooseReplica(status, shard, name)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if node.Shard != shard.ID {
-		m, err = c.change(ctx, topology.CmdAddReplica, topology.AddReplica{Shard: shard.ID, Node: node.ID}, func(m *topology.Map) bool {
-			return m.Node(node.ID) != nil && m.Node(node.ID).Shard == shard.ID
-		})
-		if err != nil {
-			return err
-		}
-	}
-	c.printf("Shard %d: replica %s\n", shard.ID, node.Addr)
-	if why := outage(status, shard); why != "" {
-		c.printf("It cannot sync yet, since the shard has no primary: %s.\n", why)
-		return nil
-	}
-	return c.awaitReplica(ctx, m, node)
+	return &AddReplicaPlan{Shard: shard.ID, Node: *node, Outage: outage(status, shard), from: status.Map}, nil
 }
 
 // newcomer returns a replica that is up and has yet to sync. An interrupted add-replica leaves one.
@@ -72,7 +68,26 @@ func chooseReplica(status *topology.Status, shard *topology.Shard, name string) 
 	return &free[0], nil
 }
 
-func (c *Ctl) awaitReplica(ctx context.Context, m *topology.Map, replica *topology.Node) error {
+// ApplyAddReplica gives the node its role, and returns when it is in sync.
+func (c *Client) ApplyAddReplica(ctx context.Context, plan *AddReplicaPlan) (err error) {
+	m := plan.from
+	if plan.Node.Shard != plan.Shard {
+		m, err = c.change(ctx, topology.CmdAddReplica, topology.AddReplica{Shard: plan.Shard, Node: plan.Node.ID}, func(m *topology.Map) bool {
+			node := m.Node(plan.Node.ID)
+			return node != nil && node.Shard == plan.Shard
+		})
+		if err != nil {
+			return err
+		}
+	}
+	c.report(ReplicaAdded{Shard: plan.Shard, Node: plan.Node})
+	if plan.Outage != "" {
+		return nil
+	}
+	return c.awaitReplica(ctx, m, &plan.Node)
+}
+
+func (c *Client) awaitReplica(ctx context.Context, m *topology.Map, replica *topology.Node) error {
 	_, err := c.awaitFrom(ctx, m, func(status *topology.Status) string {
 		node := status.Map.Node(replica.ID)
 		if node == nil || node.Shard == 0 {
@@ -86,29 +101,45 @@ func (c *Ctl) awaitReplica(ctx context.Context, m *topology.Map, replica *topolo
 	if err != nil {
 		return carriedOn(err)
 	}
-	c.printf("The replica is in sync.\n")
 	return nil
 }
 
-// RemoveNode takes a node out of the cluster, after a handover if it is a primary. It also removes a
-// sentinel that is down.
-func (c *Ctl) RemoveNode(ctx context.Context, name string) error {
+// A RemoveNodePlan says what is taken out of the cluster: a node or a sentinel.
+type RemoveNodePlan struct {
+	Node     *topology.Node
+	Sentinel *topology.SentinelStatus
+
+	from *topology.Map
+}
+
+// PlanRemoveNode finds the node, or else the sentinel, that has an address or id.
+func (c *Client) PlanRemoveNode(ctx context.Context, name string) (*RemoveNodePlan, error) {
 	status, err := c.leaderStatus(ctx, c.newWait())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	node, err := findNode(status.Map, name)
 	if errors.Is(err, errNoSuchNode) {
 		for _, sentinel := range status.Sentinels {
 			if isNamed(name, sentinel.ID, sentinel.Addr) {
-				return c.removeSentinel(ctx, sentinel)
+				return &RemoveNodePlan{Sentinel: &sentinel}, nil
 			}
 		}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	m := status.Map
+	return &RemoveNodePlan{Node: node, from: status.Map}, nil
+}
+
+// ApplyRemoveNode returns when the node has left the map, after a handover if it is a primary.
+// A sentinel can be removed only while it is down.
+func (c *Client) ApplyRemoveNode(ctx context.Context, plan *RemoveNodePlan) (err error) {
+	if plan.Sentinel != nil {
+		return c.removeSentinel(ctx, plan.Sentinel.ID)
+	}
+	m := plan.from
+	node := plan.Node
 	if !node.Retiring {
 		m, err = c.change(ctx, topology.CmdRemoveNode, node.ID, func(m *topology.Map) bool { return m.Node(node.ID) == nil || m.Node(node.ID).Retiring })
 		if err != nil {
@@ -124,17 +155,13 @@ func (c *Ctl) RemoveNode(ctx context.Context, name string) error {
 	if err != nil {
 		return carriedOn(err)
 	}
-	c.printf("Removed %s. It can be stopped; to join again it needs an empty --dir.\n", node.Addr)
 	return nil
 }
 
-func (c *Ctl) removeSentinel(ctx context.Context, sentinel topology.SentinelStatus) error {
-	_, err := c.change(ctx, topology.CmdRemoveSentinel, sentinel.ID, func(*topology.Map) bool {
+func (c *Client) removeSentinel(ctx context.Context, id string) error {
+	_, err := c.change(ctx, topology.CmdRemoveSentinel, id, func(*topology.Map) bool {
 		status, _ := c.fetchStatus(ctx)
-		return status != nil && !slices.ContainsFunc(status.Sentinels, func(s topology.SentinelStatus) bool { return s.ID == sentinel.ID })
+		return status != nil && !slices.ContainsFunc(status.Sentinels, func(s topology.SentinelStatus) bool { return s.ID == id })
 	})
-	if err == nil {
-		c.printf("Removed the sentinel %s.\n", sentinel.Addr)
-	}
 	return err
 }

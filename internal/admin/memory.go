@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/redis/go-redis/v9"
@@ -16,12 +15,10 @@ import (
 const (
 	sampleKeys  = 16  // of each slot, which stand for all of its keys
 	sampleSlots = 256 // in one pipeline
-	// memorySlack is how far, as a part of its due, every shard may be off for the cluster to count as balanced.
-	memorySlack = 0.02
 )
 
-// planByMemory measures the slots at their primaries, and plans moves that even out their bytes.
-func (c *Ctl) planByMemory(ctx context.Context, status *topology.Status, portions []portion) ([]topology.Move, error) {
+// measureSlots estimates each slot's bytes, from a sample of its keys at its primary.
+func (c *Client) measureSlots(ctx context.Context, status *topology.Status) ([]float64, error) {
 	bytes := make([]float64, slots.Count)
 	for _, shard := range status.Map.Shards {
 		if why := outage(status, &shard); why != "" {
@@ -32,27 +29,19 @@ func (c *Ctl) planByMemory(ctx context.Context, status *topology.Status, portion
 			return nil, fmt.Errorf("measuring the slots of %s: %w", primary.Addr, err)
 		}
 	}
-	cost := func(slot slots.Slot) float64 { return bytes[slot] + 1 } // so that empty slots are shared too
-	surplus, total := surpluses(portions, cost)
-	for i, p := range portions {
-		if math.Abs(surplus[i]) > memorySlack*p.due*total {
-			return share(portions, cost, anyShard), nil
-		}
-	}
-	return nil, nil
+	return bytes, nil
 }
 
-func anyShard(topology.ShardID) bool { return true }
-
 // reach returns a client of a node, at whichever of its addresses leads to it from here.
-func (c *Ctl) reach(ctx context.Context, node *topology.Node) (*redis.Client, error) {
+func (c *Client) reach(ctx context.Context, node *topology.Node) (*redis.Client, error) {
 	var failures error
 	for _, addr := range slices.DeleteFunc([]string{node.Addr, node.Outside}, func(addr string) bool { return addr == "" }) {
-		client := connect(c.Access.options(), addr)
+		client := connect(c.Access.Options(), addr)
 		id, err := client.ClusterMyID(ctx).Result()
 		if id == string(node.ID) {
 			return client, nil
-		} else if err == nil {
+		}
+		if err == nil {
 			err = fmt.Errorf("another node answers at %s", addr)
 		}
 		failures = errors.Join(failures, err, client.Close())
@@ -60,7 +49,7 @@ func (c *Ctl) reach(ctx context.Context, node *topology.Node) (*redis.Client, er
 	return nil, failures
 }
 
-func (c *Ctl) measure(ctx context.Context, node *topology.Node, owned slots.Set, bytes []float64) error {
+func (c *Client) measure(ctx context.Context, node *topology.Node, owned slots.Set, bytes []float64) error {
 	client, err := c.reach(ctx, node)
 	if err != nil {
 		return err
@@ -68,9 +57,11 @@ func (c *Ctl) measure(ctx context.Context, node *topology.Node, owned slots.Set,
 	defer client.Close()
 	for batch := range slices.Chunk(slices.Collect(owned.All()), sampleSlots) {
 		pipe := client.Pipeline()
-		counts, samples := make([]*redis.IntCmd, len(batch)), make([]*redis.StringSliceCmd, len(batch))
+		counts := make([]*redis.IntCmd, len(batch))
+		samples := make([]*redis.StringSliceCmd, len(batch))
 		for i, slot := range batch {
-			counts[i], samples[i] = pipe.ClusterCountKeysInSlot(ctx, int(slot)), pipe.ClusterGetKeysInSlot(ctx, int(slot), sampleKeys)
+			counts[i] = pipe.ClusterCountKeysInSlot(ctx, int(slot))
+			samples[i] = pipe.ClusterGetKeysInSlot(ctx, int(slot), sampleKeys)
 		}
 		if _, err := pipe.Exec(ctx); err != nil {
 			return err

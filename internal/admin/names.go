@@ -1,40 +1,21 @@
 package admin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// minPrefix is the shortest start of an id that names a node.
-const minPrefix = 4
-
-func checkCreated(m *topology.Map) error {
-	if !created(m) {
-		return errNoCluster
-	}
-	return nil
-}
-
-func checkSharded(m *topology.Map) error {
-	if created(m) && !m.Sharded() {
-		return errors.New("this cluster is unsharded, so it has one shard and no slots to move; it can get more replicas with `clusterctl add-replica`")
-	}
-	return checkCreated(m)
-}
-
-// statusFor returns the leader's status, if its map passes a check.
-func (c *Ctl) statusFor(ctx context.Context, check func(*topology.Map) error) (*topology.Status, error) {
-	status, err := c.leaderStatus(ctx, c.newWait())
-	if err != nil {
-		return nil, err
-	}
-	return status, check(status.Map)
-}
+const (
+	// minPrefix is the shortest start of an id that names a node.
+	minPrefix = 4
+	// maxListed is the most names that a message lists; it counts the rest.
+	maxListed = 6
+)
 
 // findShard returns the shard with a number, or with 0 the only one.
 func findShard(m *topology.Map, id topology.ShardID) (*topology.Shard, error) {
@@ -67,7 +48,11 @@ func findNode(m *topology.Map, name string) (*topology.Node, error) {
 	for i := range m.Nodes {
 		if node := &m.Nodes[i]; isNamed(name, string(node.ID), node.Addr, node.Outside) {
 			found = node
-			ids = append(ids, fmt.Sprintf("%.12s (%s)", node.ID, map[bool]string{false: "up", true: "down"}[node.Down]))
+			state := "up"
+			if node.Down {
+				state = "down"
+			}
+			ids = append(ids, fmt.Sprintf("%.12s (%s)", node.ID, state))
 		}
 	}
 	switch len(ids) {
@@ -79,17 +64,20 @@ func findNode(m *topology.Map, name string) (*topology.Node, error) {
 	return nil, fmt.Errorf("%q fits several nodes; give one of the ids %s", name, list(ids))
 }
 
-// awaitFrom is await for a map no older than m.
-func (c *Ctl) awaitFrom(ctx context.Context, m *topology.Map, missing func(*topology.Status) string) (*topology.Status, error) {
-	return c.await(ctx, func(status *topology.Status) string {
-		if status.Map.Version < m.Version {
-			return "the sentinels to show the change"
-		}
-		return missing(status)
-	})
+// Count returns "1 node" or "2 nodes".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// carriedOn adds to an error that the change stands.
-func carriedOn(err error) error {
-	return fmt.Errorf("%w; the sentinels carry on, so follow them with `clusterctl status`", err)
+func list(names []string) string {
+	if len(names) > maxListed {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
 }
+
+// Ranges returns a set's first few ranges, for a message.
+func Ranges(set slots.Set) string { return list(strings.Split(set.String(), ",")) }

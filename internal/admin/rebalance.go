@@ -1,157 +1,207 @@
 package admin
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
-	"strings"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// Consent says what a command does after showing its plan. By default it asks.
-type Consent struct {
-	Yes, DryRun bool
+const (
+	// maxWeight is the most that a shard can weigh; more is refused.
+	maxWeight = 1e6
+	// memoryTolerance is how far, as a fraction of its share, every shard may be off for the cluster to count as balanced.
+	memoryTolerance = 0.02
+)
+
+// A MovePlan says which slots go where.
+type MovePlan struct {
+	// Running are the moves that the sentinels have already. They are waited for first, because the plan
+	// starts from the owners that they lead to.
+	Running []topology.Move
+	Moves   []topology.Move
+
+	from *topology.Map
 }
 
-// RebalanceOptions say what Rebalance evens out.
+// Empty reports whether there is nothing to move or to wait for.
+func (p *MovePlan) Empty() bool { return len(p.Running)+len(p.Moves) == 0 }
+
+func newMovePlan(m *topology.Map, moves []topology.Move) *MovePlan {
+	return &MovePlan{Running: m.Moves, Moves: moves, from: m}
+}
+
+// RebalanceOptions say what a rebalance evens out.
 type RebalanceOptions struct {
-	Consent
 	ByMemory bool
 	Weights  map[topology.ShardID]float64 // 1 for a shard that is not named
 }
 
-// Rebalance gives every shard its share of the slots, after any moves that are already running.
-func (c *Ctl) Rebalance(ctx context.Context, options RebalanceOptions) error {
+// PlanRebalance plans the moves that give every shard its share of the slots, or of their bytes.
+func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*MovePlan, error) {
 	status, err := c.statusFor(ctx, checkSharded)
 	if err != nil {
-		return err
-	}
-	plan, err := c.planMoves(ctx, status, options)
-	if err != nil {
-		return err
-	}
-	if len(plan)+len(status.Map.Moves) == 0 {
-		c.printf("The slots are balanced already; nothing to move.\n")
-		return nil
-	}
-	if agreed, err := c.propose(ctx, status.Map, plan, options.Consent); !agreed {
-		return err
-	}
-	if err := c.carryOut(ctx, status.Map, plan); err != nil {
-		return err
-	}
-	c.printf("The slots are balanced.\n")
-	return nil
-}
-
-// propose shows a plan, and reports whether to go ahead.
-func (c *Ctl) propose(ctx context.Context, m *topology.Map, plan []topology.Move, consent Consent) (agreed bool, err error) {
-	c.printMoves("Already moving", m.Moves)
-	c.printMoves("The plan moves", plan)
-	if len(plan) > 0 && !consent.Yes && !consent.DryRun {
-		err = c.confirm(ctx)
-	}
-	return err == nil && !consent.DryRun, err
-}
-
-// planMoves plans from the owners that the slots will have once the running moves are done.
-func (c *Ctl) planMoves(ctx context.Context, status *topology.Status, options RebalanceOptions) (plan []topology.Move, err error) {
-	portions, err := sharesOf(status.Map, options.Weights)
-	switch {
-	case err != nil:
 		return nil, err
-	case options.ByMemory:
-		return c.planByMemory(ctx, status, portions)
-	case slices.ContainsFunc(portions, func(p portion) bool { return p.due != portions[0].due }):
-		return share(portions, oneEach, anyShard), nil
 	}
-	owned := make([]slots.Set, len(portions))
-	for i := range portions {
-		owned[i] = portions[i].owned
+	weights, err := weightsOf(status.Map, options.Weights)
+	if err != nil {
+		return nil, err
 	}
-	for _, transfer := range slots.Rebalance(owned) {
-		plan = append(plan, topology.Move{From: portions[transfer.From].shard, To: portions[transfer.To].shard, Slots: transfer.Slots})
+	goal := slots.Goal{Weights: weights}
+	if options.ByMemory {
+		bytes, err := c.measureSlots(ctx, status)
+		if err != nil {
+			return nil, err
+		}
+		goal.Cost = func(slot slots.Slot) float64 { return bytes[slot] + 1 } // so that empty slots are shared too
+		goal.Tolerance = memoryTolerance
 	}
-	return plan, nil
+	return planGoal(status.Map, goal), nil
 }
 
-// destined returns the slots that a shard will own once the running moves are done.
-func destined(m *topology.Map, shard *topology.Shard) slots.Set {
-	owned := shard.Slots
-	for _, move := range m.Moves {
-		switch shard.ID {
-		case move.From:
-			owned = owned.Without(move.Slots)
-		case move.To:
-			owned = owned.Union(move.Slots)
+// weightsOf returns the weights of the map's shards. A shard weighs 1 unless it is named, or is being removed.
+func weightsOf(m *topology.Map, named map[topology.ShardID]float64) ([]float64, error) {
+	for _, id := range slices.Sorted(maps.Keys(named)) {
+		if m.Shard(id) == nil {
+			return nil, fmt.Errorf("--weight names shard %d, and there is none", id)
+		}
+		if weight := named[id]; math.IsNaN(weight) || weight < 0 || weight > maxWeight {
+			return nil, fmt.Errorf("a weight must be between 0 and %d, not %v", int(maxWeight), weight)
 		}
 	}
-	return owned
-}
-
-// hasMoves reports whether each of the moves is running or done.
-func hasMoves(m *topology.Map, moves []topology.Move) bool {
-	return !slices.ContainsFunc(moves, func(move topology.Move) bool {
-		target := m.Shard(move.To)
-		return target == nil || move.Slots.Without(destined(m, target)).Len() > 0
-	})
-}
-
-func (c *Ctl) printMoves(title string, moves []topology.Move) {
-	if len(moves) == 0 {
-		return
-	}
-	c.printf("%s %s:\n", title, count(slotsIn(moves), "slot"))
-	for _, move := range moves {
-		c.printf("  %s: %s (%s)\n", route(move), count(move.Slots.Len(), "slot"), ranges(move.Slots))
-	}
-}
-
-func route(move topology.Move) string { return fmt.Sprintf("shard %d -> shard %d", move.From, move.To) }
-
-func slotsIn(moves []topology.Move) (n int) {
-	for _, move := range moves {
-		n += move.Slots.Len()
-	}
-	return n
-}
-
-func ranges(set slots.Set) string { return list(strings.Split(set.String(), ",")) }
-
-func (c *Ctl) confirm(ctx context.Context) error {
-	c.printf("Go ahead? [y/N] ")
-	answers := make(chan string, 1)
-	go func() { // A read cannot be interrupted, and Ctrl-C must work at the prompt.
-		lines := bufio.NewScanner(c.In)
-		lines.Scan()
-		answers <- strings.ToLower(strings.TrimSpace(lines.Text()))
-	}()
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case answer := <-answers:
-		if answer != "y" && answer != "yes" {
-			return errors.New("the plan was not started; answer y, or pass --yes")
+	weights := make([]float64, len(m.Shards))
+	for i, shard := range m.Shards {
+		switch weight, isNamed := named[shard.ID]; {
+		case shard.Retiring:
+			weights[i] = 0
+		case isNamed:
+			weights[i] = weight
+		default:
+			weights[i] = 1
 		}
-		return nil
 	}
+	if !slices.ContainsFunc(weights, func(weight float64) bool { return weight > 0 }) {
+		return nil, errors.New("at least one shard must weigh more than 0")
+	}
+	return weights, nil
 }
 
-// carryOut starts the plan only after the moves in m, because it may pass on slots that they bring.
-func (c *Ctl) carryOut(ctx context.Context, m *topology.Map, plan []topology.Move) error {
-	if err := c.follow(ctx, m, m.Moves); err != nil || len(plan) == 0 {
+// planGoal turns the planner's steps, which name shards by their index in the map, into moves.
+func planGoal(m *topology.Map, goal slots.Goal) *MovePlan {
+	owned := make([]slots.Set, len(m.Shards))
+	for i := range m.Shards {
+		owned[i] = eventualSlots(m, &m.Shards[i])
+	}
+	var moves []topology.Move
+	for _, step := range goal.Plan(owned) {
+		moves = append(moves, topology.Move{From: m.Shards[step.From].ID, To: m.Shards[step.To].ID, Slots: step.Slots})
+	}
+	return newMovePlan(m, moves)
+}
+
+// PlanMove plans the moves that give some slots to a shard, whoever owns them. It also returns the shard's
+// number, which may be given as 0 if there is only one.
+func (c *Client) PlanMove(ctx context.Context, set slots.Set, to topology.ShardID) (*MovePlan, topology.ShardID, error) {
+	if set.Len() == 0 {
+		return nil, 0, errors.New("--slots must name at least one slot, as in 0-99,512")
+	}
+	status, err := c.statusFor(ctx, checkSharded)
+	if err != nil {
+		return nil, 0, err
+	}
+	target, err := findShard(status.Map, to)
+	if err != nil {
+		return nil, 0, err
+	}
+	var moves []topology.Move
+	for _, shard := range status.Map.Shards {
+		theirs := eventualSlots(status.Map, &shard).Intersect(set)
+		if shard.ID != target.ID && theirs.Len() > 0 {
+			moves = append(moves, topology.Move{From: shard.ID, To: target.ID, Slots: theirs})
+		}
+	}
+	return newMovePlan(status.Map, moves), target.ID, nil
+}
+
+// ApplyMoves returns when the plan's slots have moved and the primaries know it.
+func (c *Client) ApplyMoves(ctx context.Context, plan *MovePlan) error {
+	if err := c.awaitMoves(ctx, plan.from, plan.Running); err != nil {
 		return err
 	}
-	m, err := c.change(ctx, topology.CmdMove, topology.AddMoves{Moves: plan}, func(m *topology.Map) bool { return hasMoves(m, plan) })
+	if len(plan.Moves) == 0 {
+		return nil
+	}
+	m, err := c.change(ctx, topology.CmdMove, topology.AddMoves{Moves: plan.Moves}, func(m *topology.Map) bool { return hasMoves(m, plan.Moves) })
 	if isRefusal(err) {
 		return fmt.Errorf("%w; run the command again for a new plan", err)
 	}
 	if err != nil {
 		return err
 	}
-	return c.follow(ctx, m, plan)
+	return c.awaitMoves(ctx, m, plan.Moves)
+}
+
+// A RemoveShardPlan spreads a shard's slots over the others.
+type RemoveShardPlan struct {
+	Shard topology.ShardID
+	// Gone is set if the shard has been removed already. There are no Moves then.
+	Gone  bool
+	Moves *MovePlan
+}
+
+// PlanRemoveShard plans the moves that empty a shard. No other shard gives up slots.
+func (c *Client) PlanRemoveShard(ctx context.Context, id topology.ShardID) (*RemoveShardPlan, error) {
+	status, err := c.statusFor(ctx, checkSharded)
+	if err != nil {
+		return nil, err
+	}
+	m := status.Map
+	if id > 0 && id <= m.LastShard && m.Shard(id) == nil {
+		return &RemoveShardPlan{Shard: id, Gone: true}, nil
+	}
+	shard, err := findShard(m, id)
+	if err != nil {
+		return nil, err
+	}
+	weights, err := weightsOf(m, map[topology.ShardID]float64{shard.ID: 0})
+	if err != nil {
+		return nil, fmt.Errorf("shard %d is the last, so its keys would be lost; use `clusterctl add-shard` first", shard.ID)
+	}
+	goal := slots.Goal{Weights: weights, MayGive: func(i int) bool { return m.Shards[i].ID == shard.ID }}
+	return &RemoveShardPlan{Shard: shard.ID, Moves: planGoal(m, goal)}, nil
+}
+
+// ApplyRemoveShard returns when the shard has left the map, and its nodes are spares.
+func (c *Client) ApplyRemoveShard(ctx context.Context, plan *RemoveShardPlan) (err error) {
+	if plan.Gone {
+		return nil
+	}
+	id := plan.Shard
+	m := plan.Moves.from
+	if err := c.awaitMoves(ctx, m, plan.Moves.Running); err != nil {
+		return err
+	}
+	if !m.Shard(id).Retiring {
+		m, err = c.change(ctx, topology.CmdRemoveShard, topology.RemoveShard{Shard: id, Moves: plan.Moves.Moves}, func(m *topology.Map) bool {
+			return m.Shard(id) == nil || m.Shard(id).Retiring
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := c.awaitMoves(ctx, m, plan.Moves.Moves); err != nil {
+		return err
+	}
+	_, err = c.awaitFrom(ctx, m, func(status *topology.Status) string {
+		if status.Map.Shard(id) != nil {
+			return fmt.Sprintf("shard %d to leave the map", id)
+		}
+		return ""
+	})
+	return err
 }

@@ -9,8 +9,9 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slotkv/slotkv/internal/admin/source"
+
 	"github.com/slotkv/slotkv/internal/engine"
-	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -21,10 +22,10 @@ const wholeUpTo = 16 << 20
 // A copier takes the snapshot, and perhaps the log, of one source to the cluster.
 type copier struct {
 	*importing
-	to    *target
-	shop  *workshop
-	slots slots.Set // that the source owns
-	db    int       // that the source has selected
+	to      *target
+	scratch *scratchEngine
+	slots   slots.Set // that the source owns
+	db      int       // that the source has selected
 
 	value value
 }
@@ -39,49 +40,23 @@ type value struct {
 
 func (im *importing) newCopier(ctx context.Context, owned slots.Set) (c *copier, err error) {
 	c = &copier{importing: im, slots: owned}
-	c.to, err = newTarget(ctx, im.Cluster)
+	c.to, err = newTarget(ctx, im.cluster)
 	if err != nil {
 		return nil, err
 	}
-	c.shop, err = newWorkshop()
+	c.scratch, err = newScratchEngine()
 	return c, err
 }
 
 func (c *copier) close() {
 	c.to.close()
-	_ = c.shop.engine.Close()
-}
-
-// eachCommand decodes a snapshot, and returns the database in which the log after it starts.
-func eachCommand(snapshot io.Reader, visit func(args [][]byte) error) (db int, err error) {
-	var args [][]byte
-	at, err := rdb.Decode(snapshot, func(batch []byte) (err error) {
-		parser := resp.Parser{MaxBulk: len(batch)}
-		for size := 0; len(batch) > 0 && err == nil; batch = batch[size:] {
-			if args, size, err = parser.Next(batch, args[:0]); err == nil {
-				err = visit(args)
-			}
-		}
-		return err
-	})
-	return at.DB, err
-}
-
-// keyOf returns the key of a snapshot's command, or nil.
-func keyOf(args [][]byte) []byte {
-	switch {
-	case engine.Is(args[0], "select") || engine.Is(args[0], "function"):
-		return nil
-	case engine.Is(args[0], "xgroup"):
-		return args[2]
-	}
-	return args[1]
+	_ = c.scratch.engine.Close()
 }
 
 // snapshot copies an RDB file. Each key replaces any of its name.
 func (c *copier) snapshot(ctx context.Context, r io.Reader) error {
-	db, err := eachCommand(r, func(args [][]byte) error {
-		key := keyOf(args)
+	db, err := source.EachCommand(r, func(args [][]byte) error {
+		key := source.KeyOf(args)
 		if key == nil || !bytes.Equal(key, c.value.key) {
 			c.endValue()
 		}
@@ -133,7 +108,7 @@ func (c *copier) piece(key []byte, args [][]byte) error {
 		*v = value{key: append(v.key[:0], key...), open: true}
 		c.keys.Add(1)
 		c.own.replaced(c.to.db, key)
-		c.shop.tick()
+		c.scratch.tick()
 	}
 	adds := func(name string) bool { return engine.Is(args[0], name) }
 	if !v.inPieces && v.size > wholeUpTo && slices.ContainsFunc([]string{"rpush", "sadd", "hset", "zadd"}, adds) {
@@ -153,7 +128,7 @@ func (c *copier) piece(key []byte, args [][]byte) error {
 		for _, arg := range args {
 			v.size += len(arg)
 		}
-		return c.shop.apply(args...)
+		return c.scratch.apply(args...)
 	}
 	return nil
 }
@@ -165,9 +140,9 @@ func (c *copier) endValue() {
 	c.value.open = false
 }
 
-// restore moves a key from the workshop to the cluster, with the given deadline unless it has its own.
+// restore moves a key from the scratch engine to the cluster, with the given deadline unless it has its own.
 func (c *copier) restore(key []byte, deadline int64) {
-	if payload, own := c.shop.take(key); payload == "" {
+	if payload, own := c.scratch.take(key); payload == "" {
 		c.to.add(key, true, "DEL", key)
 	} else {
 		c.to.add(key, true, "RESTORE", key, max(own, deadline), payload, "REPLACE", "ABSTTL")

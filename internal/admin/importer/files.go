@@ -9,8 +9,14 @@ import (
 	"io"
 	"math"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/slotkv/slotkv/internal/admin/backup"
+	"github.com/slotkv/slotkv/internal/admin/source"
+	"github.com/slotkv/slotkv/internal/admin/task"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
@@ -23,22 +29,22 @@ import (
 
 var errNotSnapshot = errors.New("the file is more than a snapshot")
 
-func (im *importing) fromFiles(ctx context.Context, progress io.Writer) error {
-	paths, err := expand(im.Files)
+func (im *importing) fromFiles(ctx context.Context) error {
+	paths, err := backup.Expand(im.Files)
 	if err != nil {
 		return err
 	}
-	m, err := im.Map(ctx)
+	m, err := im.cluster.Map(ctx)
 	if err != nil {
 		return err
 	}
-	im.wanted, err = im.scope(m, progress)
+	im.wanted, err = im.scope(m)
 	if err != nil {
 		return err
 	}
 	// A checksum comes last, so all files are read once before the cluster is touched.
 	var snapshots []*os.File
-	stop := tell(progress, func() string { return fmt.Sprintf("Checking the files: %d MB", im.bytes.Load()>>20) })
+	stop := task.EachSecond(func() { im.Report(CheckingFiles{Bytes: im.bytes.Load()}) })
 	defer stop()
 	for _, path := range paths {
 		snapshot, err := im.open(ctx, path)
@@ -56,7 +62,7 @@ func (im *importing) fromFiles(ctx context.Context, progress io.Writer) error {
 	}
 	defer c.close()
 	total := im.bytes.Swap(0)
-	defer tell(progress, func() string { return fmt.Sprintf("Copied %d keys (%d%%)", im.keys.Load(), 100*im.bytes.Load()/total) })()
+	defer task.EachSecond(func() { im.Report(CopyingFiles{Keys: im.keys.Load(), Bytes: im.bytes.Load(), TotalBytes: total}) })()
 	for i, snapshot := range snapshots {
 		if err := c.snapshot(ctx, im.fromStart(snapshot)); err != nil {
 			return fmt.Errorf("%s: %w", paths[i], err)
@@ -66,7 +72,7 @@ func (im *importing) fromFiles(ctx context.Context, progress io.Writer) error {
 }
 
 func (im *importing) fromStart(file *os.File) io.Reader {
-	return counted(io.NewSectionReader(file, 0, math.MaxInt64), &im.bytes)
+	return source.Counted(io.NewSectionReader(file, 0, math.MaxInt64), &im.bytes)
 }
 
 // open returns a checked snapshot of the data that an RDB file, an AOF or an AOF's manifest stands for.
@@ -83,7 +89,8 @@ func (im *importing) open(ctx context.Context, path string) (*os.File, error) {
 	if errors.Is(err, errNotSnapshot) {
 		_ = file.Close()
 		im.bytes.Store(before)
-		if file, err = snapshotOfAOF(ctx, path); err != nil {
+		file, err = snapshotOfAOF(ctx, path)
+		if err != nil {
 			return nil, err
 		}
 		err = im.check(ctx, file)
@@ -102,8 +109,8 @@ func (im *importing) check(ctx context.Context, file *os.File) error {
 	}
 	var selection copier
 	var misplaced error // which matters only if no commands follow, since they may delete the key
-	_, err := eachCommand(in, func(args [][]byte) error {
-		if keyOf(args) != nil && misplaced == nil {
+	_, err := source.EachCommand(in, func(args [][]byte) error {
+		if source.KeyOf(args) != nil && misplaced == nil {
 			_, _, misplaced = im.destination(selection.db)
 		} else if lower(args[0]) == "select" {
 			return selection.selectDB(args[1])
@@ -154,7 +161,8 @@ func snapshotOfAOF(ctx context.Context, path string) (*os.File, error) {
 }
 
 func writeSnapshot(w io.Writer, e *engine.Engine) error {
-	snapshot, sealer := e.Snapshot(slots.Full(), replication.History{}), rdb.NewSealer(w)
+	snapshot := e.Snapshot(slots.Full(), replication.History{})
+	sealer := rdb.NewSealer(w)
 	for {
 		chunk, more := snapshot.Step()
 		if _, err := sealer.Write(chunk); err != nil {
@@ -166,3 +174,52 @@ func writeSnapshot(w io.Writer, e *engine.Engine) error {
 		}
 	}
 }
+
+// scope returns the slots that an import of files may write to. The file of one shard, merged into the cluster
+// that it came from, is for that shard alone: a slot that has moved away since has newer keys at its new owner.
+func (im *importing) scope(m *topology.Map) (scope slots.Set, err error) {
+	if im.Shard != 0 {
+		shard := m.Shard(im.Shard)
+		if shard == nil {
+			return scope, fmt.Errorf("there is no shard %d", im.Shard)
+		}
+		return shard.Slots, nil
+	}
+	if !im.Merge {
+		return slots.Full(), nil
+	}
+	var saved slots.Set
+	var others []string
+	for _, path := range im.Files {
+		l, err := backup.ReadLabel(path)
+		switch {
+		case err != nil:
+			return scope, err
+		case backup.CountFromName(filepath.Base(path)) > len(im.Files) && l == nil:
+			return scope, fmt.Errorf("%s does not say which shard it is from; %s", path, RestoreHint)
+		case l == nil || l.Cluster != m.Cluster:
+			others = append(others, path)
+		case m.Shard(l.Shard) == nil:
+			return scope, fmt.Errorf("%s is from shard %d, whose slots now belong to others; %s", path, l.Shard, RestoreHint)
+		default:
+			scope = scope.Union(m.Shard(l.Shard).Slots)
+			saved = saved.Union(l.Slots)
+		}
+	}
+	switch {
+	case len(others) == len(im.Files):
+		return slots.Full(), nil
+	case len(others) > 0:
+		return scope, errors.New("import the files of this cluster's shards apart from " + others[0])
+	}
+	if gone := saved.Without(scope); gone.Len() > 0 {
+		im.Report(SlotsLeftOut{Slots: gone})
+	}
+	if come := scope.Without(saved); come.Len() > 0 {
+		im.Report(SlotsMissing{Slots: come})
+	}
+	return scope, nil
+}
+
+// RestoreHint is the way out when the files given do not fit the shard that is restored.
+const RestoreHint = "to restore one shard, use `clusterctl import --merge --shard N` with the backup's folder"

@@ -4,21 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/slotkv/slotkv/internal/admin"
+
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// ImportOptions say what to import.
-type ImportOptions struct {
-	Files []string         // RDB files, AOFs, and folders that Backup wrote
+// Options say what to import.
+type Options struct {
+	Files []string         // RDB files, AOFs, and folders that a backup wrote
 	From  string           // or a live server
 	Once  bool             // stop following as soon as all snapshots are copied
 	Merge bool             // the cluster may have keys already
@@ -26,10 +27,17 @@ type ImportOptions struct {
 	Shard topology.ShardID // copy from the files only the slots that this shard owns; 0 for all
 }
 
+// A Result says what an import has copied.
+type Result struct {
+	Keys   int64
+	Writes int64 // of a live source's log, after its snapshot
+}
+
 // importing is what the copiers of one import share.
 type importing struct {
-	Cluster
-	ImportOptions
+	Options
+	Observer
+	cluster       *admin.Client
 	sharded, live bool
 	wanted        slots.Set // keys of other slots are left out
 	own           ownKeys
@@ -41,22 +49,19 @@ type importing struct {
 
 	keys, writes, bytes atomic.Int64
 	postponing          atomic.Bool // some deadline has been postponed
-	unattended          atomic.Bool // the terminal is gone
 }
 
-// Import copies data into a cluster. It follows a live source until ctx ends, and then goes on until the
-// cluster has all that the source had by then. It tells progress each second, and returns a summary.
+// Run copies data into a cluster. It follows a live source until ctx ends, and then goes on until the
+// cluster has all that the source had by then.
 // From before its first write until it has succeeded, the map lists it as unfinished.
-func Import(ctx context.Context, cluster Cluster, options ImportOptions, progress io.Writer) (string, error) {
-	im := &importing{Cluster: cluster, ImportOptions: options, live: options.From != "", wanted: slots.Full()}
+func Run(ctx context.Context, cluster *admin.Client, options Options, observer Observer) (Result, error) {
+	im := &importing{Options: options, Observer: observer, cluster: cluster, live: options.From != "", wanted: slots.Full()}
 	if im.live == (len(options.Files) > 0) || options.Once && !im.live {
-		return "", errors.New("give either files, or a live server with --from and perhaps --once")
+		return Result{}, errors.New("give either files, or a live server with --from and perhaps --once")
 	}
 	if im.live && options.Shard != 0 {
-		return "", errors.New("--shard is for files, not for --from")
+		return Result{}, errors.New("--shard is for files, not for --from")
 	}
-	progress, stopWatching := watchTerminal(progress, func() { im.unattended.Store(true) })
-	defer stopWatching()
 	lasting := context.WithoutCancel(ctx)
 	im.record = topology.Import{ID: replication.NewID(), Source: describeFiles(options.Files)}
 	if options.Shard != 0 { // Its success must not clear the record of an import into other shards.
@@ -64,32 +69,28 @@ func Import(ctx context.Context, cluster Cluster, options ImportOptions, progres
 	}
 	im.begin = sync.OnceValue(func() error {
 		im.begun.Store(true)
-		return im.Record(lasting, topology.ImportState{Import: im.record})
+		return cluster.RecordImport(lasting, topology.ImportState{Import: im.record})
 	})
 	t, err := newTarget(ctx, cluster)
 	if err != nil {
-		return "", err
+		return Result{}, err
 	}
 	defer t.close()
 	if err := im.inspect(ctx, t); err != nil {
-		return "", err
+		return Result{}, err
 	}
 	if im.live {
-		err = im.fromServer(ctx, t, progress)
+		err = im.fromServer(ctx, t)
 	} else {
-		err = im.fromFiles(ctx, progress)
+		err = im.fromFiles(ctx)
 	}
 	if err == nil {
-		err = im.Record(lasting, topology.ImportState{Import: im.record, Finished: true})
+		err = cluster.RecordImport(lasting, topology.ImportState{Import: im.record, Finished: true})
 	}
 	if err != nil && im.begun.Load() {
 		err = fmt.Errorf("%w. The cluster may hold part of the data; import again, with --merge or after emptying it", err)
 	}
-	summary := fmt.Sprintf("Imported %d keys", im.keys.Load())
-	if im.live {
-		summary += fmt.Sprintf(" and %d later writes", im.writes.Load())
-	}
-	return summary, err
+	return Result{Keys: im.keys.Load(), Writes: im.writes.Load()}, err
 }
 
 // describeFiles names files in one short line, which is the same from any working folder.
@@ -133,13 +134,4 @@ func (im *importing) destination(db int) (to int, wanted bool, err error) {
 		return 0, false, fmt.Errorf("there are keys in database %d, and a sharded cluster has only one; choose one with --db", db)
 	}
 	return db, true, nil
-}
-
-// counted returns a reader that adds to size.
-func counted(r io.Reader, size *atomic.Int64) io.Reader {
-	return readerFunc(func(p []byte) (int, error) {
-		n, err := r.Read(p)
-		size.Add(int64(n))
-		return n, err
-	})
 }

@@ -26,7 +26,8 @@ func (o *ownKeys) name(db int, key []byte) ownKey {
 
 // collect reads all keys of the cluster. It must come before any other call.
 func (o *ownKeys) collect(ctx context.Context, t *target) error {
-	o.seeds, o.set = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}, map[ownKey]struct{}{}
+	o.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+	o.set = map[ownKey]struct{}{}
 	return t.scanAll(ctx, func(keys []string) error {
 		for _, key := range keys {
 			o.set[o.name(t.db, []byte(key))] = struct{}{}

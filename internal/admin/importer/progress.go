@@ -1,77 +1,48 @@
 package importer
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"io"
-	"os"
-	"os/signal"
-	"sync"
-	"syscall"
-	"time"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// together runs n calls at once. The first error ends the others, and is returned.
-func together(ctx context.Context, n int, run func(ctx context.Context, i int) error) error {
-	ctx, fail := context.WithCancelCause(ctx)
-	defer fail(nil)
-	var running sync.WaitGroup
-	for i := range n {
-		running.Go(func() {
-			if err := run(ctx, i); err != nil {
-				fail(err)
-			}
-		})
-	}
-	running.Wait()
-	return context.Cause(ctx)
+// An Observer is whoever runs an import.
+type Observer struct {
+	// Report receives the progress, one call at a time. Figures come each second.
+	Report func(Progress)
+	// Unattended, once closed, says that nobody is left to end a live import. It then catches up, and fails.
+	Unattended <-chan struct{}
 }
 
-// tell prints a line each second if it has changed, until the result is called.
-func tell(w io.Writer, line func() string) (stop func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	var telling sync.WaitGroup
-	telling.Go(func() {
-		for last := ""; pause(ctx, time.Second) == nil; {
-			if next := line(); next != last {
-				fmt.Fprintln(w, next)
-				last = next
-			}
-		}
-	})
-	return func() {
-		cancel()
-		telling.Wait()
-	}
+// Progress is how far an import has come. It is one of the types below.
+type Progress interface{ isProgress() }
+
+// SlotsLeftOut are those of a shard's backup that have since moved to other shards, and are not restored.
+type SlotsLeftOut struct{ Slots slots.Set }
+
+// SlotsMissing are those that a shard has gained since its backup, which the files given do not hold.
+type SlotsMissing struct{ Slots slots.Set }
+
+// CheckingFiles is the first reading of the files, before the cluster is touched.
+type CheckingFiles struct{ Bytes int64 }
+
+// CopyingFiles is their second reading.
+type CopyingFiles struct{ Keys, Bytes, TotalBytes int64 }
+
+// CopyingSnapshots is the first stage of a live import.
+type CopyingSnapshots struct{ Keys, Bytes int64 }
+
+// Following is the second stage, which lasts until the import is told to finish.
+type Following struct {
+	Keys, Writes int64
+	Behind       int64 // bytes of the source's log
 }
 
-// watchTerminal keeps the process alive when its terminal closes or the reader of w goes away, and calls
-// gone instead. Progress must go to the writer that it returns. Under nohup, a hang-up stays ignored.
-func watchTerminal(w io.Writer, gone func()) (watched io.Writer, stop func()) {
-	signal.Ignore(syscall.SIGPIPE)
-	hangUps := make(chan os.Signal, 1)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(hangUps, syscall.SIGHUP)
-	}
-	go func() {
-		for range hangUps {
-			gone()
-		}
-	}()
-	watched = writerFunc(func(p []byte) (int, error) {
-		n, err := w.Write(p)
-		if errors.Is(err, syscall.EPIPE) {
-			gone()
-		}
-		return n, err
-	})
-	return watched, func() {
-		signal.Stop(hangUps)
-		close(hangUps)
-	}
-}
+// SettingDeadlines is the last stage. Until it ends, some keys do not expire.
+type SettingDeadlines struct{}
 
-type writerFunc func([]byte) (int, error)
-
-func (w writerFunc) Write(p []byte) (int, error) { return w(p) }
+func (SlotsLeftOut) isProgress()     {}
+func (SlotsMissing) isProgress()     {}
+func (CheckingFiles) isProgress()    {}
+func (CopyingFiles) isProgress()     {}
+func (CopyingSnapshots) isProgress() {}
+func (Following) isProgress()        {}
+func (SettingDeadlines) isProgress() {}

@@ -1,5 +1,3 @@
-// Package importer copies data into a cluster, from files or from live servers, and out of it into files.
-// It is a client at one end and a replica at the other, so neither needs to know of it.
 package importer
 
 import (
@@ -12,9 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/admin/task"
+
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -26,22 +26,16 @@ const (
 	retryEvery = 100 * time.Millisecond
 )
 
-// A Cluster says how to reach a slotkv cluster.
-type Cluster struct {
-	// Map returns the newest map. Several goroutines may call it at once.
-	Map func(context.Context) (*topology.Map, error)
-	// Record notes in the map that an import begins or has finished. Several goroutines may call it at once.
-	Record func(context.Context, topology.ImportState) error
-	// Options are those of a connection to any node, but for its address.
-	Options redis.Options
-	// Timeout is how long a node or a source may be silent, or a shard without a primary.
-	Timeout time.Duration
-}
-
 // connect returns a client that never repeats a command by itself.
 func connect(options redis.Options, addr string, db int, timeout time.Duration) *redis.Client {
-	options.Addr, options.DB, options.ReadTimeout, options.WriteTimeout = addr, db, timeout, timeout
-	options.Protocol, options.DisableIdentity, options.MaxRetries, options.DialerRetries = 2, true, -1, 1
+	options.Addr = addr
+	options.DB = db
+	options.ReadTimeout = timeout
+	options.WriteTimeout = timeout
+	options.Protocol = 2
+	options.DisableIdentity = true
+	options.MaxRetries = -1
+	options.DialerRetries = 1
 	return redis.NewClient(&options)
 }
 
@@ -56,7 +50,7 @@ type request struct {
 
 // A target sends requests to a cluster, in order for each slot, and follows its moves and failovers.
 type target struct {
-	Cluster
+	cluster *admin.Client
 	owners  [slots.Count]string
 	clients map[string]*redis.Client // of the database db
 	db      int
@@ -65,13 +59,13 @@ type target struct {
 	queued int // bytes
 }
 
-func newTarget(ctx context.Context, cluster Cluster) (*target, error) {
-	t := &target{Cluster: cluster, clients: map[string]*redis.Client{}}
+func newTarget(ctx context.Context, cluster *admin.Client) (*target, error) {
+	t := &target{cluster: cluster, clients: map[string]*redis.Client{}}
 	return t, t.locate(ctx)
 }
 
 func (t *target) locate(ctx context.Context) error {
-	m, err := t.Map(ctx)
+	m, err := t.cluster.Map(ctx)
 	if err != nil {
 		return err
 	}
@@ -97,7 +91,7 @@ func (t *target) close() {
 
 func (t *target) client(addr string) *redis.Client {
 	if t.clients[addr] == nil {
-		t.clients[addr] = connect(t.Options, addr, t.db, t.Timeout)
+		t.clients[addr] = connect(t.cluster.Access.Options(), addr, t.db, t.cluster.Timeout)
 	}
 	return t.clients[addr]
 }
@@ -117,7 +111,8 @@ func (t *target) use(ctx context.Context, db int) error {
 func (t *target) add(key []byte, whole bool, args ...any) *request {
 	for i, arg := range args {
 		if borrowed, ok := arg.([]byte); ok {
-			args[i], t.queued = string(borrowed), t.queued+len(borrowed)
+			args[i] = string(borrowed)
+			t.queued += len(borrowed)
 		}
 	}
 	r := &request{slot: slots.Of(key), args: args, whole: whole}
@@ -135,18 +130,20 @@ func (t *target) flushIfFull(ctx context.Context) error {
 // flush returns once all that is queued has run.
 func (t *target) flush(ctx context.Context) error {
 	pending := t.queue
-	t.queue, t.queued = nil, 0
+	t.queue = nil
+	t.queued = 0
 	for since := time.Now(); len(pending) > 0; {
 		t.send(ctx, pending)
 		var err error
-		if pending, err = remaining(pending); err != nil || len(pending) == 0 {
+		pending, err = remaining(pending)
+		if err != nil || len(pending) == 0 {
 			return err
 		}
-		if time.Since(since) > t.Timeout {
-			return fmt.Errorf("gave up after %s (--timeout): %w", t.Timeout, pending[0].reply.Err())
+		if time.Since(since) > t.cluster.Timeout {
+			return fmt.Errorf("gave up after %s (--timeout): %w", t.cluster.Timeout, pending[0].reply.Err())
 		}
 		t.close() // A pool would remember failed dials.
-		if err := errors.Join(pause(ctx, retryEvery), t.locate(ctx)); err != nil {
+		if err := errors.Join(task.Sleep(ctx, retryEvery), t.locate(ctx)); err != nil {
 			return err
 		}
 	}
@@ -230,7 +227,8 @@ func (t *target) slotPerShard(set slots.Set) (each []slots.Slot) {
 	seen := map[string]bool{}
 	for slot := range set.All() {
 		if addr := t.owners[slot]; !seen[addr] {
-			seen[addr], each = true, append(each, slot)
+			seen[addr] = true
+			each = append(each, slot)
 		}
 	}
 	return each
@@ -265,7 +263,7 @@ func (t *target) scanAll(ctx context.Context, visit func(keys []string) error) e
 
 // scan passes all keys of the database to visit, some at a time.
 func (t *target) scan(ctx context.Context, visit func(keys []string) error) error {
-	for before := [slots.Count]string{}; ; { // A move or a failover spoils the cursors.
+	for before := [slots.Count]string{}; ; { // A move or a failover invalidates the cursors.
 		if err := errors.Join(t.flush(ctx), t.locate(ctx)); err != nil || before == t.owners {
 			return err
 		}
@@ -282,14 +280,5 @@ func (t *target) scan(ctx context.Context, visit func(keys []string) error) erro
 				}
 			}
 		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
 	}
 }

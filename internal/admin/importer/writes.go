@@ -34,7 +34,7 @@ func (c *copier) write(ctx context.Context, args [][]byte) error {
 			return err
 		}
 	}
-	keys, err := c.shop.keys(args)
+	keys, err := c.scratch.keys(args)
 	if err != nil {
 		return err
 	}
@@ -82,20 +82,20 @@ func (c *copier) checkBetweenDatabases(command []byte) error {
 	return nil
 }
 
-// onCopies runs a command in the workshop, on copies of its keys. That is for one whose keys lie in several
+// onCopies runs a command in the scratch engine, on copies of its keys. That is for one whose keys lie in several
 // slots, such as RENAME or SORT with patterns, and for one that must not see a key of the cluster's own.
 func (c *copier) onCopies(ctx context.Context, args, keys [][]byte) error {
 	for i := range keys {
 		keys[i] = bytes.Clone(keys[i])
 	}
 	keys = distinct(keys)
-	c.shop.tick()
+	c.scratch.tick()
 	if err := c.fetch(ctx, keys); err != nil {
 		return err
 	}
 	var read [][]byte
 	if patterns := sortPatterns(args); len(patterns) > 0 {
-		found, err := c.shop.sortedKeys(args[1], patterns)
+		found, err := c.scratch.sortedKeys(args[1], patterns)
 		if err != nil {
 			return err
 		}
@@ -104,17 +104,17 @@ func (c *copier) onCopies(ctx context.Context, args, keys [][]byte) error {
 	if err := c.fetch(ctx, read); err != nil {
 		return err
 	}
-	if err := c.shop.apply(asBytes(c.postponed(args))...); err != nil {
+	if err := c.scratch.apply(asBytes(c.postponed(args))...); err != nil {
 		return err
 	}
 	for _, key := range keys {
-		if !c.isOwn(key) || c.shop.has(key) {
+		if !c.isOwn(key) || c.scratch.has(key) {
 			c.own.replaced(c.to.db, key)
 			c.restore(key, 0)
 		}
 	}
 	for _, key := range read {
-		c.shop.discard(key)
+		c.scratch.discard(key)
 	}
 	return c.to.flush(ctx) // before another request names these keys
 }
@@ -124,7 +124,7 @@ func distinct(keys [][]byte) [][]byte {
 	return slices.CompactFunc(keys, bytes.Equal)
 }
 
-// fetch copies into the workshop those of the keys that have come from the source.
+// fetch copies into the scratch engine those of the keys that have come from the source.
 func (c *copier) fetch(ctx context.Context, keys [][]byte) error {
 	for batch := range slices.Chunk(keys, batchWrites) {
 		var payloads, deadlines []*request
@@ -141,7 +141,7 @@ func (c *copier) fetch(ctx context.Context, keys [][]byte) error {
 				continue
 			}
 			deadline, _ := deadlines[i].reply.Int64()
-			if err := c.shop.apply(asBytes([]any{"RESTORE", key, max(deadline, 0), payload, "REPLACE", "ABSTTL"})...); err != nil {
+			if err := c.scratch.apply(asBytes([]any{"RESTORE", key, max(deadline, 0), payload, "REPLACE", "ABSTTL"})...); err != nil {
 				return err
 			}
 		}
@@ -206,4 +206,38 @@ func (c *copier) flushed(ctx context.Context, all bool) error {
 func isMissingLibrary(err error) bool {
 	refusal, ok := errors.AsType[redis.Error](err)
 	return ok && redis.HasErrorPrefix(refusal, "Library not found")
+}
+
+// sortPatterns returns the BY and GET patterns of a SORT. They read keys that the command does not declare.
+func sortPatterns(args [][]byte) (patterns [][]byte) {
+	if lower(args[0]) != "sort" {
+		return nil
+	}
+	for at := 2; at < len(args)-1; at++ {
+		switch lower(args[at]) {
+		case "limit":
+			at += 2
+		case "store":
+			at++
+		case "by", "get":
+			at++
+			patterns = append(patterns, args[at])
+		}
+	}
+	return patterns
+}
+
+// sortedKeys returns the keys that patterns lead to from the elements of a key.
+func (s *scratchEngine) sortedKeys(key []byte, patterns [][]byte) (keys [][]byte, err error) {
+	elements, err := s.askList("SORT", key, []byte("BY"), []byte("nosort"))
+	for _, pattern := range patterns {
+		prefix, suffix, varies := bytes.Cut(pattern, []byte("*"))
+		if name, field, _ := bytes.Cut(suffix, []byte("->")); len(field) > 0 {
+			suffix = name
+		}
+		for i := 0; varies && i < len(elements); i++ {
+			keys = append(keys, slices.Concat(prefix, elements[i], suffix))
+		}
+	}
+	return keys, err
 }

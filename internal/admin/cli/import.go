@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/slotkv/slotkv/internal/admin/backup"
+	"github.com/slotkv/slotkv/internal/admin/importer"
+)
+
+// Import copies data from files or a live server into the cluster.
+func (c *CLI) Import(ctx context.Context, options importer.Options) error {
+	gone := make(chan struct{})
+	stderr, stopWatching := watchTerminal(c.Err, sync.OnceFunc(func() { close(gone) }))
+	defer stopWatching()
+	log := changedLines{out: stderr}
+	report := func(progress importer.Progress) { log.print(importLine(progress)) }
+	result, err := importer.Run(ctx, c.Admin, options, importer.Observer{Report: report, Unattended: gone})
+	if err != nil {
+		return err
+	}
+	if options.From != "" {
+		c.printf("Imported %d keys and %d later writes.\n", result.Keys, result.Writes)
+	} else {
+		c.printf("Imported %d keys.\n", result.Keys)
+	}
+	return nil
+}
+
+func importLine(progress importer.Progress) string {
+	switch p := progress.(type) {
+	case importer.SlotsLeftOut:
+		return fmt.Sprintf("Leaving out slots %.200s, which have moved to other shards since the backup", p.Slots)
+	case importer.SlotsMissing:
+		return fmt.Sprintf("Slots %.200s have come since the backup, and are in its other files; %s", p.Slots, importer.RestoreHint)
+	case importer.CheckingFiles:
+		return fmt.Sprintf("Checking the files: %d MB", p.Bytes>>20)
+	case importer.CopyingFiles:
+		return fmt.Sprintf("Copied %d keys (%d%%)", p.Keys, 100*p.Bytes/p.TotalBytes)
+	case importer.CopyingSnapshots:
+		return fmt.Sprintf("Copied %d keys (%d MB)", p.Keys, p.Bytes>>20)
+	case importer.Following:
+		return fmt.Sprintf("Following: %d keys and %d later writes copied, %d bytes behind. To finish, stop writing to the source and press Ctrl-C",
+			p.Keys, p.Writes, p.Behind)
+	case importer.SettingDeadlines:
+		return "Setting the keys' deadlines; wait for this before you use the cluster"
+	}
+	panic(fmt.Sprintf("no line for %T", progress))
+}
+
+// Backup writes one RDB file for each shard into a folder.
+func (c *CLI) Backup(ctx context.Context, dir string) error {
+	log := changedLines{out: c.Err}
+	result, err := backup.Run(ctx, c.Admin, dir, func(progress backup.Progress) {
+		if progress.Blocked {
+			log.last = "" // The line is repeated for each attempt.
+			log.print("Waiting for slots to stop moving")
+		} else {
+			log.print(fmt.Sprintf("Saved %d MB", progress.Bytes>>20))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	c.printf("Saved %d bytes to %s, one file for each of %d shards.\n", result.Bytes, dir, result.Files)
+	return nil
+}
+
+// changedLines prints a line unless it repeats the last.
+type changedLines struct {
+	out  io.Writer
+	last string
+}
+
+func (l *changedLines) print(line string) {
+	if line != l.last {
+		fmt.Fprintln(l.out, line)
+		l.last = line
+	}
+}
+
+// watchTerminal keeps the process alive when its terminal closes or the reader of w goes away, and calls
+// gone instead. Progress must go to the writer that it returns. Under nohup, a hang-up stays ignored.
+func watchTerminal(w io.Writer, gone func()) (watched io.Writer, stop func()) {
+	signal.Ignore(syscall.SIGPIPE)
+	hangUps := make(chan os.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(hangUps, syscall.SIGHUP)
+	}
+	go func() {
+		for range hangUps {
+			gone()
+		}
+	}()
+	watched = writerFunc(func(p []byte) (int, error) {
+		n, err := w.Write(p)
+		if errors.Is(err, syscall.EPIPE) {
+			gone()
+		}
+		return n, err
+	})
+	return watched, func() {
+		signal.Stop(hangUps)
+		close(hangUps)
+	}
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (w writerFunc) Write(p []byte) (int, error) { return w(p) }

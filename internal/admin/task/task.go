@@ -1,0 +1,48 @@
+package task
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// Sleep waits, and returns the cause if ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(d):
+		return nil
+	}
+}
+
+// Together runs n calls at once. The first error ends the others, and is returned.
+func Together(ctx context.Context, n int, run func(ctx context.Context, i int) error) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var running sync.WaitGroup
+	for i := range n {
+		running.Go(func() {
+			if err := run(ctx, i); err != nil {
+				fail(err)
+			}
+		})
+	}
+	running.Wait()
+	return context.Cause(ctx)
+}
+
+// EachSecond calls do once a second on a goroutine of its own. When stop returns, no call is running.
+func EachSecond(do func()) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		for Sleep(ctx, time.Second) == nil {
+			do()
+		}
+	})
+	return func() {
+		cancel()
+		running.Wait()
+	}
+}
