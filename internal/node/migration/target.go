@@ -134,7 +134,8 @@ func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 
 func (t *Target) acknowledge() {
 	filed, _ := t.Persisted(t.Durable)
-	replicas.WriteAck(&t.client.Session.Reply, t.applied, filed, false)
+	out := &t.client.Session.Reply
+	out.Buf = replication.Ack{Applied: t.applied, Filed: filed}.Append(out.Buf)
 	t.client.Touch()
 }
 

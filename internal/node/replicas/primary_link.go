@@ -3,15 +3,11 @@ package replicas
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
-	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node/clients"
 	"github.com/slotkv/slotkv/internal/node/peers"
 	"github.com/slotkv/slotkv/internal/node/persistence"
@@ -127,43 +123,8 @@ func (l *PrimaryLink) negotiate(conn *peers.Conn) (next replication.Stamp, full 
 	if err != nil {
 		return next, false, err
 	}
-	if _, err := conn.Ask("REPLCONF", "listening-port", strconv.Itoa(l.Port), "capa", "eof", "capa", "psync2", "capa", "slotkv"); err != nil {
-		return next, false, err
-	}
-	if l.Primary.Hello == nil {
-		conn.AskForAnyType()
-	}
-	request := []string{"PSYNC", "?", "-1"}
-	if id, _ := own.At(own.Offset); id != "" {
-		request[1], request[2] = id, strconv.FormatInt(int64(own.Offset+1), 10)
-	}
-	answer, err := conn.Ask(request...)
-	if err != nil {
-		return next, false, err
-	}
-	return parseAnswer(answer, own)
-}
-
-// parseAnswer reads "CONTINUE id" or "FULLRESYNC id offset", to which slotkv adds a whole stamp.
-func parseAnswer(answer string, own replication.Stamp) (next replication.Stamp, full bool, err error) {
-	redis, stamp, native := strings.Cut(answer, " id=")
-	words := strings.Fields(redis)
-	full = len(words) == 3 && words[0] == "FULLRESYNC"
-	resumes := len(words) == 2 && words[0] == "CONTINUE" && own.ID != ""
-	switch {
-	case !full && !resumes || !replication.IsID(words[1]):
-		err = fmt.Errorf("the primary answered PSYNC with %.200q", answer)
-	case native:
-		next, err = replication.ParseStamp("id=" + stamp)
-	case full:
-		next, err = replication.ParseStamp(fmt.Sprintf("id=%s epoch=0 prev=- prev-epoch=0 fork=0 offset=%s db=0", words[1], words[2]))
-	case words[1] == own.ID:
-		next = own
-	default:
-		next.History = own.Branch(0, own.Offset)
-		next.ID = words[1]
-	}
-	return next, full, err
+	standalone := l.Primary.Hello == nil // so the primary may be Redis or Valkey
+	return conn.PSYNC(replication.Handshake{Node: true, Port: l.Port, AnyType: standalone}, own)
 }
 
 func (l *PrimaryLink) resync(ctx context.Context, conn *peers.Conn, dir string, at replication.Stamp) error {
@@ -258,29 +219,9 @@ func (l *PrimaryLink) Acknowledge() {
 		return
 	}
 	l.acked, l.synced, l.ackedAt = acked, synced, now
-	WriteAck(&l.client.Session.Reply, acked, synced, files.Logs())
+	out := &l.client.Session.Reply
+	out.Buf = replication.Ack{Applied: acked, Filed: synced, Logs: files.Logs()}.Append(out.Buf)
 	l.client.Touch()
-}
-
-// WriteAck writes what a stream's receiver holds and what it has filed: synced if it logs, and otherwise saved.
-func WriteAck(w *resp.Writer, acked, filed replication.Offset, logs bool) {
-	if logs || filed > 0 {
-		w.Array(5)
-	} else {
-		w.Array(3)
-	}
-	w.String("REPLCONF")
-	w.String("ACK")
-	w.BulkInt(int64(acked))
-	switch {
-	case logs:
-		w.String("FACK")
-	case filed > 0:
-		w.String("SAVED")
-	default:
-		return
-	}
-	w.BulkInt(int64(filed))
 }
 
 // Disconnect ends the present connection, if there is one. Another is made.
