@@ -134,11 +134,11 @@ func nodeWarning(kind WarningKind, node topology.Node, what string) Warning {
 
 // openNodes warns of the nodes that let anyone in, while others do not.
 func openNodes(m *topology.Map) (all []Warning) {
-	if !slices.ContainsFunc(m.Nodes, func(node topology.Node) bool { return node.Closed }) {
+	if !slices.ContainsFunc(m.Nodes, func(node topology.Node) bool { return node.Restricted }) {
 		return nil
 	}
 	for _, node := range byAddr(m.Nodes) {
-		if !node.Closed {
+		if !node.Restricted {
 			all = append(all, nodeWarning(NoPassword, node, "has no password, while other nodes have one"))
 		}
 	}

@@ -141,7 +141,7 @@ func (n *node) MayPublish(p *clients.Peer) bool {
 		return true
 	}
 	sender := m.Node(p.Member.ID)
-	if m.Closed() && (sender == nil || sender.Member != p.Member || m.Shuns(sender)) {
+	if m.Restricted() && (sender == nil || sender.Member != p.Member || m.Excludes(sender)) {
 		return false
 	}
 	p.Vetted = m.Version

@@ -56,7 +56,7 @@ func (n *node) report() topology.Report {
 	cl, st := n.cluster, n.status.Collect()
 	r := topology.Report{
 		Member: cl.self, Outside: n.config.OutsideAddr, HTTPPort: n.config.HTTPPort, Zone: n.config.Zone,
-		Stopping: n.stopping(), Yielded: uint64(cl.yield), Closed: n.access.Restricted(),
+		Stopping: n.stopping(), Yielded: uint64(cl.yield), Restricted: n.access.Restricted(),
 	}
 	st.Describe(&r)
 	cl.registration.Describe(&r)

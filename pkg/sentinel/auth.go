@@ -171,7 +171,7 @@ func privileged(v clientCommand) clientCommand {
 
 // checkSecret refuses to keep the map of a cluster that has a password, unless this sentinel has a secret.
 func (s *sentinel) checkSecret(m *topology.Map) error {
-	if m != nil && s.access.Secret == "" && m.Closed() {
+	if m != nil && s.access.Secret == "" && m.Restricted() {
 		return errNeedsSecret
 	}
 	return nil

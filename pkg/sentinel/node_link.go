@@ -117,7 +117,7 @@ func (s *sentinel) acceptReport(l *nodeLink, message [][]byte) error {
 	if l.member != (topology.Member{}) && l.member != report.Member {
 		return errors.New("a connection speaks for one run of one node")
 	}
-	if report.Closed && s.access.Secret == "" {
+	if report.Restricted && s.access.Secret == "" {
 		return trust.ErrUnproven
 	}
 	m := s.raft.Map()

@@ -54,17 +54,17 @@ func (f *Bootstrap) describe(*topology.Map) string { return "founded cluster " +
 // Register adds a node, or records its new run or addresses.
 type Register struct {
 	topology.Member
-	Addr    string         `json:"addr"`
-	Outside string         `json:"outside,omitempty"`
-	Zone    string         `json:"zone,omitempty"`
-	Closed  bool           `json:"closed,omitempty"`
-	PrevRun topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
+	Addr       string         `json:"addr"`
+	Outside    string         `json:"outside,omitempty"`
+	Zone       string         `json:"zone,omitempty"`
+	Restricted bool           `json:"closed,omitempty"`
+	PrevRun    topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
 
 	Speaks topology.Protocol `json:"speaks,omitempty"`
 }
 
 func registration(m *topology.Map, report *topology.Report) *Register {
-	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Closed: report.Closed, Speaks: report.Speaks.Newest}
+	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Restricted: report.Restricted, Speaks: report.Speaks.Newest}
 	if node := m.Node(report.ID); node != nil {
 		r.PrevRun = node.Run
 	}
@@ -109,7 +109,7 @@ func (r *Register) check(m *topology.Map) error {
 	case node == nil && r.PrevRun != "", node != nil && node.Run != r.PrevRun:
 		return errOutdated
 	}
-	return r.checkClosed(m)
+	return r.checkRestricted(m)
 }
 
 func (r *Register) apply(m *topology.Map) {
@@ -122,7 +122,7 @@ func (r *Register) apply(m *topology.Map) {
 	node.Addr = r.Addr
 	node.Outside = r.Outside
 	node.Zone = r.Zone
-	node.Closed = r.Closed
+	node.Restricted = r.Restricted
 	node.Speaks = r.Speaks
 }
 
@@ -134,7 +134,7 @@ func (r *Register) describe(*topology.Map) string {
 	case r.Run:
 		what = "is now"
 	}
-	if r.Closed {
+	if r.Restricted {
 		return fmt.Sprintf("node %.8s %s at %s, with a password", r.ID, what, r.Addr)
 	}
 	return fmt.Sprintf("node %.8s %s at %s", r.ID, what, r.Addr)
@@ -213,15 +213,15 @@ func names(m *topology.Map, members []topology.Member) string {
 	return strings.Join(list, ", ")
 }
 
-var errOpen = errors.New("it has no password, and the cluster's other nodes have one; start it with their requirepass or users")
+var errNoPassword = errors.New("it has no password, and the cluster's other nodes have one; start it with their requirepass or users")
 
-// checkClosed keeps a node without a password out of a cluster that has one. A run that has a role may stay, and
+// checkRestricted keeps a node without a password out of a cluster that has one. A run that has a role may stay, and
 // so may one whose password a command has just removed: that is how a password is introduced, and removed.
-func (r *Register) checkClosed(m *topology.Map) error {
+func (r *Register) checkRestricted(m *topology.Map) error {
 	node := m.Node(r.ID)
-	stays := node != nil && node.Run == r.Run && (node.Shard != 0 || node.Closed)
-	if !r.Closed && !stays && m.Closed() {
-		return errOpen
+	stays := node != nil && node.Run == r.Run && (node.Shard != 0 || node.Restricted)
+	if !r.Restricted && !stays && m.Restricted() {
+		return errNoPassword
 	}
 	return nil
 }

@@ -124,7 +124,7 @@ func (s *step) register() {
 		report := s.Reports[id]
 		node := s.Map.Node(id)
 		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
-		if (!known || node.Closed != report.Closed) && Admit(s.Map, report) == nil {
+		if (!known || node.Restricted != report.Restricted) && Admit(s.Map, report) == nil {
 			s.propose(Change{Register: registration(s.Map, report)})
 		}
 	}

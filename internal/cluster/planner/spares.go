@@ -11,8 +11,8 @@ import (
 // checkSpare says why a node that has no role cannot take one.
 func (v View) checkSpare(node *topology.Node) error {
 	switch report := v.report(node.Member); {
-	case v.Map.Shuns(node):
-		return fmt.Errorf("%s: %w", node.Addr, errOpen)
+	case v.Map.Excludes(node):
+		return fmt.Errorf("%s: %w", node.Addr, errNoPassword)
 	case report == nil:
 		return fmt.Errorf("%s is down", node.Addr)
 	case report.Loading:

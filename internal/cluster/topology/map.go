@@ -53,12 +53,12 @@ func (m Mode) Sharded() bool { return m.Name == "" }
 // A Node is a data node that has joined.
 type Node struct {
 	Member
-	Addr    string  `json:"addr"`              // host:port for peers, and for clients of the main listener
-	Outside string  `json:"outside,omitempty"` // host:port for clients of the outside listener
-	Shard   ShardID `json:"shard,omitempty"`
-	Down    bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
-	Zone    string  `json:"zone,omitempty"`
-	Closed  bool    `json:"closed,omitempty"` // its default user needs a password, or is restricted
+	Addr       string  `json:"addr"`              // host:port for peers, and for clients of the main listener
+	Outside    string  `json:"outside,omitempty"` // host:port for clients of the outside listener
+	Shard      ShardID `json:"shard,omitempty"`
+	Down       bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
+	Zone       string  `json:"zone,omitempty"`
+	Restricted bool    `json:"closed,omitempty"` // its default user needs a password, or may not do everything
 	// Speaks is the newest protocol of this run.
 	Speaks Protocol `json:"speaks,omitempty"`
 
@@ -235,12 +235,12 @@ func find[T any](items []T, match func(*T) bool) *T {
 	return nil
 }
 
-// Closed reports whether the cluster refuses unauthenticated clients: some node with a role does or, before
+// Restricted reports whether the cluster refuses unauthenticated clients: some node with a role does or, before
 // there are roles, any node. A spare that was started with a password therefore changes no running cluster.
-func (m *Map) Closed() bool {
-	return slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.Closed && (n.Shard != 0 || m.LastShard == 0) })
+func (m *Map) Restricted() bool {
+	return slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.Restricted && (n.Shard != 0 || m.LastShard == 0) })
 }
 
-// Shuns reports whether a node must get neither a role nor messages, since it would show them to unauthenticated clients.
+// Excludes reports whether a node must get neither a role nor messages, since it would show them to unauthenticated clients.
 // A node without a password that has a role keeps it, so that a password can be introduced one node at a time.
-func (m *Map) Shuns(node *Node) bool { return node.Shard == 0 && !node.Closed && m.Closed() }
+func (m *Map) Excludes(node *Node) bool { return node.Shard == 0 && !node.Restricted && m.Restricted() }

@@ -12,10 +12,10 @@ import (
 type Report struct {
 	Cluster string `json:"cluster"` // empty until the node has seen a map
 	Member
-	Addr    string `json:"addr"`
-	Outside string `json:"outside,omitempty"`
-	Zone    string `json:"zone,omitempty"`
-	Closed  bool   `json:"closed,omitempty"` // its default user needs a password, or is restricted
+	Addr       string `json:"addr"`
+	Outside    string `json:"outside,omitempty"`
+	Zone       string `json:"zone,omitempty"`
+	Restricted bool   `json:"closed,omitempty"` // its default user needs a password, or may not do everything
 
 	HTTPPort int       `json:"http_port,omitempty"` // for metrics, on the host of Addr
 	Speaks   Protocols `json:"speaks"`

@@ -51,7 +51,7 @@ func (b *Bus) Follow(ctx context.Context, m *topology.Map, self topology.Member,
 	old := b.routes
 	b.routes = map[topology.NodeID]*route{}
 	for _, node := range m.Nodes {
-		if m.Shuns(&node) {
+		if m.Excludes(&node) {
 			continue
 		}
 		target := TargetOf(m, self, node.ID, 0)
