@@ -91,7 +91,7 @@ func (n *node) periodic(now time.Time) {
 	n.clients.Sweep()
 	n.status.Sample(now)
 	if n.cluster != nil {
-		n.dropStrays()
+		n.deleteShedSlots()
 	} else if len(n.replicas.All) > 0 && due(&n.timers.ping, now, min(pingEvery, n.config.ReplTimeout/3)) {
 		n.engine.Log.Note("PING")
 	}

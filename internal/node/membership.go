@@ -41,7 +41,7 @@ type cluster struct {
 
 	attempt   topology.Attempt
 	migration migration.Side // of the attempt, or nil
-	strays    slots.Set
+	shedSeen  slots.Set      // shed slots that had keys a second ago
 
 	yield     shard.Yield
 	loggedAt  time.Time  // when it was last not a primary with a disk fault

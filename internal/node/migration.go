@@ -55,20 +55,20 @@ func (n *node) Export(c *clients.Client, attempt string) bool {
 	return ok && attempt == strconv.FormatUint(uint64(source.ID), 10) && source.Serve(c)
 }
 
-// dropStrays removes the keys of slots that the shard has shed. It waits for a second sighting, by when
+// deleteShedSlots removes the keys of slots that the shard has shed. It waits for a second sighting, by when
 // the replicas too have stopped serving reads of them.
-func (n *node) dropStrays() {
+func (n *node) deleteShedSlots() {
 	cl := n.cluster
-	var strays slots.Set
+	var shed slots.Set
 	if n.leading && !n.admission.diskFault && !n.admission.closing && !n.handingOver() {
 		for slot := range shard.SlotsToDelete(cl.current, cl.shard).All() {
 			if n.engine.SlotSize(slot) > 0 {
-				strays.Add(slot)
+				shed.Add(slot)
 			}
 		}
 	}
-	if old := strays.Intersect(cl.strays); old != (slots.Set{}) {
+	if old := shed.Intersect(cl.shedSeen); old != (slots.Set{}) {
 		n.engine.Drop(old)
 	}
-	cl.strays = strays
+	cl.shedSeen = shed
 }

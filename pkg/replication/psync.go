@@ -181,15 +181,15 @@ func (r *markedReader) Read(p []byte) (int, error) {
 // An Ack is the REPLCONF ACK by which a replica says how much of the log it has.
 type Ack struct {
 	Applied Offset
-	// Filed is how much is on its disk: synced to the AOF if Logs is set, and otherwise saved in a snapshot.
-	Filed Offset
-	Logs  bool
+	// Persisted is how much is on its disk: synced to the AOF if Logs is set, and otherwise saved in a snapshot.
+	Persisted Offset
+	Logs      bool
 }
 
 // Append adds the command to buf. It allocates only if buf must grow.
 func (a Ack) Append(buf []byte) []byte {
 	const command = "$8\r\nREPLCONF\r\n$3\r\nACK\r\n"
-	if !a.Logs && a.Filed <= 0 {
+	if !a.Logs && a.Persisted <= 0 {
 		buf = append(buf, "*3\r\n"+command...)
 		return appendOffset(buf, a.Applied)
 	}
@@ -200,7 +200,7 @@ func (a Ack) Append(buf []byte) []byte {
 	} else {
 		buf = append(buf, "$5\r\nSAVED\r\n"...)
 	}
-	return appendOffset(buf, a.Filed)
+	return appendOffset(buf, a.Persisted)
 }
 
 func appendOffset(buf []byte, offset Offset) []byte {

@@ -108,9 +108,9 @@ func TestASnapshotWithoutItsMarkIsAnError(t *testing.T) {
 func TestAck(t *testing.T) {
 	buf := make([]byte, 0, 128)
 	for ack, want := range map[Ack]string{
-		{Applied: 1234567890123}: "REPLCONF ACK 1234567890123",
-		{Applied: 9, Logs: true}: "REPLCONF ACK 9 FACK 0",
-		{Applied: 9, Filed: 5}:   "REPLCONF ACK 9 SAVED 5",
+		{Applied: 1234567890123}:   "REPLCONF ACK 1234567890123",
+		{Applied: 9, Logs: true}:   "REPLCONF ACK 9 FACK 0",
+		{Applied: 9, Persisted: 5}: "REPLCONF ACK 9 SAVED 5",
 	} {
 		if got := string(ack.Append(nil)); got != encoded(want) {
 			t.Errorf("%+v: got %q", ack, got)

@@ -47,7 +47,7 @@ func (m *move) begin(t *testing.T) {
 	to.EachTurn = func() { m.target.Step() }
 }
 
-func TestAMoveCarriesItsSlotsAndPausesOnlyOnceTheTargetHasFiledThem(t *testing.T) {
+func TestAMoveCarriesItsSlotsAndPausesOnlyOnceTheTargetHasPersistedThem(t *testing.T) {
 	m := prepare(t)
 	c := m.from.Dial()
 	c.Expect("SET {moves}old 1", "OK")
@@ -57,7 +57,7 @@ func TestAMoveCarriesItsSlotsAndPausesOnlyOnceTheTargetHasFiledThem(t *testing.T
 	c.Expect("SET {moves}new 2", "OK")
 	c.Expect("SET {stays}new 2", "OK")
 	if m.paused {
-		t.Fatal("the source paused before the target's in-sync set had filed the slots")
+		t.Fatal("the source paused before the target's in-sync set had persisted the slots")
 	}
 
 	m.durable = true

@@ -12,8 +12,8 @@ import (
 const (
 	// Drained is the option of the REPLCONF that ends the log of a move.
 	Drained = "drained"
-	// File is the option of the REPLCONF that asks the target to file what it has of the slots.
-	File = "file"
+	// Persist is the option of the REPLCONF that asks the target to put on disk what it has of the slots.
+	Persist = "file"
 )
 
 // A Side is either end of an attempt.

@@ -20,8 +20,8 @@ type Source struct {
 	waited   int64              // turns spent waiting for another snapshot, which is no stall
 	paused   func()
 
-	unfiled bool  // the target has been sent something since it was last asked to file
-	saves   int64 // the store's count at that time
+	unpersisted bool  // the target has been sent something since it was last asked to persist
+	saves       int64 // the store's count at that time
 }
 
 // SourceOptions are what a Source works with.
@@ -48,7 +48,7 @@ func (s *Source) Serve(client *clients.Client) bool {
 	})
 	s.stream.Snapshot(s.slots, func(replication.Stamp) string {
 		s.engine.Log.Export(s.slots)
-		s.unfiled = s.hasKeys()
+		s.unpersisted = s.hasKeys()
 		return "CUT"
 	})
 	return true
@@ -70,17 +70,17 @@ func (s *Source) Step() bool {
 
 func (s *Source) export() {
 	records := s.engine.Log.TakeExport()
-	s.unfiled = s.unfiled || len(records) > 0
+	s.unpersisted = s.unpersisted || len(records) > 0
 	s.send(records)
 	if !s.stream.Begun() {
 		s.waited++
 	} else if s.Copying() {
-		s.askToFile()
+		s.askToPersist()
 	}
 	if s.stream.Online && s.Pause(s.sent-s.stream.Acked, s.stream.Synced) {
 		s.paused()
-		if s.unfiled && s.store.Logs() && !s.cache {
-			s.mark(Drained, replicas.GetAckFiled)
+		if s.unpersisted && s.store.Logs() && !s.cache {
+			s.mark(Drained, replicas.GetAckPersisted)
 		} else {
 			s.mark(Drained, replicas.GetAckSynced)
 		}
@@ -88,15 +88,15 @@ func (s *Source) export() {
 	s.stream.Advance()
 }
 
-// askToFile does so after the snapshot, and after each snapshot that is the source's only file.
-func (s *Source) askToFile() {
+// askToPersist does so after the snapshot, and after each snapshot that is the source's only file.
+func (s *Source) askToPersist() {
 	files := s.store
 	due := s.saves < 0 || s.saves != files.Saves && !files.Logs()
 	s.saves = files.Saves
-	if due && s.unfiled && files.KeepsFiles() && !s.cache {
-		s.mark(File, "*")
+	if due && s.unpersisted && files.KeepsFiles() && !s.cache {
+		s.mark(Persist, "*")
 		s.Ask(s.sent)
-		s.unfiled = false
+		s.unpersisted = false
 	}
 }
 

@@ -33,7 +33,7 @@ type Target struct {
 	steps   int64              // batches of the snapshot, and turns spent waiting for a snapshot
 	applied replication.Offset // of the slots' log
 	marker  string             // the option of a REPLCONF that has just been applied
-	files   bool               // its value was replicas.GetAckFiled
+	files   bool               // its value was replicas.GetAckPersisted
 	saving  bool               // it waits for a snapshot of its own
 }
 
@@ -133,16 +133,17 @@ func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 }
 
 func (t *Target) acknowledge() {
-	filed, _ := t.Persisted(t.Durable)
+	persisted, _ := t.Persisted(t.Durable)
 	out := &t.client.Session.Reply
-	out.Buf = replication.Ack{Applied: t.applied, Filed: filed}.Append(out.Buf)
+	out.Buf = replication.Ack{Applied: t.applied, Persisted: persisted}.Append(out.Buf)
 	t.client.Touch()
 }
 
 // Mark is for a REPLCONF in the log of a move.
 func (t *Target) Mark(option, value string) {
-	if option == File || option == Drained {
-		t.marker, t.files = option, option == File || value == replicas.GetAckFiled
+	if option == Persist || option == Drained {
+		t.marker = option
+		t.files = option == Persist || value == replicas.GetAckPersisted
 	}
 }
 
@@ -150,12 +151,12 @@ func (t *Target) Mark(option, value string) {
 func (t *Target) secure() {
 	files := t.Store
 	if t.files {
-		t.Engine.Log.Note("REPLCONF", "GETACK", replicas.GetAckFiled)
+		t.Engine.Log.Note("REPLCONF", "GETACK", replicas.GetAckPersisted)
 	} else {
 		t.Engine.Log.Note("REPLCONF", "GETACK", replicas.GetAckSynced)
 	}
 	end := t.Shipper.Ship().Offset
-	if t.marker == File {
+	if t.marker == Persist {
 		t.Asked(t.applied, end)
 	} else {
 		t.CaughtUp(end, t.files)

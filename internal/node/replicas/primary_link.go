@@ -150,7 +150,9 @@ func (l *PrimaryLink) resync(ctx context.Context, conn *peers.Conn, dir string, 
 }
 
 func (l *PrimaryLink) stream(client *clients.Client, ended chan struct{}) {
-	l.client, l.State, l.ackedAt = client, Connected, time.Time{}
+	l.client = client
+	l.State = Connected
+	l.ackedAt = time.Time{}
 	client.SetLink(clients.Primary)
 	replayer := l.Engine.NewReplayer(engine.FromPrimary, nil)
 	client.Consume = func(input []byte) int {
@@ -174,16 +176,16 @@ func (l *PrimaryLink) stream(client *clients.Client, ended chan struct{}) {
 
 // The values of the REPLCONF GETACK that a primary puts into its log.
 const (
-	GetAckApplied = "*"      // acknowledge at once
-	GetAckSynced  = "synced" // and sync the AOF, if there is one
-	GetAckFiled   = "filed"  // and sync the AOF or, without one, write a snapshot
+	GetAckApplied   = "*"      // acknowledge at once
+	GetAckSynced    = "synced" // and sync the AOF, if there is one
+	GetAckPersisted = "filed"  // and sync the AOF or, without one, write a snapshot
 )
 
 // GetAck acts on a REPLCONF GETACK: the next Acknowledge sends, even if nothing is new.
 func (l *PrimaryLink) GetAck(value []byte) {
 	l.ackedAt = time.Time{}
 	l.syncWanted = l.syncWanted || engine.Is(value, GetAckSynced)
-	l.saveWanted = l.saveWanted || engine.Is(value, GetAckFiled)
+	l.saveWanted = l.saveWanted || engine.Is(value, GetAckPersisted)
 }
 
 // Acknowledge tells the primary what has been applied and passed on. It must be called in each turn.
@@ -218,9 +220,11 @@ func (l *PrimaryLink) Acknowledge() {
 	if acked == l.acked && synced == l.synced && now.Sub(l.ackedAt) < ackEvery {
 		return
 	}
-	l.acked, l.synced, l.ackedAt = acked, synced, now
+	l.acked = acked
+	l.synced = synced
+	l.ackedAt = now
 	out := &l.client.Session.Reply
-	out.Buf = replication.Ack{Applied: acked, Filed: synced, Logs: files.Logs()}.Append(out.Buf)
+	out.Buf = replication.Ack{Applied: acked, Persisted: synced, Logs: files.Logs()}.Append(out.Buf)
 	l.client.Touch()
 }
 
