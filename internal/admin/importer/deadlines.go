@@ -57,11 +57,13 @@ func (c *copier) postponed(args [][]byte) []any {
 	case timed && strings.HasSuffix(name, "setex") && len(args) == 4:
 		return []any{"SET", args[1], args[3], "PXAT", c.postpone(u.deadline(args[2]))}
 	case timed:
-		out[0], out[2] = "PEXPIREAT", c.postpone(u.deadline(args[2]))
+		out[0] = "PEXPIREAT"
+		out[2] = c.postpone(u.deadline(args[2]))
 	case name == "set":
 		for i := 3; i < len(args)-1; i++ {
 			if u, ok := unitOfOption[lower(args[i])]; ok {
-				out[i], out[i+1] = "PXAT", c.postpone(u.deadline(args[i+1]))
+				out[i] = "PXAT"
+				out[i+1] = c.postpone(u.deadline(args[i+1]))
 			}
 		}
 	case name == "restore" && len(args) > 3 && string(args[2]) != "0":
