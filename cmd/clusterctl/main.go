@@ -14,15 +14,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/admin/cli"
-	"github.com/slotkv/slotkv/internal/admin/local"
-
 	"github.com/alecthomas/kong"
 	"github.com/mattn/go-isatty"
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/admin/cli"
 	"github.com/slotkv/slotkv/internal/admin/importer"
+	"github.com/slotkv/slotkv/internal/admin/local"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/platform/release"
 	"github.com/slotkv/slotkv/pkg/slots"

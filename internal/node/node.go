@@ -10,7 +10,9 @@ import (
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
+	datacommands "github.com/slotkv/slotkv/internal/engine/commands"
 	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/commands"
 	"github.com/slotkv/slotkv/internal/node/peers"
 	"github.com/slotkv/slotkv/internal/node/persistence"
 	"github.com/slotkv/slotkv/internal/node/replicas"
@@ -20,9 +22,6 @@ import (
 	"github.com/slotkv/slotkv/internal/platform/release"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/replication"
-
-	datacommands "github.com/slotkv/slotkv/internal/engine/commands"
-	"github.com/slotkv/slotkv/internal/node/commands"
 )
 
 type node struct {

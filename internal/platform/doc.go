@@ -3,6 +3,7 @@
 //
 //	netpoll    non-blocking sockets, epoll, and the mailbox by which goroutines reach a loop
 //	listen     listeners, and a bound on connections that have yet to show who they are
+//	timed      connections on which each read and write has a deadline
 //	trust      TLS, and proofs of the cluster's secret
 //	datadir    a process's folder, and changes to files that survive a crash
 //	telemetry  metrics, health and profiles over HTTP, and the logger

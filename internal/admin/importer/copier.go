@@ -10,7 +10,6 @@ import (
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/admin/source"
-
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/pkg/slots"

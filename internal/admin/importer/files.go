@@ -17,7 +17,6 @@ import (
 	"github.com/slotkv/slotkv/internal/admin/source"
 	"github.com/slotkv/slotkv/internal/admin/task"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
-
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/commands"

@@ -12,9 +12,8 @@ import (
 
 	"github.com/slotkv/slotkv/internal/admin/source"
 	"github.com/slotkv/slotkv/internal/admin/task"
-	"github.com/slotkv/slotkv/pkg/replication"
-
 	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // maxLogged bounds one command of a source's log. It is twice Redis's limit for a request.

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 
 	"github.com/slotkv/slotkv/internal/admin"
-
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"

@@ -10,11 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/admin"
-	"github.com/slotkv/slotkv/internal/admin/task"
-
 	"github.com/redis/go-redis/v9"
 
+	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/admin/task"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 

@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	"github.com/slotkv/slotkv/internal/admin"
-
 	"github.com/slotkv/slotkv/internal/platform/datadir"
 )
 

@@ -1,7 +1,6 @@
 package peers
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"log/slog"
@@ -9,9 +8,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/slotkv/slotkv/internal/platform/timed"
-
 	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/timed"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -41,7 +39,6 @@ func TargetOf(m *topology.Map, self topology.Member, id topology.NodeID, epoch r
 type Conn struct {
 	*timed.Conn
 	*replication.Client
-	in *bufio.Reader // which both read from
 }
 
 // Dial connects, logs in and greets. The connection is closed when ctx ends.
@@ -83,7 +80,7 @@ func noticeDeath(_, _ string, raw syscall.RawConn) error {
 // Wrap is Dial for a connection that exists.
 func Wrap(ctx context.Context, raw net.Conn, timeout time.Duration) *Conn {
 	conn := timed.Wrap(ctx, raw, timeout)
-	return &Conn{Conn: conn, Client: replication.NewClient(conn.Reader(), conn), in: conn.Reader()}
+	return &Conn{Conn: conn, Client: replication.NewClient(conn.Reader(), conn)}
 }
 
 // Retry calls try until ctx ends, with a pause between calls. It logs an error unless it repeats the last.

@@ -57,7 +57,7 @@ func (c *Conn) logIn(ctx context.Context) error {
 	if err := c.Send(*request...); err != nil {
 		return err
 	}
-	answer, err := c.in.ReadSlice('\n')
+	answer, err := c.Reader().ReadSlice('\n')
 	switch {
 	case err != nil:
 		return err
