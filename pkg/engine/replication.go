@@ -79,7 +79,8 @@ func (e *Engine) Save(w io.Writer) error {
 // Load replaces all keys and function libraries with those of an RDB file from [Engine.Save], a node, Redis or
 // Valkey. It may read past the file's end. After an error the engine is empty.
 //
-// Nothing is logged and untaken records are dropped, so this engine's own replicas need a new snapshot.
+// Nothing is logged and untaken records are dropped, so this engine's own replicas need a new snapshot. Blocked
+// sessions go on waiting, even for a key that the file has brought.
 func (e *Engine) Load(r io.Reader) error {
 	core := e.enter()
 	core.Clear()

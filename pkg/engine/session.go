@@ -14,7 +14,8 @@ const keptOutput = 64 << 10
 // must not call the engine.
 type Host interface {
 	// Admit returns nil if a command or transaction may run now, [ErrHold], or the error to reply with. The
-	// first word of the error's text is its code, as in "NOPERM not now". A script's commands are admitted too.
+	// first word of the error's text is its code, as in "NOPERM not now". A script's commands are admitted too,
+	// but cannot wait: there ErrHold fails the command, and the script's earlier writes stay.
 	Admit(*Session, Demand) error
 	// Wake says that a session has got output that is not the immediate reply to its own command: a message,
 	// or the end of a wait. The output is in Reply.Buf.
