@@ -96,7 +96,7 @@ func (s *sentinel) commit(changes ...planner.Change) ([]raftlog.Outcome, error) 
 	outcomes = outcomes[len(entry)-len(changes):]
 	for i, outcome := range outcomes {
 		if outcome.Err == nil && !changes[i].Quiet() {
-			s.Logger.Info(changes[i].Describe(outcome.Map), "map", outcome.Map.Version)
+			s.Logger.Info(outcome.Event.Text, "map", outcome.Event.Version)
 		}
 	}
 	return outcomes, nil

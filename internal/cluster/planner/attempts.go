@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
@@ -58,7 +59,7 @@ func (p *Planner) endAttempts(s *step) {
 		p.retryAt = make(map[route]Instant)
 	}
 	attempts := make(map[topology.AttemptID]progress)
-	moves := s.Map.Moves
+	moves := slices.Clone(s.Map.Moves)
 	for i := range moves {
 		move := &moves[i]
 		id := moves[i].Attempt.ID

@@ -73,25 +73,42 @@ func (c Change) action() action {
 // Apply returns the map after a change, or m itself and the precondition that does not hold. It never
 // alters m, which is nil before the cluster is founded.
 func Apply(m *topology.Map, c Change) (*topology.Map, error) {
+	draft := Draft{Map: m}
+	err := draft.Apply(c)
+	return draft.Map, err
+}
+
+// A Draft applies many changes for the price of one copy of the map. It never alters the Map that it starts
+// with, but it does alter its copy: a pointer into Map, or a slice of it, is good only until the next change.
+type Draft struct {
+	Map    *topology.Map
+	copied bool
+}
+
+// Apply makes a change, or changes nothing and returns the precondition that does not hold.
+func (d *Draft) Apply(c Change) error {
 	act := c.action()
-	base := m
+	base := d.Map
 	switch {
 	case act == nil:
-		return m, errors.New("the change is empty")
-	case m == nil && c.Bootstrap == nil:
-		return m, errors.New("the cluster has not been founded")
-	case m == nil:
+		return errors.New("the change is empty")
+	case base == nil && c.Bootstrap == nil:
+		return errors.New("the cluster has not been founded")
+	case base == nil:
 		base = new(topology.Map)
 	}
 	if err := act.check(base); err != nil {
-		return m, err
+		return err
 	}
-	next := base.Clone()
-	act.apply(next)
+	if !d.copied {
+		d.Map = base.Clone()
+		d.copied = true
+	}
+	act.apply(d.Map)
 	if !c.Quiet() {
-		next.Version++
+		d.Map.Version++
 	}
-	return next, nil
+	return nil
 }
 
 // Quiet reports whether a change is the sentinels' own bookkeeping. It makes no event and no new version.

@@ -1,7 +1,7 @@
 package planner
 
 import (
-	"maps"
+	"cmp"
 	"slices"
 	"time"
 
@@ -40,6 +40,8 @@ type Planner struct {
 	// ReplaceAfter is how long a replica may be down before a spare takes its place. Zero means never.
 	ReplaceAfter time.Duration
 
+	seen, indexed *topology.Map // the last step's map, and the same with an index
+
 	handovers       timers[uint64]
 	outages         timers[topology.ShardID]
 	downNodes       timers[topology.NodeID]
@@ -72,16 +74,18 @@ func (s *timers[K]) lasted(key K, now Instant) time.Duration {
 }
 
 // A step is a View whose map moves on with each proposal, so that later decisions build on earlier ones.
+// As with any Draft, a loop that proposes changes to a list must range over a copy of it.
 type step struct {
 	View
+	draft   Draft
 	now     Instant
 	changes []Change
 }
 
 // propose adds a change to the step's result, unless its preconditions do not hold.
 func (s *step) propose(c Change) {
-	if next, err := Apply(s.Map, c); err == nil {
-		s.Map = next
+	if s.draft.Apply(c) == nil {
+		s.Map = s.draft.Map
 		s.changes = append(s.changes, c)
 	}
 }
@@ -91,7 +95,12 @@ func (p *Planner) Step(now Instant, v View) []Change {
 	if v.Outdated() != nil {
 		return nil
 	}
-	s := &step{View: v, now: now}
+	if v.Map != p.seen {
+		p.seen = v.Map
+		p.indexed = v.Map.Indexed()
+	}
+	v.Map = p.indexed
+	s := &step{View: v, draft: Draft{Map: v.Map}, now: now}
 	p.handovers.nextStep()
 	p.outages.nextStep()
 	p.downNodes.nextStep()
@@ -119,12 +128,19 @@ func (p *Planner) Step(now Instant, v View) []Change {
 // IsNews reports whether Step should see a report at once, given the node's previous one.
 func IsNews(prev, next *topology.Report) bool { return prev == nil || next.IsNews(prev) }
 
+// register records the nodes that are new, or differ from the map, in the order of their ids.
 func (s *step) register() {
-	for _, id := range slices.Sorted(maps.Keys(s.Reports)) {
-		report := s.Reports[id]
+	var news []*topology.Report
+	for id, report := range s.Reports {
 		node := s.Map.Node(id)
 		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
-		if (!known || node.Restricted != report.Restricted) && Admit(s.Map, report) == nil {
+		if !known || node.Restricted != report.Restricted {
+			news = append(news, report)
+		}
+	}
+	slices.SortFunc(news, func(a, b *topology.Report) int { return cmp.Compare(a.ID, b.ID) })
+	for _, report := range news {
+		if Admit(s.Map, report) == nil {
 			s.propose(Change{Register: registration(s.Map, report)})
 		}
 	}

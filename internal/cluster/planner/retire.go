@@ -123,15 +123,18 @@ func (d *DropShard) describe(*topology.Map) string {
 }
 
 func (s *step) dropRetired() {
-	m := s.Map
-	for i := range m.Shards {
-		if m.Shards[i].Retiring {
-			s.propose(Change{DropShard: &DropShard{m.Shards[i].ID}})
+	var drops []Change
+	for i := range s.Map.Shards {
+		if shard := &s.Map.Shards[i]; shard.Retiring {
+			drops = append(drops, Change{DropShard: &DropShard{shard.ID}})
 		}
 	}
-	for _, node := range m.Nodes {
-		if node.Retiring {
-			s.propose(Change{DropNode: &DropNode{node.ID, node.Addr}})
+	for i := range s.Map.Nodes {
+		if node := &s.Map.Nodes[i]; node.Retiring {
+			drops = append(drops, Change{DropNode: &DropNode{node.ID, node.Addr}})
 		}
+	}
+	for _, drop := range drops {
+		s.propose(drop)
 	}
 }

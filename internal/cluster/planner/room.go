@@ -54,10 +54,10 @@ func (v View) lacksRoom(move *topology.Move) string {
 
 // giveUpMovesWithoutRoom ends the moves that have no prospect of room, since they would stand in the way of all others.
 func (p *Planner) giveUpMovesWithoutRoom(s *step) {
-	moves := s.Map.Moves
-	if slices.ContainsFunc(moves, func(move topology.Move) bool { return move.Attempt.ID != 0 }) {
+	if slices.ContainsFunc(s.Map.Moves, func(move topology.Move) bool { return move.Attempt.ID != 0 }) {
 		return
 	}
+	moves := slices.Clone(s.Map.Moves)
 	for i := range moves {
 		move := &moves[i]
 		if why := s.lacksRoom(move); why != "" && p.withoutRoom.lasted(route{move.From, move.To}, s.now) >= roomWait {

@@ -102,11 +102,20 @@ func release(m *topology.Map, node *topology.Node) {
 // replaceReplicas gives a shard a spare for each replica that stays down. Of the two, the one that is in
 // sync first keeps the place, so no copy of the data is given up before there is another.
 func (p *Planner) replaceReplicas(s *step) {
+	var concerned []topology.Node
 	for _, node := range s.Map.Nodes {
+		if node.Replaces != "" || node.Down {
+			concerned = append(concerned, node)
+		}
+	}
+	hasSpares := len(s.Map.NodesOf(0)) > 0
+	for _, node := range concerned {
 		if node.Replaces != "" {
 			s.settleReplacement(s.Map.Node(node.ID))
+			hasSpares = true // it may have made one
 		}
-		if node.Down && node.Shard != 0 && !node.Retiring && p.ReplaceAfter > 0 && p.downNodes.lasted(node.ID, s.now) >= p.ReplaceAfter {
+		overdue := node.Down && node.Shard != 0 && !node.Retiring && p.ReplaceAfter > 0 && p.downNodes.lasted(node.ID, s.now) >= p.ReplaceAfter
+		if overdue && hasSpares {
 			s.replace(s.Map.Node(node.ID))
 		}
 	}

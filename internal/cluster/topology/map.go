@@ -3,6 +3,7 @@ package topology
 import (
 	"net"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -30,13 +31,16 @@ type Map struct {
 	LastShard   ShardID           `json:"last_shard"`   // the last one handed out
 	LastAttempt AttemptID         `json:"last_attempt"` // the last one handed out
 	Nodes       []Node            `json:"nodes"`
-	Shards      []Shard           `json:"shards"`
+	Shards      []Shard           `json:"shards"` // in the order of their ids
 	Moves       []Move            `json:"moves"`
 	Removed     []NodeID          `json:"removed,omitempty"` // the latest nodes that were removed, and may not join again
 	Terms       []Term            `json:"terms,omitempty"`   // the latest, oldest first
 	Losses      []Loss            `json:"losses,omitempty"`
 	Imports     []Import          `json:"imports,omitempty"`
 	Mode
+
+	// positions says where in Nodes each node was when the map was indexed. Changes may have outdated it since.
+	positions map[NodeID]int
 }
 
 // A Mode is fixed when the first shard is made.
@@ -173,14 +177,31 @@ type Attempt struct {
 // Lease returns how long a replica's answer to a heartbeat lets its primary go on serving.
 func (m *Map) Lease() time.Duration { return m.DownAfter / 2 }
 
+// Indexed returns the same map, in which looking up a node does not search. So it is in its clones.
+func (m *Map) Indexed() *Map {
+	indexed := *m
+	indexed.positions = make(map[NodeID]int, len(m.Nodes))
+	for i := range m.Nodes {
+		indexed.positions[m.Nodes[i].ID] = i
+	}
+	return &indexed
+}
+
 // Node returns the node with an id, or nil.
 func (m *Map) Node(id NodeID) *Node {
+	if i, indexed := m.positions[id]; indexed && i < len(m.Nodes) && m.Nodes[i].ID == id {
+		return &m.Nodes[i]
+	}
 	return find(m.Nodes, func(n *Node) bool { return n.ID == id })
 }
 
 // Shard returns the shard with an id, or nil.
 func (m *Map) Shard(id ShardID) *Shard {
-	return find(m.Shards, func(s *Shard) bool { return s.ID == id })
+	i := sort.Search(len(m.Shards), func(i int) bool { return m.Shards[i].ID >= id })
+	if i < len(m.Shards) && m.Shards[i].ID == id {
+		return &m.Shards[i]
+	}
+	return nil
 }
 
 // Owner returns the shard that owns a slot, or nil.
@@ -195,7 +216,13 @@ func (m *Map) ActiveMove(shard ShardID) *Move {
 
 // NodesOf returns the nodes of a shard, or with 0 those that have no role.
 func (m *Map) NodesOf(shard ShardID) []Node {
-	return slices.DeleteFunc(slices.Clone(m.Nodes), func(n Node) bool { return n.Shard != shard })
+	nodes := []Node{}
+	for i := range m.Nodes {
+		if m.Nodes[i].Shard == shard {
+			nodes = append(nodes, m.Nodes[i])
+		}
+	}
+	return nodes
 }
 
 // Clone returns a copy that may be changed.

@@ -17,8 +17,9 @@ const maxEvents = 4096 // earlier ones are forgotten
 
 // An Outcome is what a committed change did.
 type Outcome struct {
-	Map *topology.Map // after it
-	Err error         // the precondition that did not hold
+	Map   *topology.Map  // after all changes of its entry
+	Event topology.Event // zero for a change that failed, or is quiet
+	Err   error          // the precondition that did not hold
 }
 
 // An fsm is Raft's state machine: it applies the log to the map. Raft calls it from one goroutine.
@@ -42,17 +43,21 @@ func (m *fsm) Apply(entry *raft.Log) any {
 	}
 	before := m.current.Load()
 	outcomes := make([]Outcome, len(changes))
-	next := before
+	draft := planner.Draft{Map: before}
 	events := m.history()
 	for i, change := range changes {
-		next, err = planner.Apply(next, change)
-		outcomes[i] = Outcome{next, err}
-		if err == nil && !change.Quiet() {
-			events = append(events, topology.Event{Time: entry.AppendedAt, Version: next.Version, Text: change.Describe(next)})
+		outcome := &outcomes[i]
+		outcome.Err = draft.Apply(change)
+		if outcome.Err == nil && !change.Quiet() {
+			outcome.Event = topology.Event{Time: entry.AppendedAt, Version: draft.Map.Version, Text: change.Describe(draft.Map)}
+			events = append(events, outcome.Event)
 		}
 	}
-	if next != before {
-		m.publish(next, events[max(0, len(events)-maxEvents):])
+	for i := range outcomes {
+		outcomes[i].Map = draft.Map
+	}
+	if draft.Map != before {
+		m.publish(draft.Map, events[max(0, len(events)-maxEvents):])
 	}
 	return outcomes
 }
