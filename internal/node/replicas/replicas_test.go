@@ -117,3 +117,30 @@ func TestAWaiterCountsTheReplicasThatHaveAcknowledged(t *testing.T) {
 	p.replica.EachTurn = p.link.Acknowledge
 	c.Receive("(integer) 1")
 }
+
+// A restart would not load an AOF whose first rewrite has yet to end.
+func TestAReplicaReportsNoWriteAsSyncedWhileItsAOFIsIncomplete(t *testing.T) {
+	rig := looptest.New(t)
+	primary := startPrimary(rig)
+	c := primary.Dial()
+	c.Expect("SET old 1", "OK")
+	p := follow(t, rig, primary)
+	store := p.replica.Store
+	if err := store.StartAOF(p.replica.Shipper.Ship()); err != nil {
+		t.Fatal(err)
+	}
+	c.Expect("SET new 2", "OK")
+	p.catchUp()
+	store.RequestSync()
+	end := primary.Engine.Log.End()
+	rig.Until("the replica has written it", func() bool { return store.Progress.Written == end })
+	c.Expect("SET newer 3", "OK")
+	p.catchUp()
+	replica := primary.Replicas.All[0]
+	if replica.Synced >= end {
+		t.Fatalf("the replica claims %d bytes on disk", replica.Synced)
+	}
+
+	store.Rewrite()
+	rig.Until("the complete AOF is reported", func() bool { return replica.Persists && replica.Synced >= end })
+}
