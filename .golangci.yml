@@ -250,11 +250,47 @@ linters:
             - github.com/slotkv/slotkv/pkg/replication
             - github.com/slotkv/slotkv/pkg/sentinel$
             - github.com/slotkv/slotkv/pkg/slots
+        unlisted:
+          files:
+            - $all
+            - "!$test"
+            - "!**/pkg/slots/**"
+            - "!**/pkg/replication/**"
+            - "!**/internal/format/**"
+            - "!**/internal/platform/**"
+            - "!**/internal/acl/**"
+            - "!**/internal/config/**"
+            - "!**/internal/cluster/**"
+            - "!**/internal/engine/**"
+            - "!**/pkg/engine/**"
+            - "!**/pkg/sentinel/**"
+            - "!**/internal/node/*.go"
+            - "!**/internal/node/clients/**"
+            - "!**/internal/node/persistence/**"
+            - "!**/internal/node/peers/**"
+            - "!**/internal/node/replicas/**"
+            - "!**/internal/node/migration/**"
+            - "!**/internal/node/status/**"
+            - "!**/internal/node/commands/**"
+            - "!**/internal/admin/*.go"
+            - "!**/internal/admin/*/**"
+            - "!**/cmd/**"
+            - "!**/test/**"
+            - "!**/bench/**"
+            - "!**/examples/**"
+          list-mode: lax
+          deny: [{pkg: github.com/slotkv/slotkv, desc: give the new package a rule in .golangci.yml}]
+        no-sockets:
+          files: ["**/internal/engine/**", "**/pkg/engine/**", "!**/enginetest/**", "!$test"]
+          list-mode: lax
+          deny: [{pkg: net, desc: the engine knows no sockets}]
         no-io:
           files: ["**/pkg/slots/**", "**/pkg/replication/**", "**/internal/cluster/**", "!$test"]
           list-mode: lax
           deny:
             - {pkg: os, desc: &simulated "the simulator runs this code, so it does no I/O"}
+            - {pkg: net/http, desc: *simulated}
+            - {pkg: crypto/tls, desc: *simulated}
             - {pkg: syscall, desc: *simulated}
             - {pkg: log, desc: *simulated}
             - {pkg: golang.org/x/sys, desc: *simulated}

@@ -69,8 +69,9 @@ func (e *Engine) Close() error {
 }
 
 // enter returns the core for a call that may write to the log, which the host switches by a field.
+// A replica's log is its primary's, so nothing of its own may go there, not even a message.
 func (e *Engine) enter() *engine.Engine {
-	e.core.Log.On = e.Log.On
+	e.core.Log.On = e.Log.On && !e.replica
 	return e.core
 }
 

@@ -296,3 +296,31 @@ func TestAFailedSaveOrLoadLeavesAUsableEngine(t *testing.T) {
 	must(t, e.Load(bytes.NewReader(file)))
 	c.want("GET k", "$1 v")
 }
+
+func TestAMessageAtAReplicaStaysOutOfTheLogThatItPassesOn(t *testing.T) {
+	first, writer := start(t, engine.Options{Databases: 2})
+	second, publisher := start(t, engine.Options{Databases: 2})
+	third, reader := start(t, engine.Options{Databases: 2})
+	first.Log.On, second.Log.On = true, true
+	second.SetReplica(true)
+	third.SetReplica(true)
+	toSecond, toThird := second.NewReplayer(engine.FromPrimary, nil), third.NewReplayer(engine.FromPrimary, nil)
+	pass := func() {
+		_, err := toSecond.Apply(first.Log.Take())
+		must(t, err)
+		_, err = toThird.Apply(second.Log.Take())
+		must(t, err)
+	}
+	writer.want("SET kept 1", "+OK")
+	writer.want("SELECT 1", "+OK")
+	writer.want("SET flushed 1", "+OK")
+	pass()
+	publisher.want("PUBLISH channel hello", ":0")
+	publisher.want("SPUBLISH channel hello", ":0")
+	writer.want("FLUSHDB", "+OK")
+	pass()
+
+	reader.want("EXISTS kept", ":1")
+	reader.want("SELECT 1", "+OK")
+	reader.want("DBSIZE", ":0")
+}
