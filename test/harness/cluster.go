@@ -176,7 +176,8 @@ func (c *Cluster) Settle() (primaries, replicas []*Process) {
 				replicas = append(replicas, c.Nodes[i])
 			}
 		}
-		return len(m.Moves) == 0
+		// A sentinel that is replaying its log passes through the maps from before there were shards.
+		return len(m.Moves) == 0 && len(primaries) > 0
 	})
 	return primaries, replicas
 }
