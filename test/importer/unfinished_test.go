@@ -1,6 +1,8 @@
 package importer_test
 
 import (
+	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,6 +28,10 @@ func expectUnfinished(t *testing.T, c *harness.Cluster, want bool) {
 }
 
 func TestAnImportThatLosesItsTerminalSetsTheDeadlines(t *testing.T) {
+	// Under nohup the import would inherit that SIGHUP is ignored, and rightly go on. A handler is not inherited.
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	t.Cleanup(func() { signal.Stop(hangUps) })
 	for name, lose := range map[string]func(*liveImport){
 		"hang-up":     func(im *liveImport) { im.signal(syscall.SIGHUP) },
 		"closed pipe": func(im *liveImport) { _ = im.pipe.Close() },
