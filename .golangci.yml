@@ -70,6 +70,7 @@ linters:
           deny: *project
           allow:
             - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/cluster/footprint
             - github.com/slotkv/slotkv/internal/engine
             - github.com/slotkv/slotkv/internal/format/glob
             - github.com/slotkv/slotkv/internal/format/rdb

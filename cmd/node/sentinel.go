@@ -23,6 +23,7 @@ const sentinelUsage = `Usage: slotkv-node sentinel [--name value ...]
   --join HOST:PORT,...     the sentinels; the list may include this one
   --sentinels N            how many vote; a new cluster waits for them all (default: 3)
   --down-after-ms N        how long a node may be silent; fixed when the cluster is founded (default: 1000)
+  --lease-ms N             how long a primary serves on a replica's word; fixed likewise (default: 150)
   --replace-after-ms N     how long a replica may be down before a spare takes its place (default: 60000)
   --announce-host HOST     where the other sentinels reach this one
   --http-port N            for /metrics, /healthz, /readyz and /targets (default: none)
@@ -93,6 +94,8 @@ func setSentinelOption(config *sentinelOptions, name string, words []string) (er
 		config.Sentinels, err = parsePositive(value)
 	case "--down-after-ms":
 		config.DownAfter, err = parseMilliseconds(value)
+	case "--lease-ms":
+		config.Lease, err = parseMilliseconds(value)
 	case "--replace-after-ms":
 		config.ReplaceAfter, err = parseMilliseconds(value)
 	case "--protected-mode":

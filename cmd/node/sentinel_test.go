@@ -11,10 +11,10 @@ import (
 
 func TestSentinelOptions(t *testing.T) {
 	got, err := parseSentinel(strings.Fields(
-		"--bind 127.0.0.1 -::1 --port=27000 --dir d --join a:1,b:2 --sentinels 5 --down-after-ms 500 --announce-host a --protected-mode no"))
+		"--bind 127.0.0.1 -::1 --port=27000 --dir d --join a:1,b:2 --sentinels 5 --down-after-ms 500 --lease-ms 90 --announce-host a --protected-mode no"))
 	want := sentinel.Config{
 		Bind: []string{"127.0.0.1", "-::1"}, Port: 27000, Dir: "d", Join: []string{"a:1", "b:2"}, Sentinels: 5,
-		DownAfter: 500 * time.Millisecond, AnnounceHost: "a",
+		DownAfter: 500 * time.Millisecond, Lease: 90 * time.Millisecond, AnnounceHost: "a",
 	}
 	if err != nil || !reflect.DeepEqual(got.Config, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)

@@ -232,7 +232,7 @@ func (c *Call) ReplyPayload(e *keyspace.Entry) {
 		return
 	}
 	c.Reply.BulkHeader(len(value))
-	s.Needs = max(s.Needs, c.engine.Log.floor, c.engine.Log.lastWrite[e.Slot])
+	s.Needs = max(s.Needs, c.engine.Log.lastWrites.Needs(e.Slot))
 	sent := s.SendDirect(value, lineEnd)
 	c.Reply.Raw(value[min(sent, len(value)):])
 	c.Reply.Raw(lineEnd[max(0, sent-len(value)):])

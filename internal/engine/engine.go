@@ -165,7 +165,6 @@ type Usage struct {
 	Deadlines              int64 // of those keys
 	Libraries              int   // of functions
 	Changes                int64 // since the start
-	Flushes                int64 // that have removed keys of hidden slots, and so invalidated their import
 	PendingFrees           int
 
 	Blocked, WatchedKeys              int
@@ -175,7 +174,7 @@ type Usage struct {
 // Usage returns what the engine holds now.
 func (e *Engine) Usage() Usage {
 	u := Usage{
-		Memory: e.space.Arena.Used(), SnapshotMemory: e.space.Arena.Held(), Changes: e.changes, Flushes: e.flushes,
+		Memory: e.space.Arena.Used(), SnapshotMemory: e.space.Arena.Held(), Changes: e.changes,
 		PendingFrees: e.space.PendingFrees(), Blocked: len(e.blocking.timeouts), WatchedKeys: len(e.watched),
 		Channels: len(e.pubsub.topics[channels]), Patterns: len(e.pubsub.topics[patterns]),
 		ShardChannels: len(e.pubsub.topics[shardChannels]),
@@ -187,6 +186,9 @@ func (e *Engine) Usage() Usage {
 	}
 	return u
 }
+
+// Flushes counts those that have removed keys of hidden slots, and so invalidated their import.
+func (e *Engine) Flushes() int64 { return e.flushes }
 
 // Databases returns how many databases there are.
 func (e *Engine) Databases() int { return len(e.space.DBs) }

@@ -186,7 +186,7 @@ func (e *Engine) serve(r *Request, d Demand) {
 	switch end := e.Log.End(); {
 	case end <= e.Log.Safe:
 	case d.Keyed && r.command.Flags&Immediate == 0 && (e.options.Sharded || r.command.Keys.atMostOne()):
-		s.Needs = max(s.Needs, e.Log.floor, e.Log.lastWrite[d.Slot])
+		s.Needs = max(s.Needs, e.Log.lastWrites.Needs(d.Slot))
 	default:
 		s.Needs = end
 	}

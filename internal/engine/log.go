@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slotkv/slotkv/internal/cluster/footprint"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/platform/bulk"
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -37,11 +38,9 @@ type Log struct {
 	db    int                // selected at the end
 
 	unitStart, unitRecords int
-	unitSlots              []slots.Slot
-	unitKeyless            bool
+	unit                   footprint.Unit
 
-	lastWrite [slots.Count]replication.Offset
-	floor     replication.Offset // every slot was last written here, or later
+	lastWrites footprint.LastWrites
 
 	export export
 }
@@ -60,13 +59,12 @@ func (l *Log) Restart(end replication.Offset, db int) {
 	l.start = end
 	l.db = db
 	l.parts, l.taken = nil, end
-	l.floor = end
 	l.Safe = min(l.Safe, end)
-	clear(l.lastWrite[:])
+	l.lastWrites.Restart(end)
 }
 
 // DependOnAll makes reads of every slot depend on the whole log, as after a promotion.
-func (l *Log) DependOnAll() { l.floor = l.End() }
+func (l *Log) DependOnAll() { l.lastWrites.DependOnAll(l.End()) }
 
 // Take returns the records since the last call. They are valid until the next command, or for good if
 // they are larger than bulk.Large.
@@ -184,12 +182,12 @@ func (l *Log) named(db int, name string, args [][]byte) {
 }
 
 func (l *Log) touch(slot slots.Slot) {
-	if n := len(l.unitSlots); l.On && (n == 0 || l.unitSlots[n-1] != slot) {
-		l.unitSlots = append(l.unitSlots, slot)
+	if l.On {
+		l.unit.Touch(slot)
 	}
 }
 
-func (l *Log) touchAll() { l.unitKeyless = l.On }
+func (l *Log) touchAll() { l.unit.Keyless = l.On }
 
 func (l *Log) endUnit() {
 	if l.unitRecords > 0 {
@@ -199,21 +197,14 @@ func (l *Log) endUnit() {
 
 func (l *Log) seal() {
 	if l.export.on {
-		l.export.endUnit(l.out.Buf[l.unitStart:], l.unitSlots, l.unitKeyless)
+		l.export.endUnit(l.out.Buf[l.unitStart:], &l.unit)
 	}
 	if l.unitRecords > 1 {
 		l.out.Buf = enclose(l.out.Buf, l.unitStart)
 	}
-	end := l.End()
-	if l.unitKeyless {
-		l.floor = end
-	}
-	for _, slot := range l.unitSlots {
-		l.lastWrite[slot] = end
-	}
+	l.lastWrites.Add(&l.unit, l.End())
 	l.unitRecords = 0
-	l.unitSlots = l.unitSlots[:0]
-	l.unitKeyless = false
+	l.unit.Reset()
 	l.endLargePart()
 }
 

@@ -2,8 +2,8 @@ package engine
 
 import (
 	"math"
-	"slices"
 
+	"github.com/slotkv/slotkv/internal/cluster/footprint"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/platform/bulk"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -57,8 +57,8 @@ func (x *export) add(words ...string) {
 }
 
 // endUnit takes the records of a unit of the log, and the slots that it has written to.
-func (x *export) endUnit(unit []byte, written []slots.Slot, keyless bool) {
-	if keyless || slices.ContainsFunc(written, x.slots.Has) {
+func (x *export) endUnit(unit []byte, written *footprint.Unit) {
+	if written.Concerns(&x.slots) {
 		x.sift(unit)
 	}
 	if x.records > 1 {
@@ -87,10 +87,14 @@ func (x *export) sift(unit []byte) {
 func (x *export) consider(record []byte, args [][]byte) {
 	c := x.commands.find(args)
 	x.places = c.Keys.Places(args, x.places[:0])
-	switch {
-	case c.Flags&Empties != 0:
+	r := footprint.Record{Keyed: len(x.places) > 0 && !c.Keys.Channels, Empties: c.Flags&Empties != 0}
+	if r.Keyed {
+		r.Slot = slots.Of(args[x.places[0]])
+	}
+	switch r.Fate(&x.slots) {
+	case footprint.Drop:
 		x.add(dropCommand, x.slots.String())
-	case len(x.places) > 0 && !c.Keys.Channels && x.slots.Has(slots.Of(args[x.places[0]])):
+	case footprint.Copy:
 		out := x.next()
 		out.Buf = bulk.Append(out.Buf, record)
 	}

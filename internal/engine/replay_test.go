@@ -154,11 +154,11 @@ func TestOnlyAFlushOfImportedKeysInvalidatesTheImport(t *testing.T) {
 	s, c := start(enginetest.Sharded(t))
 	s.SetSlots(slots.Full().Without(slotsOf("a")), slotsOf("a"))
 	run(c, "SET own 1; FLUSHALL; FUNCTION FLUSH")
-	before := s.Usage().Flushes
+	before := s.Flushes()
 	s.Replay(s.NewReplayer(engine.FromShard, nil), logOf("SET a 1; slotkv.drop 15495; SET a 2"))
-	during := s.Usage().Flushes
+	during := s.Flushes()
 	run(c, "FLUSHALL")
-	if after := s.Usage().Flushes; before != 0 || during != 0 || after != 1 {
+	if after := s.Flushes(); before != 0 || during != 0 || after != 1 {
 		t.Errorf("the flushes were counted as %d, %d and %d", before, during, after)
 	}
 }

@@ -79,7 +79,7 @@ func (c *Call) forward(channel, message []byte) {
 func (e *Engine) dependOn(s *Session, d Demand) {
 	needs := e.Log.End() // within the unit, and the gate opens only at the end of one
 	if e.Log.unitRecords == 0 && d.Keyed {
-		needs = max(e.Log.floor, e.Log.lastWrite[d.Slot])
+		needs = e.Log.lastWrites.Needs(d.Slot)
 	}
 	if needs > e.Log.Safe {
 		s.Needs = max(s.Needs, needs)

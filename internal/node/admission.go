@@ -3,8 +3,10 @@ package node
 import (
 	"time"
 
+	"github.com/slotkv/slotkv/internal/cluster/shard"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/node/peers"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -26,13 +28,12 @@ type admission struct {
 	open    bool      // any command may run in the slots being served
 	serving slots.Set // the slots that this node is the primary of, and has not paused
 
-	leased       bool
-	leaseChanged time.Time
-	diskFault    bool
-	unsavable    bool // snapshots fail, and nothing else keeps the data
-	tooFew       bool // replicas
-	closing      bool
-	congested    bool // writes wait until the disk or a peer has caught up
+	frozen    bool // a primary must add nothing to its log
+	diskFault bool
+	unsavable bool // snapshots fail, and nothing else keeps the data
+	tooFew    bool // replicas
+	closing   bool
+	congested bool // writes wait until the disk or a peer has caught up
 
 	pausedUntil time.Time // by CLIENT PAUSE; zero if not
 	pausesReads bool
@@ -48,24 +49,32 @@ func (n *node) updateAdmission() {
 	}
 	a.diskFault = n.store.Progress.Err != nil
 	a.unsavable = n.store.SaveErr != nil && n.config.StopWritesUnsaved && len(n.config.Save) > 0 && !n.store.Logs()
-	a.tooFew = n.goodReplicas() < n.config.MinReplicasToWrite
+	role := n.roleAdmission()
+	a.serving = role.Serving
+	a.tooFew = role.TooFew
+	a.frozen = role.Frozen || a.diskFault || a.closing
 
-	owned, paused := slots.Full(), slots.Set{}
-	if n.cluster != nil {
-		owned, paused = n.cluster.slots()
-	}
-	a.serving = owned.Without(paused)
-	if !n.leading {
-		a.serving = slots.Set{}
-	}
 	// A write must be able to delete a dead key that is in its way, so none is admitted where keys do not expire.
-	expirable, frozen := a.serving, a.diskFault || a.closing || !a.pausedUntil.IsZero() || n.handingOver()
+	expirable, frozen := a.serving, a.frozen || !a.pausedUntil.IsZero()
 	if frozen {
 		expirable = slots.Set{}
 	}
-	n.engine.SetSlots(expirable, slots.Full().Without(owned))
-	a.open = n.leading && a.leased && !frozen && !a.tooFew && !a.unsavable && !a.congested
+	n.engine.SetSlots(expirable, slots.Full().Without(role.Owned))
+	a.open = role.Open && !frozen && !a.unsavable && !a.congested
 	n.clients.Retry()
+}
+
+// roleAdmission returns what the node's role admits, before its options and its files have a say.
+func (n *node) roleAdmission() shard.Admission {
+	if n.cluster != nil {
+		return *n.cluster.machine.Admission()
+	}
+	role := shard.Admission{Owned: slots.Full(), TooFew: n.goodReplicas() < n.config.MinReplicasToWrite}
+	if n.leading {
+		role.Serving = role.Owned
+		role.Open = !role.TooFew
+	}
+	return role
 }
 
 // pileUp is for a turn whose commands have logged so much that the rest must wait for the next.
@@ -85,10 +94,6 @@ func (n *node) checkCongestion() {
 }
 
 func (n *node) goodReplicas() (good int) {
-	if n.cluster != nil && n.leading {
-		_, good = n.cluster.gate.Counted()
-		return good
-	}
 	for _, r := range n.replicas.All {
 		if r.Online && n.clients.Now.Sub(r.AckedAt) <= goodReplicaLag {
 			good++
@@ -104,10 +109,11 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 	}
 	c, writes := clients.Of(s), d.Flags&engine.Write != 0
 	data := writes || d.Flags&engine.ReadOnly != 0
-	if n.cluster != nil && (data || d.Keyed || (n.leading || !n.sharded()) && d.Flags&engine.Publishes != 0) {
+	if n.cluster != nil {
 		if err := n.route(c, d); err != nil {
 			return err
 		}
+		c.ForgetHold() // A wait for anything below, such as CLIENT PAUSE, does not use up the cluster's patience.
 	}
 	a := &n.admission
 	switch {
@@ -118,7 +124,7 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 	case writes && !n.leading:
 		return errReadOnly
 	case writes && a.diskFault:
-		return engine.Errorf("MISCONF Errors writing to the AOF file: %v", n.store.Progress.Err)
+		return n.errCannotLog()
 	case writes && a.unsavable && n.store.SaveErr != nil:
 		return engine.Errorf("MISCONF Writes are refused until a snapshot succeeds (stop-writes-on-bgsave-error): %v", n.store.SaveErr)
 	case writes && a.tooFew:
@@ -129,6 +135,37 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 		return engine.ErrHold
 	}
 	return nil
+}
+
+func (n *node) errCannotLog() error {
+	return engine.Errorf("MISCONF Errors writing to the AOF file: %v", n.store.Progress.Err)
+}
+
+// verdicts are what the machine's verdicts mean to the engine, but for those whose text varies.
+var verdicts = [...]error{
+	shard.Run: nil, shard.Hold: engine.ErrHold, shard.Loading: errLoading, shard.ClusterDown: errClusterDown, shard.Unserved: errUnserved,
+	shard.PrimaryDown: errPrimaryDown, shard.ReadOnly: errReadOnly, shard.NoReplicas: errNoReplicas,
+}
+
+// route returns nil if the machine lets a member run a command.
+func (n *node) route(c *clients.Client, d engine.Demand) error {
+	machine := n.cluster.machine
+	request := shard.Request{
+		Slot: d.Slot, Keyed: d.Keyed, Flushes: d.Flushes, Reads: d.Flags&engine.ReadOnly != 0, Writes: d.Flags&engine.Write != 0,
+		Publishes: d.Flags&engine.Publishes != 0, PubSub: d.Flags&engine.PubSub != 0,
+		ReadOnly: c.ReadOnly, HeldFor: c.HeldFor(), Loading: n.store.Loading, Following: n.following(),
+	}
+	if n.leading {
+		request.Now = peers.Now()
+	}
+	switch verdict := machine.Route(request); verdict {
+	case shard.Moved:
+		return engine.Errorf("MOVED %d %s", d.Slot, c.AddrOf(machine.Redirect(request)))
+	case shard.CannotLog:
+		return n.errCannotLog()
+	default:
+		return verdicts[verdict]
+	}
 }
 
 // Pause implements commands.Control.

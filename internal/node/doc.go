@@ -15,12 +15,12 @@
 // The parts know nothing of roles. This package holds what joins them:
 //
 //	node.go, options.go       making the parts, and passing options on to them
-//	admission.go, routing.go  whether a command runs now, is held, or is redirected or refused
-//	gate.go                   how much of the log may be acknowledged, and whether the lease runs
+//	admission.go              whether a command runs now, is held, or is redirected or refused
 //	membership.go, report.go  joining a cluster, and what the node tells the sentinels
-//	role.go, replication.go   acting on a new map, and becoming a primary or a replica
-//	handover.go, shutdown.go  giving up the role on purpose, and stopping
-//	migration.go              starting and ending this node's side of a slot move
+//	machine.go, role.go       stepping the shard machine, and carrying out its actions
+//	replication.go            becoming a primary or a replica; the streams and heartbeats between them
+//	shutdown.go               stopping
 //
-// The rules behind these are in package shard, which has no I/O, so that the simulator runs them too.
+// In a cluster, every decision is shard.Machine's. That has no I/O, so the simulator runs it too. A rule of the
+// cluster's protocol does not belong here.
 package node

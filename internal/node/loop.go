@@ -6,7 +6,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/node/commands"
 	"github.com/slotkv/slotkv/internal/platform/goheap"
-	"github.com/slotkv/slotkv/pkg/slots"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // pingEvery is how often a standalone primary shows its replicas that it is alive.
@@ -90,15 +90,13 @@ func (n *node) periodic(now time.Time) {
 	}
 	n.clients.Sweep()
 	n.status.Sample(now)
-	if n.cluster != nil {
-		n.deleteShedSlots()
-	} else if len(n.replicas.All) > 0 && due(&n.timers.ping, now, min(pingEvery, n.config.ReplTimeout/3)) {
+	if n.cluster == nil && len(n.replicas.All) > 0 && due(&n.timers.ping, now, min(pingEvery, n.config.ReplTimeout/3)) {
 		n.engine.Log.Note("PING")
 	}
 }
 
-// flush passes the log on, and sends the replies that the gate releases.
-func (n *node) flush() {
+// ship passes the log on, and takes in how far the AOF has got.
+func (n *node) ship() {
 	n.shipper.Ship()
 	if n.leading && n.config.IOThreads == 1 { // with more, the loop is bound to its thread
 		n.store.Expedite()
@@ -108,25 +106,27 @@ func (n *node) flush() {
 	if n.link != nil {
 		n.link.Acknowledge()
 	}
-	gate := n.gate()
-	n.engine.Log.Safe = gate.Safe
-	if n.cluster != nil {
-		n.stepCluster()
+}
+
+// flush ships the log, and sends the replies that the gate then releases.
+func (n *node) flush() {
+	n.ship()
+	var gate replication.Gate
+	if n.cluster == nil {
+		gate = n.gate()
+	} else {
+		gate = n.stepMachine()
+		n.renewReport()
 	}
+	n.engine.Log.Safe = gate.Safe
 	n.checkCongestion()
 	n.timers.within(n.waiters.Answer(n.clients.Now, n.leading))
-	if gate.Leased != n.admission.leased || (n.store.Progress.Err != nil) != n.admission.diskFault {
-		if n.admission.leased && !gate.Leased { // another node may take over, whose writes this one would not see
-			n.engine.Invalidate(slots.Full())
-		}
-		n.admission.leased, n.admission.leaseChanged = gate.Leased, n.clients.Now
+	if (n.store.Progress.Err != nil) != n.admission.diskFault {
 		n.updateAdmission()
 	}
+	held := n.clients.Holding()
 	n.clients.Flush(gate)
-	if n.cluster != nil {
-		n.serveGate()
-	}
-	if !gate.Leased && n.clients.Now.Sub(n.admission.leaseChanged) > n.cluster.patience() {
-		n.clients.CloseUnreleased()
+	if !gate.Leased && !held && n.clients.Holding() { // The machine has yet to learn that the lease is needed.
+		n.timers.within(0)
 	}
 }

@@ -13,42 +13,28 @@ import (
 	"github.com/slotkv/slotkv/internal/node/commands"
 	"github.com/slotkv/slotkv/internal/node/migration"
 	"github.com/slotkv/slotkv/internal/node/peers"
-	"github.com/slotkv/slotkv/pkg/replication"
-	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // cluster is what a member of a cluster keeps besides.
 type cluster struct {
-	self    topology.Member
+	machine    *shard.Machine
+	conditions shard.Conditions
+	commands   int64 // that had run at the machine's last step
+
 	links   *peers.SentinelLinks
 	folder  *peers.Folder
 	bus     peers.Bus
-	promise *replication.Promise
+	greeted []greeting
 
-	mode         topology.Mode   // of newest
-	newest       *topology.Map   // that has come
-	current      *topology.Map   // that the node has acted on; nil at first
-	shard        *topology.Shard // this run's, in current; nil if it has none
-	role         shard.Role
-	registration shard.Registration
-	endRole      context.CancelFunc
-	during       context.Context // the role
-	greeted      []greeting
+	during  context.Context // the role
+	endRole context.CancelFunc
+	senders map[chan struct{}]bool // wake the goroutines that send heartbeats
 
-	// gate is that of the node's last time as a primary. It is nil once the node follows another.
-	gate     *shard.Gate
-	receipts *shard.Receipts
+	migration migration.Side // or nil
+	departure *departure     // nil unless it has been told to stop
 
-	attempt   topology.Attempt
-	migration migration.Side // of the attempt, or nil
-	shedSeen  slots.Set      // shed slots that had keys a second ago
-
-	yield     shard.Yield
-	loggedAt  time.Time  // when it was last not a primary with a disk fault
-	departure *departure // nil unless it has been told to stop
-
-	reported  topology.Report
-	nextCheck time.Time // of the report; zero if something may have changed
+	reported   topology.Report
+	nextReport time.Time
 }
 
 func (n *node) join(listening string) error {
@@ -61,30 +47,45 @@ func (n *node) join(listening string) error {
 	if err != nil {
 		return err
 	}
-	cl := &cluster{self: topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}, promise: replication.NewPromise(peers.Now())}
+	cl := &cluster{folder: folder, senders: map[chan struct{}]bool{}}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
-	cl.folder, cl.registration = folder, shard.NewRegistration(folder.Receipts)
 	n.cluster = cl
-	n.openReceipts()
+
+	conditions := n.conditions()
+	conditions.Logs = cfg.AppendOnly // once it has loaded
+	self := topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}
+	cl.machine = shard.New(self, folder.Receipts, peers.Now(), conditions)
+	first, stored := cl.machine.FirstReceipts(), make(chan struct{})
+	folder.KeepReceipts(first.Earlier, first.Own, func() { close(stored) })
+	<-stored
+
 	cl.links = peers.Join(n.ctx, peers.JoinOptions{
 		Dir: cfg.Dir, Identity: identity, Seen: folder.Seen, Sentinels: cfg.Join, Log: n.log,
 		Host: cmp.Or(cfg.AnnounceHost, listening), Port: strconv.Itoa(n.announcedPort()),
 		OnMap: func(m *topology.Map) {
 			n.mailbox.Post(func() {
-				cl.newest, cl.mode = m, m.Mode
 				folder.KeepMap(m)
 				n.engine.SetSharded(m.Sharded())
-				n.followMap()
+				cl.machine.Offer(m)
 			})
 		},
 	}, n.report())
 	return nil
 }
 
+// leave is for a member that will acknowledge nothing more.
+func (n *node) leave() {
+	cl := n.cluster
+	if last, due := cl.machine.LastReceipts(n.conditions()); due {
+		cl.folder.KeepReceipts(last.Earlier, last.Own, nil)
+	}
+	cl.folder.Close()
+}
+
 func (n *node) announcedPort() int { return cmp.Or(n.config.AnnouncePort, n.config.PeerPort()) }
 
 // sharded reports whether the node behaves like one of Redis Cluster, as a member does until a map says otherwise.
-func (n *node) sharded() bool { return n.cluster != nil && n.cluster.mode.Sharded() }
+func (n *node) sharded() bool { return n.cluster != nil && n.cluster.machine.Sharded() }
 
 // Membership implements commands.Cluster.
 func (n *node) Membership() (commands.Membership, bool) {
@@ -93,7 +94,7 @@ func (n *node) Membership() (commands.Membership, bool) {
 		return commands.Membership{}, false
 	}
 	return commands.Membership{
-		Self: cl.self, Map: cl.current, Shard: cl.shard, Epoch: cl.role.Epoch, Sharded: n.sharded(),
+		Self: cl.machine.Self(), Map: cl.machine.Map(), Shard: cl.machine.Shard(), Epoch: cl.machine.Role().Epoch, Sharded: n.sharded(),
 		Loading: n.store.Loading, OffsetOf: cl.links.Offset,
 	}, true
 }
@@ -112,12 +113,12 @@ func (n *node) Greet(c *clients.Client, g commands.Greeting) {
 }
 
 func (n *node) answerGreetings() {
-	m := n.cluster.current
+	m := n.cluster.machine.Map()
 	n.cluster.greeted = slices.DeleteFunc(n.cluster.greeted, func(g greeting) bool {
 		switch c := g.client; {
 		case c.Closed():
 			return true
-		case m == nil || m.Cluster == g.Cluster && m.Version < g.MapVersion:
+		case m == nil || m.Cluster == g.Cluster && !n.cluster.machine.Knows(g.MapVersion):
 			return false
 		case m.Cluster != g.Cluster:
 			c.Session.Reply.Error("ERR this node belongs to cluster " + m.Cluster)
@@ -133,17 +134,20 @@ func (n *node) answerGreetings() {
 	})
 }
 
-// MayPublish implements commands.Cluster. In a cluster with passwords, messages may not come from a node
-// that has been kept out, since anyone can publish there.
+// MayPublish implements commands.Cluster.
 func (n *node) MayPublish(p *clients.Peer) bool {
-	m := n.cluster.current
-	if p.Vetted == m.Version {
-		return true
+	machine := n.cluster.machine
+	if version := machine.Map().Version; p.Vetted != version {
+		if !machine.MayPublish(p.Member) {
+			return false
+		}
+		p.Vetted = version
 	}
-	sender := m.Node(p.Member.ID)
-	if m.Restricted() && (sender == nil || sender.Member != p.Member || m.Excludes(sender)) {
-		return false
-	}
-	p.Vetted = m.Version
 	return true
+}
+
+// Export implements commands.Cluster.
+func (n *node) Export(c *clients.Client, attempt string) bool {
+	source, ok := n.cluster.migration.(*migration.Source)
+	return ok && source.Serve(c, attempt)
 }

@@ -184,8 +184,8 @@ func (n *node) load() {
 func (n *node) loadHooks() persistence.LoadHooks {
 	return persistence.LoadHooks{
 		Before: func() error {
-			n.flush()
-			n.clients.CloseUnreleased()
+			n.ship()
+			n.giveUp(n.gate())
 			n.replicas.DropAll()
 			n.shipper.History = replication.History{}
 			n.admission.open = false
@@ -194,7 +194,7 @@ func (n *node) loadHooks() persistence.LoadHooks {
 		After: func(at replication.Stamp) {
 			n.shipper.Restart(at)
 			n.replicas.Backlog.Reset(at.Offset)
-			n.mailbox.Post(n.followMap)
+			n.mailbox.Post(n.updateAdmission)
 		},
 	}
 }
@@ -205,13 +205,14 @@ func (n *node) fail(err error) {
 }
 
 func (n *node) close() error {
-	n.flush()
+	n.ship()
+	n.clients.Flush(n.gate())
 	n.clients.Close()
 	n.shipper.Ship()
 	n.mailbox.Stop()
 	err := n.store.Close()
 	if n.cluster != nil {
-		n.leaveReceipt()
+		n.leave()
 	}
 	n.shipper.Snapshots.Close()
 	n.poller.Close()

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/shard"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/node/clients"
 	"github.com/slotkv/slotkv/internal/node/commands"
@@ -74,68 +75,75 @@ func (n *node) Attach(c *clients.Client, id string, end replication.Offset) erro
 		n.replicas.Attach(c, id, end, func() {})
 		return nil
 	}
-	if err := n.checkReplica(c.Peer); err != nil {
-		return err
-	}
 	return n.attachMember(c, id, end)
 }
 
 func (n *node) attachMember(c *clients.Client, id string, end replication.Offset) error {
-	cl, member := n.cluster, c.Peer.Member
-	quorum := cl.gate.Quorum
-	for _, r := range n.replicas.All {
-		if r.Member == member {
-			r.Client.Close()
-		}
+	follower, err := n.follower(c.Peer)
+	if err != nil {
+		return err
 	}
-	unlink := func() {
-		quorum.Unlinked(member)
-		cl.nextCheck = time.Time{}
-	}
-	if !shard.Link(quorum, member, n.replicas.CanResume(id, end)) {
-		cl.nextCheck = time.Time{}
+	n.unlink(c.Peer.Member)
+	if !follower.Link(n.replicas.CanResume(id, end)) {
 		return engine.Error("TRYAGAIN the replica must leave the in-sync set before it discards its data")
 	}
-	r := n.replicas.Attach(c, id, end, unlink)
-	r.OnAck = func() {
-		quorum.Acked(member, r.Acked)
-		quorum.Persisted(member, r.Synced, r.Persists)
-	}
+	n.replicas.Attach(c, id, end, follower.Unlinked).OnAck = follower.Acked
 	return nil
 }
 
-// checkReplica returns why a peer is not a replica of this node.
-func (n *node) checkReplica(p *clients.Peer) error {
+func (n *node) unlink(replica topology.Member) {
+	for _, r := range n.replicas.All {
+		if r.Member == replica {
+			r.Client.Close()
+		}
+	}
+}
+
+// follower returns the machine's handle on a peer, or why that is not a replica of this node.
+func (n *node) follower(p *clients.Peer) (shard.Follower, error) {
 	if p == nil || p.Epoch == 0 {
-		return commands.ErrNotPeer
+		return shard.Follower{}, commands.ErrNotPeer
 	}
-	cl := n.cluster
-	if err := shard.CheckReplica(cl.current, cl.shard, cl.self, p.Member, p.Epoch); err != nil {
-		return engine.Errorf("ERR %v", err)
+	follower, err := n.cluster.machine.Follower(p.Member, p.Epoch)
+	if err != nil {
+		return follower, engine.Errorf("ERR %v", err)
 	}
-	return nil
+	return follower, nil
 }
 
 // StartHeartbeats implements commands.Cluster.
 func (n *node) StartHeartbeats(c *clients.Client) error {
-	if err := n.checkReplica(c.Peer); err != nil {
+	follower, err := n.follower(c.Peer)
+	if err != nil {
 		return err
 	}
 	conn, err := c.Detach()
 	if err != nil {
 		return engine.Errorf("ERR %v", err)
 	}
-	cl, member := n.cluster, c.Peer.Member
-	quorum, lease := cl.gate.Quorum, cl.current.Lease()
-	var leaseEnd replication.Instant
-	go peers.SendHeartbeats(peers.Wrap(cl.during, conn, cl.current.DownAfter), lease, func(sent replication.Instant) {
-		n.mailbox.Leave(func() { quorum.Answered(member, sent) })
-		if peers.Now() >= leaseEnd { // only then can a reply be waiting for this
-			n.mailbox.Wake()
-		}
-		leaseEnd = replication.LeaseEnd(sent, lease)
-	})
+	cl, wake := n.cluster, make(chan struct{}, 1)
+	cl.senders[wake] = true
+	replica, pulse := peers.Wrap(cl.during, conn, cl.machine.Map().DownAfter), follower.NewPulse()
+	go func() {
+		peers.SendHeartbeats(replica, pulse, wake, func(answer replication.Answer) {
+			n.mailbox.Leave(func() { follower.Answered(answer) })
+			if answer.Urgent {
+				n.mailbox.Wake()
+			}
+		})
+		n.mailbox.Leave(func() { delete(cl.senders, wake) })
+	}()
 	return nil
+}
+
+// beat wakes the senders of heartbeats.
+func (cl *cluster) beat() {
+	for wake := range cl.senders {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
 }
 
 // ReplayReplconf implements commands.Replication.
@@ -149,13 +157,10 @@ func (n *node) ReplayReplconf(s *engine.Session, option, value []byte) {
 
 // Wait implements commands.Replication.
 func (n *node) Wait(c *clients.Client, count int64, timeout time.Duration) {
-	n.waiters.Add(&replicas.Waiter{Client: c, Replicas: count, Timeout: timeout}, n.logEnded())
+	n.waiters.Add(&replicas.Waiter{Client: c, Replicas: count, Timeout: timeout}, n.admission.frozen)
 }
 
 // WaitAOF implements commands.Replication.
 func (n *node) WaitAOF(c *clients.Client, local, count int64, timeout time.Duration) {
-	n.waiters.Add(&replicas.Waiter{Client: c, OnDisk: true, Local: local, Replicas: count, Timeout: timeout}, n.logEnded())
+	n.waiters.Add(&replicas.Waiter{Client: c, OnDisk: true, Local: local, Replicas: count, Timeout: timeout}, n.admission.frozen)
 }
-
-// logEnded reports whether a primary must add nothing more to its log.
-func (n *node) logEnded() bool { return n.handingOver() || n.admission.closing }

@@ -14,7 +14,10 @@
 //	replica catches up -> counted -> requested -> in the set -> removal requested -> out of the set -> not counted
 //
 // Waiting for replicas keeps a deposed primary from acknowledging writes, but not from answering reads with old
-// values. The lease does that. A replica that answers a heartbeat makes a [Promise] not to become a candidate for
-// the length of the lease. The primary serves until [LeaseEnd], which it measures from when it sent the heartbeat
-// and cuts a little short. The two clocks need only run at about the same rate.
+// values. The lease does that. A replica that answers a [Heartbeat] makes a [Promise] not to become a candidate for
+// as long as that asks. The primary's [Pulse] measures this time from when it sent the heartbeat, and cuts it a
+// little short. The two clocks need only run at about the same rate.
+//
+// A replica that keeps the primary waiting, for the log or for the lease, is asked out of the set. lateness.go has the
+// timers for that. They decide only how long clients wait: no guarantee depends on them.
 package replication

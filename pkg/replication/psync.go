@@ -186,6 +186,18 @@ type Ack struct {
 	Logs      bool
 }
 
+// NewAck returns the Ack of a replica whose log ends at end. If it logs, its AOF is synced up to synced, and with
+// syncsEach it owns to no more than that. Otherwise its last snapshot is at saved.
+func NewAck(end, synced, saved Offset, logs, syncsEach bool) Ack {
+	if !logs {
+		return Ack{Applied: end, Persisted: saved}
+	}
+	if syncsEach {
+		end = min(end, synced)
+	}
+	return Ack{Applied: end, Persisted: synced, Logs: true}
+}
+
 // Append adds the command to buf. It allocates only if buf must grow.
 func (a Ack) Append(buf []byte) []byte {
 	const command = "$8\r\nREPLCONF\r\n$3\r\nACK\r\n"

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // What the zero fields of a Config stand for.
@@ -27,6 +29,7 @@ const (
 	maxHost      = 253
 	minDownAfter = 200 * time.Millisecond
 	maxDownAfter = 10 * time.Minute
+	minLease     = 30 * time.Millisecond
 )
 
 // A Config describes a sentinel.
@@ -43,6 +46,9 @@ type Config struct {
 	Sentinels int
 	// DownAfter is how long a node may be silent. It counts only when the cluster is founded.
 	DownAfter time.Duration
+	// Lease is how long a replica's answer to a heartbeat lets its primary serve. It too counts only when the
+	// cluster is founded. The default is 150 ms, or half of DownAfter if that is less.
+	Lease time.Duration
 	// ReplaceAfter is how long a replica may be down before a spare node takes its place.
 	ReplaceAfter time.Duration
 	// AnnounceHost is where other sentinels reach this one. The default is its address on the way to them.
@@ -95,6 +101,11 @@ func (c Config) check() error {
 	case c.DownAfter < minDownAfter || c.DownAfter > maxDownAfter:
 		return fmt.Errorf("--down-after-ms must be between %d and %d, not %d",
 			minDownAfter.Milliseconds(), maxDownAfter.Milliseconds(), c.DownAfter.Milliseconds())
+	case c.Lease > c.DownAfter/2:
+		return fmt.Errorf("--lease-ms must be at most %d, half of --down-after-ms, since a node that restarts waits only that long for the leases that it gave; not %d",
+			c.DownAfter.Milliseconds()/2, c.Lease.Milliseconds())
+	case c.Lease != 0 && c.Lease < minLease:
+		return fmt.Errorf("--lease-ms must be at least %d, not %d", minLease.Milliseconds(), c.Lease.Milliseconds())
 	case c.ReplaceAfter < 0:
 		return fmt.Errorf("--replace-after-ms must be above zero, not %d", c.ReplaceAfter.Milliseconds())
 	case c.AnnounceHost != "" && !isHost(c.AnnounceHost):
@@ -120,4 +131,12 @@ func isHost(host string) bool {
 func isPort(port string) bool {
 	number, err := strconv.ParseUint(port, 10, 16)
 	return err == nil && number > 0
+}
+
+// warnOfUnusedTiming is for options that came too late, or that another founder has overruled.
+func (c Config) warnOfUnusedTiming(inForce replication.Timing) {
+	if c.DownAfter != DefaultDownAfter && c.DownAfter != inForce.DownAfter || c.Lease != 0 && c.Lease != inForce.Lease {
+		c.Logger.Warn("the cluster keeps the --down-after-ms and --lease-ms that it was founded with, which differ from this sentinel's",
+			"down-after-ms", inForce.DownAfter.Milliseconds(), "lease-ms", inForce.Lease.Milliseconds())
+	}
 }

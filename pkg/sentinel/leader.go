@@ -30,7 +30,8 @@ func (s *sentinel) lead(ctx context.Context) {
 			plans = planner.Planner{ReplaceAfter: s.ReplaceAfter}
 			term = now
 		}
-		changes := []planner.Change{{Bootstrap: &planner.Bootstrap{Cluster: s.store.Cluster(), DownAfter: s.DownAfter, Protocol: topology.Spoken().Oldest}}}
+		bootstrap := &planner.Bootstrap{Cluster: s.store.Cluster(), DownAfter: s.DownAfter, Lease: s.Lease, Protocol: topology.Spoken().Oldest}
+		changes := []planner.Change{{Bootstrap: bootstrap}}
 		if m := s.raft.Map(); m != nil {
 			now, view := s.view(m)
 			outdated := s.outdated(view)

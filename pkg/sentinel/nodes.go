@@ -85,6 +85,7 @@ func (n *nodes) closed(l *nodeLink) {
 	delete(n.latest, id)
 	if n.current != nil && n.current.Node(id) != nil {
 		n.detector.Closed(n.now(), id)
+		n.onNews()
 	} else {
 		n.detector.Forget(id)
 	}

@@ -155,6 +155,7 @@ func (s *sentinel) openGossip(listeners []net.Listener) (*gossip.Pool, error) {
 // watch tells the nodes and the other sentinels what this one knows. It never waits for the disk or
 // for Raft, since it keeps the clock by which nodes are judged.
 func (s *sentinel) watch(ctx context.Context) {
+	var once sync.Once
 	for tick := time.Tick(planner.TickEvery); ctx.Err() == nil; {
 		state := gossip.State{Cluster: s.store.Cluster(), Founders: s.bootstrap.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken()}
 		leading := s.raft.Leading() // Only then is the map sure to be the latest.
@@ -166,6 +167,7 @@ func (s *sentinel) watch(ctx context.Context) {
 		state.Opinion = s.nodes.refresh(m, s.sentinelAddrs)
 		if m != nil {
 			state.MapVersion = m.Version
+			once.Do(func() { s.warnOfUnusedTiming(m.Timing()) })
 		}
 		s.gossip.Publish(state)
 		s.subscribers.publishChanges(m)

@@ -124,6 +124,8 @@ func TestBadStartsSayWhy(t *testing.T) {
 		"--port":          func(c *Config) { c.Port = 70000 },
 		"--sentinels":     func(c *Config) { c.Sentinels = -1 },
 		"--down-after-ms": func(c *Config) { c.DownAfter = time.Millisecond },
+		"at most 500,":    func(c *Config) { c.DownAfter, c.Lease = time.Second, 501*time.Millisecond },
+		"at least 30":     func(c *Config) { c.Lease = 29 * time.Millisecond },
 		"--join":          func(c *Config) { c.Join = []string{"nowhere"} },
 		"--announce-host": func(c *Config) { c.AnnounceHost = "host:1" },
 		running.Dir:       func(c *Config) { c.Dir = running.Dir },

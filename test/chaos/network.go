@@ -70,7 +70,7 @@ func (r *run) hasNftables() bool {
 
 // A replica has two connections on which its primary sends, and a packet's length tells them apart.
 const (
-	heartbeatLengths = "53-85" // the headers and eight bytes, with or without TLS
+	heartbeatLengths = "61-93" // the headers and sixteen bytes, with or without TLS
 	dataLengths      = "120-65535"
 )
 

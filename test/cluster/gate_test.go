@@ -20,7 +20,7 @@ import (
 // stalled starts a shard of three, and freezes one replica once prepare has run. The sentinels are so
 // patient that the gate then stays shut until that replica is thawed.
 func stalled(t *testing.T, prepare func(primary, running *harness.Process)) (primary, frozen *harness.Process) {
-	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 2, SentinelOptions: []string{"--down-after-ms", "60000"}})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 2, SentinelOptions: []string{"--down-after-ms", "60000", "--lease-ms", "30000"}})
 	primary, replicas := c.Shard("")
 	prepare(primary, replicas[1])
 	replicas[0].Signal(syscall.SIGSTOP)

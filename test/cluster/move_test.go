@@ -45,7 +45,7 @@ func leaderOf(c *harness.Cluster, s topology.Status) *harness.Process {
 // A frozen replica of the target keeps the attempt between the source's pause and the flip.
 func TestAMoveOutlivesAnyProcessWhileItsSourceIsPaused(t *testing.T) {
 	t.Parallel()
-	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 2, Replicas: 1, SentinelOptions: []string{"--down-after-ms", "2000"}})
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 2, Replicas: 1, SentinelOptions: []string{"--down-after-ms", "2000", "--lease-ms", "1000"}})
 	harness.Fill(t, c.Client(), "k", 300)
 	want := c.Contents()
 	for i := range 3 {

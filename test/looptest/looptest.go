@@ -65,9 +65,9 @@ type Node struct {
 	Replicas *replicas.Set
 	Addr     string
 
-	Gate     clients.Gate // open at first
-	Refusal  error        // what Admit says of commands that have keys
-	EachTurn func()       // runs after the log has been shipped
+	Gate     replication.Gate // open at first
+	Refusal  error            // what Admit says of commands that have keys
+	EachTurn func()           // runs after the log has been shipped
 
 	rig      *Rig
 	poller   *netpoll.Poller
@@ -81,7 +81,7 @@ func (r *Rig) Node(options ...string) *Node {
 	cfg, err := config.Load(append([]string{"--bind", "127.0.0.1", "--dir", r.t.TempDir()}, options...), func(string) {})
 	r.check(err)
 	n := &Node{
-		Config: &cfg, Logger: slog.New(slog.DiscardHandler), Gate: clients.Gate{Safe: math.MaxInt64, Leased: true},
+		Config: &cfg, Logger: slog.New(slog.DiscardHandler), Gate: replication.Gate{Safe: math.MaxInt64, Leased: true},
 		EachTurn: func() {}, rig: r,
 	}
 	n.Engine, err = commands.New(engine.Options{Databases: cfg.Databases, MaxDatabases: config.MaxDatabases, Host: n})
@@ -92,7 +92,7 @@ func (r *Rig) Node(options ...string) *Node {
 	n.Mailbox, err = netpoll.NewMailbox(n.poller)
 	r.check(err)
 	n.Clients = clients.New(n.Engine, n.poller, n.Mailbox, n.Config, n.Logger)
-	n.Clients.ReadGate = func() clients.Gate { return n.Gate }
+	n.Clients.ReadGate = func() replication.Gate { return n.Gate }
 	r.check(n.Clients.StartIOThreads(cfg.IOThreads - 1))
 	n.Access = clients.NewAccess(n.Clients)
 	n.Shipper = persistence.NewShipper(n.Engine, n.Config, n.Logger)

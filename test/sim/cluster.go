@@ -18,8 +18,11 @@ func newWorld(random *rand.Rand, s shape) *world {
 	for i := range sentinels {
 		w.raft.voters = append(w.raft.voters, w.addHost(fmt.Sprint("s", i+1)).sentinel.id)
 	}
-	changes := []planner.Change{{Bootstrap: &planner.Bootstrap{Cluster: "sim", DownAfter: s.downAfter, Protocol: topology.Spoken().Newest}}}
+	changes := []planner.Change{{Bootstrap: &planner.Bootstrap{Cluster: "sim", DownAfter: s.downAfter, Lease: s.lease, Protocol: topology.Spoken().Newest}}}
 	create := new(planner.AddShards)
+	if s.unsharded {
+		create.Name = "sim"
+	}
 	register := func(name string) topology.Member {
 		h := w.addHost(name)
 		w.byNodeID[h.node.self.ID] = h
@@ -41,14 +44,16 @@ func newWorld(random *rand.Rand, s shape) *world {
 		register(fmt.Sprint("spare", i+1))
 	}
 	w.commit(append(changes, planner.Change{AddShards: create})...)
-	w.thinSlots()
+	if !s.unsharded {
+		w.thinSlots()
+	}
 	w.elect(w.hosts[0].sentinel)
 	w.stepRaft()
 	return w
 }
 
 func (w *world) addHost(name string) *host {
-	h := &host{name: name, rate: 1000}
+	h := &host{name: name, addr: name + port, rate: 1000}
 	if !w.calm {
 		h.rate += pick[time.Duration](w, -maxDrift, 0, maxDrift)
 	}
@@ -84,6 +89,7 @@ const (
 	kill     crash = "kill"      // what it has written stays
 	powerOff crash = "power-off" // what it has synced stays, and its peers get no word
 	wipe     crash = "wipe"      // nothing stays, but a node's id
+	restore  crash = "restore"   // a node's folder is replaced by an earlier copy
 )
 
 // loses reports whether a crash would cost a running node something that it may have acknowledged.
@@ -96,7 +102,7 @@ func (n *node) loses(how crash) bool {
 	if how == powerOff {
 		left = n.host.disk.synced
 	}
-	return how == wipe || !n.fsyncAlways && left.Stamp != had
+	return how == wipe || how == restore || !n.fsyncAlways && left.Stamp != had
 }
 
 func (w *world) crash(h *host, how crash) {
@@ -115,13 +121,17 @@ func (w *world) crash(h *host, how crash) {
 	case wipe:
 		h.disk = disk{slow: h.disk.slow, lostUpTo: h.disk.lostUpTo}
 		h.identity = ""
+	case restore:
+		lostUpTo, slow := h.disk.lostUpTo, h.disk.slow
+		h.disk = h.backup
+		h.disk.lostUpTo, h.disk.slow, h.disk.restored = lostUpTo, slow, true
 	}
 	w.checkGuarantee()
 }
 
 // startCopy starts a node on a new host, from a copy of another's folder.
 func (w *world) startCopy(of *host, name string) {
-	h := &host{name: name, rate: of.rate, runs: of.runs + 100, disk: of.disk, copyOf: topology.NodeID(of.name)}
+	h := &host{name: name, addr: name + port, rate: of.rate, runs: of.runs + 100, disk: of.disk, copyOf: topology.NodeID(of.name)}
 	w.hosts = append(w.hosts, h)
 	w.byNodeID[h.copyOf] = h
 	w.oracle.void, w.oracle.harmed = true, true
@@ -132,35 +142,16 @@ func (w *world) startCopy(of *host, name string) {
 func (w *world) restoreSentinels(m *topology.Map) {
 	w.raft.committed = m
 	w.raft.leader = nil
+	w.raft.era++
 	for _, h := range w.sentinelHosts() {
 		w.crash(h, kill)
 		w.start(h)
 	}
 }
 
-// stop is SIGTERM: the node waits for a while to be relieved of its role, and syncs its disk.
-func (n *node) stop(then func()) {
-	deadline := n.now + 4*n.downAfter
-	n.stopping, n.changed = true, true
-	n.every(checkEvery, func() {
-		needed := n.shard != nil && n.shard.IsInSync(n.self) && len(n.shard.InSync) > 1
-		if needed && n.now < deadline {
-			return
-		}
-		if !n.diskFault && !n.loading {
-			n.host.disk.written, n.host.disk.synced = n.image, n.image
-		}
-		n.leaveReceipt()
-		n.tell("%s: stopped", n.host.name)
-		n.crash(n.host, kill)
-		then()
-	})
-}
-
 func (n *node) setDiskFault(fault bool) {
 	n.inLoop(func() {
 		n.diskFault = fault
-		n.changed = true
 		if !n.loading {
 			n.persist()
 		}

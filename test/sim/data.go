@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/cluster/footprint"
 	"github.com/slotkv/slotkv/internal/cluster/shard"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -36,6 +37,13 @@ func keysIn(set *slots.Set) (in []key) {
 type value struct {
 	previous *value
 	count    int
+	copied   bool // a replica has had it
+}
+
+func (v *value) markCopied() {
+	for ; v != nil && !v.copied; v = v.previous {
+		v.copied = true
+	}
 }
 
 func (v *value) writes() int {
@@ -54,10 +62,11 @@ func (v *value) contains(earlier *value) bool {
 
 // A record of the log gives a key a value.
 type record struct {
-	key   key
-	value *value
-	syncs bool // it changes nothing, and asks replicas to sync their disks
-	saves bool // and those without an AOF to save
+	key     key
+	value   *value
+	keyless bool // it changes no key
+	syncs   bool // it asks replicas to sync their disks
+	saves   bool // and those without an AOF to save
 }
 
 // An image is a node's data at some position: in its memory, on its disk, or as a snapshot.
@@ -68,7 +77,7 @@ type image struct {
 
 func (i *image) apply(r record) {
 	i.Offset += recordSize
-	if !r.syncs {
+	if !r.keyless {
 		i.values[r.key] = r.value
 	}
 }
@@ -92,6 +101,7 @@ type disk struct {
 	receipts []topology.Receipt
 	// lostUpTo is the last run that may have acknowledged something that the disk has lost.
 	lostUpTo int
+	restored bool // it is an earlier copy, or has grown from one
 }
 
 // saveEvery is how often a node without an AOF saves.
@@ -101,19 +111,36 @@ const saveEvery = 4 * time.Second
 type store struct {
 	image
 	tail                []record // of the log, from which replicas can resume
-	lastWrite           [keys]replication.Offset
+	lastWrites          *footprint.LastWrites
+	unit                footprint.Unit
+	syncsEach           bool
+	saves               int64
 	writing, syncWanted bool
 	snapshotsLoaded     int
 	diskFault           bool
 	saved               replication.Offset // of this run's last snapshot
 }
 
+// write logs what one command has done.
+func (n *node) write(unit ...record) {
+	for _, r := range unit {
+		n.log(r)
+		if r.keyless {
+			n.unit.Keyless = true
+		} else {
+			n.unit.Touch(r.key.slot())
+		}
+	}
+	n.lastWrites.Add(&n.unit, n.Offset)
+	if n.migration != nil {
+		n.migration.sift(&n.unit, unit)
+	}
+	n.unit.Reset()
+}
+
 // log applies a record and passes it on.
 func (n *node) log(r record) {
 	n.apply(r)
-	if !r.syncs {
-		n.lastWrite[r.key] = n.Offset
-	}
 	n.tail = append(n.tail, r)
 	if len(n.tail) > n.backlog {
 		n.tail = n.tail[1:]
@@ -123,8 +150,8 @@ func (n *node) log(r record) {
 	if r.saves && n.noAOF {
 		n.save()
 	}
-	if n.leading() {
-		n.ship(r)
+	for _, f := range n.replicas {
+		f.pass(r)
 	}
 }
 
@@ -135,7 +162,7 @@ func (n *node) persist() {
 	disk := &n.host.disk
 	image := n.image
 	snapshots := n.snapshotsLoaded
-	sync := n.syncWanted || n.syncsAlways()
+	sync := n.syncWanted || n.fsyncAlways || n.syncsEach
 	most := 3 * time.Millisecond
 	if disk.slow {
 		most = 200 * time.Millisecond
@@ -150,19 +177,18 @@ func (n *node) persist() {
 				disk.synced = image
 			}
 		}
-		if disk.written.Stamp != n.Stamp || n.syncWanted {
+		if disk.written.Stamp != n.Stamp || n.syncWanted || n.syncsEach && disk.synced.Stamp != n.Stamp {
 			n.persist()
 		}
 		n.inLoop(nil)
 	})
 }
 
-func (n *node) syncsAlways() bool {
-	return n.fsyncAlways || n.leading() && n.gate.Syncs(n.conditions())
-}
-
 // save writes a snapshot, which is the only file of a node without an AOF.
 func (n *node) save() {
+	if n.loading {
+		return
+	}
 	image := n.image
 	snapshots := n.snapshotsLoaded
 	n.after(n.between(5*time.Millisecond, 100*time.Millisecond), func() {
@@ -170,61 +196,45 @@ func (n *node) save() {
 			n.host.disk.written = image
 			n.host.disk.synced = image
 			n.saved = image.Offset
+			n.saves++
 		}
 		n.inLoop(nil)
 	})
-}
-
-// persisted returns what a replica tells its primary of its files.
-func (n *node) persisted() replication.Offset {
-	if n.noAOF {
-		return n.saved
-	}
-	return n.host.disk.synced.Offset
 }
 
 // conditions returns a value that is good until the next call.
 func (n *node) conditions() *shard.Conditions {
 	disk := &n.host.disk
 	c := &n.present
-	*c = shard.Conditions{
-		End: n.Offset, Written: disk.written.Offset, Synced: disk.synced.Offset, Logs: !n.noAOF,
-		Async: n.without == gate, MinReplicas: n.minReplicas,
-	}
-	switch {
-	case n.noAOF:
+	c.History = n.History
+	c.End = n.Offset
+	c.Loading = n.loading
+	c.Written, c.Synced = disk.written.Offset, disk.synced.Offset
+	if n.noAOF {
 		c.Written, c.Synced = math.MaxInt64, math.MaxInt64
-	case n.fsyncAlways:
+	}
+	c.DiskFault = n.diskFault
+	c.Saved = n.saved
+	c.Saves = n.saves
+	c.InUse = n.used || len(n.unreleased) > 0
+	c.Connected = n.stopped != nil && slices.ContainsFunc(n.sentinels, func(l *sentinelLink) bool { return !l.closed })
+	c.LinkQuiet = 0
+	if n.following() {
+		c.LinkQuiet = n.clock() - n.primaryLink.activeAt
+	}
+	return c
+}
+
+// options returns the conditions that never change.
+func (w *world) options() shard.Conditions {
+	c := shard.Conditions{Logs: !w.noAOF, KeepsFiles: true, MinReplicas: w.minReplicas, StallAfter: busyDownAfter}
+	if w.fsyncAlways {
 		c.Fsync = shard.Always
 	}
 	return c
 }
 
-// keepReceipt stores the run's policy, if that has changed.
-func (n *node) keepReceipt() {
-	if n.loading {
-		return
-	}
-	if next, due := n.receipts.Next(n.gate, n.conditions()); due {
-		all := append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, AckPolicy: next})
-		n.after(n.between(time.Millisecond, 20*time.Millisecond), func() {
-			n.host.disk.receipts = all
-			n.inLoop(n.receipts.Stored)
-		})
-	}
-}
-
-// leaveReceipt is for a clean stop.
-func (n *node) leaveReceipt() {
-	if n.loading || n.ID == "" {
-		return
-	}
-	final := n.Reached(n.Offset)
-	if n.leading() {
-		final = n.gate.Committed(n.conditions())
-	}
-	n.host.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, Final: &final})
-}
+func (d *disk) keep(r shard.StoreReceipts) { d.receipts = append(slices.Clone(r.Earlier), r.Own) }
 
 // reboot voids what the receipts say of writes that were not synced.
 func (d *disk) reboot() {

@@ -8,11 +8,76 @@ import (
 
 // injectFault begins one fault, or one command of an operator.
 func (s *faultRun) injectFault() {
+	if s.oracle.outdated {
+		return
+	}
 	if s.oneIn(8) {
 		s.focused++
 	}
 	pick(s.world, s.crashOne, s.crashOne, s.crashOne, s.freeze, s.freeze, s.isolate, s.isolate, s.cutOne, s.split,
-		s.congest, s.reset, s.slowDown, s.moveKeys, s.moveKeys, s.moveKeys, s.handOver, s.handOver, s.reshape)()
+		s.congest, s.reset, s.slowDown, s.moveKeys, s.moveKeys, s.moveKeys, s.handOver, s.handOver, s.reshape, s.rareFault)()
+}
+
+func (s *faultRun) rareFault() {
+	pick(s.world, s.killFlow, s.killFlow, s.killShard, s.backUp, s.outdateSentinels, s.spoilMove)()
+}
+
+// killFlow makes one of a replica's two connections to its primary drop all packets, for good.
+func (s *faultRun) killFlow() {
+	n := s.byNodeID[pick(s.world, s.focus().InSync...).ID].node
+	if n == nil || !n.following() {
+		return
+	}
+	if s.oneIn(2) {
+		s.tell("kill-log-flow %s", n.host.name)
+		n.primaryLink.kill()
+	} else {
+		s.tell("kill-lease-flow %s", n.host.name)
+		n.heartbeats.kill()
+	}
+}
+
+// killShard kills the processes of a whole shard at once, most often while it takes part in a move.
+func (s *faultRun) killShard() {
+	s.moveKeys()
+	shard := s.focus().ID
+	s.ongoing++
+	s.after(s.between(0, s.downAfter/2), func() {
+		s.ongoing--
+		for _, node := range s.raft.committed.NodesOf(shard) {
+			s.crashHost(s.byNodeID[node.ID], kill)
+		}
+	})
+}
+
+// backUp copies every folder, for a later fault to restore.
+func (s *faultRun) backUp() {
+	s.backup = s.raft.committed
+	for _, h := range s.nodeHosts() {
+		h.backup = h.disk
+	}
+}
+
+// outdateSentinels runs all sentinels on an old copy of their folders for a while. They notice that only from a
+// node that has had a newer map, so it waits for a time when all nodes have, and nothing else is wrong.
+func (s *faultRun) outdateSentinels() {
+	present := s.raft.committed
+	if s.ongoing > 0 || s.backup.Version == present.Version || s.unfinished() != "" {
+		return
+	}
+	s.tell("restore-sentinels")
+	s.oracle.outdated = true
+	s.restoreSentinels(s.backup)
+	s.until("put the sentinels' folders back", func() {
+		s.restoreSentinels(present)
+		s.oracle.outdated = false
+	})
+}
+
+func (s *faultRun) spoilMove() {
+	s.tell("drop-a-moving-record")
+	s.lossyMoves = true
+	s.moveKeys()
 }
 
 // until ends a fault after a while.
@@ -34,13 +99,25 @@ func (s *faultRun) victim() *host {
 	shard := s.focus()
 	primary := s.byNodeID[shard.LastPrimary]
 	member := s.byNodeID[pick(s.world, shard.InSync...).ID]
-	return pick(s.world, primary, primary, primary, member, member, s.raft.leader.host, pick(s.world, s.hosts...))
+	leader := s.hosts[0]
+	if s.raft.leader != nil {
+		leader = s.raft.leader.host
+	}
+	return pick(s.world, primary, primary, primary, member, member, leader, pick(s.world, s.hosts...))
 }
 
 func (s *faultRun) crashOne() {
 	h := s.victim()
 	how := pick(s.world, kill, powerOff, wipe)
-	if h.process == nil || h.node != nil && h.node.stopping {
+	if how == wipe && h.node != nil && s.oneIn(3) && s.hasOtherCopy(h.node) {
+		how = restore
+	}
+	s.crashHost(h, how)
+}
+
+// crashHost crashes a process, less harshly or not at all if that would go beyond the guarantee, and starts it again later.
+func (s *faultRun) crashHost(h *host, how crash) {
+	if h.process == nil || h.node != nil && h.node.stopped != nil {
 		return
 	}
 	if h.node != nil && h.node.loses(how) && !s.beyondGuarantee && !s.hasOtherCopy(h.node) || h.sentinel != nil && how == wipe && !s.canReplaceSentinel() {
@@ -110,8 +187,8 @@ func (s *faultRun) cutOne() { s.partition(across([]*host{s.victim()}, []*host{s.
 func (s *faultRun) split() {
 	var sides [2][]*host
 	for _, h := range s.hosts {
-		migration := s.random.IntN(2)
-		sides[migration] = append(sides[migration], h)
+		side := s.random.IntN(2)
+		sides[side] = append(sides[side], h)
 	}
 	s.partition(slices.Concat(across(sides[0], sides[1]), across(sides[1], sides[0])))
 }

@@ -1,200 +1,163 @@
 package sim
 
 import (
-	"slices"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/cluster/footprint"
 	"github.com/slotkv/slotkv/internal/cluster/shard"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
-	"github.com/slotkv/slotkv/pkg/replication"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// A migration is a primary's part in an attempt to move slots: as their source, or as their target.
+// A migration carries out a machine's side of an attempt to move slots: an export, or an import.
 type migration struct {
-	shard.Migration
-	node *node
-	keys []key
-	link *end // nil until the target has called
+	*shard.Migration
+	export   *shard.Export
+	imported *shard.Import
 
-	target          *node // at the source
-	sent, acked     replication.Offset
-	targetPersisted replication.Offset
-	online          bool // the target has loaded the snapshot
-	spool           []record
+	node     *node
+	link     *end       // nil until the target has called
+	peer     *migration // at the target, once the snapshot has come
+	progress int64
 
-	isTarget bool
-	source   *migration // once the snapshot has come
-	applied  replication.Offset
+	online bool     // the target has loaded the snapshot
+	spool  []func() // what it is sent then
 }
 
-func (n *node) applyMoves() {
-	var active *topology.Move
-	if n.leading() {
-		active = n.current.ActiveMove(n.shard.ID)
-	}
-	if n.migration != nil && (active == nil || active.Attempt.ID != n.migration.ID) {
-		n.migration.link.close()
-		n.migration = nil
-	}
-	if n.migration != nil || active == nil || n.stopping {
-		return
-	}
-	s := &migration{Migration: shard.Migration{ID: active.Attempt.ID}, node: n, keys: keysIn(&active.Attempt.Slots), isTarget: active.To == n.shard.ID}
+func (n *node) startImport(a shard.StartImport) {
+	s := &migration{Migration: &a.Migration, node: n, imported: a.Import}
 	n.migration = s
-	if s.isTarget {
-		for _, k := range s.keys {
-			n.log(record{key: k})
-		}
-		s.link = n.greet(n.current.Shard(active.From).Primary.ID, func(source *node, e *end) { source.serveExport(e, s) })
-		s.link.onClose = s.broke
-	}
+	n.drop(&s.Slots)
+	a.Begin(n.room())
+	s.link = n.greet(a.Source, func(source *node, e *end) { source.serveExport(e, s) })
+	s.link.onClose = func() { s.Fail("the connection to the source broke") }
 }
 
-func (s *migration) broke() {
-	s.Fail("the connection broke")
-	s.node.changed = true
+func (n *node) room() int64 { return topology.Room(n.memory(), n.host.maxMemory) }
+
+func (s *migration) hasKeys() bool {
+	for _, k := range keysIn(&s.Slots) {
+		if s.node.values[k] != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *node) serveExport(e *end, target *migration) {
 	s := n.migration
-	if s == nil || s.ID != target.ID || s.link != nil {
+	if s == nil || s.export == nil || s.ID != target.ID || !s.export.Accept() {
 		e.close()
 		return
 	}
 	s.link = e
-	s.target = target.node
-	e.onClose = s.broke
+	s.peer = target
+	e.onClose = func() { s.Fail(topology.TargetGone) }
+	s.export.Begin(s.hasKeys())
 	values := n.values
-	s.ask()
 	n.after(n.between(20*time.Millisecond, 150*time.Millisecond), func() {
 		e.sendTo(target.node, func() {
-			for _, k := range s.keys {
-				target.node.log(record{key: k, value: values[k]})
+			target.peer = s
+			for _, k := range keysIn(&s.Slots) {
+				if values[k] != nil {
+					target.node.write(record{key: k, value: values[k]})
+				}
 			}
-			target.source = s
-			target.acknowledge()
+			target.applied()
 		})
 	})
 }
 
-// ask has the target persist what it has been sent.
-func (s *migration) ask() {
-	s.send(record{syncs: true, saves: true})
-	s.Ask(s.sent)
-}
-
-// saveAndAsk is a snapshot by the rules. What a source has saved, its target must too.
-func (n *node) saveAndAsk() {
-	if n.loading {
-		return
-	}
-	n.save()
-	if s := n.migration; s != nil && s.target != nil && s.Copying() {
-		s.ask()
+// applied must follow each piece that a target takes in.
+func (s *migration) applied() {
+	s.acknowledge()
+	if s.imported.Overflows(s.node.room(), s.hasKeys) {
+		s.link.close()
+		s.node.drop(&s.Slots)
 	}
 }
 
 func (s *migration) acknowledge() {
-	source := s.source
-	applied := s.applied
-	persisted, _ := s.Persisted(s.node.durable)
+	source, ack := s.peer, s.imported.Ack()
+	s.progress++
 	s.link.sendTo(source.node, func() {
+		source.export.Acked(ack)
+		source.progress++
 		source.online = true
-		source.acked = applied
-		source.targetPersisted = persisted
-		for _, r := range source.spool {
-			source.pass(r)
+		for _, receive := range source.spool {
+			source.link.sendTo(s.node, receive)
 		}
 		source.spool = nil
 	})
 }
 
-func (s *migration) moves(k key) bool { return slices.Contains(s.keys, k) }
-
-// export is for each record that the node logs.
-func (s *migration) export(r record) {
-	if s.target != nil && !r.syncs && s.moves(r.key) {
-		s.send(r)
+// sift is for each unit that a node writes.
+func (s *migration) sift(written *footprint.Unit, unit []record) {
+	if s.export == nil || s.link == nil || !written.Concerns(&s.Slots) {
+		return
 	}
-}
-
-func (s *migration) send(r record) {
-	s.sent += recordSize
-	if s.online {
-		s.pass(r)
-	} else {
-		s.spool = append(s.spool, r)
-	}
-}
-
-func (s *migration) pass(r record) {
-	s.link.sendTo(s.target, func() {
-		target := s.target.migration
-		if s.node.lossyMoves && !r.syncs {
-			s.node.lossyMoves = false
-		} else {
-			s.target.log(r)
+	for _, r := range unit {
+		if (footprint.Record{Slot: r.key.slot(), Keyed: !r.keyless}).Fate(&s.Slots) != footprint.Copy {
+			continue
 		}
-		target.applied += recordSize
-		if r.saves {
-			target.Asked(target.applied, s.target.Offset)
-		}
-		target.acknowledge()
-	})
-}
-
-func (s *migration) digest() {
-	var sum uint64
-	for _, k := range s.keys {
-		sum = sum<<20 + uint64(s.node.values[k].writes())
-	}
-	s.Digested(sum)
-}
-
-func (s *migration) advance() {
-	n := s.node
-	target := s.target
-	if n.stopping && s.Copying() {
-		s.Fail("a node is stopping")
-		s.link.close()
-		n.changed = true
-	}
-	if s.isTarget {
-		if _, news := s.Persisted(n.durable); news {
-			s.acknowledge()
-		}
-		if s.Confirm(n.durable) {
-			n.tell("%s: its in-sync set has the slots", n.host.name)
-			n.changed = true
-		}
-	} else if s.online && s.Pause(s.sent-s.acked, s.targetPersisted) {
-		n.tell("%s: paused the slots", n.host.name)
-		s.digest()
-		s.Confirm(nil)
-		n.changed = true
-		s.link.sendTo(target, func() {
-			target.log(record{syncs: true})
-			target.migration.CaughtUp(target.Offset, false)
-			if target.migration.Holds() {
-				target.migration.digest()
+		s.send(true, func() {
+			if s.node.lossyMoves {
+				s.node.lossyMoves = false
+				s.node.oracle.spoiled = append(s.node.oracle.spoiled, s.ID)
+			} else {
+				s.peer.node.write(r)
 			}
 		})
 	}
 }
 
-func (n *node) durable(offset replication.Offset, files bool) bool {
-	return n.gate.Durable(n.conditions(), n.saved, offset, files)
+// send adds a record or a marker to the log of the slots. apply is what the target does with it.
+func (s *migration) send(data bool, apply func()) {
+	target := s.peer
+	receive := func() {
+		apply()
+		target.imported.Applied(recordSize)
+		target.applied()
+	}
+	s.export.Sent(recordSize, data)
+	if s.online {
+		s.link.sendTo(target.node, receive)
+	} else {
+		s.spool = append(s.spool, receive)
+	}
 }
 
-// deleteShedKeys removes the keys of slots that the shard has shed.
-func (n *node) deleteShedKeys() {
-	if !n.leading() || n.diskFault || n.shard.Handover.ID != 0 {
-		return
+func (s *migration) perform(action shard.Action) {
+	n := s.node
+	switch a := action.(type) {
+	case shard.SendMarker:
+		if a.Marker != shard.Persist {
+			n.tell("%s: paused the slots", n.host.name)
+		}
+		s.send(false, func() { s.peer.imported.Marked(a.Marker) })
+	case shard.Secure:
+		n.log(record{keyless: true, syncs: true, saves: a.Files})
+	case shard.Acknowledge:
+		s.acknowledge()
+	case shard.Digest:
+		var sum uint64
+		for _, k := range keysIn(&s.Slots) {
+			sum = sum*1_000_003 + uint64(n.values[k].writes())
+		}
+		s.Digested(sum)
+	case shard.HangUp:
+		s.link.close()
+		if a.Ended {
+			n.migration = nil
+		}
 	}
-	strays := shard.SlotsToDelete(n.current, n.shard)
-	for _, k := range keysIn(&strays) {
+}
+
+// drop removes the keys of some slots.
+func (n *node) drop(set *slots.Set) {
+	for _, k := range keysIn(set) {
 		if n.values[k] != nil {
-			n.log(record{key: k})
+			n.write(record{key: k})
 		}
 	}
 }

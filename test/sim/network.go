@@ -52,6 +52,7 @@ type end struct {
 	host    *host
 	peer    *end
 	closed  bool
+	dead    bool   // nothing reaches it any more, not even a reset
 	onClose func() // may be nil
 
 	inbox   []message
@@ -110,7 +111,18 @@ func (e *end) send(receive func()) {
 	}
 }
 
+// kill drops all of a connection's packets from now on, as a firewall does that has forgotten it.
+func (e *end) kill() {
+	for _, side := range []*end{e, e.peer} {
+		side.dead = true
+		side.inbox = nil
+	}
+}
+
 func (e *end) enqueue(receive func()) {
+	if e.dead {
+		return
+	}
 	p := e.peer.owner
 	if p == nil {
 		p = e.owner
@@ -177,6 +189,7 @@ func (e *end) expect(within time.Duration) {
 type caller struct {
 	*end
 	stopped bool
+	broke   func() // called when a connection has ended; may be nil
 }
 
 // call runs dial, which returns a new connection, until the caller is stopped.
@@ -186,7 +199,12 @@ func (p *process) call(dial func() *end) *caller {
 	again = func() {
 		if !c.stopped {
 			c.end = dial()
-			c.onClose = func() { p.after(p.between(redialPause, 6*redialPause), again) }
+			c.onClose = func() {
+				if c.broke != nil {
+					c.broke()
+				}
+				p.after(p.between(redialPause, 6*redialPause), again)
+			}
 		}
 	}
 	again()

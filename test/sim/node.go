@@ -2,10 +2,12 @@ package sim
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/cluster/footprint"
 	"github.com/slotkv/slotkv/internal/cluster/shard"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -14,88 +16,71 @@ import (
 const (
 	checkEvery    = 50 * time.Millisecond
 	busyDownAfter = 10 * time.Second
-	// sentinelSilence is when a node dials a sentinel again.
-	sentinelSilence = 3 * time.Second
 	// port makes an address of a host's name.
 	port = ":6379"
 )
 
-// A node drives packages shard and replication as internal/node does.
+// A node is a shard.Machine with a model of all that surrounds one. It decides nothing itself.
 type node struct {
 	*process
 	store
+	machine *shard.Machine
 	self    topology.Member
-	promise *replication.Promise
+	present shard.Conditions
 
 	busy    bool // in a long command: the loop stands still, and the goroutines go on
 	mailbox []func()
+	left    []func() // for the next turn, whenever that comes
+	wakeAt  replication.Instant
 	loading bool
+	loads   int // that have begun
 
-	newest, current *topology.Map
-	shard           *topology.Shard
-	role            shard.Role
-	greeted         []greeting
+	newest  *topology.Map
+	greeted []greeting
 
-	registration shard.Registration
-	receipts     *shard.Receipts
-	present      shard.Conditions
-
-	leads     bool
-	gate      *shard.Gate // of its last time as a primary, until it follows another
-	replicas  []*replicaStream
-	migration *migration
-	yield     shard.Yield
-	leased    bool // at the last report
-
+	replicas    []*replicaStream
+	senders     []*sender
 	primaryLink *primaryLink // while following
 	heartbeats  *caller
+	migration   *migration
 
 	waiting, unreleased []*command
+	used, readmitted    bool
 
 	sentinels  []*sentinelLink
 	reported   *topology.Report
 	reportedAt time.Duration
-	changed    bool // since then, perhaps
-	stopping   bool
-}
+	reportDue  bool
 
-type sentinelLink struct {
-	*caller
-	hear func(*topology.Report) // at the sentinel, on this connection
+	stopped func() // set once it has been told to stop
 }
 
 func (w *world) startNode(h *host) {
-	n := &node{process: w.newProcess(h), self: topology.Member{ID: cmp.Or(h.copyOf, topology.NodeID(h.name)), Run: topology.RunID(strconv.Itoa(h.runs))}}
-	if w.without == runIDCheck {
-		n.self.Run = "1"
-	}
-	n.registration = shard.NewRegistration(h.disk.receipts)
-	n.receipts = shard.NewReceipts(slices.Clone(h.disk.receipts), n.conditions())
-	h.disk.receipts = append(slices.Clone(n.receipts.Earlier), topology.Receipt{Run: n.self.Run, AckPolicy: n.receipts.InForce()})
+	n := &node{process: w.newProcess(h), present: w.options(), reported: new(topology.Report), wakeAt: replication.Never}
+	n.lastWrites = new(footprint.LastWrites)
+	self := topology.Member{ID: cmp.Or(h.copyOf, topology.NodeID(h.name)), Run: topology.RunID(strconv.Itoa(h.runs))}
+	n.machine = shard.New(self, h.disk.receipts, n.clock(), n.conditions())
+	n.self = n.machine.Self()
+	h.disk.keep(n.machine.FirstReceipts())
 	h.node = n
-	n.promise = replication.NewPromise(n.clock())
-	n.reported = new(topology.Report)
 	n.load(w.between(5*time.Millisecond, 200*time.Millisecond), func() { n.image = h.disk.written })
-	n.review()
+	n.renewReport()
 	for _, to := range w.sentinelHosts() {
 		n.callSentinel(to)
 	}
-	check := func() { n.changed = true }
-	n.every(checkEvery, func() { n.inLoop(check) })
+	tick := func() { n.reportDue, n.readmitted = true, true }
+	n.every(min(100*time.Millisecond, w.downAfter/5), func() { n.inLoop(tick) })
 	n.every(min(topology.ReportEvery, w.downAfter/topology.ReportsPerDownAfter), n.sendReport)
 	n.every(time.Second, func() {
-		n.inLoop(n.deleteShedKeys)
 		if h.disk.synced.Stamp != n.Stamp && !n.loading {
 			n.syncWanted = true
 			n.persist()
 		}
 	})
 	if w.noAOF {
-		n.every(saveEvery, func() { n.inLoop(n.saveAndAsk) })
+		n.every(saveEvery, n.save)
 	}
 }
-
-func (n *node) leading() bool { return n.leads }
 
 // inLoop is one turn of the loop, which does something, or with nil nothing, and then settles.
 func (n *node) inLoop(do func()) {
@@ -106,24 +91,116 @@ func (n *node) inLoop(do func()) {
 	if do != nil {
 		do()
 	}
-	if n.primaryLink != nil {
-		n.acknowledge()
+	for _, do := range n.left {
+		do()
 	}
-	if n.migration != nil {
-		n.migration.advance()
+	n.left = n.left[:0]
+	for n.flush(); n.readmitted && len(n.waiting) > 0 && !n.dead; n.flush() {
+		n.readmitted = false
+		n.waiting = slices.DeleteFunc(n.waiting, n.offer)
 	}
-	n.retry()
-	n.release()
-	if n.leading() && n.shard.Handover.ID != 0 {
-		if g := n.pass(); n.yield.TryYield(n.gate.Quorum, n.shard, n.Offset, g.leased && (g.safe == n.Offset || n.diskFault)) {
-			n.tell("%s: drained and yielded", n.host.name)
-			n.changed = true
+	if due := n.machine.Due(); due < n.wakeAt {
+		n.wakeAt = due
+		n.after(due-n.clock(), func() {
+			if n.wakeAt == due {
+				n.wakeAt = replication.Never
+				n.inLoop(nil)
+			}
+		})
+	}
+}
+
+// flush does all that the machine asks, and sends the replies that its gate then releases.
+func (n *node) flush() {
+	n.acknowledge()
+	for !n.dead {
+		actions := n.machine.Step(n.clock(), n.conditions())
+		n.used = false
+		if len(actions) == 0 {
+			break
+		}
+		for _, action := range actions {
+			if !n.dead {
+				n.perform(action)
+			}
 		}
 	}
-	if n.changed {
-		n.review()
+	if len(n.unreleased) > 0 {
+		n.release(n.gate())
 	}
-	n.serveGate()
+	if n.reportDue && !n.dead {
+		n.renewReport()
+	}
+}
+
+func (n *node) gate() replication.Gate { return n.machine.Gate(n.clock(), n.conditions()) }
+
+func (n *node) perform(action shard.Action) {
+	switch a := action.(type) {
+	case shard.Resign:
+		n.giveUp(a.Last)
+	case shard.Detach:
+		n.detach()
+	case shard.Lead:
+		n.History = a.History
+		n.lastWrites.DependOnAll(n.Offset)
+		n.persist()
+	case shard.Follow:
+		n.connectToPrimary(a.Role)
+		n.answerHeartbeats(a)
+	case shard.Unlink:
+		n.unlink(a.Replica)
+	case shard.Remapped:
+		if a.Superseded {
+			n.tell("%s: superseded", n.host.name)
+		}
+		n.answerGreetings()
+
+	case shard.Readmit:
+		n.readmitted = true
+	case shard.GiveUp:
+		n.giveUp(a.Last)
+	case shard.Invalidate:
+		n.tell("%s: lease lapsed", n.host.name)
+	case shard.Delete:
+		n.drop(&a.Slots)
+	case shard.SyncEach:
+		n.syncsEach = a.On
+		if a.On && n.host.disk.synced.Stamp != n.Stamp {
+			n.persist()
+		}
+	case shard.StoreReceipts:
+		takes := n.between(time.Millisecond, 20*time.Millisecond)
+		if n.host.disk.slow {
+			takes += 100 * time.Millisecond
+		}
+		n.after(takes, func() {
+			n.host.disk.keep(a)
+			n.inLoop(n.machine.ReceiptsStored)
+		})
+
+	case shard.Beat:
+		for _, s := range n.senders {
+			s.pause()
+		}
+	case shard.Redial:
+		n.tell("%s: dials its primary again", n.host.name)
+		n.primaryLink.close()
+	case shard.ReportLate:
+	case shard.Announce:
+		n.reportDue = true
+	case shard.Exit:
+		n.exit()
+
+	case shard.StartExport:
+		n.migration = &migration{Migration: &a.Migration, node: n, export: a.Export}
+	case shard.StartImport:
+		n.startImport(a)
+	case shard.SendMarker, shard.Secure, shard.Acknowledge, shard.Digest, shard.HangUp:
+		n.migration.perform(a)
+	default:
+		panic(fmt.Sprintf("the simulator cannot perform %T", a))
+	}
 }
 
 func (n *node) stall(d time.Duration) {
@@ -133,190 +210,48 @@ func (n *node) stall(d time.Duration) {
 		n.busy = false
 		n.mailbox = nil
 		for _, do := range mailbox {
-			n.inLoop(do)
+			n.run(func() { n.inLoop(do) })
 		}
 	})
 }
 
-// load replaces the node's data. It keeps its role until that is done.
+// load replaces the node's data. A later load takes the place of one that is under way.
 func (n *node) load(takes time.Duration, install func()) {
-	n.loading, n.changed = true, true
+	n.loading = true
+	n.loads++
+	this := n.loads
 	n.after(takes, func() {
 		n.inLoop(func() {
-			install()
-			n.loading = false
-			n.changed = true
-			n.applyMap()
-		})
-	})
-}
-
-func (n *node) receiveMap(m *topology.Map) {
-	if (n.newest == nil || m.Version > n.newest.Version) && m.Includes(n.host.disk.seen) {
-		n.newest = m
-		n.host.disk.seen = m.ID()
-		n.inLoop(n.applyMap)
-	}
-}
-
-func (n *node) applyMap() {
-	if n.newest == nil || n.loading {
-		return
-	}
-	shard, role := shard.RoleIn(n.newest, n.self)
-	changed := role != n.role
-	if changed {
-		n.leaveRole()
-	}
-	if n.registration.Observe(n.newest, n.self) {
-		n.tell("%s: superseded", n.host.name)
-	}
-	n.current = n.newest
-	n.shard = shard
-	n.role = role
-	n.changed = true
-	n.receipts.Observe(shard, n.self)
-	if changed {
-		n.takeRole()
-	}
-	if n.leading() {
-		n.gate.Observe(n.current, shard)
-		for _, f := range slices.Clone(n.replicas) {
-			if n.checkReplica(f.replica.self, role.Epoch) != nil {
-				f.close()
+			if this != n.loads {
+				return
 			}
-		}
-	}
-	n.applyMoves()
-	n.answerGreetings()
-}
-
-func (n *node) leaveRole() {
-	n.promise.Withdraw()
-	n.heartbeats.stop()
-	if n.primaryLink != nil {
-		n.primaryLink.stop()
-	}
-	if n.leading() {
-		n.release()
-		n.closeUnreleased()
-	}
-	for len(n.replicas) > 0 {
-		n.replicas[0].close()
-	}
-	n.leads = false
-	n.primaryLink = nil
-	n.heartbeats = nil
-}
-
-func (n *node) takeRole() {
-	switch {
-	case n.role.Primary == n.self:
-		n.leads = true
-		n.History = n.Branch(n.role.Epoch, n.Offset)
-		n.gate = shard.NewGate(replication.NewQuorum(n.self, n.current.Lease(), busyDownAfter), n.History)
-		n.dependOnAll()
-		n.persist()
-	case n.role.Addr != "":
-		n.gate = nil
-		n.connectToPrimary()
-		n.answerHeartbeats()
-	}
-}
-
-func (n *node) checkReplica(caller topology.Member, epoch replication.Epoch) error {
-	return shard.CheckReplica(n.current, n.shard, n.self, caller, epoch)
-}
-
-// review rebuilds the report, and sends it at once if it has news.
-func (n *node) review() {
-	r := topology.Report{Speaks: topology.Spoken(), Member: n.self, Addr: n.host.name + port, Loading: n.loading, Stopping: n.stopping, Yielded: uint64(n.yield)}
-	r.Cluster = "sim"
-	r.Seen = n.host.disk.seen
-	n.registration.Describe(&r)
-	r.Logs = !n.noAOF
-	r.Memory = n.memory()
-	r.MaxMemory = n.host.maxMemory
-	if n.without != highWater && n.without != gate {
-		r.Committed = n.gate.Committed(n.conditions())
-	}
-	if n.ID != "" && !n.loading {
-		r.Position = n.Position()
-	}
-	if n.values != [keys]*value{} {
-		r.Keys = 1
-	}
-	if n.without == epochComparison {
-		r.Position.Epoch = min(r.Position.Epoch, 1)
-	}
-	if n.diskFault {
-		r.DiskFault = "the disk is full"
-	}
-	if n.current != nil {
-		r.MapVersion = n.current.Version
-	}
-	if n.migration != nil {
-		r.Migration = n.migration.Report(int64(n.migration.acked + n.migration.applied))
-	}
-	if n.leading() {
-		r.InSyncRequest = topology.InSyncRequest(n.gate.Step(n.clock(), n.Offset))
-	} else if !n.loading {
-		r.Candidacy, _ = shard.Candidacy(n.current, n.shard, n.promise, n.clock())
-	}
-	if r.Candidacy != 0 {
-		r.Receipts = n.receipts.Earlier
-	}
-	n.narrateReport(&r)
-	n.changed = false
-	n.reportedAt = n.clock()
-	if news := r.IsNews(n.reported); news || r.Position != n.reported.Position || r.MaxMemory != n.reported.MaxMemory || r.Committed != n.reported.Committed || r.Seen != n.reported.Seen || r.Migration != n.reported.Migration {
-		n.reported = new(r)
-		if news {
-			n.sendReport()
-		}
-	}
-}
-
-func (n *node) narrateReport(r *topology.Report) {
-	leased := n.leading() && n.pass().leased
-	if n.leased && !leased && n.leading() {
-		n.tell("%s: lease lapsed", n.host.name)
-	}
-	n.leased = leased
-	if r.Candidacy != n.reported.Candidacy && r.Candidacy != 0 {
-		n.tell("%s: stands, with %d records of epoch %d", n.host.name, r.Position.Offset/recordSize, r.Position.Epoch)
-	}
-}
-
-func (n *node) callSentinel(to *host) {
-	l := new(sentinelLink)
-	n.sentinels = append(n.sentinels, l)
-	l.caller = n.call(func() *end {
-		var s *sentinel
-		var accepted *link
-		first := n.reported
-		l.hear = func(report *topology.Report) { s.hear(accepted, report) }
-		e := n.dial(to, func(e *end) {
-			s = to.sentinel
-			accepted = to.sentinel.accept(e, n)
-			s.hear(accepted, first)
+			install()
+			n.lastWrites.Restart(n.Offset)
+			n.loading = false
 		})
-		e.expect(sentinelSilence)
-		return e
 	})
 }
 
-// sendReport needs no turn of the loop.
-func (n *node) sendReport() {
-	report := n.reported
-	if n.clock()-n.reportedAt > busyDownAfter {
-		stuck := *report
-		stuck.Stuck = true
-		report = &stuck
+// stop is SIGTERM. It calls then when the process has ended.
+func (n *node) stop(then func()) {
+	n.stopped = then
+	n.run(func() {
+		n.inLoop(func() {
+			if !n.machine.Depart(n.clock(), n.conditions()) {
+				n.exit()
+			}
+		})
+	})
+}
+
+func (n *node) exit() {
+	if !n.diskFault && !n.loading {
+		n.host.disk.written, n.host.disk.synced = n.image, n.image
 	}
-	for _, l := range n.sentinels {
-		hear := l.hear
-		n.measure(l.peer.owner, report)
-		l.send(func() { hear(report) })
+	if last, due := n.machine.LastReceipts(n.conditions()); due {
+		n.host.disk.keep(last)
 	}
+	n.tell("%s: stopped", n.host.name)
+	n.crash(n.host, kill)
+	n.stopped()
 }

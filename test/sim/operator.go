@@ -108,7 +108,7 @@ func (s *faultRun) moveKeys() {
 // handOver asks for a planned failover, or restarts a node with SIGTERM.
 func (s *faultRun) handOver() {
 	h := s.victim()
-	if h.node == nil || h.node.stopping || s.oneIn(2) {
+	if h.node == nil || h.node.stopped != nil || s.oneIn(2) {
 		s.failOver(s.focus(), false)
 		return
 	}

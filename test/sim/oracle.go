@@ -3,7 +3,9 @@ package sim
 import (
 	"slices"
 	"strconv"
+	"strings"
 
+	"github.com/slotkv/slotkv/internal/cluster/planner"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
@@ -18,14 +20,26 @@ type oracle struct {
 	void bool
 	// told says that the map has recorded a loss. harmed says that there was more than kills of nodes with an AOF.
 	told, harmed bool
+	// misled says that a shard without its data has had its primary's folder restored. The old receipt in that vouches
+	// for an old log, so only the high-water mark can tell of the loss. docs/limits.md has this limit.
+	misled bool
+	// spoiled are the attempts that were made to lose a record.
+	spoiled []topology.AttemptID
+	// outdated says that the sentinels run on an old copy of their folders.
+	outdated bool
 }
 
 // checkReply checks a reply that is leaving a node.
 func (w *world) checkReply(n *node, c *command) {
 	known := &w.oracle.known[c.key]
 	w.oracle.replies++
+	if c.writes {
+		w.checkCopies(n, c)
+		w.checkReceipt(n, c)
+	}
+	defer w.checkInSyncSet(c.key)
 	switch {
-	case w.oracle.void && w.oracle.told:
+	case w.oracle.void && (w.oracle.told || w.oracle.misled):
 	case w.oracle.void && !c.agrees(*known):
 		w.fail("silent loss: %s says that key %d has had %d writes, and the map has no word of a loss", n.host.name, c.key, c.result.writes())
 	case !c.result.contains(c.floor) && !c.writes:
@@ -34,6 +48,51 @@ func (w *world) checkReply(n *node, c *command) {
 		w.fail("lost write: %s says that key %d has had %d writes, without all %d that are known", n.host.name, c.key, c.result.writes(), (*known).writes())
 	case c.result.writes() > (*known).writes():
 		*known = c.result
+	}
+}
+
+// checkCopies checks where a write is when it is acknowledged.
+func (w *world) checkCopies(n *node, c *command) {
+	switch {
+	case c.result.copied:
+	case w.minReplicas > 0:
+		w.fail("one copy: %s acknowledges a write that no replica has, despite min-replicas-to-write", n.host.name)
+	case !w.noAOF && n.host.disk.synced.Offset < c.loggedTo && len(n.machine.Map().NodesOf(n.machine.Shard().ID)) > 1:
+		w.fail("one copy: %s acknowledges a write that is neither at a replica nor synced", n.host.name)
+	}
+}
+
+// checkReceipt checks that a write is where the receipt in the node's folder says that it would be.
+func (w *world) checkReceipt(n *node, c *command) {
+	disk := &n.host.disk
+	policy := disk.receipts[len(disk.receipts)-1].AckPolicy
+	if policy.Written && disk.written.Offset < c.loggedTo ||
+		(policy.Synced || policy.SyncedAlone && !c.result.copied) && disk.synced.Offset < c.loggedTo {
+		w.fail("false receipt: %s acknowledges a write that is not on its disk, despite %+v", n.host.name, policy)
+	}
+}
+
+// checkInSyncSet checks that each node that could be promoted has all that clients know of a key. So a loss
+// shows before the further faults that would complete it, which few seeds have.
+func (w *world) checkInSyncSet(k key) {
+	owner := w.raft.committed.Owner(k.slot())
+	if owner == nil || w.oracle.void || w.oracle.outdated {
+		return
+	}
+	for _, member := range owner.InSync {
+		if n := w.byNodeID[member.ID].node; n != nil && n.self == member && !n.values[k].contains(w.oracle.known[k]) {
+			w.fail("not in sync: %s is in the set, and lacks a write to key %d that is known", n.host.name, k)
+		}
+	}
+}
+
+// checkChange is for a change that is about to be committed.
+func (w *world) checkChange(c planner.Change) {
+	if w.oracle.outdated && !c.Quiet() {
+		w.fail("old copy: sentinels that are out of date change the map")
+	}
+	if abort := c.AbortAttempt; abort != nil && strings.Contains(abort.Reason, "differs") && !slices.Contains(w.oracle.spoiled, abort.Attempt) {
+		w.fail("incomplete move: attempt %d has not carried all of its records", abort.Attempt)
 	}
 }
 
@@ -64,6 +123,9 @@ func (w *world) keeps(member topology.Member) bool {
 
 // checkGuarantee must follow each loss of data, and each change of the map.
 func (w *world) checkGuarantee() {
+	if w.oracle.outdated {
+		return
+	}
 	if losses := w.raft.committed.Losses; len(losses) > 0 && !w.oracle.told {
 		w.oracle.told = true
 		if !w.oracle.harmed {
@@ -72,7 +134,13 @@ func (w *world) checkGuarantee() {
 	}
 	shards := w.raft.committed.Shards
 	for i := range shards {
-		if !w.oracle.void && !slices.ContainsFunc(shards[i].InSync, w.keeps) {
+		if slices.ContainsFunc(shards[i].InSync, w.keeps) {
+			continue
+		}
+		if primary := w.byNodeID[shards[i].LastPrimary]; primary != nil && primary.disk.restored {
+			w.oracle.misled = true
+		}
+		if !w.oracle.void {
 			w.oracle.void = true
 			w.tell("the promise is void: no member of shard %d's in-sync set has kept its data", shards[i].ID)
 		}
@@ -90,14 +158,14 @@ func (w *world) unfinished() string {
 		h := w.byNodeID[known.ID]
 		shard := m.Shard(known.Shard)
 		switch n := h.node; {
-		case n == nil || n.current == nil || n.current.Version != m.Version || known.Down || n.self != known.Member:
+		case n == nil || !n.machine.Knows(m.Version) || known.Down || n.self != known.Member:
 			return h.name + " is not up to date"
 		case known.Retiring || shard != nil && shard.Retiring:
 			return h.name + " has not been let go"
 		case shard == nil:
 		case shard.Fenced() || !shard.IsInSync(n.self):
 			return h.name + " is not in sync"
-		case n.leading() && !n.pass().leased:
+		case n.machine.Leading() && !n.machine.CanServe():
 			return h.name + " has no lease"
 		}
 	}

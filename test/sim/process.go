@@ -13,15 +13,16 @@ const maxDrift = 25
 
 // A host is a machine for one node or one sentinel. It outlasts their processes.
 type host struct {
-	name     string
-	rate     time.Duration // of its clock, in thousandths
-	runs     int
-	process  *process  // nil while none runs
-	node     *node     // the process, if this is a node's host
-	sentinel *sentinel // or else
+	name, addr string
+	rate       time.Duration // of its clock, in thousandths
+	runs       int
+	process    *process  // nil while none runs
+	node       *node     // the process, if this is a node's host
+	sentinel   *sentinel // or else
 
 	identity string // that a sentinel has stored
 	disk     disk
+	backup   disk // an earlier copy
 
 	copyOf    topology.NodeID // whose folder it has, if not its own
 	maxMemory int64

@@ -21,6 +21,7 @@ const (
 type raft struct {
 	committed      *topology.Map
 	index, terms   int
+	era            int // rises when the sentinels are restored, after which no earlier proposal can be committed
 	voters, spares []string
 	leader         *sentinel // nil if there is none
 	soundAt        instant   // when the leader last had a majority
@@ -93,6 +94,7 @@ func (s *sentinel) propose(changes []planner.Change) {
 	w := s.world
 	s.proposing = true
 	changes = planner.InTerm(s.current, s.term, changes)
+	era := w.raft.era
 	w.after(w.latency()+w.between(time.Millisecond, 10*time.Millisecond), func() {
 		s.proposing = false
 		sound := w.raft.leader == s && w.hasMajority(s)
@@ -101,13 +103,18 @@ func (s *sentinel) propose(changes []planner.Change) {
 			s.run(func() { s.learn(w.raft.committed, w.raft.index) })
 		}
 		if !sound && w.oneIn(2) || w.oneIn(20) {
-			w.after(w.between(0, 2*w.downAfter), func() { w.commit(changes...) })
+			w.after(w.between(0, 2*w.downAfter), func() {
+				if era == w.raft.era {
+					w.commit(changes...)
+				}
+			})
 		}
 	})
 }
 
 func (w *world) commit(changes ...planner.Change) {
 	for _, change := range changes {
+		w.checkChange(change)
 		var err error
 		w.raft.committed, err = planner.Apply(w.raft.committed, change)
 		if err == nil && w.narrate != nil && !change.Quiet() {
@@ -116,6 +123,9 @@ func (w *world) commit(changes ...planner.Change) {
 	}
 	w.raft.index++
 	w.checkGuarantee()
+	for k := range key(keys) {
+		w.checkInSyncSet(k)
+	}
 }
 
 func (s *sentinel) changeMembership(change planner.MembershipChange) {

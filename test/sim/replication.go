@@ -12,16 +12,18 @@ import (
 // A replicaStream is a primary's side of a replica's link.
 type replicaStream struct {
 	*end
-	replica *node
-	online  bool     // records are sent, and no longer kept until a snapshot has been loaded
-	spool   []record // until then
+	replica  *node
+	follower shard.Follower
+	online   bool     // records are sent, and no longer kept until a snapshot has been loaded
+	spool    []record // until then
 }
 
 // A primaryLink is a replica's side of it.
 type primaryLink struct {
 	*caller
-	stream        *replicaStream // while the log comes
-	acked, synced replication.Offset
+	stream   *replicaStream  // while the log comes
+	ack      replication.Ack // the last that was sent
+	activeAt time.Duration   // when something last came
 }
 
 // A greeting is a peer's request that waits for this node to catch up with the peer's map.
@@ -33,7 +35,7 @@ type greeting struct {
 // greet dials another node. serve runs on that node's loop, once it has a map as new as this node's.
 func (n *node) greet(id topology.NodeID, serve func(peer *node, e *end)) *end {
 	h := n.byNodeID[id]
-	version := n.current.Version
+	version := n.machine.Map().Version
 	return n.dial(h, func(e *end) {
 		peer := h.node
 		peer.inLoop(func() {
@@ -49,7 +51,7 @@ func (n *node) greet(id topology.NodeID, serve func(peer *node, e *end)) *end {
 
 func (n *node) answerGreetings() {
 	n.greeted = slices.DeleteFunc(n.greeted, func(g greeting) bool {
-		if n.current == nil || n.current.Version < g.version {
+		if !n.machine.Knows(g.version) {
 			return false
 		}
 		g.serve()
@@ -68,12 +70,35 @@ func (e *end) sendTo(n *node, receive func()) {
 	})
 }
 
-func (n *node) connectToPrimary() {
-	role := n.role
+func (n *node) detach() {
+	n.heartbeats.stop()
+	if n.primaryLink != nil {
+		n.primaryLink.stop()
+	}
+	for len(n.replicas) > 0 {
+		n.replicas[0].close()
+	}
+	for _, s := range n.senders {
+		s.close()
+	}
+	n.primaryLink = nil
+	n.heartbeats = nil
+}
+
+func (n *node) unlink(replica topology.Member) {
+	for _, f := range slices.Clone(n.replicas) {
+		if f.replica.self == replica {
+			f.close()
+		}
+	}
+}
+
+func (n *node) following() bool { return n.primaryLink != nil && n.primaryLink.stream != nil }
+
+func (n *node) connectToPrimary(role shard.Role) {
 	f := new(primaryLink)
 	n.primaryLink = f
 	f.caller = n.call(func() *end {
-		f.stream = nil
 		return n.greet(role.Primary.ID, func(primary *node, e *end) {
 			e.sendTo(n, func() {
 				id, _ := n.At(n.Offset)
@@ -82,32 +107,28 @@ func (n *node) connectToPrimary() {
 			})
 		})
 	})
+	f.broke = func() { f.stream = nil }
 }
 
 // attach answers PSYNC.
 func (n *node) attach(e *end, replica *node, epoch replication.Epoch, id string, from replication.Offset) {
-	if n.checkReplica(replica.self, epoch) != nil {
+	follower, err := n.machine.Follower(replica.self, epoch)
+	if err != nil {
 		e.close()
 		return
 	}
-	for _, f := range slices.Clone(n.replicas) {
-		if f.replica.self == replica.self {
-			f.close()
-		}
-	}
+	n.unlink(replica.self)
 	missed, kept := n.since(from)
-	f := &replicaStream{end: e, replica: replica, online: kept && n.Includes(id, from)}
-	quorum := n.gate.Quorum
-	n.changed = true
-	if !shard.Link(quorum, replica.self, f.online) {
+	f := &replicaStream{end: e, replica: replica, follower: follower, online: kept && n.Includes(id, from)}
+	if !follower.Link(f.online) {
 		e.close()
 		return
 	}
 	n.replicas = append(n.replicas, f)
 	e.onClose = func() {
 		n.replicas = slices.DeleteFunc(n.replicas, func(other *replicaStream) bool { return other == f })
-		n.changed = true
-		quorum.Unlinked(replica.self)
+		follower.Unlinked()
+		n.after(0, func() { n.inLoop(nil) })
 	}
 	if image := n.image; f.online {
 		e.sendTo(replica, func() { replica.resume(f, image.History) })
@@ -119,18 +140,15 @@ func (n *node) attach(e *end, replica *node, epoch replication.Epoch, id string,
 	}
 }
 
-func (n *node) ship(r record) {
-	for _, f := range n.replicas {
-		f.pass(r)
-	}
-	if n.migration != nil {
-		n.migration.export(r)
-	}
+func (n *node) replay(r record) {
+	r.value.markCopied()
+	n.primaryLink.activeAt = n.clock()
+	n.log(r)
 }
 
 func (f *replicaStream) pass(r record) {
 	if f.online {
-		f.sendTo(f.replica, func() { f.replica.log(r) })
+		f.sendTo(f.replica, func() { f.replica.replay(r) })
 	} else {
 		f.spool = append(f.spool, r)
 	}
@@ -142,7 +160,8 @@ func (n *node) resume(f *replicaStream, next replication.History) {
 	}
 	n.History = next
 	n.primaryLink.stream = f
-	n.primaryLink.acked = -1
+	n.primaryLink.ack.Applied = -1
+	n.primaryLink.activeAt = n.clock()
 	n.persist()
 }
 
@@ -152,6 +171,9 @@ func (n *node) resync(f *replicaStream, snapshot image) {
 	}
 	n.load(n.between(5*time.Millisecond, 100*time.Millisecond), func() {
 		n.image = snapshot
+		for _, v := range n.values {
+			v.markCopied()
+		}
 		n.tail = nil
 		n.host.disk.written = snapshot
 		n.host.disk.synced = snapshot
@@ -165,17 +187,15 @@ func (n *node) resync(f *replicaStream, snapshot image) {
 
 // acknowledge tells the primary what a replica holds, if that is news.
 func (n *node) acknowledge() {
-	l := n.primaryLink
-	acked := n.Offset
-	synced := n.persisted()
-	if n.fsyncAlways {
-		acked = min(acked, synced)
-	}
-	if l.stream == nil || acked == l.acked && synced == l.synced {
+	if !n.following() {
 		return
 	}
-	l.acked = acked
-	l.synced = synced
+	l := n.primaryLink
+	ack := replication.NewAck(n.Offset, n.host.disk.synced.Offset, n.saved, !n.noAOF, n.fsyncAlways)
+	if ack == l.ack {
+		return
+	}
+	l.ack = ack
 	f := l.stream
 	primary := l.stream.host.node
 	if f.owner.dead {
@@ -183,64 +203,11 @@ func (n *node) acknowledge() {
 		return
 	}
 	f.peer.sendTo(primary, func() {
-		primary.gate.Acked(n.self, acked)
-		primary.gate.Persisted(n.self, synced, !n.noAOF)
+		f.follower.Acked(ack)
 		f.online = true
 		for _, r := range f.spool {
 			f.pass(r)
 		}
 		f.spool = nil
 	})
-}
-
-// answerHeartbeats keeps the lease's connection, which needs the loop of neither node once it is open.
-func (n *node) answerHeartbeats() {
-	role := n.role
-	term := n.promise.Withdraw()
-	link := n.primaryLink
-	var began time.Duration
-	n.heartbeats = n.call(func() *end {
-		if began != 0 && n.clock()-began >= n.downAfter+redialPause { // the log's connection may be dead too
-			n.inLoop(func() { link.close() })
-		}
-		began = n.clock()
-		e := n.greet(role.Primary.ID, func(primary *node, e *end) {
-			if primary.checkReplica(n.self, role.Epoch) != nil {
-				e.close()
-				return
-			}
-			primary.beat(e, n, term)
-		})
-		e.expect(n.downAfter)
-		return e
-	})
-}
-
-func (n *node) beat(e *end, replica *node, term uint64) {
-	const beatsPerLease = 4
-	quorum := n.gate.Quorum
-	var sent time.Duration
-	var send func()
-	answered := func() {
-		at := sent
-		n.inLoop(func() { quorum.Answered(replica.self, at) })
-		n.after(n.current.Lease()/beatsPerLease-(n.clock()-sent), send)
-	}
-	answer := func() {
-		if replica.promise.Renew(term, replica.clock()) {
-			e.peer.send(answered)
-		} else {
-			e.peer.close()
-		}
-	}
-	send = func() {
-		sent = n.clock()
-		if n.leading() && n.gate.Quorum == quorum {
-			e.send(answer)
-		} else {
-			e.close()
-		}
-	}
-	send()
-	e.expect(n.downAfter)
 }

@@ -41,7 +41,7 @@ func (w *world) outage(t *testing.T, first, count int) time.Duration {
 	for i := range count {
 		if !w.runUntil(recoveryLimit, func() bool {
 			n := w.byNodeID[w.raft.committed.Shards[first+i].LastPrimary].node
-			return n != nil && n.leading() && n.pass().leased
+			return n != nil && n.machine.CanServe()
 		}) {
 			t.Fatalf("shard %d has not recovered: %v", first+i+1, w.failure)
 		}

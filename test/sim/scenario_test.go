@@ -19,9 +19,9 @@ const roundTrips = 5 * time.Millisecond
 // A scenario is a calm world with a down-after of one second. Each step prints what was decided and
 // answered meanwhile. Time passes only in write, read and run.
 //
-//	cluster shards=N replicas=N [fsync=always] [backlog=N] [no-aof] [min-replicas=N]
+//	cluster shards=N replicas=N [fsync=always] [backlog=N] [no-aof] [min-replicas=N] [unsharded]
 //	write NODE [key=N] [times=N], read NODE [key=N]      the reply is the key's number of writes
-//	kill, power-off, wipe, stop, start, freeze, thaw, fill-disk HOST...
+//	kill, power-off, wipe, stop, start, freeze, thaw, slow-disk, fill-disk, kill-log-flow, kill-lease-flow HOST...
 //	busy NODE for=D
 //	partition between=(HOST,...) and=(HOST,...), partition from=(HOST,...) to=(HOST,...), heal
 //	move key=N to=SHARD, failover [accept-data-loss], status, check, acknowledge
@@ -73,7 +73,7 @@ func (s *scenario) do() {
 		s.world = newWorld(rand.New(rand.NewPCG(0, 0)), shape{
 			shards: option(s, "shards", 1), replicas: option(s, "replicas", 1), fsyncAlways: option(s, "fsync", "") == "always",
 			backlog: option(s, "backlog", 64), downAfter: time.Second, calm: true,
-			noAOF: s.step.HasArg("no-aof"), minReplicas: option(s, "min-replicas", 0),
+			noAOF: s.step.HasArg("no-aof"), minReplicas: option(s, "min-replicas", 0), unsharded: s.step.HasArg("unsharded"),
 		})
 		s.runFor(time.Second)
 		s.narrate = func(line string) {
@@ -102,6 +102,7 @@ func (s *scenario) do() {
 		s.kept = s.raft.committed
 	case "restore-sentinels":
 		s.restoreSentinels(s.kept)
+		s.oracle.outdated = true
 	case "drop-a-moving-record":
 		s.lossyMoves = true
 	case "run":
@@ -163,8 +164,14 @@ func (s *scenario) doTo(h *host) {
 		h.process.frozen = true
 	case "thaw":
 		h.process.thaw()
+	case "slow-disk":
+		h.disk.slow = true
 	case "fill-disk":
 		h.node.setDiskFault(true)
+	case "kill-log-flow":
+		h.node.primaryLink.kill()
+	case "kill-lease-flow":
+		h.node.heartbeats.kill()
 	case "busy":
 		h.node.stall(option(s, "for", time.Duration(0)))
 	default:

@@ -82,6 +82,7 @@ func (s *sentinel) accept(e *end, from *node) *link {
 		if s.latest[id] == l {
 			delete(s.latest, id)
 			s.detector.Closed(s.uptime(), id)
+			s.wake()
 		}
 	}
 	return l

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/cluster/shard"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -13,12 +13,16 @@ import (
 type command struct {
 	key    key
 	writes bool
-	floor  *value // the newest that any client knew when it was sent
-	since  instant
-	done   func(outcome string) // may be nil
+	// loadsLibrary makes a write a transaction that also has a record with no key.
+	loadsLibrary bool
+	floor        *value // the newest that any client knew when it was sent
+	since        instant
+	done         func(outcome string) // may be nil
 
-	result *value
-	needs  replication.Offset
+	result   *value
+	needs    replication.Offset
+	loggedTo replication.Offset // by a write. Its key tells less, since the slot may move away before the reply leaves.
+	released bool
 }
 
 func (c *command) end(format string, args ...any) {
@@ -32,106 +36,89 @@ func (w *world) send(n *node, c *command) {
 	n.run(func() {
 		n.inLoop(func() {
 			c.since = n.now
-			n.waiting = append(n.waiting, c)
+			if !n.offer(c) {
+				n.waiting = append(n.waiting, c)
+			}
 		})
 	})
 }
 
-// A gateState is what the commit gate lets through.
-type gateState struct {
-	safe   replication.Offset
-	leased bool
+var refusals = map[shard.Verdict]string{
+	shard.Loading: "LOADING", shard.ClusterDown: "CLUSTERDOWN", shard.Unserved: "CLUSTERDOWN", shard.PrimaryDown: "MASTERDOWN",
+	shard.ReadOnly: "READONLY", shard.NoReplicas: "NOREPLICAS", shard.CannotLog: "MISCONF",
 }
 
-func (n *node) pass() gateState {
-	policy := n.receipts.InForce()
-	if n.without == receiptCheck {
-		policy = topology.AckPolicy{}
+func (n *node) request(c *command) shard.Request {
+	return shard.Request{
+		Slot: c.key.slot(), Keyed: true, Reads: true, Writes: c.writes,
+		HeldFor: n.now - c.since, Now: n.clock(), Loading: n.loading, Following: n.following(),
 	}
-	safe, leaseEnd := n.gate.Pass(n.conditions(), policy)
-	return gateState{safe: safe, leased: n.clock() < leaseEnd || n.without == lease}
 }
 
-// serveGate does the work that the gate waits for: it syncs the disk, and stores the receipt.
-func (n *node) serveGate() {
-	if n.leading() && n.gate.Abandons(n.conditions()) {
-		n.closeUnreleased()
+func (n *node) verdict(c *command) shard.Verdict {
+	if a := n.machine.Admission(); a.Open && a.Serving.Has(c.key.slot()) {
+		return shard.Run
 	}
-	if n.leading() && n.syncsAlways() && n.host.disk.synced.Stamp != n.Stamp {
-		n.persist()
+	return n.machine.Route(n.request(c))
+}
+
+// offer reports whether a command has run or been turned away, and not held.
+func (n *node) offer(c *command) bool {
+	switch verdict := n.verdict(c); {
+	case verdict == shard.Hold:
+		return false
+	case verdict == shard.Moved:
+		c.end("MOVED to %s", n.byNodeID[n.machine.Redirect(n.request(c)).ID].name)
+	case verdict != shard.Run:
+		c.end("%s", refusals[verdict])
+	case n.unsharded && !c.writes && !n.machine.Leading(): // a replica's reads are promised nothing
+		c.end("%d, at a replica", n.values[c.key].writes())
+	default:
+		n.execute(c)
 	}
-	n.keepReceipt()
+	return true
 }
 
-func (n *node) pauses(k key) bool {
-	return n.migration != nil && n.migration.Holds() && n.migration.moves(k)
-}
-
-// serves reports whether the node would run a read of a key.
+// serves reports whether the node would run a read of a key, and could reply.
 func (n *node) serves(k key) bool {
-	return n.leading() && n.shard.Slots.Has(k.slot()) && !n.pauses(k) && n.yield.Admits(n.shard, false) && n.pass().leased
-}
-
-func (n *node) retry() {
-	n.waiting = slices.DeleteFunc(n.waiting, func(c *command) bool {
-		if n.current == nil {
-			c.end("CLUSTERDOWN")
-			return true
-		}
-		switch owner := n.current.Owner(c.key.slot()); {
-		case n.serves(c.key) && n.yield.Admits(n.shard, c.writes):
-			n.execute(c)
-		case !n.pauses(c.key) && !owner.Fenced() && (owner.Primary.ID != n.self.ID || n.registration.Superseded) && owner.Handover.To != n.self:
-			c.end("MOVED to %s", n.byNodeID[owner.Primary.ID].name)
-		case n.now-c.since > 2*n.downAfter:
-			c.end("CLUSTERDOWN")
-		default:
-			return false
-		}
-		return true
-	})
+	return n.machine.Admission().Serving.Has(k.slot()) && n.gate().Leased && n.verdict(&command{key: k, since: n.now}) == shard.Run
 }
 
 func (n *node) execute(c *command) {
-	n.checkOneWriter(n, c.key)
-	if c.writes && n.diskFault {
-		c.end("MISCONF")
-		return
-	}
-	if _, sound := n.gate.Counted(); c.writes && sound < n.minReplicas {
-		c.end("NOREPLICAS")
-		return
+	if n.gate().Leased { // The admission is that of the last turn. If the lease has ended since, the gate holds the reply.
+		n.checkOneWriter(n, c.key)
 	}
 	if old := n.values[c.key]; c.writes {
-		n.log(record{key: c.key, value: &value{old, old.writes() + 1}})
+		unit := []record{{key: c.key, value: &value{previous: old, count: old.writes() + 1}}}
+		if c.loadsLibrary {
+			unit = append(unit, record{keyless: true})
+		}
+		n.write(unit...)
+		c.loggedTo = n.Offset
 	}
 	c.result = n.values[c.key]
-	c.needs = n.lastWrite[c.key]
+	c.needs = n.lastWrites.Needs(c.key.slot())
+	n.used = true
 	n.unreleased = append(n.unreleased, c)
 }
 
-// dependOnAll makes reads of every key wait for the whole log.
-func (n *node) dependOnAll() {
-	for k := range n.lastWrite {
-		n.lastWrite[k] = n.Offset
-	}
-}
-
-func (n *node) release() {
-	if len(n.unreleased) == 0 {
-		return
-	}
-	g := n.pass()
+func (n *node) release(gate replication.Gate) {
 	n.unreleased = slices.DeleteFunc(n.unreleased, func(c *command) bool {
-		if !g.leased || c.needs > g.safe {
+		if !gate.Passes(c.needs, true) {
 			return false
 		}
+		c.released = true
 		n.checkReply(n, c)
 		if c.done != nil {
 			c.end("%d", c.result.writes())
 		}
 		return true
 	})
+}
+
+func (n *node) giveUp(last replication.Gate) {
+	n.release(last)
+	n.closeUnreleased()
 }
 
 func (n *node) closeUnreleased() {

@@ -16,25 +16,14 @@ type shape struct {
 	shards, replicas int
 	spares           int
 	downAfter        time.Duration
+	lease            time.Duration // zero for the default
 	fsyncAlways      bool
 	noAOF            bool // a node saves when it stops, when a move asks it to, and every saveEvery
 	minReplicas      int
 	backlog          int  // records
 	calm             bool // every delay is the same, and every clock true
-	without          safeguard
+	unsharded        bool
 }
-
-// A safeguard is one that a test takes out, to show that the checks would notice.
-type safeguard string
-
-const (
-	gate            safeguard = "the gate"
-	lease           safeguard = "the lease"
-	epochComparison safeguard = "the epoch comparison"
-	runIDCheck      safeguard = "the run-id check"
-	highWater       safeguard = "the high-water mark"
-	receiptCheck    safeguard = "the gate's heed of the receipt"
-)
 
 type world struct {
 	shape

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"bytes"
+	"cmp"
 	"hash/fnv"
 	"maps"
 	"slices"
@@ -36,11 +37,13 @@ func (c *Clock) Read(now Instant) Instant {
 // A Verdict says whether a node is alive. It fits in two bits.
 type Verdict uint8
 
-// Unknown abstains: it leaves a node as the map has it.
+// Unknown abstains: it leaves a node as the map has it. So does Closed, by which a node's connection has just
+// closed, unless the node is a primary and a replica has lost it too.
 const (
 	Unknown Verdict = iota
 	Up
 	Down
+	Closed
 )
 
 // Tally joins the verdicts of those of the voting sentinels that have given one.
@@ -53,6 +56,8 @@ func Tally(verdicts []Verdict, voters int) Verdict {
 			result = Up
 		case Down:
 			against++
+		case Closed:
+			result = cmp.Or(result, Closed)
 		}
 	}
 	if against > voters/2 {
@@ -151,7 +156,7 @@ func (d *Detector) Judge(now Instant, id topology.NodeID) Verdict {
 	case now-c.heardAt >= d.DownAfter, c.report.Stuck, c.closed && now-c.closedAt >= RedialGrace:
 		return Down
 	case c.closed:
-		return Unknown
+		return Closed
 	}
 	return Up
 }

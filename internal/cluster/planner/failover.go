@@ -21,6 +21,17 @@ func (v View) reasonToFence(shard *topology.Shard) string {
 	return ""
 }
 
+// hasOrphan reports whether a node is a primary whose heartbeats an in-sync replica has lost. If the node's
+// connection to a sentinel has closed too, and no sentinel hears it, there is no need to wait and see whether it
+// dials again: a fence is safe even if it is alive.
+func (v View) hasOrphan(node topology.Node) bool {
+	shard := v.Map.Shard(node.Shard)
+	return shard != nil && shard.Primary == node.Member && slices.ContainsFunc(shard.InSync, func(member topology.Member) bool {
+		report := v.report(member)
+		return report != nil && report.Orphaned == shard.Epoch
+	})
+}
+
 // elect returns a fenced shard's promotion, or the members that it has to wait for.
 func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
 	promote, missing := v.electFromSet(shard)
@@ -70,9 +81,10 @@ func (v View) electFromSet(shard *topology.Shard) (*Promote, []topology.Member) 
 	if len(ready) == 0 {
 		return nil, missing
 	}
-	// Each survivor holds every acknowledged write, so there is no need for those that are down.
+	// Each survivor holds every acknowledged write, so there is no need for those that are down, or busy for long.
 	missing = slices.DeleteFunc(missing, func(member topology.Member) bool { return v.Map.Node(member.ID).Down })
-	if len(missing) > 0 {
+	stays := func(r *topology.Report) bool { return reasonToLeave(v.Map.Node(r.ID), r) == "" }
+	if len(missing) > 0 && (!v.overdue || !slices.ContainsFunc(ready, stays)) {
 		return nil, missing
 	}
 	// A member that cannot log would hold up every write, and may be ahead of the winner.

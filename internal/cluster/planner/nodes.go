@@ -31,6 +31,7 @@ type Bootstrap struct {
 	DownAfter time.Duration `json:"down_after"`
 
 	Protocol topology.Protocol `json:"protocol,omitempty"`
+	Lease    time.Duration     `json:"lease,omitempty"`
 }
 
 func (f *Bootstrap) check(m *topology.Map) error {
@@ -46,6 +47,7 @@ func (f *Bootstrap) check(m *topology.Map) error {
 func (f *Bootstrap) apply(m *topology.Map) {
 	m.Cluster = f.Cluster
 	m.DownAfter = f.DownAfter
+	m.Lease = f.Lease
 	m.Protocol = f.Protocol
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // An Instant is the time since some fixed start.
@@ -23,6 +24,9 @@ type View struct {
 	Ahead *topology.Report
 	// SentinelsSpeak is the newest protocol that every sentinel is known to speak.
 	SentinelsSpeak topology.Protocol
+
+	// overdue says that the longest lease has passed since the shard in hand got a candidate, so a member that has yet to stand is busy.
+	overdue bool
 }
 
 // report returns a member's report if it is heard and not down, or nil.
@@ -44,6 +48,7 @@ type Planner struct {
 
 	handovers       timers[uint64]
 	outages         timers[topology.ShardID]
+	elections       timers[replication.Epoch]
 	downNodes       timers[topology.NodeID]
 	retryHandoverAt map[topology.ShardID]Instant // after a handover was cancelled
 
@@ -103,6 +108,7 @@ func (p *Planner) Step(now Instant, v View) []Change {
 	s := &step{View: v, draft: Draft{Map: v.Map}, now: now}
 	p.handovers.nextStep()
 	p.outages.nextStep()
+	p.elections.nextStep()
 	p.downNodes.nextStep()
 	p.withoutRoom.nextStep()
 	s.upgrade()
@@ -112,7 +118,7 @@ func (p *Planner) Step(now Instant, v View) []Change {
 	p.raiseMarks(s)
 	s.recordLostWrites()
 	for i := range s.Map.Shards {
-		s.decideRoles(&s.Map.Shards[i])
+		p.decideRoles(s, &s.Map.Shards[i])
 		p.advanceHandover(s, &s.Map.Shards[i])
 		p.forceCacheFailover(s, &s.Map.Shards[i])
 	}
@@ -148,7 +154,11 @@ func (s *step) register() {
 
 func (s *step) markHealth() {
 	for _, node := range s.Map.Nodes {
-		if verdict := s.Verdicts[node.ID]; verdict != Unknown && node.Down != (verdict == Down) {
+		verdict := s.Verdicts[node.ID]
+		if verdict == Closed && s.hasOrphan(node) {
+			verdict = Down
+		}
+		if verdict == Up && node.Down || verdict == Down && !node.Down {
 			s.propose(Change{MarkHealth: &MarkHealth{Member: node.Member, Down: verdict == Down}})
 		}
 	}
@@ -156,9 +166,12 @@ func (s *step) markHealth() {
 
 // decideRoles promotes a primary in a fenced shard, fences a shard whose primary has failed, or else grants
 // the in-sync set that the primary asks for.
-func (s *step) decideRoles(shard *topology.Shard) {
+func (p *Planner) decideRoles(s *step, shard *topology.Shard) {
 	if shard.Fenced() {
-		if promote, _ := s.elect(shard); promote != nil {
+		view := s.View
+		ready, _ := view.candidates(shard, shard.InSync)
+		view.overdue = len(ready) > 0 && p.elections.lasted(shard.Epoch, s.now) > s.Map.Timing().LongestLease()
+		if promote, _ := view.elect(shard); promote != nil {
 			s.propose(Change{Promote: promote})
 		}
 	} else if reason := s.reasonToFence(shard); reason != "" {

@@ -30,7 +30,7 @@ func (r *RetireNode) check(m *topology.Map) error {
 		other := m.Node(member.ID)
 		return other != node && !other.Down && !other.Dismissed()
 	}):
-		return fmt.Errorf("%s has the only sound copy of shard %d; use `clusterctl add-replica` first, or `clusterctl remove-shard`", node.Addr, shard.ID)
+		return fmt.Errorf("%s has the only sound copy of shard %d; wait for a replica to be in sync, use `clusterctl add-replica` first, or use `clusterctl remove-shard`", node.Addr, shard.ID)
 	}
 	return nil
 }

@@ -264,6 +264,8 @@ func (w *world) set(r *topology.Report, name, value string) {
 		must(fmt.Sscanf(value, "%d/%d", &r.Position.Epoch, &r.Position.Offset))
 	case "standing":
 		r.Candidacy = replication.Epoch(number)
+	case "orphaned":
+		r.Orphaned = replication.Epoch(number)
 	case "request": // for the shard's present version
 		r.InSyncRequest = topology.InSyncRequest{Version: w.m.Shard(w.m.Node(r.ID).Shard).Version}
 		for name := range strings.SplitSeq(value, ",") {

@@ -1,22 +1,30 @@
-// Package shard holds a data node's side of the cluster's rules, as package planner holds the sentinels'. It
-// does no I/O and is given the time, so that internal/node and the simulator in test/sim run the same code.
+// Package shard is a data node's side of the cluster's protocol, as package planner is the sentinels'. Its
+// [Machine] has no socket, goroutine or clock. It has two drivers, internal/node and the simulator in test/sim, and
+// neither has a rule of its own.
 //
-// A node does what the latest map says. [RoleIn] derives its [Role]; when that differs from the one that it has,
-// the node leaves the old role completely before it takes the new one. In a fenced shard it has stopped
-// replicating, and [Candidacy] says when it may report its position as final and so become a candidate.
+//	maps, acknowledgements, answers to heartbeats ─┐
+//	Conditions: the log, the disk, the options ────┼─► Step ─► Actions, which the driver carries out
+//	the time ──────────────────────────────────────┘
 //
-// A primary runs a write at once, and holds the reply. Its [Gate] says how much of the log replies may show:
+// Between two Steps the driver asks three things. [Machine.Admission] and [Machine.Route] say whether a command may
+// run, [Machine.Gate] which replies may leave, and [Machine.Report] what to tell the sentinels.
+//
+// A node does what the latest map says. When that gives it another [Role], it leaves the old one completely before it
+// takes the new one (role.go). In a fenced shard it has stopped replicating, and becomes a candidate once the leases
+// that it gave have run out (replica.go).
+//
+// A primary runs a write at once, and holds the reply. Its gate (gate.go) says how much of the log replies may show:
 //
 //	0 ......... released ................. end of the log
 //	  replies may go    | waits for the in-sync replicas and the AOF
 //
-// The gate also gives the end of the lease, after which nothing may be sent at all. Whom it waits for is decided
-// by replication.Quorum.
+// No reply with data may leave without the lease, which the primary keeps up while it is in use (primary.go). Whom it
+// waits for is decided by replication.Quorum.
 //
-// The rest serves three less common events:
+// The rest serves less common events:
 //
-//   - A crash of the whole in-sync set. [Receipts] record on disk where a run puts each write before it
-//     acknowledges it, from which the sentinels tell whether any was lost.
-//   - A planned failover. [Yield] says when the primary has drained and must stop serving.
-//   - A slot move. [Migration] is the state of its source or its target.
+//	receipt.go    a crash of the whole in-sync set: a run records where it puts each write before acknowledging it
+//	primary.go    a planned failover: the primary drains, and then yields
+//	migration.go  a slot move, at its source and at its target
+//	departure.go  a request to stop
 package shard

@@ -5,34 +5,12 @@ import (
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
-// An Fsync is a value of appendfsync.
-type Fsync uint8
-
-// The values.
-const (
-	EverySecond Fsync = iota
-	Always
-	Never
-)
-
-// Conditions are a node's options, and the state of its log, as far as the gate depends on them.
-type Conditions struct {
-	End replication.Offset // of the log
-	// Written and Synced are how far the AOF has got. Without one they are past any offset.
-	Written, Synced replication.Offset
-	Logs            bool // a restart would load the AOF
-	Fsync           Fsync
-
-	Async       bool // replies do not wait for replicas
-	MinReplicas int
-}
-
-// A Gate decides how much of its log a primary may show, during one epoch. A write passes once
+// A commitGate decides how much of its log a primary may show, during one epoch. A write passes once
 //
 //   - every counted replica has it, and those are at least min-replicas-to-write;
 //   - the AOF has it: synced under appendfsync always, or if no replica is in sync in a shard that has some;
 //   - it is where the run's receipt says that it would be.
-type Gate struct {
+type commitGate struct {
 	*replication.Quorum[topology.Member]
 	history replication.History
 
@@ -43,54 +21,49 @@ type Gate struct {
 	tooFewReplicas bool               // it counts fewer than MinReplicas, and has given up the writes that were waiting
 }
 
-// NewGate returns the gate of a primary that has just begun a history. Observe must follow.
-func NewGate(quorum *replication.Quorum[topology.Member], begun replication.History) *Gate {
-	return &Gate{Quorum: quorum, history: begun, covered: begun.Fork}
+// newCommitGate returns the gate of a primary that has just begun a history. observe must follow.
+func newCommitGate(quorum *replication.Quorum[topology.Member], begun replication.History) *commitGate {
+	return &commitGate{Quorum: quorum, history: begun, covered: begun.Fork}
 }
 
-// Observe takes in what a map says of the primary's shard.
-func (g *Gate) Observe(m *topology.Map, shard *topology.Shard) {
-	var dismissed []topology.Member
-	g.hasReplicas = false
-	g.cache = m.Cache
+// observe takes in what a map says of the primary's shard, and returns the linked members that it no longer has.
+func (g *commitGate) observe(m *topology.Map, shard *topology.Shard) (former []topology.Member) {
+	record := replication.Record[topology.Member]{Version: shard.Version, InSync: shard.InSync}
 	for i := range m.Nodes {
 		node := &m.Nodes[i]
 		if node.Shard != shard.ID || node.ID == shard.Primary.ID {
 			continue
 		}
-		g.hasReplicas = true
+		record.Replicas = append(record.Replicas, node.Member)
 		if node.Dismissed() {
-			dismissed = append(dismissed, node.Member)
+			record.Dismissed = append(record.Dismissed, node.Member)
 		}
 	}
-	g.Quorum.Observe(shard.Version, shard.InSync)
-	g.Dismiss(dismissed)
+	g.hasReplicas = len(record.Replicas) > 0
+	g.cache = m.Cache
+	return g.Observe(record)
 }
 
 // alone reports whether no replica is in sync. It is true from before the map has the primary alone
 // in the in-sync set until after it no longer has.
-func (g *Gate) alone() bool {
+func (g *commitGate) alone() bool {
 	_, inSync := g.Counted()
 	return inSync == 0
 }
 
-// Syncs reports whether writes wait for the AOF to be synced, which must then be done at once.
-func (g *Gate) Syncs(c *Conditions) bool {
+// syncs reports whether writes wait for the AOF to be synced, which must then be done at once.
+func (g *commitGate) syncs(c *Conditions) bool {
 	return c.Fsync == Always || c.Logs && c.Fsync == EverySecond && g.hasReplicas && !g.cache && g.alone()
 }
 
-// Pass returns how much of the log replies may show, and until when they may be sent. policy is what the
+// pass returns how much of the log replies may show, and until when they may be sent. policy is what the
 // run's receipt may say at present.
-func (g *Gate) Pass(c *Conditions, policy topology.AckPolicy) (safe replication.Offset, leaseEnd replication.Instant) {
-	safe, leaseEnd = g.Gate(c.End)
+func (g *commitGate) pass(c *Conditions, policy topology.AckPolicy) (safe replication.Offset, leaseEnd replication.Instant) {
+	safe, leaseEnd = g.Committed(c.End)
 	if c.Async {
 		safe = c.End
 	}
-	if g.Syncs(c) {
-		safe = min(safe, c.Synced)
-	} else {
-		safe = min(safe, c.Written)
-	}
+	safe = min(safe, c.logged(g.syncs(c)))
 	if g.cache { // It never waits for a receipt, since nobody has to acknowledge its losses.
 		policy = topology.AckPolicy{}
 	}
@@ -108,6 +81,14 @@ func (g *Gate) Pass(c *Conditions, policy topology.AckPolicy) (safe replication.
 	return g.released, leaseEnd
 }
 
+// logged returns how far the AOF has got.
+func (c *Conditions) logged(synced bool) replication.Offset {
+	if synced {
+		return c.Synced
+	}
+	return c.Written
+}
+
 // inFiles returns how much of the log outlasts the process, and how much the machine.
 func (c *Conditions) inFiles() (written, synced replication.Offset) {
 	if !c.Logs {
@@ -116,27 +97,27 @@ func (c *Conditions) inFiles() (written, synced replication.Offset) {
 	return c.Written, c.Synced
 }
 
-func (g *Gate) tooFew(c *Conditions) bool {
+func (g *commitGate) tooFew(c *Conditions) bool {
 	counted, _ := g.Counted()
 	return counted < c.MinReplicas
 }
 
-// Abandons reports whether the primary has just come to count too few replicas. It must then admit no
+// abandons reports whether the primary has just come to count too few replicas. It must then admit no
 // further write, and close the clients whose replies are waiting. After that, reads pass again.
-func (g *Gate) Abandons(c *Conditions) bool {
+func (g *commitGate) abandons(c *Conditions) bool {
 	was := g.tooFewReplicas
 	g.tooFewReplicas = g.tooFew(c)
 	return g.tooFewReplicas && !was
 }
 
-// Committed returns what to report as acknowledged. g may be nil.
-func (g *Gate) Committed(c *Conditions) replication.Position {
+// reported returns what to report as acknowledged. g may be nil.
+func (g *commitGate) reported(c *Conditions) replication.Position {
 	if g == nil {
 		return replication.Position{}
 	}
 	offset := g.released
 	if c.Async { // Its failovers lose writes by design, and do not wait for them.
-		offset, _ = g.Gate(offset)
+		offset, _ = g.Committed(offset)
 	}
 	if offset < g.history.Fork { // The promotion has put what it inherited on record.
 		return replication.Position{}
@@ -144,10 +125,11 @@ func (g *Gate) Committed(c *Conditions) replication.Position {
 	return g.history.Reached(offset)
 }
 
-// Durable reports whether the primary and all that it counts have the log up to an offset: synced to
-// the AOF where there is one, and with files set in a snapshot elsewhere. saved is the primary's last snapshot.
-func (g *Gate) Durable(c *Conditions, saved, offset replication.Offset, files bool) bool {
-	committed, _ := g.Gate(offset)
-	own := c.Synced >= offset && (c.Logs || !files || saved >= offset)
-	return committed >= offset && own && g.HavePersisted(offset, files)
+// durable reports whether the primary and all that it counts have the log up to an offset: synced to
+// the AOF where there is one, and with files set in a snapshot elsewhere. It must have passed the gate
+// too, like a client's write, or the receipt could deny a loss of it.
+func (g *commitGate) durable(c *Conditions, offset replication.Offset, files bool) bool {
+	committed, _ := g.Committed(offset)
+	own := c.Synced >= offset && (c.Logs || !files || c.Saved >= offset)
+	return committed >= offset && g.released >= offset && own && g.HavePersisted(offset, files)
 }

@@ -1,10 +1,7 @@
 package shard
 
 import (
-	"errors"
-	"fmt"
 	"slices"
-	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -17,8 +14,8 @@ type Role struct {
 	Addr    string          // of the primary, if that is another node
 }
 
-// RoleIn returns a member's shard and role, or neither if the map has none for this run of the node.
-func RoleIn(m *topology.Map, self topology.Member) (*topology.Shard, Role) {
+// roleIn returns a member's shard and role, or neither if the map has none for this run of the node.
+func roleIn(m *topology.Map, self topology.Member) (*topology.Shard, Role) {
 	me := m.Node(self.ID)
 	if me == nil || me.Member != self || m.Shard(me.Shard) == nil {
 		return nil, Role{}
@@ -31,61 +28,93 @@ func RoleIn(m *topology.Map, self topology.Member) (*topology.Shard, Role) {
 	return shard, r
 }
 
-// Candidacy returns the epoch in which a node that has taken its role in a shard is a candidate for promotion, or 0.
-// If only a lease that it gave is in the way, wait is how long that has left.
-func Candidacy(m *topology.Map, shard *topology.Shard, promise *replication.Promise, now replication.Instant) (epoch replication.Epoch, wait time.Duration) {
-	if shard == nil || !shard.Fenced() {
-		return 0, 0
+// followMap acts on the newest map. Leaving a role is a Step of its own, so that the next role starts from
+// where the log has finally ended.
+func (m *Machine) followMap(now Instant, c *Conditions) {
+	shard, role := roleIn(m.newest, m.self)
+	if role != m.role && m.role != (Role{}) {
+		m.leaveRole(now, c)
+		return
 	}
-	wait = promise.Ends(m.Lease()) - now
-	if wait > 0 {
-		return 0, wait
+	before := m.owned()
+	m.current = m.newest
+	m.shard = shard
+	superseded := m.registration.observe(m.current, m.self)
+	m.receipts.observe(shard, m.self)
+	if role != m.role {
+		m.takeRole(role, now, c)
 	}
-	return shard.Epoch, 0
+	if m.primary != nil {
+		for _, former := range m.gate.observe(m.current, shard) {
+			m.do(Unlink{former})
+		}
+	}
+	m.followMoves(c)
+	m.readmit(c)
+	m.do(Remapped{Lost: before.Without(m.owned()), Superseded: superseded})
 }
 
-// CheckReplica returns why a caller, which takes self for the primary of an epoch, is not its replica.
-// shard is what RoleIn gives for self.
-func CheckReplica(m *topology.Map, shard *topology.Shard, self, caller topology.Member, epoch replication.Epoch) error {
-	if shard == nil || shard.Primary != self || shard.Epoch != epoch {
-		return fmt.Errorf("this node is not the primary of epoch %d", epoch)
+func (m *Machine) leaveRole(now Instant, c *Conditions) {
+	m.promise.Withdraw()
+	if m.primary != nil {
+		m.do(Resign{Last: m.Gate(now, c), CloseClients: !m.Sharded()})
 	}
-	if node := m.Node(caller.ID); node == nil || node.Member != caller || node.Shard != shard.ID || node.ID == self.ID {
-		return errors.New("the caller is no replica of this shard")
-	}
-	return nil
+	m.endMove()
+	m.do(Detach{})
+	m.role = Role{}
+	m.primary = nil
+	m.replica = replica{}
+	m.readmit(c)
 }
 
-// A Registration tracks whether the map has this run of the node, or a later one.
-type Registration struct {
-	ancestors []topology.RunID // the earlier runs of this folder, which do not supersede this one
-	had, has  bool             // this run has been in a map; it is in the latest
-	// Superseded says that a run on a copy of the folder has taken the place.
-	Superseded bool
+func (m *Machine) takeRole(role Role, now Instant, c *Conditions) {
+	m.role = role
+	switch {
+	case role.Primary == m.self:
+		begun := c.History.Branch(role.Epoch, c.End)
+		m.gate = newCommitGate(replication.NewQuorum(m.self, m.current.Timing(), c.End), begun)
+		m.primary = &primary{usedAt: now, wantsLease: true}
+		m.do(Lead{begun})
+	case role.Addr != "":
+		m.gate = nil
+		m.do(Follow{Role: role, Term: m.promise.Withdraw()})
+	}
 }
 
-// NewRegistration takes the receipts that the folder held when the run started.
-func NewRegistration(earlier []topology.Receipt) (r Registration) {
+// Knows reports whether the node has acted on a map of this version or a later one. A peer's requests wait for that.
+func (m *Machine) Knows(version uint64) bool { return m.current != nil && m.current.Version >= version }
+
+// Registered reports whether the map has this run.
+func (m *Machine) Registered() bool { return m.registration.has }
+
+// MayPublish reports whether a peer's messages are passed on. In a cluster with passwords they may not come from
+// a node that has been kept out, since anyone can publish there.
+func (m *Machine) MayPublish(peer topology.Member) bool {
+	sender := m.current.Node(peer.ID)
+	return !m.current.Restricted() || sender != nil && sender.Member == peer && !m.current.Excludes(sender)
+}
+
+// A registration tracks whether the map has this run of the node, or a later one.
+type registration struct {
+	ancestors  []topology.RunID // the earlier runs of this folder, which do not supersede this one
+	had, has   bool             // this run has been in a map; it is in the latest
+	superseded bool             // a run on a copy of the folder has taken the place
+}
+
+// newRegistration takes the receipts that the folder held when the run started.
+func newRegistration(earlier []topology.Receipt) (r registration) {
 	for _, receipt := range earlier {
 		r.ancestors = append(r.ancestors, receipt.Run)
 	}
 	return r
 }
 
-// Observe takes in a map, and reports whether the run has just been superseded.
-func (r *Registration) Observe(m *topology.Map, self topology.Member) bool {
+// observe takes in a map, and reports whether the run has just been superseded.
+func (r *registration) observe(m *topology.Map, self topology.Member) bool {
 	node := m.Node(self.ID)
-	was := r.Superseded
+	was := r.superseded
 	r.has = node != nil && node.Member == self
 	r.had = r.had || r.has
-	r.Superseded = r.had && !r.has && node != nil && !slices.Contains(r.ancestors, node.Run)
-	return r.Superseded && !was
-}
-
-// Describe fills in a report.
-func (r *Registration) Describe(report *topology.Report) {
-	report.Registered = r.had
-	if r.had && !r.has {
-		report.Ancestors = r.ancestors
-	}
+	r.superseded = r.had && !r.has && node != nil && !slices.Contains(r.ancestors, node.Run)
+	return r.superseded && !was
 }

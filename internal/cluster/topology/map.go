@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"sort"
@@ -25,11 +26,12 @@ type (
 type Map struct {
 	Cluster     string            `json:"cluster"`
 	Protocol    Protocol          `json:"protocol,omitempty"`
-	Version     uint64            `json:"version"`      // rises with each change, but for those of Terms and HighWater
-	DownAfter   time.Duration     `json:"down_after"`   // fixed when the cluster id is chosen
-	Epoch       replication.Epoch `json:"epoch"`        // the last one handed out
-	LastShard   ShardID           `json:"last_shard"`   // the last one handed out
-	LastAttempt AttemptID         `json:"last_attempt"` // the last one handed out
+	Version     uint64            `json:"version"`         // rises with each change, but for those of Terms and HighWater
+	DownAfter   time.Duration     `json:"down_after"`      // fixed when the cluster id is chosen
+	Lease       time.Duration     `json:"lease,omitempty"` // likewise; zero for the default
+	Epoch       replication.Epoch `json:"epoch"`           // the last one handed out
+	LastShard   ShardID           `json:"last_shard"`      // the last one handed out
+	LastAttempt AttemptID         `json:"last_attempt"`    // the last one handed out
 	Nodes       []Node            `json:"nodes"`
 	Shards      []Shard           `json:"shards"` // in the order of their ids
 	Moves       []Move            `json:"moves"`
@@ -174,8 +176,16 @@ type Attempt struct {
 	Slots slots.Set `json:"slots"`
 }
 
-// Lease returns how long a replica's answer to a heartbeat lets its primary go on serving.
-func (m *Map) Lease() time.Duration { return m.DownAfter / 2 }
+// DefaultLease is how long a replica's answer to a heartbeat lets its primary go on serving, unless that is more
+// than half of down-after.
+const DefaultLease = 150 * time.Millisecond
+
+// Timing returns the settings that the nodes' timers follow from.
+func (m *Map) Timing() replication.Timing {
+	t := replication.Timing{DownAfter: m.DownAfter}
+	t.Lease = min(cmp.Or(m.Lease, DefaultLease), t.LongestLease())
+	return t
+}
 
 // Indexed returns the same map, in which looking up a node does not search. So it is in its clones.
 func (m *Map) Indexed() *Map {

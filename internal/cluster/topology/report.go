@@ -48,6 +48,8 @@ type Report struct {
 	// Candidacy is the epoch of a fence in which the node may be promoted. It has stopped following, or leading,
 	// no lease that it gave can still be running, and Position is final.
 	Candidacy replication.Epoch `json:"standing,omitempty"`
+	// Orphaned is the epoch of the primary whose heartbeats a replica has lost.
+	Orphaned replication.Epoch `json:"orphaned,omitempty"`
 	// Yielded is the id of the handover for which the primary has drained and stopped serving.
 	Yielded uint64 `json:"yielded,omitempty"`
 
@@ -59,7 +61,7 @@ type Report struct {
 func (r *Report) IsNews(prev *Report) bool {
 	return prev.Member != r.Member || prev.MapVersion != r.MapVersion || prev.Loading != r.Loading || prev.Stuck != r.Stuck ||
 		prev.DiskFault != r.DiskFault || prev.Stopping != r.Stopping || prev.Candidacy != r.Candidacy || prev.Yielded != r.Yielded ||
-		prev.InSyncRequest.Version != r.InSyncRequest.Version || !slices.Equal(prev.InSyncRequest.InSync, r.InSyncRequest.InSync) ||
+		prev.Orphaned != r.Orphaned || prev.InSyncRequest.Version != r.InSyncRequest.Version || !slices.Equal(prev.InSyncRequest.InSync, r.InSyncRequest.InSync) ||
 		prev.Migration.Attempt != r.Migration.Attempt || prev.Migration.Ready != r.Migration.Ready || prev.Migration.Failed != r.Migration.Failed
 }
 

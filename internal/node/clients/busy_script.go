@@ -5,6 +5,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/node/clients/iothread"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // A BusyRule is what the host says of a request that comes while a script is busy.
@@ -21,7 +22,7 @@ const (
 // poller, the batch and the shared buffer, which Serve is still using, and tries each socket instead.
 //
 // Peers wait until the script ends, as does any client to which it has sent something.
-func (srv *Server) ServeBusy(gate Gate, rule func(args [][]byte) BusyRule) {
+func (srv *Server) ServeBusy(gate replication.Gate, rule func(args [][]byte) BusyRule) {
 	srv.setAside()
 	srv.keepDeliveries(srv.delivered)
 	srv.delivered = nil

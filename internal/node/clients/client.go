@@ -104,6 +104,9 @@ func (c *Client) HeldFor() time.Duration {
 	return c.server.Now.Sub(c.heldSince)
 }
 
+// ForgetHold makes HeldFor start again, if the request that is being offered is held once more.
+func (c *Client) ForgetHold() { c.wasHeld = false }
+
 // Unauthenticated reports whether the client must authenticate before it does anything else.
 func (c *Client) Unauthenticated() bool { return c.parser.Unauthenticated }
 

@@ -11,7 +11,7 @@
 // held: it stays there, and is offered again after Retry.
 //
 // A reply is written to the client's buffer at once, but may not leave until the writes that it depends on
-// are safe. Flush is told the commit Gate, and sends each client's output up to the first reply that must
+// are safe. Flush is told the commit gate, and sends each client's output up to the first reply that must
 // still wait (gate.go, output.go). So replies keep their order, and the loop never waits for a replica.
 //
 // The loop knows only plain sockets. A TLS connection reaches it through a socket pair and two goroutines

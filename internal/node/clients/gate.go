@@ -8,12 +8,6 @@ import (
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
-// A Gate says which replies may leave.
-type Gate struct {
-	Safe   replication.Offset // how much of the log is where it must be
-	Leased bool               // no other node can have become primary
-}
-
 // A hold is a stretch of output, up to end, and what it waits for.
 type hold struct {
 	end    int
@@ -22,7 +16,7 @@ type hold struct {
 	since  time.Time
 }
 
-func (g Gate) passes(h hold) bool { return h.needs <= g.Safe && (g.Leased || !h.served) }
+func (h hold) passes(g replication.Gate) bool { return g.Passes(h.needs, h.served) }
 
 // CloseUnreleased closes the clients whose output the last Flush has held: the outcome of their commands is unknown.
 // It drops what waits in the outbox too.
@@ -58,6 +52,9 @@ func (w *Waits) Below(limit time.Duration) (count int64) {
 // Gated returns the number of clients whose output the gate holds now.
 func (srv *Server) Gated() int { return len(srv.waiting) }
 
+// Holding reports whether anything waits for the gate.
+func (srv *Server) Holding() bool { return len(srv.waiting)+len(srv.outbox.items) > 0 }
+
 const (
 	// maxOutbox bounds the bytes that wait in the outbox. What comes while it is full is dropped.
 	maxOutbox = 32 << 20
@@ -88,13 +85,13 @@ func (srv *Server) AfterGate(size int, send func()) {
 
 // release sends what the gate lets through. New items wait for the log up to end, since a
 // transaction may have gone on writing after they came.
-func (o *outbox) release(gate Gate, end replication.Offset) {
+func (o *outbox) release(gate replication.Gate, end replication.Offset) {
 	for ; o.stamped < len(o.items); o.stamped++ {
 		o.items[o.stamped].needs = end
 	}
 	sent := 0
 	for _, p := range o.items {
-		if !gate.passes(hold{needs: p.needs, served: true}) {
+		if !gate.Passes(p.needs, true) {
 			break
 		}
 		p.send()

@@ -3,6 +3,8 @@ package clients
 import (
 	"slices"
 	"testing"
+
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 func TestTheOutboxKeepsOrderAndItsBound(t *testing.T) {
@@ -17,20 +19,20 @@ func TestTheOutboxKeepsOrderAndItsBound(t *testing.T) {
 		sent = nil
 	}
 	post("first", 1)
-	srv.outbox.release(Gate{Safe: 9, Leased: true}, 10)
+	srv.outbox.release(replication.Gate{Safe: 9, Leased: true}, 10)
 	post("big", maxOutbox)
 	post("beyond the bound", 1)
-	srv.outbox.release(Gate{Safe: 20}, 20)
+	srv.outbox.release(replication.Gate{Safe: 20}, 20)
 	want()
-	srv.outbox.release(Gate{Safe: 10, Leased: true}, 30)
+	srv.outbox.release(replication.Gate{Safe: 10, Leased: true}, 30)
 	want("first")
-	srv.outbox.release(Gate{Safe: 20, Leased: true}, 30)
+	srv.outbox.release(replication.Gate{Safe: 20, Leased: true}, 30)
 	want("big")
 
 	post("given up", 1)
-	srv.outbox.release(Gate{Safe: 20, Leased: true}, 30)
+	srv.outbox.release(replication.Gate{Safe: 20, Leased: true}, 30)
 	srv.CloseUnreleased()
 	post("later", 1)
-	srv.outbox.release(Gate{Safe: 30, Leased: true}, 30)
+	srv.outbox.release(replication.Gate{Safe: 30, Leased: true}, 30)
 	want("later")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/platform/netpoll"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // keptOutput is the largest buffer that a client keeps between replies.
@@ -13,12 +14,12 @@ const keptOutput = 2 * maxPending
 
 // Flush sends the output that the gate lets through. The gate must have been read after the last
 // command was executed.
-func (srv *Server) Flush(gate Gate) {
+func (srv *Server) Flush(gate replication.Gate) {
 	srv.outbox.release(gate, srv.engine.Log.End())
 	if gate != srv.gate {
 		srv.gate = gate
 		for _, c := range srv.waiting {
-			if len(c.holds) > 0 && gate.passes(c.holds[0]) {
+			if len(c.holds) > 0 && c.holds[0].passes(gate) {
 				c.Touch()
 			}
 		}
@@ -71,14 +72,14 @@ func (srv *Server) release(c *Client) {
 	s.Served = false
 	if fresh.end > c.seen {
 		c.seen = fresh.end
-		if len(c.holds) == 0 && srv.gate.passes(fresh) {
+		if len(c.holds) == 0 && fresh.passes(srv.gate) {
 			c.released = fresh.end
 			return
 		}
 		c.holds = append(c.holds, fresh)
 	}
 	passed := 0
-	for ; passed < len(c.holds) && srv.gate.passes(c.holds[passed]); passed++ {
+	for ; passed < len(c.holds) && c.holds[passed].passes(srv.gate); passed++ {
 		c.released = c.holds[passed].end
 		srv.Stats.Gate.add(srv.Now.Sub(c.holds[passed].since))
 	}
@@ -191,7 +192,7 @@ func (srv *Server) closeOverOutputLimit(c *Client) {
 // sendDirect is a session's SendDirect. It does nothing unless the gate lets all of the output go now.
 func (c *Client) sendDirect(value, end []byte) int {
 	s, srv := c.Session, c.server
-	if len(c.holds) > 0 || c.sent < c.released || c.threaded != nil || c.Mute != 0 || !srv.ReadGate().passes(hold{needs: s.Needs, served: true}) {
+	if len(c.holds) > 0 || c.sent < c.released || c.threaded != nil || c.Mute != 0 || !srv.ReadGate().Passes(s.Needs, true) {
 		return 0
 	}
 	n, _ := c.socket.WriteAll(s.Reply.Buf[c.sent:], value, end) // the next write meets the error again

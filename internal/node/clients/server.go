@@ -15,6 +15,7 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node/clients/iothread"
 	"github.com/slotkv/slotkv/internal/platform/netpoll"
+	"github.com/slotkv/slotkv/pkg/replication"
 )
 
 // Stats count the traffic.
@@ -31,7 +32,7 @@ type Server struct {
 	// Now is when the current turn began.
 	Now time.Time
 	// ReadGate returns the gate as it is at this moment.
-	ReadGate func() Gate
+	ReadGate func() replication.Gate
 
 	engine  *engine.Engine
 	poller  *netpoll.Poller
@@ -59,7 +60,7 @@ type Server struct {
 	held    []*Client
 	resumes []*Client // have buffered input to go on with
 	dead    []*Client
-	gate    Gate
+	gate    replication.Gate
 	outbox  outbox
 	budget  budget
 	pool    bufferPool

@@ -150,3 +150,15 @@ func TestAClientThatRemovesItsOwnUserGetsTheReplyFirst(t *testing.T) {
 	c.Receive(looptest.Closed)
 	other.Receive(looptest.Closed)
 }
+
+func TestAMonitorSeesWhatAScriptHasReadOnlyWithTheLease(t *testing.T) {
+	n := start(t)
+	monitor := n.Dial()
+	monitor.Expect("MONITOR", "OK")
+	n.Gate.Leased = false
+	n.Dial().Send("EVAL_RO redis.call('echo',redis.call('get','k')or'') 1 k")
+	n.Dial().Expect("PING", "PONG")
+	if held := n.Clients.Gated(); held != 2 {
+		t.Errorf("%d clients are held, not the caller and the monitor", held)
+	}
+}

@@ -49,6 +49,7 @@ func (h *diagnostics) feedMonitors(s *engine.Session, args [][]byte, flags engin
 			continue
 		}
 		h.engine.Tell(c.Session).Raw(line)
+		c.Session.Served = c.Session.Served || scripted // A script's arguments may be data that it has read.
 	}
 }
 

@@ -13,5 +13,5 @@
 //  5. If the digests agree, the sentinels flip the slots to the target. The held commands are redirected.
 //
 // Until it holds, a side may fail, and the sentinels then abort the attempt. After that the flip may be under
-// way, so only the map can free it. The rules of these steps are shard.Migration.
+// way, so only the map can free it. shard.Machine decides on each step; this package carries it out.
 package migration

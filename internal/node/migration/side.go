@@ -2,78 +2,53 @@ package migration
 
 import (
 	"github.com/slotkv/slotkv/internal/cluster/shard"
-	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
-	"github.com/slotkv/slotkv/internal/node/persistence"
-	"github.com/slotkv/slotkv/pkg/slots"
+	"github.com/slotkv/slotkv/internal/node/replicas"
 )
 
-const (
-	// Drained is the option of the REPLCONF that ends the log of a move.
-	Drained = "drained"
-	// Persist is the option of the REPLCONF that asks the target to put on disk what it has of the slots.
-	Persist = "file"
-)
+// markers are the option and the value of the REPLCONF that stands for each marker in the log of a move.
+var markers = map[shard.Marker][2]string{
+	shard.Persist:           {"file", "*"},
+	shard.Drained:           {"drained", replicas.GetAckSynced},
+	shard.DrainedAndPersist: {"drained", replicas.GetAckPersisted},
+}
 
 // A Side is either end of an attempt.
 type Side interface {
-	// Step must be called in each turn, after the log has been shipped. It reports whether it wants another at once.
+	// Step must be called in each turn, before the machine's. It reports whether it wants another at once.
 	Step() bool
-	// Fail asks for an abort, unless the side has begun to hold.
-	Fail(reason string)
+	// Perform carries out one of the machine's actions for this side.
+	Perform(shard.Action)
 	// Congested reports whether writes must wait for the target.
 	Congested() bool
-	// State returns what to report.
-	State() topology.MigrationProgress
-	// Holds reports whether commands for the attempt's slots, and flushes, must wait for its end.
-	Holds() bool
-	// End says that the attempt has left the map.
-	End()
+	// Progress returns a number that rises as long as the side gets anywhere.
+	Progress() int64
+	// HangUp closes the connection, and stops the work.
+	HangUp()
 }
 
-// attempt is what both sides keep.
-type attempt struct {
-	shard.Migration
-	slots   slots.Set
-	engine  *engine.Engine
-	store   *persistence.Store
-	flushes int64
-	cache   bool             // the cluster is one, so keys may be evicted and files may be lost
-	digest  *keyspace.Digest // once the side holds
-	summed  bool
+// side is what both ends keep.
+type side struct {
+	migration *shard.Migration
+	engine    *engine.Engine
+	digest    *keyspace.Digest // while it is being made
 }
 
-func newAttempt(e *engine.Engine, store *persistence.Store, a topology.Attempt, mode topology.Mode) attempt {
-	return attempt{Migration: shard.Migration{ID: a.ID}, slots: a.Slots, engine: e, store: store, flushes: e.Usage().Flushes, cache: mode.Cache}
-}
+func (s *side) startDigest() { s.digest = s.engine.Digest(s.migration.Slots) }
 
-// viable reports whether the attempt can still succeed.
-func (a *attempt) viable() bool {
-	if a.engine.Usage().Flushes != a.flushes {
-		a.Fail("the data was flushed")
+// stepDigest does a slice of summing up the slots, and reports whether more is left.
+func (s *side) stepDigest() bool {
+	if s.digest != nil && !s.digest.Step() {
+		s.migration.Digested(s.digest.Sum())
+		s.digest = nil
 	}
-	return a.Copying() || a.Holds()
+	return s.digest != nil
 }
 
-// stepDigest does a slice of summing up the slots once they stand still, and reports whether more is left.
-func (a *attempt) stepDigest() bool {
-	if !a.Holds() || a.summed {
-		return false
-	}
-	if a.digest == nil {
-		a.digest = a.engine.Digest(a.slots)
-	}
-	a.summed = !a.digest.Step()
-	if a.summed {
-		a.Digested(a.digest.Sum())
-	}
-	return !a.summed
-}
-
-func (a *attempt) hasKeys() bool {
-	for slot := range a.slots.All() {
-		if a.engine.SlotSize(slot) > 0 {
+func (s *side) hasKeys() bool {
+	for slot := range s.migration.Slots.All() {
+		if s.engine.SlotSize(slot) > 0 {
 			return true
 		}
 	}

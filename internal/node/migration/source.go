@@ -1,54 +1,51 @@
 package migration
 
 import (
+	"strconv"
+
+	"github.com/slotkv/slotkv/internal/cluster/shard"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node/clients"
-	"github.com/slotkv/slotkv/internal/node/persistence"
 	"github.com/slotkv/slotkv/internal/node/replicas"
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// A Source sends a snapshot of the slots and their log. When the target has nearly caught up, it pauses them.
+// A Source sends a snapshot of the slots, and their log.
 type Source struct {
-	attempt
+	side
+	export   *shard.Export
 	replicas *replicas.Set
 	stream   *replicas.Stream
-	sent     replication.Offset // of the slots' log
-	waited   int64              // turns spent waiting for another snapshot, which is no stall
-	paused   func()
-
-	unpersisted bool  // the target has been sent something since it was last asked to persist
-	saves       int64 // the store's count at that time
+	waited   int64 // turns spent waiting for another snapshot, which is no stall
 }
 
 // SourceOptions are what a Source works with.
 type SourceOptions struct {
 	Engine   *engine.Engine
-	Store    *persistence.Store
 	Replicas *replicas.Set // makes the stream to the target
-	Paused   func()        // called when Holds turns true
 }
 
 // NewSource returns a Source that waits for the target to call.
-func NewSource(a topology.Attempt, mode topology.Mode, o SourceOptions) *Source {
-	return &Source{attempt: newAttempt(o.Engine, o.Store, a, mode), replicas: o.Replicas, saves: -1, paused: o.Paused}
+func NewSource(export *shard.Export, o SourceOptions) *Source {
+	return &Source{side: side{migration: &export.Migration, engine: o.Engine}, export: export, replicas: o.Replicas}
 }
 
-// Serve starts to send to the running command's client, and reports whether that is the first to ask.
-func (s *Source) Serve(client *clients.Client) bool {
-	if s.stream != nil {
+// Serve starts to send to the running command's client, and reports whether that is the first to ask for this attempt.
+func (s *Source) Serve(client *clients.Client, attempt string) bool {
+	if attempt != strconv.FormatUint(uint64(s.export.ID), 10) || !s.export.Accept() {
 		return false
 	}
 	s.stream = s.replicas.NewStream(client, func() {
-		s.Fail(topology.TargetGone)
+		s.export.Fail(topology.TargetGone)
 		s.engine.Log.Export(slots.Set{})
 	})
-	s.stream.Snapshot(s.slots, func(replication.Stamp) string {
-		s.engine.Log.Export(s.slots)
-		s.unpersisted = s.hasKeys()
+	s.stream.OnAck = s.export.Acked
+	s.stream.Snapshot(s.export.Slots, func(replication.Stamp) string {
+		s.engine.Log.Export(s.export.Slots)
+		s.export.Begin(s.hasKeys())
 		return "CUT"
 	})
 	return true
@@ -56,74 +53,49 @@ func (s *Source) Serve(client *clients.Client) bool {
 
 // Step implements Side.
 func (s *Source) Step() bool {
-	switch {
-	case s.stream == nil || s.stream.Client.Closed():
-	case !s.viable():
-		s.stream.Client.Close()
-	default:
-		s.export()
-	}
-	more := s.stepDigest()
-	s.Confirm(nil)
-	return more
-}
-
-func (s *Source) export() {
-	records := s.engine.Log.TakeExport()
-	s.unpersisted = s.unpersisted || len(records) > 0
-	s.send(records)
-	if !s.stream.Begun() {
-		s.waited++
-	} else if s.Copying() {
-		s.askToPersist()
-	}
-	if s.stream.Online && s.Pause(s.sent-s.stream.Acked, s.stream.Synced) {
-		s.paused()
-		if s.unpersisted && s.store.Logs() && !s.cache {
-			s.mark(Drained, replicas.GetAckPersisted)
-		} else {
-			s.mark(Drained, replicas.GetAckSynced)
+	if s.stream != nil && !s.stream.Client.Closed() {
+		s.sendLog()
+		if !s.stream.Begun() {
+			s.waited++
 		}
+		s.stream.Advance()
 	}
-	s.stream.Advance()
+	return s.stepDigest()
 }
 
-// askToPersist does so after the snapshot, and after each snapshot that is the source's only file.
-func (s *Source) askToPersist() {
-	files := s.store
-	due := s.saves < 0 || s.saves != files.Saves && !files.Logs()
-	s.saves = files.Saves
-	if due && s.unpersisted && files.KeepsFiles() && !s.cache {
-		s.mark(Persist, "*")
-		s.Ask(s.sent)
-		s.unpersisted = false
-	}
-}
-
-func (s *Source) mark(option, value string) {
-	var marker resp.Writer
-	marker.Strings("REPLCONF", option, value)
-	s.send(marker.Buf)
-}
-
-func (s *Source) send(records []byte) {
-	s.sent += replication.Offset(len(records))
+func (s *Source) sendLog() {
+	records := s.engine.Log.TakeExport()
+	s.export.Sent(replication.Offset(len(records)), len(records) > 0)
 	s.stream.Send(records)
+}
+
+// Perform implements Side.
+func (s *Source) Perform(action shard.Action) {
+	switch a := action.(type) {
+	case shard.Digest:
+		s.startDigest()
+	case shard.SendMarker:
+		s.sendLog()
+		var record resp.Writer
+		record.Strings("REPLCONF", markers[a.Marker][0], markers[a.Marker][1])
+		s.export.Sent(replication.Offset(len(record.Buf)), false)
+		s.stream.Send(record.Buf)
+	}
 }
 
 // Congested implements Side.
 func (s *Source) Congested() bool { return s.stream != nil && s.stream.Congested() }
 
-// State implements Side.
-func (s *Source) State() topology.MigrationProgress {
+// Progress implements Side.
+func (s *Source) Progress() int64 {
 	if s.stream == nil {
-		return s.Report(0)
+		return 0
 	}
-	return s.Report(s.waited + s.stream.Progress())
+	return s.waited + s.stream.Progress()
 }
 
-// End implements Side.
-func (s *Source) End() {
+// HangUp implements Side.
+func (s *Source) HangUp() {
 	if s.stream != nil {
 		s.stream.Client.Close()
 	}

@@ -22,19 +22,16 @@ import (
 
 // A Target pulls the slots into its own log, so that its replicas and its AOF get them too.
 type Target struct {
-	attempt
+	side
 	TargetOptions
-	room   int64 // when it began
-	cancel context.CancelFunc
-	loader *persistence.Loader
-	paced  []paced
-	client *clients.Client
+	imported *shard.Import
+	cancel   context.CancelFunc
+	loader   *persistence.Loader
+	paced    []paced
+	client   *clients.Client
 
-	steps   int64              // batches of the snapshot, and turns spent waiting for a snapshot
-	applied replication.Offset // of the slots' log
-	marker  string             // the option of a REPLCONF that has just been applied
-	files   bool               // its value was replicas.GetAckPersisted
-	saving  bool               // it waits for a snapshot of its own
+	steps  int64 // batches of the snapshot, and turns spent waiting for a snapshot
+	saving bool  // it waits for a snapshot of its own
 }
 
 // paced makes room for another batch of the snapshot once the one that ends here is safe. So the import never
@@ -53,16 +50,15 @@ type TargetOptions struct {
 	Config  *config.Config
 	Mailbox *netpoll.Mailbox
 
-	Source  peers.Target
-	Durable shard.Durable
+	Source peers.Target
 }
 
 // NewTarget drops what the node holds of the slots, and starts to pull them.
-func NewTarget(ctx context.Context, a topology.Attempt, mode topology.Mode, o TargetOptions) *Target {
+func NewTarget(ctx context.Context, imported *shard.Import, o TargetOptions) *Target {
 	ctx, cancel := context.WithCancel(ctx)
-	t := &Target{attempt: newAttempt(o.Engine, o.Store, a, mode), TargetOptions: o, cancel: cancel}
-	t.Engine.Drop(a.Slots)
-	t.room = t.roomLeft()
+	t := &Target{side: side{migration: &imported.Migration, engine: o.Engine}, imported: imported, TargetOptions: o, cancel: cancel}
+	t.Engine.Drop(imported.Slots)
+	imported.Begin(t.roomLeft())
 	replayer := t.Engine.NewReplayer(engine.FromShard, t)
 	t.loader = persistence.NewLoader(t.Mailbox, replayer)
 	t.loader.Pace = func(next func()) {
@@ -73,7 +69,7 @@ func NewTarget(ctx context.Context, a topology.Attempt, mode topology.Mode, o Ta
 	timeout := t.Config.ReplTimeout
 	go func() {
 		if err := t.pull(ctx, timeout, replayer); err != nil {
-			t.Mailbox.Post(func() { t.Fail(err.Error()) })
+			t.Mailbox.Post(func() { t.imported.Fail(err.Error()) })
 		}
 	}()
 	return t
@@ -85,7 +81,7 @@ func (t *Target) pull(ctx context.Context, timeout time.Duration, replayer *engi
 		return err
 	}
 	defer conn.Close()
-	if _, err := conn.Ask(topology.CmdExport, strconv.FormatUint(uint64(t.ID), 10)); err != nil {
+	if _, err := conn.Ask(topology.CmdExport, strconv.FormatUint(uint64(t.imported.ID), 10)); err != nil {
 		return err
 	}
 	if err := t.loadSnapshot(conn); err != nil {
@@ -94,7 +90,7 @@ func (t *Target) pull(ctx context.Context, timeout time.Duration, replayer *engi
 	raw, unread := conn.Release()
 	return t.Clients.TakeOver(ctx, raw, unread, func(client *clients.Client) {
 		t.client = client
-		client.OnClose = func() { t.Fail("the connection to the source broke") }
+		client.OnClose = func() { t.imported.Fail("the connection to the source broke") }
 		client.Consume = func(input []byte) int { return t.consume(replayer, input) }
 		t.consume(replayer, nil)
 	})
@@ -119,57 +115,59 @@ func (t *Target) consume(replayer *engine.Replayer, input []byte) int {
 	}
 	used, err := replayer.Apply(input)
 	if err != nil {
-		t.Fail(err.Error())
+		t.imported.Fail(err.Error())
 		t.client.Close()
 	}
-	t.applied += replication.Offset(used)
+	t.imported.Applied(replication.Offset(used))
 	t.acknowledge()
 	t.checkRoom()
-	if t.marker != "" && t.viable() && t.Copying() {
-		t.secure()
-	}
-	t.marker = ""
 	return used
 }
 
 func (t *Target) acknowledge() {
-	persisted, _ := t.Persisted(t.Durable)
 	out := &t.client.Session.Reply
-	out.Buf = replication.Ack{Applied: t.applied, Persisted: persisted}.Append(out.Buf)
+	out.Buf = t.imported.Ack().Append(out.Buf)
 	t.client.Touch()
 }
 
 // Mark is for a REPLCONF in the log of a move.
 func (t *Target) Mark(option, value string) {
-	if option == Persist || option == Drained {
-		t.marker = option
-		t.files = option == Persist || value == replicas.GetAckPersisted
+	for marker, words := range markers {
+		if words == [2]string{option, value} {
+			t.imported.Marked(marker)
+		}
+	}
+}
+
+// Perform implements Side.
+func (t *Target) Perform(action shard.Action) {
+	switch a := action.(type) {
+	case shard.Digest:
+		t.startDigest()
+	case shard.Acknowledge:
+		t.acknowledge()
+	case shard.Secure:
+		t.secure(a.Files)
 	}
 }
 
 // secure has the in-sync set put what it holds of the slots on its disks.
-func (t *Target) secure() {
-	files := t.Store
-	if t.files {
+func (t *Target) secure(files bool) {
+	if files {
 		t.Engine.Log.Note("REPLCONF", "GETACK", replicas.GetAckPersisted)
 	} else {
 		t.Engine.Log.Note("REPLCONF", "GETACK", replicas.GetAckSynced)
 	}
-	end := t.Shipper.Ship().Offset
-	if t.marker == Persist {
-		t.Asked(t.applied, end)
-	} else {
-		t.CaughtUp(end, t.files)
-	}
-	if !t.files || files.Logs() {
-		files.RequestSync()
+	t.Shipper.Ship()
+	if !files || t.Store.Logs() {
+		t.Store.RequestSync()
 		return
 	}
 	t.saving = true
-	files.Save(func(err error) {
+	t.Store.Save(func(err error) {
 		t.saving = false
 		if err != nil {
-			t.Fail("the target cannot save: " + err.Error())
+			t.imported.Fail("the target cannot save: " + err.Error())
 		}
 	})
 }
@@ -179,45 +177,36 @@ func (t *Target) roomLeft() int64 {
 	return topology.Room(usage.Memory-usage.SnapshotMemory, t.Config.MaxMemory)
 }
 
-// checkRoom gives up, and frees what has come, before any key is evicted or any write refused for it.
+// checkRoom frees what has come if the attempt fails for want of room.
 func (t *Target) checkRoom() {
-	if !t.cache && t.Copying() && t.roomLeft() < 0 && t.hasKeys() {
-		t.Overflow(t.room)
-		t.End()
-		t.Engine.Drop(t.slots)
+	if t.imported.Overflows(t.roomLeft(), t.hasKeys) {
+		t.HangUp()
+		t.Engine.Drop(t.imported.Slots)
 	}
 }
 
 // Step implements Side.
 func (t *Target) Step() bool {
-	if !t.viable() {
-		t.End()
-		return false
-	}
 	for ; len(t.paced) > 0 && t.paced[0].end <= t.Engine.Log.Safe && !t.Shipper.Congested(); t.paced = t.paced[1:] {
 		t.paced[0].next()
 	}
 	if t.saving {
 		t.steps++
 	}
-	if _, news := t.Persisted(t.Durable); news {
-		t.acknowledge()
-	}
-	more := t.stepDigest()
-	t.Confirm(t.Durable)
-	return more
+	return t.stepDigest()
 }
 
 // Congested implements Side.
 func (t *Target) Congested() bool { return false }
 
-// State implements Side.
-func (t *Target) State() topology.MigrationProgress { return t.Report(t.steps + int64(t.applied)) }
+// Progress implements Side.
+func (t *Target) Progress() int64 { return t.steps + int64(t.imported.Ack().Applied) }
 
-// End implements Side.
-func (t *Target) End() {
+// HangUp implements Side.
+func (t *Target) HangUp() {
 	t.cancel()
 	t.loader.Fail(context.Canceled)
+	t.paced = nil
 	if t.client != nil {
 		t.client.Close()
 	}

@@ -12,9 +12,6 @@ import (
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
-// beatsPerLease heartbeats are sent in the time of one lease.
-const beatsPerLease = 4
-
 // Now reads the lease's clock.
 func Now() replication.Instant {
 	var t unix.Timespec
@@ -22,26 +19,43 @@ func Now() replication.Instant {
 	return time.Duration(t.Nano())
 }
 
-// SendHeartbeats is the primary's side of a lease connection. It sends one heartbeat at a time, and calls answered
-// with the time at which it was sent. It returns when the connection fails.
-func SendHeartbeats(c *Conn, lease time.Duration, answered func(sent replication.Instant)) {
+// beatSize is that of a heartbeat on the wire: its two fields, big-endian.
+const beatSize = 16
+
+// SendHeartbeats is the primary's side of a lease connection. It sends what the pulse says, asks it again how long to
+// pause whenever wake has a signal, and passes on each answer. It returns when the connection fails.
+func SendHeartbeats(c *Conn, pulse *replication.Pulse, wake <-chan struct{}, answered func(replication.Answer)) {
 	defer c.Close()
 	if _, err := c.Write([]byte("+OK\r\n")); err != nil {
 		return
 	}
-	for number := uint64(0); ; number++ {
-		sent := Now()
-		var echo uint64
-		if binary.Write(c, binary.BigEndian, number) != nil || binary.Read(c, binary.BigEndian, &echo) != nil || echo != number {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	var sent, echo [beatSize]byte
+	for {
+		beat := pulse.Send(Now())
+		binary.BigEndian.PutUint64(sent[:], uint64(beat.Lease))
+		binary.BigEndian.PutUint64(sent[8:], uint64(beat.End))
+		if _, err := c.Write(sent[:]); err != nil {
 			return
 		}
-		answered(sent)
-		time.Sleep(lease/beatsPerLease - (Now() - sent))
+		if _, err := io.ReadFull(c, echo[:]); err != nil || echo != sent {
+			return
+		}
+		answered(pulse.Answered(Now()))
+		for pause := pulse.Pause(Now()); pause > 0; pause = pulse.Pause(Now()) {
+			timer.Reset(pause)
+			select {
+			case <-timer.C:
+			case <-wake:
+			}
+		}
 	}
 }
 
 // AnswerHeartbeats is the replica's side. It returns when the connection fails or the promise's term has ended.
 func AnswerHeartbeats(ctx context.Context, primary Target, timeout time.Duration, promise *replication.Promise, term uint64) error {
+	defer promise.Lose(term)
 	c, err := Dial(ctx, primary, timeout)
 	if err != nil {
 		return err
@@ -50,12 +64,16 @@ func AnswerHeartbeats(ctx context.Context, primary Target, timeout time.Duration
 	if _, err := c.Ask(topology.CmdLease); err != nil {
 		return err
 	}
+	var got [beatSize]byte
 	for {
-		var beat [8]byte
-		if _, err := io.ReadFull(c, beat[:]); err != nil || !promise.Renew(term, Now()) {
+		if _, err := io.ReadFull(c, got[:]); err != nil {
 			return err
 		}
-		if _, err := c.Write(beat[:]); err != nil {
+		beat := replication.Heartbeat{Lease: time.Duration(binary.BigEndian.Uint64(got[:])), End: replication.Offset(binary.BigEndian.Uint64(got[8:]))}
+		if !promise.Renew(term, Now(), beat) {
+			return nil
+		}
+		if _, err := c.Write(got[:]); err != nil {
 			return err
 		}
 	}

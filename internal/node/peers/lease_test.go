@@ -11,7 +11,7 @@ import (
 )
 
 func TestHeartbeatsRenewAPromiseUntilItIsWithdrawn(t *testing.T) {
-	const lease = 20 * time.Millisecond
+	pulse := replication.NewQuorum("primary", replication.Timing{Lease: 20 * time.Millisecond, DownAfter: time.Minute}, 0).NewPulse("replica")
 	listener, err := net.Listen("tcp4", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -26,11 +26,11 @@ func TestHeartbeatsRenewAPromiseUntilItIsWithdrawn(t *testing.T) {
 		}
 		conn := Wrap(t.Context(), raw, time.Minute)
 		if request, _, _ := resp.NewStream(conn, 1024).Next(); len(request) == 1 && string(request[0]) == topology.CmdLease {
-			SendHeartbeats(conn, lease, func(sent replication.Instant) { answered <- sent })
+			SendHeartbeats(conn, pulse, nil, func(a replication.Answer) { answered <- a.LeaseEnd })
 		}
 	}()
 
-	promise := replication.NewPromise(Now())
+	promise := replication.NewPromise(Now() - time.Hour)
 	term := promise.Withdraw()
 	ended := make(chan error)
 	go func() {
@@ -41,9 +41,9 @@ func TestHeartbeatsRenewAPromiseUntilItIsWithdrawn(t *testing.T) {
 	}
 
 	promise.Withdraw()
-	withdrawn := Now()
-	for sent := range answered {
-		if sent > withdrawn {
+	ends := promise.Ends(replication.Timing{DownAfter: time.Minute})
+	for leaseEnd := range answered {
+		if leaseEnd > ends {
 			t.Fatal("a heartbeat was answered after the promise had been withdrawn")
 		}
 	}

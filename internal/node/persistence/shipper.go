@@ -75,8 +75,11 @@ func (s *Shipper) Adopt(next replication.History) {
 }
 
 // Lead starts a history in which this node writes the log.
-func (s *Shipper) Lead(epoch replication.Epoch) {
-	s.Adopt(s.History.Branch(epoch, s.Ship().Offset))
+func (s *Shipper) Lead(epoch replication.Epoch) { s.Begin(s.History.Branch(epoch, s.Ship().Offset)) }
+
+// Begin is Lead for a history that has been branched from the present one, at the log's end.
+func (s *Shipper) Begin(next replication.History) {
+	s.Adopt(next)
 	s.log.On = true
 	s.log.DependOnAll()
 }

@@ -54,10 +54,10 @@ type PrimaryLink struct {
 	cancel context.CancelFunc
 	client *clients.Client // while connected
 
-	acked, synced replication.Offset
-	ackedAt       time.Time
-	syncWanted    bool
-	saveWanted    bool
+	ack        replication.Ack // the last that was sent
+	ackedAt    time.Time
+	syncWanted bool
+	saveWanted bool
 }
 
 // Follow begins to follow a primary. The engine's log must be off.
@@ -207,24 +207,18 @@ func (l *PrimaryLink) Acknowledge() {
 		l.saveWanted = false
 		files.Persist()
 	}
-	acked, synced := l.Engine.Log.End(), files.Progress.Synced
-	if l.Config.AppendFsync == config.FsyncAlways {
-		acked = min(acked, synced)
+	var saved replication.Offset // which only a member of a cluster knows how to read
+	if l.Primary.Hello != nil {
+		saved = files.Saved()
 	}
-	if !files.Logs() {
-		synced = 0
-		if l.Primary.Hello != nil {
-			synced = files.Saved()
-		}
-	}
-	if acked == l.acked && synced == l.synced && now.Sub(l.ackedAt) < ackEvery {
+	ack := replication.NewAck(l.Engine.Log.End(), files.Progress.Synced, saved, files.Logs(), l.Config.AppendFsync == config.FsyncAlways)
+	if ack == l.ack && now.Sub(l.ackedAt) < ackEvery {
 		return
 	}
-	l.acked = acked
-	l.synced = synced
+	l.ack = ack
 	l.ackedAt = now
 	out := &l.client.Session.Reply
-	out.Buf = replication.Ack{Applied: acked, Persisted: synced, Logs: files.Logs()}.Append(out.Buf)
+	out.Buf = ack.Append(out.Buf)
 	l.client.Touch()
 }
 

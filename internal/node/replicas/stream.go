@@ -40,8 +40,8 @@ type Stream struct {
 	Acked, Synced replication.Offset
 	Persists      bool
 	AckedAt       time.Time
-	// OnAck, if set, is called after each acknowledgement.
-	OnAck func()
+	// OnAck, if set, gets each acknowledgement.
+	OnAck func(replication.Ack)
 
 	config    *config.Config
 	mailbox   *netpoll.Mailbox
@@ -295,6 +295,6 @@ func (s *Stream) acknowledge(args [][]byte) {
 		s.Synced = replication.Offset(synced)
 	}
 	if s.OnAck != nil {
-		s.OnAck()
+		s.OnAck(replication.Ack{Applied: s.Acked, Persisted: s.Synced, Logs: s.Persists})
 	}
 }

@@ -151,14 +151,10 @@ func (c *Collector) upstream(link *replicas.PrimaryLink) Upstream {
 
 // Describe fills in what a member's report to the sentinels says of its data and its files.
 func (s *Status) Describe(r *topology.Report) {
-	r.Loading = s.Files.Loading
 	r.Keys, r.Libraries = s.Usage.Keys, s.Usage.Libraries
 	r.Memory, r.MaxMemory = s.Usage.Memory, s.MaxMemory
 	if err := s.Files.AOF.Err; err != nil {
 		r.DiskFault = err.Error()
-	}
-	if s.History.ID != "" {
-		r.Position = replication.Stamp{History: s.History, Offset: s.Offset}.Position()
 	}
 }
 

@@ -89,7 +89,7 @@ func TestInfoMetricsAndReportsTellTheSame(t *testing.T) {
 	var report topology.Report
 	st := collector.Collect()
 	st.Describe(&report)
-	if report.Keys != 2 || report.MaxMemory != 100<<20 || report.Position != (replication.Position{Epoch: 7, Offset: end}) {
+	if report.Keys != 2 || report.MaxMemory != 100<<20 {
 		t.Errorf("the report is %+v", report)
 	}
 
