@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build run test test-valkey test-docker test-race test-portable bench soak docs docs-check lint clean help
+.PHONY: build run test test-valkey test-docker test-race test-portable bench soak steady docs docs-check lint clean help
 
 build: $(PROGRAMS:%=build-%) ## Build the static programs into bin/
 
@@ -50,6 +50,12 @@ SOAK_FOR ?= 10m
 
 soak: build ## Check that memory stays bounded through SOAK_FOR (10m) of overload and trouble; needs Linux and root
 	go test -v -count=1 -timeout 0 -run '^$$' -bench '^BenchmarkSoak$$' -benchtime 1x ./test/memory -soak $(SOAK_FOR)
+
+STEADY_TEST = go test -v -count=1 -timeout 0 -run '^$$' -benchtime 1x ./test/cluster
+
+steady: ## Check that busy cores and a slow network raise no false alarm, in 20 minutes; needs Linux and iproute2
+	$(STEADY_TEST) -bench SteadyOnSaturatedCores -steady 10m
+	$(STEADY_TEST) -bench SteadyOnASlowNetwork -exec 'unshare -rn' -steady 5m
 
 docs: ## Rewrite the pages of docs/ that come from the command and option tables
 	go test -count=1 -tags docs -run '^TestDocs' ./internal/config ./test/docs -update
