@@ -62,10 +62,26 @@ func (v View) remaining(shard *topology.Shard) (members []topology.Member) {
 	return members
 }
 
+// isForeign and mayBeForeign are for a node whose folder was restored from when it was in another shard. All shards
+// draw their epochs from one counter, so its position may seem the highest. Whatever this shard has
+// acknowledged is within the high-water mark, or of its last primary's epoch.
+func isForeign(shard *topology.Shard, at replication.Position) bool {
+	return shard.PrimaryEpoch != 0 && at.Epoch > shard.PrimaryEpoch
+}
+
+func mayBeForeign(shard *topology.Shard, at replication.Position) bool {
+	return at.Epoch > shard.HighWater.Epoch && at.Epoch < shard.PrimaryEpoch && at.Offset != shard.HighWater.Offset
+}
+
 // promoteAlone promotes the best of the candidates with no other in its set, or returns nil if there is none.
 func promoteAlone(shard *topology.Shard, candidates []*topology.Report) *Promote {
 	if len(candidates) == 0 {
 		return nil
+	}
+	if complete := slices.DeleteFunc(slices.Clone(candidates), func(r *topology.Report) bool {
+		return mayBeForeign(shard, r.Position) || r.Position.Compare(shard.HighWater) < 0
+	}); len(complete) > 0 {
+		candidates = complete
 	}
 	winner := best(shard, candidates)
 	return &Promote{ShardVersion: versionOf(shard), Primary: winner.Member, InSync: []topology.Member{winner.Member}, Position: winner.Position}
@@ -135,7 +151,8 @@ func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member
 	}
 	ready, missing := v.candidates(shard, lastSet)
 	othersReady, othersMissing := v.candidates(shard, others)
-	if slices.ContainsFunc(ready, func(r *topology.Report) bool { return r.Position == replication.Position{} }) {
+	anyEmpty := slices.ContainsFunc(ready, func(r *topology.Report) bool { return r.Position == replication.Position{} })
+	if anyEmpty || len(ready) > 0 && mayBeForeign(shard, promoteAlone(shard, ready).Position) {
 		missing = append(missing, othersMissing...)
 	}
 	if len(missing) > 0 || len(ready) == 0 {
@@ -148,6 +165,10 @@ func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member
 func (v View) candidates(shard *topology.Shard, members []topology.Member) (ready []*topology.Report, missing []topology.Member) {
 	for _, member := range members {
 		if report := v.report(member); report != nil && !report.Loading && report.Candidacy == shard.Epoch {
+			if isForeign(shard, report.Position) {
+				report = new(*report)
+				report.Position = replication.Position{}
+			}
 			ready = append(ready, report)
 		} else {
 			missing = append(missing, member)
