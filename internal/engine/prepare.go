@@ -9,9 +9,15 @@ import (
 // Prepare looks up the commands of a batch and starts to load their keys, so that the cache misses
 // overlap. It changes nothing, and each request needs it before Execute.
 func (e *Engine) Prepare(batch []Request) {
+	gated := e.Log.End() > e.Log.Safe
 	for i := range batch {
-		if r := &batch[i]; e.resolve(r) {
-			arena.Prefetch(r.Session.db.Table(r.slot).Header)
+		r := &batch[i]
+		if !e.resolve(r) {
+			continue
+		}
+		arena.Prefetch(r.Session.db.Table(r.slot).Header)
+		if e.Log.On && (gated || r.command.Flags&Write != 0) {
+			arena.Prefetch(e.Log.lastWrites.Place(r.slot))
 		}
 	}
 	if len(batch) == 1 {

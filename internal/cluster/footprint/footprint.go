@@ -80,6 +80,9 @@ func (w *LastWrites) Add(u *Unit, end replication.Offset) {
 // Needs returns the offset that the commit gate must have reached before a reply may show a slot.
 func (w *LastWrites) Needs(slot slots.Slot) replication.Offset { return max(w.floor, w.of[slot]) }
 
+// Place returns where Add and Needs will look for a slot, so that it can be prefetched.
+func (w *LastWrites) Place(slot slots.Slot) *replication.Offset { return &w.of[slot] }
+
 // DependOnAll makes every slot depend on the log up to end. A new primary's replicas may lack any of that.
 func (w *LastWrites) DependOnAll(end replication.Offset) { w.floor = end }
 

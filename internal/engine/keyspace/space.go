@@ -1,6 +1,8 @@
 package keyspace
 
 import (
+	"unsafe"
+
 	"github.com/slotkv/slotkv/internal/engine/arena"
 	"github.com/slotkv/slotkv/internal/engine/table"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -126,7 +128,12 @@ func (db *DB) Table(slot slots.Slot) table.Table {
 
 func (db *DB) page(slot slots.Slot) *page { return db.tables[slot%slots.Count/pageSize] }
 
-func (db *DB) header(slot slots.Slot) *table.Header { return &db.page(slot).headers[slot%pageSize] }
+// header only computes an address. Written as &page.headers[i], it would read the page to check it for nil,
+// and so wait for the very cache miss that a prefetch of the header is to overlap.
+func (db *DB) header(slot slots.Slot) *table.Header {
+	offset := unsafe.Offsetof(page{}.headers) + uintptr(slot%pageSize)*unsafe.Sizeof(table.Header{})
+	return (*table.Header)(unsafe.Add(unsafe.Pointer(db.page(slot)), offset))
+}
 
 func (db *DB) slotDeadlines(slot slots.Slot) int { return db.page(slot).volatile[slot%pageSize] }
 
