@@ -124,7 +124,7 @@ func (w *world) crash(h *host, how crash) {
 	case restore:
 		lostUpTo, slow := h.disk.lostUpTo, h.disk.slow
 		h.disk = h.backup
-		h.disk.lostUpTo, h.disk.slow, h.disk.restored = lostUpTo, slow, true
+		h.disk.lostUpTo, h.disk.slow, h.disk.restoredAfter = lostUpTo, slow, h.runs
 	}
 	w.checkGuarantee()
 }

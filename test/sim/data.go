@@ -101,7 +101,8 @@ type disk struct {
 	receipts []topology.Receipt
 	// lostUpTo is the last run that may have acknowledged something that the disk has lost.
 	lostUpTo int
-	restored bool // it is an earlier copy, or has grown from one
+	// restoredAfter is the last run before the disk was replaced by an earlier copy. Later runs leave true receipts.
+	restoredAfter int
 }
 
 // saveEvery is how often a node without an AOF saves.

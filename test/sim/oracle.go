@@ -117,8 +117,12 @@ func (w *world) checkOneWriter(n *node, k key) {
 
 // keeps reports whether a member's memory or disk has all that it has acknowledged.
 func (w *world) keeps(member topology.Member) bool {
+	return runOf(member) > w.byNodeID[member.ID].disk.lostUpTo
+}
+
+func runOf(member topology.Member) int {
 	run, _ := strconv.Atoi(string(member.Run))
-	return run > w.byNodeID[member.ID].disk.lostUpTo
+	return run
 }
 
 // checkGuarantee must follow each loss of data, and each change of the map.
@@ -137,8 +141,10 @@ func (w *world) checkGuarantee() {
 		if slices.ContainsFunc(shards[i].InSync, w.keeps) {
 			continue
 		}
-		if primary := w.byNodeID[shards[i].LastPrimary]; primary != nil && primary.disk.restored {
-			w.oracle.misled = true
+		for _, member := range shards[i].InSync {
+			if member.ID == shards[i].LastPrimary && runOf(member) <= w.byNodeID[member.ID].disk.restoredAfter {
+				w.oracle.misled = true
+			}
 		}
 		if !w.oracle.void {
 			w.oracle.void = true
