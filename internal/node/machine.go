@@ -14,7 +14,7 @@ import (
 
 // gate reads the clock, so it must come after the commands whose replies it judges.
 func (n *node) gate() replication.Gate {
-	if n.cluster == nil || !n.leading {
+	if n.cluster == nil {
 		return replication.Gate{Safe: min(n.engine.Log.End(), n.store.Safe()), Leased: true}
 	}
 	return n.cluster.machine.Gate(peers.Now(), n.conditions())

@@ -91,6 +91,7 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) check() error {
+	longestLease := replication.Timing{DownAfter: c.DownAfter}.LongestLease()
 	switch {
 	case !isPort(strconv.Itoa(c.Port)):
 		return fmt.Errorf("--port must be between 1 and 65535, not %d", c.Port)
@@ -101,9 +102,9 @@ func (c Config) check() error {
 	case c.DownAfter < minDownAfter || c.DownAfter > maxDownAfter:
 		return fmt.Errorf("--down-after-ms must be between %d and %d, not %d",
 			minDownAfter.Milliseconds(), maxDownAfter.Milliseconds(), c.DownAfter.Milliseconds())
-	case c.Lease > c.DownAfter/2:
+	case c.Lease > longestLease:
 		return fmt.Errorf("--lease-ms must be at most %d, half of --down-after-ms, since a node that restarts waits only that long for the leases that it gave; not %d",
-			c.DownAfter.Milliseconds()/2, c.Lease.Milliseconds())
+			longestLease.Milliseconds(), c.Lease.Milliseconds())
 	case c.Lease != 0 && c.Lease < minLease:
 		return fmt.Errorf("--lease-ms must be at least %d, not %d", minLease.Milliseconds(), c.Lease.Milliseconds())
 	case c.ReplaceAfter < 0:
