@@ -127,7 +127,10 @@ func New(options Options, families []Family) (*Engine, error) {
 func (e *Engine) Close() error { return e.space.Close() }
 
 // SetTime sets the clock by which commands judge deadlines. The engine does not advance it.
-func (e *Engine) SetTime(now time.Time) { e.now, e.space.Now = now, now.UnixMilli() }
+func (e *Engine) SetTime(now time.Time) {
+	e.now, e.space.Now = now, now.UnixMilli()
+	e.timing.long = false
+}
 
 // SetSlots says in which slots dead keys may be deleted, and which are left out of counts and scans.
 // At first all are expirable and none is hidden. The host must admit writes only to expirable slots.

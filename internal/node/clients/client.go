@@ -46,6 +46,8 @@ type Client struct {
 	charged              int64 // to the Server's budget
 	growsTo              int   // the capacity that its output is about to have
 	overSoftSince        time.Time
+	servedAt             time.Time // the last Sweep that found it waiting, or sent more than sweptOutput
+	sweptOutput          int64
 
 	heldSince time.Time // when the next request was first held
 

@@ -81,6 +81,9 @@ func (srv *Server) execute() {
 		if c := Of(request.Session); c.halt == running && srv.run(c, request) {
 			c.done = srv.ends[i]
 		}
+		if srv.engine.TimeIsStale() {
+			srv.engine.SetTime(time.Now())
+		}
 	}
 	if srv.large { // or they would keep a large buffer alive
 		clear(srv.batch)

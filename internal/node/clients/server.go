@@ -206,17 +206,25 @@ func (srv *Server) Sweep() {
 		if c == nil {
 			continue
 		}
-		idle := srv.Now.Sub(c.Active)
-		if idle > rest {
+		if srv.Now.Sub(c.Active) > rest {
 			c.dropIdleBuffers(0)
 			srv.charge(c)
 		}
-		if timeout := srv.config.Timeout; timeout > 0 && idle > timeout && !c.Trusted && !c.Waiting() && !c.listens() {
+		if timeout, idle := srv.config.Timeout, c.idleFor(); timeout > 0 && idle > timeout && !c.Trusted && !c.listens() {
 			c.Close()
 		} else {
 			srv.limitOutput(c)
 		}
 	}
+}
+
+// idleFor is for each Sweep. A client is not idle while it sends, waits for a reply, or takes one.
+func (c *Client) idleFor() time.Duration {
+	now := c.server.Now
+	if c.Waiting() || len(c.holds) > 0 || c.BytesOut != c.sweptOutput {
+		c.servedAt, c.sweptOutput = now, c.BytesOut
+	}
+	return min(now.Sub(c.Active), now.Sub(c.servedAt))
 }
 
 // Close closes all connections.

@@ -212,7 +212,7 @@ func (l *PrimaryLink) Acknowledge() {
 		saved = files.Saved()
 	}
 	ack := replication.NewAck(l.Engine.Log.End(), files.Progress.Synced, saved, files.Logs(), l.Config.AppendFsync == config.FsyncAlways)
-	if ack == l.ack && now.Sub(l.ackedAt) < ackEvery {
+	if ack == l.ack && now.Sub(l.ackedAt) < min(ackEvery, l.Config.ReplTimeout/3) {
 		return
 	}
 	l.ack = ack
