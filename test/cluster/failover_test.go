@@ -72,10 +72,13 @@ func TestAFrozenPrimaryWakesUpDeposed(t *testing.T) {
 	awaitPrimary(t, b)
 	b.Expect("SET k new", "OK")
 	b.Expect("RPUSH {k}q a b c", "3")
-	read := later(a, "GET k")
+	read, count := later(a, "GET k"), later(a, "DBSIZE")
 	a.Signal(syscall.SIGCONT)
 	if got := <-read; got == "old" {
 		t.Error("the deposed primary gave the old value")
+	}
+	if got := <-count; got == "1" {
+		t.Error("the deposed primary counted its old keys")
 	}
 	moved := "MOVED 7629 " + b.Addr()
 	if got := <-blocked; got != moved {

@@ -154,6 +154,8 @@ func (m *Machine) placeSharded(r Request) Verdict {
 		return m.placeAtPrimary(r)
 	case m.handover().To == m.self:
 		return Hold
+	case !r.Keyed && r.Reads && m.deposed && !r.Loading: // its clients take it for the primary, and nothing redirects them
+		return Hold
 	case !r.Keyed && m.role.Addr != "", onlyReads && (r.ReadOnly && m.holdsShard(r) || r.PubSub):
 		return Run
 	}

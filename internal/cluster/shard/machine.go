@@ -67,6 +67,7 @@ type Machine struct {
 	primary *primary // nil unless it leads
 	replica replica
 	yielded uint64 // the id of the last handover for which it has stopped serving
+	deposed bool   // it has led, and has not been in sync since
 	syncs   bool   // as SyncEach last had it
 
 	attempt   topology.AttemptID

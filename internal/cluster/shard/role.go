@@ -44,6 +44,9 @@ func (m *Machine) followMap(now Instant, c *Conditions) {
 	if role != m.role {
 		m.takeRole(role, now, c)
 	}
+	if shard != nil && !shard.Fenced() && shard.IsInSync(m.self) {
+		m.deposed = false
+	}
 	if m.primary != nil {
 		for _, former := range m.gate.observe(m.current, shard) {
 			m.do(Unlink{former})
@@ -57,6 +60,7 @@ func (m *Machine) followMap(now Instant, c *Conditions) {
 func (m *Machine) leaveRole(now Instant, c *Conditions) {
 	m.promise.Withdraw()
 	if m.primary != nil {
+		m.deposed = true
 		m.do(Resign{Last: m.Gate(now, c), CloseClients: !m.Sharded()})
 	}
 	m.endMove()
