@@ -62,26 +62,29 @@ func (v View) remaining(shard *topology.Shard) (members []topology.Member) {
 	return members
 }
 
-// isForeign and mayBeForeign are for a node whose folder was restored from when it was in another shard. All shards
-// draw their epochs from one counter, so its position may seem the highest. Whatever this shard has
-// acknowledged is within the high-water mark, or of its last primary's epoch.
-func isForeign(shard *topology.Shard, at replication.Position) bool {
-	return shard.PrimaryEpoch != 0 && at.Epoch > shard.PrimaryEpoch
+// maxEarlierEpochs is how many a shard remembers. Only handovers with no write between them add up.
+const maxEarlierEpochs = 64
+
+// beginPrimaryEpoch records that a shard has a new primary, in its present epoch.
+func beginPrimaryEpoch(shard *topology.Shard) {
+	earlier := slices.DeleteFunc(append(shard.EarlierEpochs, shard.PrimaryEpoch), func(e replication.Epoch) bool { return e <= shard.HighWater.Epoch })
+	shard.EarlierEpochs = earlier[max(0, len(earlier)-maxEarlierEpochs):]
+	shard.PrimaryEpoch = shard.Epoch
 }
 
-func mayBeForeign(shard *topology.Shard, at replication.Position) bool {
-	return at.Epoch > shard.HighWater.Epoch && at.Epoch < shard.PrimaryEpoch && at.Offset != shard.HighWater.Offset
+// isForeign reports whether a position is that of a folder which was restored from when its node was in another
+// shard. All shards draw their epochs from one counter, so it may seem the highest.
+func isForeign(shard *topology.Shard, at replication.Position) bool {
+	earlier := shard.EarlierEpochs
+	forgotten := len(earlier) == maxEarlierEpochs && at.Epoch < earlier[0]
+	own := at.Epoch == shard.PrimaryEpoch || slices.Contains(earlier, at.Epoch)
+	return shard.PrimaryEpoch != 0 && at.Epoch > shard.HighWater.Epoch && !own && !forgotten
 }
 
 // promoteAlone promotes the best of the candidates with no other in its set, or returns nil if there is none.
 func promoteAlone(shard *topology.Shard, candidates []*topology.Report) *Promote {
 	if len(candidates) == 0 {
 		return nil
-	}
-	if complete := slices.DeleteFunc(slices.Clone(candidates), func(r *topology.Report) bool {
-		return mayBeForeign(shard, r.Position) || r.Position.Compare(shard.HighWater) < 0
-	}); len(complete) > 0 {
-		candidates = complete
 	}
 	winner := best(shard, candidates)
 	return &Promote{ShardVersion: versionOf(shard), Primary: winner.Member, InSync: []topology.Member{winner.Member}, Position: winner.Position}
@@ -151,8 +154,7 @@ func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member
 	}
 	ready, missing := v.candidates(shard, lastSet)
 	othersReady, othersMissing := v.candidates(shard, others)
-	anyEmpty := slices.ContainsFunc(ready, func(r *topology.Report) bool { return r.Position == replication.Position{} })
-	if anyEmpty || len(ready) > 0 && mayBeForeign(shard, promoteAlone(shard, ready).Position) {
+	if slices.ContainsFunc(ready, func(r *topology.Report) bool { return r.Position == replication.Position{} }) {
 		missing = append(missing, othersMissing...)
 	}
 	if len(missing) > 0 || len(ready) == 0 {

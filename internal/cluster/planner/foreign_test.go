@@ -16,15 +16,18 @@ func TestAFolderRestoredFromAnotherShardWinsNoElection(t *testing.T) {
 		winner        topology.NodeID
 		loss          bool
 	}{
-		"of a later epoch":                {at(6, 90), at(7, 5), "own", false},
-		"of an earlier epoch":             {at(2, 40), at(3, 5), "own", false},
-		"later, and the own log is cut":   {at(2, 30), at(7, 5), "own", true},
-		"earlier, and the own log is cut": {at(2, 30), at(3, 5), "restored", true},
+		"of a later epoch":                    {at(6, 90), at(7, 5), "own", false},
+		"of an earlier epoch":                 {at(2, 40), at(3, 5), "own", false},
+		"later, and the own log is cut":       {at(2, 30), at(7, 5), "own", true},
+		"earlier, and the own log is cut":     {at(2, 30), at(3, 5), "own", true},
+		"at the mark's offset":                {at(2, 30), at(3, 40), "own", true},
+		"of an earlier primary of this shard": {at(2, 30), at(4, 50), "restored", false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := topology.Member{ID: "own", Run: "1"}
 			v := View{Reports: map[topology.NodeID]*topology.Report{}, Map: &topology.Map{Shards: []topology.Shard{{
 				ID: 1, Epoch: 8, PrimaryEpoch: 6, LastPrimary: "own", HighWater: at(2, 40), InSync: []topology.Member{before},
+				EarlierEpochs: []replication.Epoch{4},
 			}}}}
 			shard := &v.Map.Shards[0]
 			shard.Slots.Add(0)

@@ -60,7 +60,7 @@ func (s *FinishHandover) apply(m *topology.Map) {
 	shard.Primary = to
 	shard.LastPrimary = to.ID
 	shard.Handover = topology.Handover{}
-	shard.PrimaryEpoch = m.Epoch
+	beginPrimaryEpoch(shard)
 	setInSync(m, shard, s.InSync)
 }
 

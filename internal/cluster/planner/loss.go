@@ -56,8 +56,6 @@ func (v View) describeLoss(shard *topology.Shard, promote *Promote) string {
 		return lost("at least", shard.HighWater, at)
 	case shard.IsInSync(promote.Primary):
 		return ""
-	case mayBeForeign(shard, at):
-		return "may have lost its data: the only complete log that is left may be another shard's, from a restored folder"
 	case known && at.Compare(ceiling) < 0:
 		return lost("up to", ceiling, at)
 	case known, shard.PrimaryEpoch == 0 && !shard.AcceptsLoss: // the runs of protocol 1 left no receipts

@@ -220,8 +220,8 @@ func (p *Promote) apply(m *topology.Map) {
 	shard.Primary = p.Primary
 	shard.LastPrimary = p.Primary.ID
 	shard.AcceptsLoss = false
-	shard.PrimaryEpoch = shard.Epoch
 	shard.HighWater = p.Position
+	beginPrimaryEpoch(shard)
 	inherit(shard, p.Position)
 	setInSync(m, shard, p.InSync)
 	if p.Loss != "" {

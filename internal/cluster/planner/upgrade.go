@@ -36,6 +36,7 @@ func migrateFromProtocol1(m *topology.Map) {
 	for i := range m.Shards {
 		shard := &m.Shards[i]
 		shard.PrimaryEpoch = 0
+		shard.EarlierEpochs = nil
 		shard.Shed = slots.Full().Without(shard.Slots)
 		if move := m.ActiveMove(shard.ID); move != nil {
 			shard.Shed = shard.Shed.Without(move.Attempt.Slots)

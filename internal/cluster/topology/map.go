@@ -131,6 +131,8 @@ type Shard struct {
 
 	// PrimaryEpoch is the epoch of LastPrimary. It is 0 if that was chosen under protocol 1.
 	PrimaryEpoch replication.Epoch `json:"primary_epoch,omitempty"`
+	// EarlierEpochs are those of the primaries between the epoch of HighWater and PrimaryEpoch, oldest first.
+	EarlierEpochs []replication.Epoch `json:"earlier_epochs,omitempty"`
 	// HighWater is how far writes are known to have been acknowledged. It is up to a second old while the
 	// in-sync set stays the same. A change of it alone is not sent to the nodes.
 	HighWater replication.Position `json:"high_water,omitzero"`
@@ -247,6 +249,7 @@ func (m *Map) Clone() *Map {
 	clone.Imports = slices.Clone(m.Imports)
 	for i := range clone.Shards {
 		clone.Shards[i].InSync = slices.Clone(clone.Shards[i].InSync)
+		clone.Shards[i].EarlierEpochs = slices.Clone(clone.Shards[i].EarlierEpochs)
 		clone.Shards[i].InheritedBefore = slices.Clone(clone.Shards[i].InheritedBefore)
 	}
 	return &clone

@@ -107,7 +107,7 @@ func TestStoredStateOpens(t *testing.T) {
 		check(t, lead(dir, func(l *Log) {
 			m := l.Map().Clone()
 			for i := range m.Shards { // The upgrade from protocol 1 overwrites these.
-				m.Shards[i].Shed, m.Shards[i].PrimaryEpoch = slots.Set{}, 0
+				m.Shards[i].Shed, m.Shards[i].PrimaryEpoch, m.Shards[i].EarlierEpochs = slots.Set{}, 0, nil
 			}
 			if got, _ := json.MarshalIndent(m, "", "  "); !bytes.Equal(got, bytes.TrimSpace(want)) {
 				t.Errorf("the map is\n%s", got)
