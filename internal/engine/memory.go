@@ -20,6 +20,8 @@ const (
 
 	// With a step of compaction to this many evictions, a walk over all keys ends before a thirtieth are gone.
 	evictionsPerStep = 32
+	// A compaction that is behind gets this share of the time that commands have taken, up to a limit.
+	compactionShare, longestCompaction = 3, 5 * time.Millisecond
 )
 
 // A MemoryLimit bounds the data: keys, values and their tables, but no buffer and no copy that a snapshot keeps.
@@ -87,6 +89,21 @@ func (e *Engine) checkFragmentation() {
 	x.peak = max(x.peak, e.space.Arena.Used())
 	if !x.limit.NoCompaction {
 		e.space.CompactIfSparse()
+	}
+}
+
+// CompactionIsBehind reports whether one has much memory to give back. It cannot during a snapshot.
+func (e *Engine) CompactionIsBehind() bool { return e.space.CompactionIsBehind() }
+
+// CatchUp gives such a compaction time in proportion to the commands that have run since a moment. With one step
+// after each batch, the busiest node would compact the least.
+func (e *Engine) CatchUp(since time.Time) {
+	if !e.space.CompactionIsBehind() {
+		return
+	}
+	now := time.Now()
+	end := now.Add(min(now.Sub(since)/compactionShare, longestCompaction))
+	for e.space.Reclaim() && time.Now().Before(end) {
 	}
 }
 

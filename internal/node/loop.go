@@ -64,6 +64,7 @@ func (n *node) turn() {
 	n.periodic(now)
 	n.flush()
 
+	n.engine.CatchUp(now)
 	logged := n.engine.Log.End()
 	expiring, evicting, reclaiming := n.engine.Expire(), n.engine.Evict(), n.engine.Reclaim()
 	n.timers.within(n.shipper.Snapshots.Step(now))

@@ -112,3 +112,29 @@ func TestSparsePagesAreEmptiedUnasked(t *testing.T) {
 		}
 	}
 }
+
+func TestACompactionKeepsUpWithCommandsThatAlwaysLeaveGarbage(t *testing.T) {
+	const keys = 20_000
+	s := enginetest.Standalone(t)
+	c := s.Client()
+	for i := range keys {
+		c.Do("SETRANGE", fmt.Sprint("{tag}", i), "400", "x")
+		c.Do("SADD", "{tag}set", fmt.Sprint("m", i))
+	}
+	for i := range keys {
+		if i%4 != 0 {
+			c.Do("DEL", fmt.Sprint("{tag}", i))
+		}
+	}
+	c.Do("UNLINK", "{tag}set")
+	s.Tick(time.Millisecond)
+	if s.Usage().PendingFrees == 0 || !s.CompactionIsBehind() {
+		t.Fatalf("no compaction has begun, with %d values to be freed", s.Usage().PendingFrees)
+	}
+	for turns := 0; s.CompactionIsBehind() && turns < keys; turns++ {
+		s.CatchUp(time.Now().Add(-time.Second))
+	}
+	if m := s.Memory(); m.Surplus > m.Data/10 {
+		t.Errorf("%d bytes could be given back, beside %d of data", m.Surplus, m.Data)
+	}
+}

@@ -10,8 +10,8 @@ const (
 	// A compaction begins once it could give back more than both of these,
 	leastSurplus = 2 << 20
 	surplusShare = 20 // of the data
-	// and takes several steps at a time while that is more than this share.
-	hurriedShare, hurriedSteps = 6, 8
+	// and is behind while that is more than this share. It then takes several steps at a time.
+	hurriedShare, hurriedSteps = 10, 8
 
 	blocksPerStep = 1024 // about 50 µs, if few of them move
 	valueBlocks   = 256  // that one call of Encoding.Relocate counts for, at most
@@ -55,12 +55,19 @@ type unfinished struct {
 // Compacting reports whether a compaction is under way.
 func (s *Space) Compacting() bool { return s.compaction.running }
 
+// CompactionIsBehind reports whether one is under way, and has much to give back.
+func (s *Space) CompactionIsBehind() bool {
+	return s.compaction.running && !s.compaction.all && s.isVerySparse()
+}
+
+func (s *Space) isVerySparse() bool { return s.Arena.Surplus() > s.Arena.Used()/hurriedShare }
+
 // Stuck returns the bytes of the pages that the last compaction chose and could not empty.
 func (s *Space) Stuck() int64 { return s.compaction.stuck }
 
 // CompactIfSparse begins a compaction if that is worth a walk over all keys. Reclaim carries it out.
 func (s *Space) CompactIfSparse() {
-	if c := &s.compaction; !c.running && len(s.garbage.jobs) == 0 {
+	if c := &s.compaction; !c.running && (len(s.garbage.jobs) == 0 || s.isVerySparse()) {
 		surplus := s.Arena.Surplus()
 		c.stuck = min(c.stuck, surplus)
 		if surplus-c.stuck > max(leastSurplus, s.Arena.Used()/surplusShare) {
@@ -83,7 +90,7 @@ func (s *Space) compact() bool {
 		return false
 	}
 	budget := blocksPerStep
-	if s.Arena.Surplus() > s.Arena.Used()/hurriedShare && !c.all {
+	if s.CompactionIsBehind() {
 		budget *= hurriedSteps
 	}
 	for budget > 0 && c.running {

@@ -39,6 +39,7 @@ type Store struct {
 	savedAt    int64 // the engine's count of changes at the last save
 	savedTo    replication.Offset
 	lastFailed time.Time
+	busyAt     time.Time // the last Tick that found a task running
 	saveWanted []func(error)
 }
 

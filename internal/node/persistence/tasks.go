@@ -70,12 +70,17 @@ func (s *Store) Rewrite() {
 	s.next()
 }
 
+// compactionPause is the most that an automatic snapshot waits after the last, for a compaction that has stood still meanwhile.
+const compactionPause = 5 * time.Second
+
 // Tick applies the rules that start saves and rewrites.
 func (s *Store) Tick(now time.Time) {
 	if s.task != nil || s.Loading {
+		s.busyAt = now
 		return
 	}
-	if cfg := s.config; now.Sub(s.lastFailed) > retryAfter {
+	yields := now.Sub(s.busyAt) < compactionPause && s.engine.CompactionIsBehind()
+	if cfg := s.config; now.Sub(s.lastFailed) > retryAfter && !yields {
 		for _, rule := range cfg.Save {
 			if s.saveWanted == nil && now.Sub(s.LastSave) > rule.After && s.Unsaved() >= rule.Changes {
 				s.saveWanted = []func(error){func(error) {}}
