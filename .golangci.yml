@@ -94,6 +94,7 @@ linters:
           allow:
             - github.com/slotkv/slotkv/internal/cluster/planner
             - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
             - github.com/slotkv/slotkv/internal/format
             - github.com/slotkv/slotkv/internal/platform
             - github.com/slotkv/slotkv/pkg/replication
@@ -183,6 +184,17 @@ linters:
             - github.com/slotkv/slotkv/internal/platform
             - github.com/slotkv/slotkv/pkg/replication
             - github.com/slotkv/slotkv/pkg/slots
+        node-settings:
+          files: ["**/internal/node/settings/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/slotkv/slotkv/internal/acl
+            - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
+            - github.com/slotkv/slotkv/internal/node/clients
+            - github.com/slotkv/slotkv/internal/node/peers
+            - github.com/slotkv/slotkv/internal/platform
         node-status:
           files: ["**/internal/node/status/**", "!$test"]
           list-mode: lax
@@ -220,6 +232,7 @@ linters:
           deny: *project
           allow:
             - github.com/slotkv/slotkv/internal/cluster/topology
+            - github.com/slotkv/slotkv/internal/config
             - github.com/slotkv/slotkv/internal/format
             - github.com/slotkv/slotkv/internal/platform
             - github.com/slotkv/slotkv/pkg/replication
@@ -271,6 +284,7 @@ linters:
             - "!**/internal/node/peers/**"
             - "!**/internal/node/replicas/**"
             - "!**/internal/node/migration/**"
+            - "!**/internal/node/settings/**"
             - "!**/internal/node/status/**"
             - "!**/internal/node/commands/**"
             - "!**/internal/admin/*.go"

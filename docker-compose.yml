@@ -105,6 +105,12 @@ services:
   prometheus:
     profiles: [monitoring]
     image: prom/prometheus:v3.5.0
+    environment: {PASSWORD: "${SLOTKV_PASSWORD:-}", REQUIREPASS: "${SLOTKV_REQUIREPASS:-}"}
+    entrypoint: [sh, -c] # Prometheus takes a password from a file, and not from the environment
+    command:
+      - >-
+        printf %s "$${PASSWORD:-$$REQUIREPASS}" > /tmp/slotkv-password &&
+        exec prometheus --config.file=/etc/prometheus/prometheus.yml --storage.tsdb.path=/prometheus
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./deploy/monitoring:/etc/prometheus:ro", "prometheus:/prometheus"]
   grafana:

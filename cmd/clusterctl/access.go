@@ -23,14 +23,15 @@ type access struct {
 }
 
 func (a access) resolve() (resolved admin.Access, err error) {
-	for secret, path := range map[*string]string{&a.ClusterSecret: a.ClusterSecretFile, &a.Password: a.PasswordFile} {
-		if path == "" {
-			continue
-		}
-		*secret, err = trust.ReadSecret(path)
-		if err != nil {
-			return resolved, err
-		}
+	resolved.Secret = trust.Secret(a.ClusterSecret)
+	if a.ClusterSecretFile != "" {
+		resolved.Secret, err = trust.OpenSecretFile(a.ClusterSecretFile)
+	}
+	if a.PasswordFile != "" && err == nil {
+		a.Password, err = trust.ReadSecret(a.PasswordFile)
+	}
+	if err != nil {
+		return resolved, err
 	}
 	if a.User == "" {
 		a.Password = cmp.Or(a.Password, os.Getenv(trust.RequirePassVariable))
@@ -38,7 +39,6 @@ func (a access) resolve() (resolved admin.Access, err error) {
 	if a.User != "" && a.Password == "" {
 		return resolved, errors.New("--user needs --password, --password-file or SLOTKV_PASSWORD")
 	}
-	resolved.Secret = trust.Secret(a.ClusterSecret)
 	resolved.User = a.User
 	resolved.Password = a.Password
 	if files := (trust.Files{Cert: a.TLSCertFile, Key: a.TLSKeyFile, CA: a.TLSCACertFile}); a.TLS || files != (trust.Files{}) {
@@ -55,7 +55,7 @@ func passOn(a admin.Access) error {
 	case a.User != "":
 		return errors.New("local gives the password to the default user, and takes no --user")
 	}
-	err := os.Setenv(trust.SecretVariable, string(a.Secret))
+	err := os.Setenv(trust.SecretVariable, string(cmp.Or(a.All()...)))
 	if err != nil || a.Password == "" {
 		return err
 	}

@@ -20,9 +20,9 @@ var completionScripts = map[string]string{
 func complete(model *kong.Application, line string) []string {
 	words := strings.Split(line, " ")
 	last, command := words[len(words)-1], model.Node
-	for _, child := range model.Children {
-		if slices.Contains(words[:len(words)-1], child.Name) {
-			command = child
+	for _, word := range words[:len(words)-1] {
+		if i := slices.IndexFunc(command.Children, func(child *kong.Node) bool { return child.Name == word }); i >= 0 {
+			command = command.Children[i]
 		}
 	}
 	var offers []string

@@ -10,6 +10,8 @@ func TestCompletion(t *testing.T) {
 	for line, want := range map[string]string{
 		"clusterctl reb":                   "rebalance",
 		"clusterctl --addr a:1 sta":        "status",
+		"clusterctl config un":             "unset",
+		"clusterctl config get un":         "",
 		"clusterctl rebalance --dr":        "--dry-run",
 		"clusterctl status --json --timeo": "--timeout",
 		"clusterctl status --dr":           "",

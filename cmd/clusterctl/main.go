@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -72,15 +73,48 @@ type commandLine struct {
 
 	Rebalance struct {
 		By     string                       `enum:"slots,memory" default:"slots" help:"What to even out: slots or memory."`
-		Weight map[topology.ShardID]float64 `mapsep:"," placeholder:"SHARD=WEIGHT" help:"Make a shard's share larger or smaller than 1. With 0 it gets nothing."`
+		Weight map[topology.ShardID]float64 `mapsep:"," placeholder:"SHARD=WEIGHT" help:"Make a shard's share larger or smaller than 1. With 0 it gets nothing. It is remembered."`
+		Reset  bool                         `help:"Forget the weights, and which slots were moved by hand."`
 		consent
-	} `cmd:"" help:"Give every shard its share of the slots."`
+	} `cmd:"" help:"Give every shard its share of the slots, and spread the primaries over the hosts."`
 
 	Move struct {
 		Slots slots.Set        `required:"" placeholder:"0-99,512" help:"The slots."`
 		To    topology.ShardID `required:"" placeholder:"SHARD" help:"The shard that gets them."`
 		consent
-	} `cmd:"" help:"Give some slots to a shard."`
+	} `cmd:"" help:"Give some slots to a shard, where rebalance leaves them."`
+
+	Drain struct {
+		Place string `arg:"" name:"host-or-node" help:"A host, or a node's address or id."`
+		consent
+	} `cmd:"" help:"Hand over the primaries of a host or node, before maintenance."`
+
+	Undrain struct {
+		Place string `arg:"" name:"host-or-node" help:"What was drained."`
+	} `cmd:"" help:"Let a host or node have primaries again."`
+
+	Config struct {
+		Get struct {
+			Name string `arg:"" optional:"" help:"The option (default: all that are set anywhere)."`
+		} `cmd:"" help:"Show the cluster's options, and the values at the nodes."`
+		Set struct {
+			Name  string `arg:"" help:"The option."`
+			Value string `arg:"" help:"Its value. Quote one that has spaces."`
+		} `cmd:"" help:"Set an option on all nodes, present and future."`
+		Unset struct {
+			Name string `arg:"" help:"The option."`
+		} `cmd:"" help:"Leave an option to each node's own file and flags."`
+	} `cmd:"" help:"Show and set options for the whole cluster."`
+
+	Function struct {
+		Load struct {
+			File string `arg:"" help:"A library, whose first line is as in: #!lua name=mylib"`
+		} `cmd:"" help:"Put a library on every shard, in place of one of the same name."`
+		List   struct{} `cmd:"" help:"Show the libraries, and which shards have them."`
+		Delete struct {
+			Name string `arg:"" help:"The library's name."`
+		} `cmd:"" help:"Remove a library from every shard."`
+	} `cmd:"" help:"Manage function libraries on every shard."`
 
 	Status output   `cmd:"" help:"Show the nodes, who owns the slots, and what is wrong."`
 	Events output   `cmd:"" help:"Show what the sentinels have decided, and why."`
@@ -188,7 +222,24 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	case "add-shard":
 		return c.AddShard(ctx, l.AddShard.Replicas)
 	case "rebalance":
-		return c.Rebalance(ctx, admin.RebalanceOptions{ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight}, cli.Consent(l.Rebalance.consent))
+		options := admin.RebalanceOptions{ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight, Reset: l.Rebalance.Reset}
+		return c.Rebalance(ctx, options, cli.Consent(l.Rebalance.consent))
+	case "drain <host-or-node>":
+		return c.Drain(ctx, l.Drain.Place, cli.Consent(l.Drain.consent))
+	case "undrain <host-or-node>":
+		return c.Undrain(ctx, l.Undrain.Place)
+	case "config get", "config get <name>":
+		return c.ConfigGet(ctx, l.Config.Get.Name)
+	case "config set <name> <value>":
+		return c.ConfigSet(ctx, l.Config.Set.Name, &l.Config.Set.Value)
+	case "config unset <name>":
+		return c.ConfigSet(ctx, l.Config.Unset.Name, nil)
+	case "function load <file>":
+		return c.FunctionLoad(ctx, l.Function.Load.File)
+	case "function list":
+		return c.FunctionList(ctx)
+	case "function delete <name>":
+		return c.FunctionDelete(ctx, l.Function.Delete.Name)
 	case "move":
 		return c.Move(ctx, l.Move.Slots, l.Move.To, cli.Consent(l.Move.consent))
 	case "remove-shard <shard>":
@@ -232,6 +283,18 @@ func newParser(line *commandLine) *kong.Kong {
 		kong.Vars{"addr": local.DefaultAddr, "version": "slotkv " + release.Version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 }
 
+// shieldNegative keeps the value in "config set NAME -1" from being taken for a flag.
+func shieldNegative(args []string) []string {
+	at := slices.Index(args, "set") + 2
+	if at < 2 || at >= len(args) || slices.Contains(args, "--") {
+		return args
+	}
+	if number, err := strconv.ParseInt(args[at], 10, 64); err != nil || number >= 0 {
+		return args
+	}
+	return slices.Concat(args[:at], args[at+1:], []string{"--", args[at]})
+}
+
 func main() {
 	logging.Disable() // go-redis would log each failed dial.
 	var line commandLine
@@ -242,7 +305,7 @@ func main() {
 		}
 		return
 	}
-	parsed, err := parser.Parse(os.Args[1:])
+	parsed, err := parser.Parse(shieldNegative(os.Args[1:]))
 	if err != nil {
 		parser.Fatalf("%v; see `clusterctl --help`", err)
 	}

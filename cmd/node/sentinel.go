@@ -29,7 +29,7 @@ const sentinelUsage = `Usage: slotkv-node sentinel [--name value ...]
   --http-port N            for /metrics, /healthz, /readyz and /targets (default: none)
   --pprof yes|no           also serve Go's profiles there (default: no)
   --log-format text|json   (default: text)
-  --protected-mode yes|no  refuse other hosts (default: yes)
+  --protected-mode yes|no  refuse other hosts while there is no secret (default: yes)
   --cluster-secret TEXT    what nodes, sentinels and clusterctl must prove; also from
                            --cluster-secret-file PATH or SLOTKV_CLUSTER_SECRET
   --requirepass TEXT       the password of Sentinel clients; also from
@@ -154,9 +154,9 @@ func newSentinelOptions() *sentinelOptions {
 func (o *sentinelOptions) setAccess(name, value string) (err error) {
 	switch name {
 	case "--cluster-secret":
-		o.ClusterSecret = value
+		o.ClusterSecret, o.ClusterSecretFile = value, ""
 	case "--cluster-secret-file":
-		o.ClusterSecret, err = trust.ReadSecret(value)
+		o.ClusterSecretFile = value
 	case "--requirepass":
 		o.RequirePass = value
 	case "--requirepass-file":

@@ -23,13 +23,31 @@ func newUsers() *Users {
 	return New(catalog)
 }
 
+func (us *Users) make(change Change, err error) error {
+	if err == nil {
+		us.Apply(change)
+	}
+	return err
+}
+
+func (us *Users) set(name string, rules []string) error {
+	return us.make(us.PlanSet(name, rules, false))
+}
+
+func (us *Users) replace(definitions []Definition, err error) error {
+	if err != nil {
+		return err
+	}
+	return us.make(us.PlanReplace(definitions))
+}
+
 // The sample is a stored format: a later version must still read it.
 func TestASavedFileReadsBackAsItIs(t *testing.T) {
 	const path = "testdata/users.acl"
 	want, err := os.ReadFile(path)
 	us := newUsers()
 	if err == nil {
-		err = us.Load(path)
+		err = us.replace(ReadFile(path))
 	}
 	if err != nil || us.File() != string(want) {
 		t.Fatalf("got %q, %v", us.File(), err)
@@ -47,7 +65,7 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 		"# who\n\n\tuser  a\ton nopass sanitize-payload alldbs +get (~b +set)  \n  # more\n",
 	} {
 		us := newUsers()
-		if err := us.parse("f", content); err != nil || us.Get("a").String() != want {
+		if err := us.replace(parse("f", content)); err != nil || us.Get("a").String() != want {
 			t.Errorf("%q: got %v, %v", content, us.Get("a"), err)
 		}
 	}
@@ -69,7 +87,7 @@ func TestABadFileIsExplainedWithoutItsSecretsAndChangesNothing(t *testing.T) {
 		"\xff\xfeu\x00s\x00e\x00": "f:1: this is not UTF-8 text with LF or CRLF line ends",
 	} {
 		us := newUsers()
-		if err := us.parse("f", content); err == nil || err.Error() != want || len(us.All()) != 1 {
+		if err := us.replace(parse("f", content)); err == nil || err.Error() != want || len(us.All()) != 1 {
 			t.Errorf("%q:\ngot  %v\nwant %s", content, err, want)
 		}
 	}
@@ -77,14 +95,14 @@ func TestABadFileIsExplainedWithoutItsSecretsAndChangesNothing(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	us := newUsers()
-	if err := us.Set("u", slices.Repeat([]string{"()"}, maxUserSize-1)); err != nil {
+	if err := us.set("u", slices.Repeat([]string{"()"}, maxUserSize-1)); err != nil {
 		t.Error(err)
 	}
-	if err := us.Set("u", []string{">one more"}); err == nil || len(us.Get("u").Hashes) > 0 {
+	if err := us.set("u", []string{">one more"}); err == nil || len(us.Get("u").Hashes) > 0 {
 		t.Errorf("past the limit: %v", err)
 	}
 	for i := range maxUsers {
-		if err := us.Set(fmt.Sprint(i), nil); (err != nil) != (i >= maxUsers-2) {
+		if err := us.set(fmt.Sprint(i), nil); (err != nil) != (i >= maxUsers-2) {
 			t.Fatalf("user %d: %v", i, err)
 		}
 	}
@@ -92,7 +110,7 @@ func TestLimits(t *testing.T) {
 	if err := os.WriteFile(huge, nil, 0o600); err != nil || os.Truncate(huge, maxFileSize+1) != nil {
 		t.Fatal(err)
 	}
-	if err := us.Load(huge); err == nil || !strings.HasSuffix(err.Error(), "up to 64 MiB") {
+	if err := us.replace(ReadFile(huge)); err == nil || !strings.HasSuffix(err.Error(), "up to 64 MiB") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -131,13 +149,18 @@ func FuzzRules(f *testing.F) {
 	f.Add("user u +@all -@slow +config|get (&a* +publish)\r\n# c", "(,~a),),+failover,reset,&[,-@all", []byte("ab"))
 	f.Fuzz(func(t *testing.T, file, rules string, name []byte) {
 		us, again := newUsers(), newUsers()
-		_ = us.parse("f", file)
+		_ = us.replace(parse("f", file))
 		before := us.File()
-		if err := us.Set("u", strings.Split(rules, ",")); err != nil && (us.File() != before || err.Error() == "") {
+		if err := us.set("u", strings.Split(rules, ",")); err != nil && (us.File() != before || err.Error() == "") {
 			t.Fatalf("%v, and yet %q became %q", err, before, us.File())
 		}
-		if err := again.parse("f", us.File()); err != nil || again.File() != us.File() {
+		if err := again.replace(parse("f", us.File())); err != nil || again.File() != us.File() {
 			t.Fatalf("%q reads back as %q, %v", us.File(), again.File(), err)
+		}
+		for _, u := range us.All() { // as another member gets it
+			if parsed, err := again.Parse(u.String()); err != nil || parsed.String() != u.String() {
+				t.Fatalf("%q is parsed as %q, %v", u, parsed, err)
+			}
 		}
 		if !slices.Equal(verdicts(us, name), verdicts(again, name)) {
 			t.Fatalf("%q allows something else once it is read back", us.File())

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -135,8 +136,8 @@ func (b *BadRule) Error() string {
 	return fmt.Sprintf("rule %d: %v", b.Place, b.Reason)
 }
 
-// applyAll takes rules in which a selector may be spread over several.
-func (us *Users) applyAll(u *User, rules []string) error {
+// applyAll takes rules in which a selector may be spread over several. See PlanSet for repeat.
+func (us *Users) applyAll(u *User, rules []string, repeat bool) error {
 	var whole []BadRule // each of which may yet turn out bad
 	for i := 0; i < len(rules); i++ {
 		last := 0
@@ -151,6 +152,12 @@ func (us *Users) applyAll(u *User, rules []string) error {
 	}
 	for _, r := range whole {
 		r.Reason = us.apply(u, r.Rule)
+		if repeat && errors.Is(r.Reason, errNoPassword) {
+			r.Reason = nil
+		}
+		if repeat && strings.HasPrefix(r.Rule, "(") {
+			u.dropRepeatedSelector()
+		}
 		if r.Reason == nil && u.size() > maxUserSize {
 			r.Reason = errUserSize
 		}
@@ -159,6 +166,13 @@ func (us *Users) applyAll(u *User, rules []string) error {
 		}
 	}
 	return nil
+}
+
+func (u *User) dropRepeatedSelector() {
+	last := len(u.selectors) - 1
+	if last > 1 && slices.ContainsFunc(u.selectors[1:last], func(s selector) bool { return s.String() == u.selectors[last].String() }) {
+		u.selectors = u.selectors[:last]
+	}
 }
 
 // Flags returns "on" or "off", and perhaps "nopass".

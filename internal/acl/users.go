@@ -78,22 +78,59 @@ func (us *Users) WithPassword(password string) *User {
 	return u
 }
 
-// Set creates or changes a user: by all rules, or by none.
-func (us *Users) Set(name string, rules []string) error {
+// A Change is a change of users that has been checked and not yet made.
+type Change struct {
+	Put    []*User
+	Delete []string
+}
+
+// Apply makes a change. A user that stays is the same object afterwards.
+func (us *Users) Apply(c Change) {
+	for _, name := range c.Delete {
+		delete(us.byName, name)
+	}
+	for _, u := range c.Put {
+		if old := us.byName[u.Name]; old != nil {
+			*old = *u
+		} else {
+			us.byName[u.Name] = u
+		}
+	}
+}
+
+// PlanSet returns the change that creates or alters a user, by all rules. If they are a repeat, they may remove a
+// password that is gone, and add no selector that is there.
+func (us *Users) PlanSet(name string, rules []string, repeat bool) (Change, error) {
 	u := us.newUser(name)
 	if old := us.byName[name]; old != nil {
 		u = old.clone()
 	} else if err := checkNewName(name, len(us.byName)); err != nil {
-		return err
+		return Change{}, err
 	}
-	if err := us.applyAll(u, rules); err != nil {
-		return err
+	if err := us.applyAll(u, rules, repeat); err != nil {
+		return Change{}, err
 	}
-	if err := us.Check(u); err != nil {
-		return err
+	return Change{Put: []*User{u}}, us.Check(u)
+}
+
+// PlanPassword returns the change that RequirePassword makes.
+func (us *Users) PlanPassword(password string) (Change, error) {
+	u := us.WithPassword(password)
+	return Change{Put: []*User{u}}, us.Check(u)
+}
+
+// Parse reads back what User.String has returned, here or at another node, and does not Check it. If it fails, the
+// user that it returns has the name and may do nothing.
+func (us *Users) Parse(line string) (*User, error) {
+	fields := words(line)
+	if len(fields) < 2 {
+		return nil, errNotALine
 	}
-	us.put(u)
-	return nil
+	u := us.newUser(fields[1])
+	if err := us.applyAll(u, fields[2:], false); err != nil {
+		return us.newUser(u.Name), err
+	}
+	return u, nil
 }
 
 func checkNewName(name string, users int) error {
@@ -108,21 +145,11 @@ func checkNewName(name string, users int) error {
 	return nil
 }
 
-func (us *Users) put(u *User) {
-	if old := us.byName[u.Name]; old != nil {
-		*old = *u
-	} else {
-		us.byName[u.Name] = u
-	}
-}
-
-// Delete removes a user other than the default one, and reports whether it existed.
-func (us *Users) Delete(name string) bool {
-	existed := us.byName[name] != nil && name != DefaultName
-	if existed {
-		delete(us.byName, name)
-	}
-	return existed
+// PlanDelete returns the change that removes those of some users that exist, but for the default one.
+func (us *Users) PlanDelete(names []string) Change {
+	return Change{Delete: slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {
+		return us.byName[name] == nil || name == DefaultName
+	})}
 }
 
 // A Definition is a user's name and all its rules.
@@ -131,33 +158,31 @@ type Definition struct {
 	Words []string
 }
 
-// Replace makes the definitions the only users, or changes nothing. The default user stays as it is
+// PlanReplace returns the change that makes the definitions the only users. The default user stays as it is
 // unless they define it: leaving it out must not open the node.
-func (us *Users) Replace(definitions []Definition) error {
-	defined := map[string]*User{}
+func (us *Users) PlanReplace(definitions []Definition) (c Change, err error) {
+	defined := map[string]bool{}
 	for _, d := range definitions {
 		if len(d.Words) == 0 {
-			return fmt.Errorf("%s: %w", d.Where, errNotALine)
+			return Change{}, fmt.Errorf("%s: %w", d.Where, errNotALine)
 		}
 		u := us.newUser(d.Words[0])
 		err := checkNewName(u.Name, len(defined))
-		if defined[u.Name] != nil {
+		if defined[u.Name] {
 			err = errors.New("this user is defined twice")
 		}
 		if err == nil {
-			err = us.applyAll(u, d.Words[1:])
+			err = us.applyAll(u, d.Words[1:], false)
 		}
 		if err == nil {
 			err = us.Check(u)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", d.Where, err)
+			return Change{}, fmt.Errorf("%s: %w", d.Where, err)
 		}
-		defined[u.Name] = u
+		defined[u.Name] = true
+		c.Put = append(c.Put, u)
 	}
-	maps.DeleteFunc(us.byName, func(name string, _ *User) bool { return defined[name] == nil && name != DefaultName })
-	for _, u := range defined {
-		us.put(u)
-	}
-	return nil
+	c.Delete = us.PlanDelete(slices.DeleteFunc(slices.Collect(maps.Keys(us.byName)), func(name string) bool { return defined[name] })).Delete
+	return c, nil
 }

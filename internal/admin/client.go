@@ -41,7 +41,7 @@ type Access struct {
 }
 
 func (a Access) dial(ctx context.Context, network, addr string) (net.Conn, error) {
-	if a.Secret != "" || a.User != "" || a.Password == "" {
+	if a.HasSecret() || a.User != "" || a.Password == "" {
 		return a.Dial(ctx, network, addr)
 	}
 	conn, err := trust.Credentials{Secret: trust.Secret(a.Password), Certs: a.Certs}.Dial(ctx, network, addr)
@@ -117,7 +117,7 @@ func (c *Client) Map(ctx context.Context) (*topology.Map, error) {
 func (c *Client) RecordImport(ctx context.Context, state topology.ImportState) error {
 	c.shared.Lock()
 	defer c.shared.Unlock()
-	_, err := c.change(ctx, topology.CmdImport, state, func(*topology.Map) bool { return false }) // A repeat is not refused.
+	_, err := c.change(ctx, topology.CmdImport, state, never)
 	return err
 }
 

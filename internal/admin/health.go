@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,7 +16,7 @@ type Health struct {
 	Warnings []Warning
 	// Gaps keep the cluster from being whole: slots without exactly one owner, and replicas that are not in sync.
 	Gaps []Warning
-	// Advice says where all members of a shard could fail together. It is no fault.
+	// Advice is about what is no fault: members of a shard that could fail together, and processes that differ.
 	Advice []Warning
 }
 
@@ -54,7 +55,9 @@ const (
 	DataLost           WarningKind = "data-lost"
 	ImportUnfinished   WarningKind = "import-unfinished"
 	NoCluster          WarningKind = "no-cluster"
-	NoPassword         WarningKind = "no-password"
+	SettingsUnapplied  WarningKind = "settings-unapplied"
+	OptionOverridden   WarningKind = "option-overridden"
+	LibrariesDiffer    WarningKind = "libraries-differ"
 	ShardDown          WarningKind = "shard-down"
 	PrimaryAlone       WarningKind = "primary-alone"
 	WritesRefused      WarningKind = "writes-refused"
@@ -77,6 +80,11 @@ const (
 	NoReplica WarningKind = "no-replica"
 	OneHost   WarningKind = "one-host"
 	OneZone   WarningKind = "one-zone"
+
+	PrimariesUneven WarningKind = "primaries-uneven"
+	Drained         WarningKind = "drained"
+	OptionsDiffer   WarningKind = "options-differ"
+	VersionsDiffer  WarningKind = "versions-differ"
 )
 
 var noCluster = Warning{Kind: NoCluster, Text: "there is no cluster yet", Remedy: "form one with `clusterctl create`", Operation: "create"}
@@ -85,7 +93,12 @@ func healthOf(status *topology.Status) Health {
 	health := Health{Warnings: warnings(status)}
 	if created(status.Map) {
 		health.Gaps = slices.Concat(coverageGaps(status.Map), syncGaps(status))
-		health.Advice = placementAdvice(status.Map)
+		health.Advice = slices.Concat(placementAdvice(status.Map), primariesAdvice(status))
+	}
+	if status.Map != nil {
+		warnings, advice := differences(status)
+		health.Warnings = append(health.Warnings, warnings...)
+		health.Advice = append(health.Advice, advice...)
 	}
 	return health
 }
@@ -102,13 +115,12 @@ func warnings(status *topology.Status) (all []Warning) {
 	all = append(all, unacknowledged(status.Map)...)
 	for _, sentinel := range status.Sentinels {
 		if !sentinel.Up {
-			all = append(all, Warning{Kind: SentinelDown, Addr: sentinel.Addr, Text: fmt.Sprintf("sentinel %s is down", sentinel.Addr)})
+			all = append(all, Warning{Kind: SentinelDown, Addr: sentinel.Addr, Text: fmt.Sprintf("sentinel %s is down", cmp.Or(sentinel.Addr, sentinel.ID))})
 		}
 	}
 	if !created(status.Map) {
 		all = append(all, noCluster)
 	}
-	all = append(all, openNodes(status.Map)...)
 	for _, shard := range status.Map.Shards {
 		all = append(all, shardWarnings(status, &shard)...)
 	}
@@ -132,19 +144,6 @@ func nodeWarning(kind WarningKind, node topology.Node, what string) Warning {
 	return Warning{Kind: kind, Shard: node.Shard, Addr: node.Addr, Text: "node " + node.Addr + " " + what}
 }
 
-// openNodes warns of the nodes that let anyone in, while others do not.
-func openNodes(m *topology.Map) (all []Warning) {
-	if !slices.ContainsFunc(m.Nodes, func(node topology.Node) bool { return node.Restricted }) {
-		return nil
-	}
-	for _, node := range byAddr(m.Nodes) {
-		if !node.Restricted {
-			all = append(all, nodeWarning(NoPassword, node, "has no password, while other nodes have one"))
-		}
-	}
-	return all
-}
-
 func shardWarnings(status *topology.Status, shard *topology.Shard) (all []Warning) {
 	id := shard.ID
 	if why := outage(status, shard); why != "" {
@@ -159,7 +158,8 @@ func shardWarnings(status *topology.Status, shard *topology.Shard) (all []Warnin
 	if why := status.Nodes[shard.Primary.ID].Report.Refusal; why != "" {
 		all = append(all, Warning{Kind: WritesRefused, Shard: id, Text: fmt.Sprintf("shard %d refuses writes: %s", id, why)})
 	}
-	if !shard.Retiring && shard.Slots.Len() == 0 && eventualSlots(status.Map, shard).Len() == 0 {
+	weight, weighed := status.Map.Weights[id]
+	if !shard.Retiring && (!weighed || weight > 0) && shard.Slots.Len() == 0 && eventualSlots(status.Map, shard).Len() == 0 {
 		all = append(all, Warning{
 			Kind: NoSlots, Shard: id, Operation: "rebalance",
 			Text:   fmt.Sprintf("shard %d has no slots", id),
@@ -261,6 +261,6 @@ func (c *Client) ApplyAcknowledge(ctx context.Context, plan *AcknowledgePlan) er
 	if plan.Empty() {
 		return nil
 	}
-	_, err := c.change(ctx, topology.CmdAcknowledge, plan.version, func(*topology.Map) bool { return false })
+	_, err := c.change(ctx, topology.CmdAcknowledge, plan.version, never)
 	return err
 }

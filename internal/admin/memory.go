@@ -32,23 +32,6 @@ func (c *Client) measureSlots(ctx context.Context, status *topology.Status) ([]f
 	return bytes, nil
 }
 
-// reach returns a client of a node, at whichever of its addresses leads to it from here.
-func (c *Client) reach(ctx context.Context, node *topology.Node) (*redis.Client, error) {
-	var failures error
-	for _, addr := range slices.DeleteFunc([]string{node.Addr, node.Outside}, func(addr string) bool { return addr == "" }) {
-		client := connect(c.Access.Options(), addr)
-		id, err := client.ClusterMyID(ctx).Result()
-		if id == string(node.ID) {
-			return client, nil
-		}
-		if err == nil {
-			err = fmt.Errorf("another node answers at %s", addr)
-		}
-		failures = errors.Join(failures, err, client.Close())
-	}
-	return nil, failures
-}
-
 func (c *Client) measure(ctx context.Context, node *topology.Node, owned slots.Set, bytes []float64) error {
 	client, err := c.reach(ctx, node)
 	if err != nil {

@@ -70,8 +70,8 @@ func freeNodes(status *topology.Status) (free []topology.Node, unfit []string) {
 	for _, node := range byAddr(status.Map.NodesOf(0)) {
 		report := status.Nodes[node.ID].Report
 		switch what := trouble(status, node); {
-		case status.Map.Excludes(&node):
-			unfit = append(unfit, node.Addr+" has no password, unlike the others")
+		case status.Map.IsDrained(&node):
+			unfit = append(unfit, node.Addr+" is drained")
 		case what != "":
 			unfit = append(unfit, node.Addr+" is "+string(what))
 		case report.DiskFault != "":

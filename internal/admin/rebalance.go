@@ -12,12 +12,8 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-const (
-	// maxWeight is the most that a shard can weigh; more is refused.
-	maxWeight = 1e6
-	// memoryTolerance is how far, as a fraction of its share, every shard may be off for the cluster to count as balanced.
-	memoryTolerance = 0.02
-)
+// memoryTolerance is how far, as a fraction of its share, every shard may be off for the cluster to count as balanced.
+const memoryTolerance = 0.02
 
 // A MovePlan says which slots go where.
 type MovePlan struct {
@@ -25,12 +21,17 @@ type MovePlan struct {
 	// starts from the owners that they lead to.
 	Running []topology.Move
 	Moves   []topology.Move
+	// Handovers spread the primaries over the hosts, after the moves.
+	Handovers []Handover
+	// Pinned are the slots that a rebalance has left alone, since they were moved by hand.
+	Pinned slots.Set
 
-	from *topology.Map
+	place topology.Place // what the sentinels are to remember
+	from  *topology.Map
 }
 
-// Empty reports whether there is nothing to move or to wait for.
-func (p *MovePlan) Empty() bool { return len(p.Running)+len(p.Moves) == 0 }
+// Empty reports whether there is nothing to move, to hand over or to wait for.
+func (p *MovePlan) Empty() bool { return len(p.Running)+len(p.Moves)+len(p.Handovers) == 0 }
 
 func newMovePlan(m *topology.Map, moves []topology.Move) *MovePlan {
 	return &MovePlan{Running: m.Moves, Moves: moves, from: m}
@@ -39,14 +40,20 @@ func newMovePlan(m *topology.Map, moves []topology.Move) *MovePlan {
 // RebalanceOptions say what a rebalance evens out.
 type RebalanceOptions struct {
 	ByMemory bool
-	Weights  map[topology.ShardID]float64 // 1 for a shard that is not named
+	Weights  map[topology.ShardID]float64 // a shard that is not named keeps its weight
+	Reset    bool                         // forget earlier weights, and which slots were moved by hand
 }
 
-// PlanRebalance plans the moves that give every shard its share of the slots, or of their bytes.
+// PlanRebalance plans the moves that give every shard its share of the slots that are not pinned, or of their bytes,
+// and the handovers that spread the primaries.
 func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*MovePlan, error) {
 	status, err := c.statusFor(ctx, checkSharded)
 	if err != nil {
 		return nil, err
+	}
+	if options.Reset {
+		status.Map.Weights = nil
+		status.Map.Pinned = slots.Set{}
 	}
 	weights, err := weightsOf(status.Map, options.Weights)
 	if err != nil {
@@ -61,26 +68,35 @@ func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*
 		goal.Cost = func(slot slots.Slot) float64 { return bytes[slot] + 1 } // so that empty slots are shared too
 		goal.Tolerance = memoryTolerance
 	}
-	return planGoal(status.Map, goal), nil
+	plan := planGoal(status.Map, goal)
+	plan.Handovers = spreadPrimaries(status)
+	plan.Pinned = status.Map.Pinned
+	plan.place = topology.Place{Reset: options.Reset, Weights: options.Weights}
+	return plan, nil
 }
 
-// weightsOf returns the weights of the map's shards. A shard weighs 1 unless it is named, or is being removed.
+// weightsOf returns the weights of the map's shards: as named, or else as remembered, or else 1. One that has
+// only pinned slots is for those alone, and weighs 0 by default.
 func weightsOf(m *topology.Map, named map[topology.ShardID]float64) ([]float64, error) {
 	for _, id := range slices.Sorted(maps.Keys(named)) {
 		if m.Shard(id) == nil {
 			return nil, fmt.Errorf("--weight names shard %d, and there is none", id)
 		}
-		if weight := named[id]; math.IsNaN(weight) || weight < 0 || weight > maxWeight {
-			return nil, fmt.Errorf("a weight must be between 0 and %d, not %v", int(maxWeight), weight)
+		if weight := named[id]; math.IsNaN(weight) || weight < 0 || weight > topology.MaxWeight {
+			return nil, fmt.Errorf("a weight must be between 0 and %d, not %v", int(topology.MaxWeight), weight)
 		}
 	}
 	weights := make([]float64, len(m.Shards))
 	for i, shard := range m.Shards {
+		remembered, isRemembered := m.Weights[shard.ID]
+		owned := eventualSlots(m, &shard)
 		switch weight, isNamed := named[shard.ID]; {
 		case shard.Retiring:
-			weights[i] = 0
 		case isNamed:
 			weights[i] = weight
+		case isRemembered:
+			weights[i] = remembered
+		case owned.Len() > 0 && owned.Without(m.Pinned).Len() == 0 && m.Pinned != slots.Full():
 		default:
 			weights[i] = 1
 		}
@@ -95,7 +111,7 @@ func weightsOf(m *topology.Map, named map[topology.ShardID]float64) ([]float64, 
 func planGoal(m *topology.Map, goal slots.Goal) *MovePlan {
 	owned := make([]slots.Set, len(m.Shards))
 	for i := range m.Shards {
-		owned[i] = eventualSlots(m, &m.Shards[i])
+		owned[i] = eventualSlots(m, &m.Shards[i]).Without(m.Pinned)
 	}
 	var moves []topology.Move
 	for _, step := range goal.Plan(owned) {
@@ -104,8 +120,8 @@ func planGoal(m *topology.Map, goal slots.Goal) *MovePlan {
 	return newMovePlan(m, moves)
 }
 
-// PlanMove plans the moves that give some slots to a shard, whoever owns them. It also returns the shard's
-// number, which may be given as 0 if there is only one.
+// PlanMove plans the moves that give some slots to a shard, whoever owns them, and pins them.
+// It also returns the shard's number, which may be given as 0 if there is only one.
 func (c *Client) PlanMove(ctx context.Context, set slots.Set, to topology.ShardID) (*MovePlan, topology.ShardID, error) {
 	if set.Len() == 0 {
 		return nil, 0, errors.New("--slots must name at least one slot, as in 0-99,512")
@@ -125,25 +141,42 @@ func (c *Client) PlanMove(ctx context.Context, set slots.Set, to topology.ShardI
 			moves = append(moves, topology.Move{From: shard.ID, To: target.ID, Slots: theirs})
 		}
 	}
-	return newMovePlan(status.Map, moves), target.ID, nil
+	plan := newMovePlan(status.Map, moves)
+	plan.place.Pin = set
+	return plan, target.ID, nil
 }
 
-// ApplyMoves returns when the plan's slots have moved and the primaries know it.
-func (c *Client) ApplyMoves(ctx context.Context, plan *MovePlan) error {
+// ApplyMoves returns when the plan's slots have moved, the primaries know it, and its handovers are done.
+func (c *Client) ApplyMoves(ctx context.Context, plan *MovePlan) (err error) {
 	if err := c.awaitMoves(ctx, plan.from, plan.Running); err != nil {
 		return err
 	}
-	if len(plan.Moves) == 0 {
-		return nil
+	var m *topology.Map
+	if len(plan.Moves) > 0 {
+		m, err = c.change(ctx, topology.CmdMove, topology.AddMoves{Moves: plan.Moves}, func(m *topology.Map) bool { return hasMoves(m, plan.Moves) })
 	}
-	m, err := c.change(ctx, topology.CmdMove, topology.AddMoves{Moves: plan.Moves}, func(m *topology.Map) bool { return hasMoves(m, plan.Moves) })
 	if isRefusal(err) {
 		return fmt.Errorf("%w; run the command again for a new plan", err)
+	}
+	if place := plan.place; err == nil && (place.Reset || len(place.Weights)+place.Pin.Len() > 0) {
+		_, err = c.change(ctx, topology.CmdPlace, place, never)
+	}
+	if err == nil {
+		err = c.awaitMoves(ctx, m, plan.Moves)
 	}
 	if err != nil {
 		return err
 	}
-	return c.awaitMoves(ctx, m, plan.Moves)
+	for _, handover := range plan.Handovers {
+		failover, err := c.PlanFailover(ctx, FailoverOptions{Shard: handover.Shard, To: string(handover.To.ID)})
+		if err == nil {
+			_, err = c.ApplyFailover(ctx, failover)
+		}
+		if err != nil {
+			return fmt.Errorf("spreading the primaries: %w", err)
+		}
+	}
+	return nil
 }
 
 // A RemoveShardPlan spreads a shard's slots over the others.
@@ -168,7 +201,13 @@ func (c *Client) PlanRemoveShard(ctx context.Context, id topology.ShardID) (*Rem
 	if err != nil {
 		return nil, err
 	}
+	m.Pinned = m.Pinned.Without(eventualSlots(m, shard))
 	weights, err := weightsOf(m, map[topology.ShardID]float64{shard.ID: 0})
+	if err != nil { // None of the others is meant to get slots, but they must go somewhere.
+		m.Weights = nil
+		m.Pinned = slots.Set{}
+		weights, err = weightsOf(m, map[topology.ShardID]float64{shard.ID: 0})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("shard %d is the last, so its keys would be lost; use `clusterctl add-shard` first", shard.ID)
 	}

@@ -16,7 +16,7 @@ import (
 // Access are the options that say who may use a node, and who the node is to others.
 type Access struct {
 	RequirePass              string
-	ClusterSecret            string
+	ClusterSecret            trust.Keyring
 	PrimaryUser, PrimaryAuth string
 	Users                    []acl.Definition
 	ACLFile                  string
@@ -26,16 +26,17 @@ type Access struct {
 
 func (c *Access) accessOptions() table {
 	return table{
-		{"requirepass", "", anyTime, secret(&c.RequirePass),
-			"The password of the user `default`; empty for none. Also from `SLOTKV_REQUIREPASS`."},
+		{"requirepass", "", perNode, secret(&c.RequirePass),
+			"The password of the user `default`; empty for none. Also from `SLOTKV_REQUIREPASS`. At a member, `CONFIG SET` changes it for the cluster."},
 		{"requirepass-file", "", atStart, secretFile(&c.RequirePass), "A file that holds `requirepass`."},
-		{"cluster-secret", "", atStart, unseen(secret(&c.ClusterSecret)),
+		{"cluster-secret", "", atStart, oneSecret(&c.ClusterSecret),
 			"What nodes, sentinels and clusterctl prove to each other; a node with `join` and a password needs it. Also from `SLOTKV_CLUSTER_SECRET`. `CONFIG GET` leaves it out."},
-		{"cluster-secret-file", "", atStart, secretFile(&c.ClusterSecret), "A file that holds `cluster-secret`."},
-		{"masterauth primaryauth", "", anyTime, secret(&c.PrimaryAuth),
+		{"cluster-secret-file", "", atStart, keyringFile(&c.ClusterSecret),
+			"A file that holds `cluster-secret`. Further lines are accepted too, and changes are noticed."},
+		{"masterauth primaryauth", "", perNode, secret(&c.PrimaryAuth),
 			"The password that a standalone replica gives its primary. Also from `SLOTKV_MASTERAUTH`."},
 		{"masterauth-file", "", atStart, secretFile(&c.PrimaryAuth), "A file that holds `masterauth`."},
-		{"masteruser primaryuser", "", anyTime, text(&c.PrimaryUser, "a name", nil), "The user that goes with it; empty for `default`."},
+		{"masteruser primaryuser", "", perNode, text(&c.PrimaryUser, "a name", nil), "The user that goes with it; empty for `default`."},
 		{"user", "", atStart, value{accepts: "a name and rules", list: true}, "Defines a user, as a line of `aclfile` does. May be repeated."},
 		{"aclfile", "", atStart, text(&c.ACLFile, "a path", nil), "The file of users, relative to `dir`. Not with `user`."},
 		{"acl-pubsub-default", "resetchannels", anyTime, named(&c.ACLAllChannels, []bool{true, false}, "allchannels", "resetchannels"),
@@ -64,10 +65,22 @@ func (l *loader) readEnvironment() error {
 
 func secret(field *string) value { return text(field, "a password", trust.CheckSecret) }
 
-// unseen keeps a value from CONFIG GET and CONFIG REWRITE.
-func unseen(v value) value {
-	v.get = nil
-	return v
+// oneSecret has no get, which keeps it from CONFIG GET and CONFIG REWRITE.
+func oneSecret(field *trust.Keyring) value {
+	return value{accepts: "a password", set: func(text string) error {
+		*field = trust.Secret(text)
+		return trust.CheckSecret(text)
+	}}
+}
+
+func keyringFile(field *trust.Keyring) value {
+	return value{accepts: "a path", set: func(path string) error {
+		file, err := trust.OpenSecretFile(path)
+		if err == nil {
+			*field = file
+		}
+		return err
+	}}
 }
 
 func secretFile(field *string) value {

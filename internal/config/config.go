@@ -9,6 +9,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine/limits"
 	"github.com/slotkv/slotkv/internal/format/glob"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // A Config is a plain value. Copies share their slices, which nothing changes in place.
@@ -105,7 +106,7 @@ const (
 
 // Default returns the configuration of a node that was given no options.
 func Default() Config {
-	var c Config
+	c := Config{Access: Access{ClusterSecret: trust.Secret("")}}
 	for _, o := range c.options() {
 		if o.get == nil {
 			continue
@@ -150,7 +151,7 @@ func (c Config) With(pairs [][2]string) (Config, error) {
 		switch o := options.find(name); {
 		case o == nil:
 			return c, fmt.Errorf("ERR Unknown option or number of arguments for CONFIG SET - '%s'", pair[0])
-		case o.change == atStart:
+		case o.change == atStart || o.change == byCluster:
 			return c, setFailed(pair[0], refusal("can't set immutable config"))
 		case o.change == protected:
 			return c, setFailed(pair[0], refusal("can't set protected config"))

@@ -11,13 +11,13 @@ import (
 
 type optionRow struct {
 	Names, Default, Accepts, Doc string
-	Live                         bool
+	Live, Shared                 bool
 }
 
 func rowsOf(options table) (rows []optionRow) {
 	for _, o := range options {
 		names := "`" + strings.Join(strings.Fields(o.names), "`, `") + "`"
-		rows = append(rows, optionRow{names, shown(o.initial), o.accepts, o.doc, o.change == anyTime})
+		rows = append(rows, optionRow{names, shown(o.initial), o.accepts, o.doc, o.change == anyTime || o.change == perNode, o.isShared()})
 	}
 	return rows
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/engine/limits"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // inFolder moves the test to a new folder that holds files, given as names and contents.
@@ -39,7 +40,8 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		Memory: Memory{3 << 30, "allkeys-lfu", 7, 8, 9, false, ClientMemory{Percent: 10}, 1 << 30},
 		File:   file, StopWritesUnsaved: true,
 		Access: Access{
-			RequirePass: "two words", PrimaryUser: "node", PrimaryAuth: "other", ACLFile: "/data/my node/users.acl", ACLAllChannels: true, ACLLogLength: 9,
+			ClusterSecret: trust.Secret(""),
+			RequirePass:   "two words", PrimaryUser: "node", PrimaryAuth: "other", ACLFile: "/data/my node/users.acl", ACLAllChannels: true, ACLLogLength: 9,
 		},
 		TLS:         TLS{TLSAuthClients: "yes"},
 		Observation: Observation{SlowlogSlowerThan: -1, SlowlogLength: 2, LatencyThreshold: 3, LatencyPercentiles: []float64{4, 5.5}, TrackedKeys: 6, BusyThreshold: 7},

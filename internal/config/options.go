@@ -24,7 +24,9 @@ type change int
 
 const (
 	atStart   change = iota
-	anyTime          // by CONFIG SET too
+	anyTime          // by CONFIG SET too, and by a cluster for all of its nodes
+	perNode          // by CONFIG SET too
+	byCluster        // by a cluster too
 	protected        // at the start; with CONFIG SET, a client could overwrite any file
 )
 
@@ -88,7 +90,7 @@ func (c *Config) clientOptions() table {
 			"Addresses to listen on. One that starts with `-` may be unavailable."},
 		{"port", "6379", atStart, integer(&c.Port, 0, math.MaxUint16),
 			"The port for clients and peers; 0 for none but `tls-port`."},
-		{"protected-mode", "yes", anyTime, boolean(&c.ProtectedMode),
+		{"protected-mode", "yes", perNode, boolean(&c.ProtectedMode),
 			"Refuse connections from other hosts while the user `default` needs no password."},
 		{"maxclients", "10000", anyTime, integer(&c.MaxClients, 1, math.MaxUint32),
 			"Refuse clients beyond this many. The cluster's own connections do not count."},
@@ -166,9 +168,9 @@ func (c *Config) clusterOptions() table {
 	return table{
 		{"join", "", atStart, addressList(&c.Join),
 			"The sentinels of the cluster to join; empty for a standalone node."},
-		{"durability", "replicated", atStart, oneOf(&c.Durability, Replicated, Async),
+		{"durability", "replicated", byCluster, oneOf(&c.Durability, Replicated, Async),
 			"Whether a reply waits until every in-sync replica has the writes that it depends on."},
-		{"busy-down-after", "10", atStart, seconds(&c.BusyDownAfter, 1),
+		{"busy-down-after", "10", byCluster, seconds(&c.BusyDownAfter, 1),
 			"A node that is stuck in one command for this long counts as down."},
 		{"zone", "", atStart, text(&c.Zone, "a name", optional(checkZone)),
 			"The rack or zone that this node is in. A shard's members are placed in different ones."},

@@ -18,10 +18,10 @@ type TLS struct {
 func (c *TLS) tlsOptions() table {
 	return table{
 		{"tls-port", "0", atStart, integer(&c.TLSPort, 0, math.MaxUint16), "The port for TLS; 0 for none."},
-		{"tls-cert-file", "", anyTime, text(&c.TLSFiles.Cert, "a path", nil),
+		{"tls-cert-file", "", perNode, text(&c.TLSFiles.Cert, "a path", nil),
 			"The node's certificate, as a server and as a client. `CONFIG SET` takes only the same path, and reads the three files again."},
-		{"tls-key-file", "", anyTime, text(&c.TLSFiles.Key, "a path", nil), "Its key, without a passphrase."},
-		{"tls-ca-cert-file", "", anyTime, text(&c.TLSFiles.CA, "a path", nil), "The authorities that vouch for clients and peers."},
+		{"tls-key-file", "", perNode, text(&c.TLSFiles.Key, "a path", nil), "Its key, without a passphrase."},
+		{"tls-ca-cert-file", "", perNode, text(&c.TLSFiles.CA, "a path", nil), "The authorities that vouch for clients and peers."},
 		{"tls-auth-clients", "yes", atStart, oneOf(&c.TLSAuthClients, trust.AuthYes, trust.AuthNo, trust.AuthOptional),
 			"Whether a client needs a certificate."},
 		{"tls-replication", "no", atStart, boolean(&c.TLSReplication), "Reach the primary of `replicaof` with TLS."},

@@ -180,11 +180,16 @@ func (sc *Script) Permits(args [][]byte) (bool, error) {
 type Libraries interface {
 	Counts() (libraries, functions int)
 	Sources() []string
+	// Sum is the same for the same sources, and 0 for none.
+	Sum() uint32
 	Clear()
 }
 
 // Hold makes the libraries part of each snapshot, and of what Clear removes.
 func (e *Engine) Hold(libraries Libraries) { e.libraries = libraries }
+
+// LibrarySum is the same for engines that have the same libraries.
+func (e *Engine) LibrarySum() uint32 { return e.libraries.Sum() }
 
 // ChangedLibraries is Changed for the function libraries. It takes the names of those that are gone, and
 // the code of those that are new or differ, for the target of a move.

@@ -91,6 +91,9 @@ func (n *node) periodic(now time.Time) {
 	}
 	n.clients.Sweep()
 	n.status.Sample(now)
+	if n.cluster != nil {
+		n.cluster.settings.Tick(now)
+	}
 	if n.cluster == nil && len(n.replicas.All) > 0 && due(&n.timers.ping, now, min(pingEvery, n.config.ReplTimeout/3)) {
 		n.engine.Log.Note("PING")
 	}

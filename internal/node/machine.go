@@ -49,6 +49,10 @@ func (n *node) conditions() *shard.Conditions {
 // stepMachine does all that the machine asks, and returns the gate for this turn's replies. The log must have been shipped.
 func (n *node) stepMachine() replication.Gate {
 	cl := n.cluster
+	if cl.wasLoading && !n.store.Loading { // The AOF could not be switched meanwhile.
+		cl.settings.RetryOptions()
+	}
+	cl.wasLoading = n.store.Loading
 	if cl.migration != nil {
 		n.engine.Log.Safe = n.gate().Safe
 		if cl.migration.Step() {

@@ -13,6 +13,7 @@ import (
 	"github.com/slotkv/slotkv/internal/node/commands"
 	"github.com/slotkv/slotkv/internal/node/migration"
 	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/node/settings"
 )
 
 // cluster is what a member of a cluster keeps besides.
@@ -21,10 +22,11 @@ type cluster struct {
 	conditions shard.Conditions
 	commands   int64 // that had run at the machine's last step
 
-	links   *peers.SentinelLinks
-	folder  *peers.Folder
-	bus     peers.Bus
-	greeted []greeting
+	links    *peers.SentinelLinks
+	folder   *peers.Folder
+	settings *settings.Keeper
+	bus      peers.Bus
+	greeted  []greeting
 
 	during  context.Context // the role
 	endRole context.CancelFunc
@@ -33,6 +35,8 @@ type cluster struct {
 	migration migration.Side // or nil
 	departure *departure     // nil unless it has been told to stop
 
+	departures map[string]string // of the options, for the report
+	wasLoading bool              // at the machine's last step
 	reported   topology.Report
 	nextReport time.Time
 }
@@ -49,7 +53,21 @@ func (n *node) join(listening string) error {
 	}
 	cl := &cluster{folder: folder, senders: map[chan struct{}]bool{}}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
+	cl.settings, err = settings.New(settings.Options{
+		Self: identity.ID, Config: cfg, Access: n.access, Mailbox: n.mailbox, Logger: n.log,
+		Reconfigure: n.reconfigure, Keep: folder.KeepSettings, OnMap: n.offer, Refuse: n.fail,
+		AOFIncomplete: func() bool { return cfg.AppendOnly && (n.store.Incomplete || n.store.Loading) },
+		Ask: func(request topology.SetUsers) (outcome topology.UsersOutcome, err error) {
+			err = cl.links.Call(topology.CmdSetUsers, request, &outcome)
+			return outcome, err
+		},
+	}, folder.Settings)
+	if err != nil {
+		folder.Close()
+		return err
+	}
 	n.cluster = cl
+	n.configure()
 
 	conditions := n.conditions()
 	conditions.Logs = cfg.AppendOnly // once it has loaded
@@ -65,12 +83,17 @@ func (n *node) join(listening string) error {
 		OnMap: func(m *topology.Map) {
 			n.mailbox.Post(func() {
 				folder.KeepMap(m)
-				n.engine.SetSharded(m.Sharded())
-				cl.machine.Offer(m)
+				cl.settings.Take(m)
 			})
 		},
 	}, n.report())
 	return nil
+}
+
+func (n *node) offer(m *topology.Map) {
+	n.engine.SetSharded(m.Sharded())
+	n.cluster.machine.Offer(m)
+	n.cluster.nextReport = time.Time{}
 }
 
 // leave is for a member that will acknowledge nothing more.
@@ -132,18 +155,6 @@ func (n *node) answerGreetings() {
 		g.client.Resume()
 		return true
 	})
-}
-
-// MayPublish implements commands.Cluster.
-func (n *node) MayPublish(p *clients.Peer) bool {
-	machine := n.cluster.machine
-	if version := machine.Map().Version; p.Vetted != version {
-		if !machine.MayPublish(p.Member) {
-			return false
-		}
-		p.Vetted = version
-	}
-	return true
 }
 
 // Export implements commands.Cluster.

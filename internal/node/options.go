@@ -4,10 +4,13 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/node/clients"
 	"github.com/slotkv/slotkv/internal/node/peers"
+	"github.com/slotkv/slotkv/internal/platform/goheap"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
@@ -30,6 +33,10 @@ func (n *node) configure() {
 	if n.replicas.Backlog.Size() > 0 {
 		n.replicas.KeepBacklog()
 	}
+	if cl := n.cluster; cl != nil {
+		cl.departures = cfg.Departures()
+		cl.nextReport = time.Time{}
+	}
 }
 
 func (n *node) configureMemory() {
@@ -40,24 +47,56 @@ func (n *node) configureMemory() {
 	})
 }
 
-// SetOptions implements commands.Control.
-func (n *node) SetOptions(pairs [][2]string, inTransaction bool) error {
-	old := *n.config
-	changed, err := old.With(pairs)
-	if err == nil {
-		err = n.access.CheckConfig(&changed)
+// CheckOptions implements commands.Control.
+func (n *node) CheckOptions(pairs [][2]string) (config.Config, error) {
+	changed, err := n.config.With(pairs)
+	if changed.BacklogSize > n.config.BacklogSize {
+		if err := goheap.Fits(changed.BacklogSize); err != nil {
+			return changed, engine.Errorf("ERR CONFIG SET failed (possibly related to argument 'repl-backlog-size') - %v", err)
+		}
 	}
 	if err == nil {
 		err = n.reloadTLS(&changed, pairs)
 	}
+	return changed, err
+}
+
+// SetOptions implements commands.Control.
+func (n *node) SetOptions(pairs [][2]string, inTransaction bool) error {
+	changed, err := n.CheckOptions(pairs)
+	if err == nil {
+		err = n.access.CheckConfig(&changed)
+	}
 	if err != nil {
 		return err
 	}
+	if inTransaction && changed.AppendOnly != n.config.AppendOnly {
+		err = errors.New("it cannot be changed in a transaction")
+	} else {
+		err = n.reconfigure(changed)
+	}
+	if err != nil {
+		return engine.Errorf("ERR CONFIG SET failed (possibly related to argument 'appendonly') - %v", err)
+	}
+	return nil
+}
+
+// OwnConfig implements commands.Control.
+func (n *node) OwnConfig() config.Config {
+	if n.cluster == nil {
+		return *n.config
+	}
+	return n.cluster.settings.OwnConfig()
+}
+
+// reconfigure puts options in force, or none if the AOF cannot be switched.
+func (n *node) reconfigure(changed config.Config) error {
+	old := *n.config
 	*n.config = changed
 	if changed.AppendOnly != old.AppendOnly {
-		if err := n.switchAOF(inTransaction); err != nil {
+		if err := n.switchAOF(); err != nil {
 			*n.config = old
-			return engine.Errorf("ERR CONFIG SET failed (possibly related to argument 'appendonly') - %v", err)
+			return err
 		}
 	}
 	n.configure()
@@ -65,12 +104,10 @@ func (n *node) SetOptions(pairs [][2]string, inTransaction bool) error {
 	return nil
 }
 
-func (n *node) switchAOF(inTransaction bool) error {
+func (n *node) switchAOF() error {
 	switch {
 	case n.store.Loading:
 		return engine.Error("the node is loading its data")
-	case inTransaction:
-		return engine.Error("it cannot be changed in a transaction")
 	case n.config.AppendOnly:
 		n.keepLog()
 		return n.store.StartAOF(n.shipper.Ship())
@@ -92,12 +129,15 @@ func (n *node) loadCredentials() (err error) {
 		}
 		go n.certs.Watch(n.ctx, n.log)
 	}
+	if file, follows := cfg.ClusterSecret.(*trust.SecretFile); follows {
+		go file.Watch(n.ctx, n.log, func() {})
+	}
 	var shown trust.Credentials
 	if cfg.DialsTLS() {
 		shown.Certs = n.certs
 	}
 	if len(cfg.Join) > 0 {
-		shown.Secret = trust.Secret(cfg.ClusterSecret)
+		shown.Secret = cfg.ClusterSecret
 	} else { // the primary of replicaof may be any server
 		n.ctx = peers.WithLogin(n.ctx, &n.login)
 	}
@@ -119,3 +159,6 @@ func (n *node) reloadTLS(changed *config.Config, pairs [][2]string) (err error) 
 	}
 	return nil
 }
+
+// EditUsers implements commands.Control.
+func (n *node) EditUsers(e clients.UserEdit) error { return n.cluster.settings.Edit(e) }

@@ -21,6 +21,9 @@ func (n *node) reportEvery() time.Duration {
 // renewReport must be called in each turn. It also makes sure that turns come often enough for the machine.
 func (n *node) renewReport() {
 	cl := n.cluster
+	if n.engine.LibrarySum() != cl.reported.LibrarySum { // `clusterctl check` may follow at once
+		cl.nextReport = time.Time{}
+	}
 	if due(&cl.nextReport, n.clients.Now, n.reportEvery()) {
 		if tick := n.timers.tick; tick.Before(cl.nextReport) { // so that an idle loop wakes once for both
 			cl.nextReport = tick
@@ -38,7 +41,9 @@ func (n *node) report() topology.Report {
 	r.Outside = n.config.OutsideAddr
 	r.HTTPPort = n.config.HTTPPort
 	r.Zone = n.config.Zone
-	r.Restricted = n.access.Restricted()
+	r.Options = cl.departures
+	r.LibrarySum = n.engine.LibrarySum()
+	cl.settings.Describe(&r)
 	st.Describe(&r)
 	if cl.migration != nil {
 		r.Migration.Bytes = cl.migration.Progress()

@@ -78,6 +78,7 @@ func (n *node) describeRole() status.Role {
 	}
 	if cl != nil {
 		r.InSyncReplicas = cl.machine.InSyncReplicas()
+		r.Users = cl.settings.Users()
 	}
 	if cl != nil && cl.migration != nil {
 		r.Moved = cl.migration.Progress()

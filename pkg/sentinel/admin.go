@@ -48,6 +48,10 @@ var commands = map[string]command{
 	topology.CmdRemoveShard:    changes(planner.NewRetireShard),
 	topology.CmdAcknowledge:    changes(acknowledge),
 	topology.CmdImport:         changes(recordImport),
+	topology.CmdSetOption:      changes(setOption),
+	topology.CmdPlace:          changes(place),
+	topology.CmdDrain:          changes(drain),
+	topology.CmdSetUsers:       {2, (*sentinel).setUsers},
 	topology.CmdRemoveSentinel: {2, (*sentinel).removeSentinel},
 }
 
@@ -67,9 +71,13 @@ func (s *sentinel) execute(ctx context.Context, args [][]byte, mayForward bool) 
 			timeout = askTimeout
 		}
 		reply, err := s.forward(ctx, leader, args, timeout)
-		if err == nil {
+		switch {
+		case err == nil:
 			return reply
-		} else if cmd.arity > 1 {
+		case cmd.arity == 1:
+		case errors.Is(err, errNoLeader):
+			return jsonReply(nil, err)
+		default:
 			return errorReply("TRYAGAIN the leader has not answered: " + err.Error())
 		}
 	}
@@ -107,7 +115,7 @@ func jsonReply(value any, err error) []byte {
 func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte, timeout time.Duration) ([]byte, error) {
 	conn, err := s.gossip.Dial(ctx, leader, gossip.ForCommand, timeout)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w that answers: %w", errNoLeader, err)
 	}
 	defer conn.Close()
 	if isCommand(args, topology.CmdStatus) {
@@ -128,7 +136,7 @@ func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte, ti
 	return reply, err
 }
 
-var errNoLeader = tryAgain{errors.New("the sentinels have no leader")}
+var errNoLeader = tryAgain{errors.New(topology.NoLeader)}
 
 // changes returns a command that reads a request, and commits the change that plan makes of it.
 func changes[Request any](plan func(planner.View, Request) (planner.Change, error)) command {
@@ -155,7 +163,8 @@ func readRequest(argument []byte, request any) error {
 }
 
 func (s *sentinel) change(plan func(planner.View) (planner.Change, error)) (*topology.Map, error) {
-	if !s.raft.Leading() || s.raft.Map() == nil {
+	// A leader that has just lost its majority would store the change, and might commit it long after the request has failed.
+	if !s.raft.Leading() || s.raft.Map() == nil || !s.raft.HasMajority() {
 		return nil, errNoLeader
 	}
 	for {

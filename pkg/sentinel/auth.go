@@ -25,7 +25,7 @@ var (
 	errWrongPass = errors.New("WRONGPASS invalid username-password pair or user is disabled.")
 )
 
-var errNeedsSecret = errors.New("the cluster's nodes have a password, and without a secret this sentinel would obey anyone; " +
+var errNeedsSecret = errors.New("the cluster has a password, and without a secret this sentinel would obey anyone; " +
 	"start it with the cluster's SLOTKV_CLUSTER_SECRET, or under compose with the cluster's password")
 
 // An authLevel says what a connection may do.
@@ -42,14 +42,17 @@ type authState struct {
 	authLevel authLevel
 	challenge trust.Challenge
 	since     time.Time
-	protected bool // protected mode refuses it unless it proves the secret
 }
 
 func (c Config) credentials() (credentials trust.Credentials, err error) {
 	files := trust.Files{Cert: c.TLSCertFile, Key: c.TLSKeyFile, CA: c.TLSCACertFile}
 	credentials.Secret = trust.Secret(c.ClusterSecret)
+	if c.ClusterSecretFile != "" {
+		credentials.Secret, err = trust.OpenSecretFile(c.ClusterSecretFile)
+	}
 	switch {
-	case c.RequirePass != "" && c.ClusterSecret == "":
+	case err != nil:
+	case c.RequirePass != "" && !credentials.HasSecret():
 		return credentials, errors.New("--requirepass needs --cluster-secret, or anyone could still change the cluster")
 	case files == trust.Files{}:
 	case files.Cert == "" || files.CA == "":
@@ -75,11 +78,10 @@ func (s *sentinel) handshake(ctx context.Context, c *client) bool {
 		c.conn = secured
 	}
 	c.since = time.Now()
-	c.protected = s.ProtectedMode && !gossip.AddrPort(c.conn.RemoteAddr()).Addr().IsLoopback()
 	switch {
-	case s.access.Secret != "":
+	case s.access.HasSecret():
 		c.stream.SetLimit(maxClientRequest + len(s.RequirePass))
-	case c.protected:
+	case s.ProtectedMode && !gossip.AddrPort(c.conn.RemoteAddr()).Addr().IsLoopback():
 		c.refuse(errProtected)
 		return false
 	default:
@@ -90,7 +92,7 @@ func (s *sentinel) handshake(ctx context.Context, c *client) bool {
 
 // prove answers trust.CmdProve. An error ends the connection.
 func (s *sentinel) prove(c *client, args [][]byte) error {
-	reply, proven, err := c.challenge.Answer(s.access.Secret, args[1:])
+	reply, proven, err := c.challenge.Answer(s.access, args[1:])
 	if err != nil {
 		return s.rejectPeer(c, err)
 	}
@@ -120,8 +122,6 @@ func (s *sentinel) authorize(c *client, args [][]byte) (err error) {
 	case c.ticket != nil:
 		err = errFull
 	case c.authLevel == authPeer:
-	case c.protected:
-		err = errors.New(errProtected) //nolint:staticcheck // a reply
 	case c.authLevel == unauthenticated && s.RequirePass == "":
 		c.authLevel = authClient
 	}
@@ -171,7 +171,7 @@ func privileged(v clientCommand) clientCommand {
 
 // checkSecret refuses to keep the map of a cluster that has a password, unless this sentinel has a secret.
 func (s *sentinel) checkSecret(m *topology.Map) error {
-	if m != nil && s.access.Secret == "" && m.Restricted() {
+	if m != nil && !s.access.HasSecret() && m.Restricted {
 		return errNeedsSecret
 	}
 	return nil

@@ -79,20 +79,15 @@ func TestWhatSentinelClientsMayDo(t *testing.T) {
 	open.expect("secret", "", "xxx", "ping", strings.Repeat("x", 100*fits))
 }
 
-func TestProtectedModeYieldsOnlyToProof(t *testing.T) {
-	s := &sentinel{Config: Config{ProtectedMode: true}, access: trust.Credentials{Secret: "secret"}, quotas: newQuotas(Config{})}
-	for proves, want := range map[bool]string{false: "-DENIED", true: "+PONG"} {
+func TestProtectedModeEndsWithASecret(t *testing.T) {
+	for secret, want := range map[trust.Secret]string{"": "-DENIED", "secret": "+PONG\r\n-NOAUTH"} {
+		s := &sentinel{Config: Config{ProtectedMode: true, Logger: slog.New(slog.DiscardHandler)}, access: trust.Credentials{Secret: secret}, quotas: newQuotas(Config{})}
 		near, far := net.Pipe()
 		go func() {
 			defer far.Close()
 			s.serve(t.Context(), &client{conn: farConn{far}, stream: resp.NewStream(far, 1000)})
 		}()
-		if proves {
-			if err := s.access.Secret.Prove(near); err != nil {
-				t.Fatal(err)
-			}
-		}
-		fmt.Fprint(near, "PING\r\nQUIT\r\n")
+		go fmt.Fprint(near, "PING\r\nSLOTKV.STATUS\r\n")
 		if got, _ := io.ReadAll(near); !strings.HasPrefix(string(got), want) {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -53,10 +53,12 @@ type Config struct {
 	ReplaceAfter time.Duration
 	// AnnounceHost is where other sentinels reach this one. The default is its address on the way to them.
 	AnnounceHost string
-	// ProtectedMode refuses everything that neither comes from loopback nor proves the secret.
+	// ProtectedMode refuses everything that does not come from loopback, unless there is a secret.
 	ProtectedMode bool
 	// ClusterSecret, if set, must be proved by nodes, other sentinels and clusterctl.
 	ClusterSecret string
+	// ClusterSecretFile, if set, takes its place. The first line is proved, all are accepted, and changes are noticed.
+	ClusterSecretFile string
 	// RequirePass, if set, is the password of Redis Sentinel's clients. It needs ClusterSecret.
 	RequirePass string
 	// With these PEM files, which are reloaded as they change, all TCP connections use TLS.

@@ -19,7 +19,8 @@ func (s *sentinel) serveHTTP() (stop func(), err error) {
 		Health:    func() error { return nil }, // A sentinel that cannot keep its state exits.
 		Readiness: s.unready,
 		Targets:   s.targets,
-		Protected: func() bool { return s.ProtectedMode },
+		Protected: func() bool { return s.ProtectedMode && !s.access.HasSecret() },
+		Admits:    s.admits,
 	})
 }
 
@@ -28,7 +29,7 @@ func (s *sentinel) unready() error {
 	case s.raft.Map() == nil:
 		return errNoMap
 	case s.raft.Leader() == "":
-		return errors.New("the sentinels have no leader")
+		return errors.New(topology.NoLeader)
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/slotkv/slotkv/internal/cluster/planner"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
-	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
 // maxReport is the most bytes in a report; a longer one is refused. It has room for an in-sync request
@@ -32,11 +31,16 @@ type mapUpdate struct {
 	version, base uint64
 	patch         []byte // from base; nil if there is none
 	whole         func() []byte
+
+	settingsVersion uint64
+	settings        func() []byte
 }
 
 // newMapUpdate takes the last map, which may be nil, and the new one.
 func newMapUpdate(last, m *topology.Map) *mapUpdate {
 	e := &mapUpdate{version: m.Version, whole: sync.OnceValue(func() []byte { return frame(topology.MsgMap, m) })}
+	e.settingsVersion = m.SettingsVersion
+	e.settings = sync.OnceValue(func() []byte { return frame(topology.MsgSettings, m.Settings()) })
 	if last != nil {
 		if patch := topology.Diff(last, m); patch != nil {
 			e.base = last.Version
@@ -55,7 +59,7 @@ func (e *mapUpdate) after(version uint64) []byte {
 }
 
 func (l *nodeLink) write(c *client, done <-chan struct{}) {
-	var version uint64 // of the last map that was sent
+	var version, settingsVersion uint64 // that were last sent
 	for {
 		select {
 		case <-l.posted:
@@ -64,8 +68,13 @@ func (l *nodeLink) write(c *client, done <-chan struct{}) {
 		}
 		var err error
 		if e := l.mapUpdate.Swap(nil); e != nil {
-			err = c.send(e.after(version))
-			version = e.version
+			if e.settingsVersion != settingsVersion {
+				err = c.send(e.settings())
+			}
+			if err == nil {
+				err = c.send(e.after(version))
+			}
+			version, settingsVersion = e.version, e.settingsVersion
 		}
 		if offsets := l.offsets.Swap(nil); offsets != nil && err == nil {
 			err = c.send(*offsets)
@@ -98,7 +107,8 @@ func (s *sentinel) serveNode(c *client, message [][]byte) {
 		_ = json.Unmarshal(message[len(message)-1], &claim) // It only adds to the log's line.
 		s.refusals.Log(s.Logger, fmt.Sprintf("the node at %.300q", claim.Addr), c.conn.RemoteAddr().String(), refusal)
 		if errors.Is(refusal, planner.ErrRemoved) || errors.Is(refusal, planner.ErrSuperseded) { // It learns from the map that it has no role any more.
-			_ = c.send(frame(topology.MsgMap, s.raft.Map()))
+			m := s.raft.Map()
+			_ = c.send(append(frame(topology.MsgSettings, m.Settings()), frame(topology.MsgMap, m)...))
 		}
 		_ = c.send(frame(topology.MsgRefused, refusal.Error())) // The connection closes either way.
 	}
@@ -116,9 +126,6 @@ func (s *sentinel) acceptReport(l *nodeLink, message [][]byte) error {
 	}
 	if l.member != (topology.Member{}) && l.member != report.Member {
 		return errors.New("a connection speaks for one run of one node")
-	}
-	if report.Restricted && s.access.Secret == "" {
-		return trust.ErrUnproven
 	}
 	m := s.raft.Map()
 	if cluster := s.store.Cluster(); m == nil && cluster != "" {

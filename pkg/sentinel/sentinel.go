@@ -15,6 +15,7 @@ import (
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/platform/datadir"
 	"github.com/slotkv/slotkv/internal/platform/listen"
+	"github.com/slotkv/slotkv/internal/platform/release"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/gossip"
 	"github.com/slotkv/slotkv/pkg/sentinel/internal/raftlog"
@@ -128,6 +129,9 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	if certs := s.access.Certs; certs != nil {
 		tasks.Go(func() { certs.Watch(ctx, s.Logger) })
 	}
+	if file, follows := s.access.Secret.(*trust.SecretFile); follows {
+		tasks.Go(func() { file.Watch(ctx, s.Logger, s.gossip.RenewKeys) })
+	}
 	for _, listener := range listeners {
 		tasks.Go(func() { s.accept(ctx, listener) })
 	}
@@ -157,7 +161,7 @@ func (s *sentinel) openGossip(listeners []net.Listener) (*gossip.Pool, error) {
 func (s *sentinel) watch(ctx context.Context) {
 	var once sync.Once
 	for tick := time.Tick(planner.TickEvery); ctx.Err() == nil; {
-		state := gossip.State{Cluster: s.store.Cluster(), Founders: s.bootstrap.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken()}
+		state := gossip.State{Cluster: s.store.Cluster(), Founders: s.bootstrap.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken(), Build: release.Build()}
 		leading := s.raft.Leading() // Only then is the map sure to be the latest.
 		m := s.raft.Map()
 		if err := s.checkSecret(m); err != nil && leading {

@@ -21,7 +21,7 @@ const (
 
 	errTooMany   = "ERR max number of clients reached"
 	errProtected = "DENIED This sentinel is in protected mode, and takes connections only from its own host. " +
-		"On a network that you trust, start it with --protected-mode no."
+		"Give the cluster a secret or, on a network that you trust, start it with --protected-mode no."
 )
 
 // A client is a connection that speaks RESP.

@@ -219,7 +219,9 @@ func (p *plan) failover(from, to time.Duration) {
 	p.operate(from, to, "failover", fmt.Sprint(p.shard.ID))
 }
 
-func (p *plan) rebalance(from, to time.Duration) { p.operate(from, to, "rebalance", "--yes") }
+func (p *plan) rebalance(from, to time.Duration) {
+	p.operate(from, to, "rebalance", "--reset", "--yes")
+}
 
 // operate starts clusterctl a little before from, and kills it if it has not finished in time. The other
 // faults may make it fail.

@@ -16,8 +16,6 @@ import (
 	"github.com/slotkv/slotkv/test/harness"
 )
 
-const noPassword = "has no password"
-
 // as sends a command with a user's password and no secret.
 func as(t *testing.T, addr, user, password, command string) string {
 	client := redis.NewClient(&redis.Options{Addr: addr, Username: user, Password: password, Protocol: 2, MaxRetries: -1, ReadTimeout: harness.Patience})
@@ -35,6 +33,16 @@ func says(t *testing.T, got, want string) {
 func checks(c *harness.Cluster) (output string, passes bool) {
 	out, err := c.Command("check").CombinedOutput()
 	return string(out), err == nil
+}
+
+func awaitWhole(t *testing.T, c *harness.Cluster) (output string) {
+	t.Helper()
+	c.Settle()
+	harness.Await(t, "check passes", func() (passes bool) {
+		output, passes = checks(c)
+		return passes
+	})
+	return output
 }
 
 func TestAClosedMemberNeedsASecret(t *testing.T) {
@@ -74,13 +82,13 @@ func TestAClosedMemberNeedsASecret(t *testing.T) {
 	says(t, node.Do("ACL LIST")+node.Do("CONFIG GET requirepass hz"), before)
 }
 
-func TestAPasswordThatIsTheSecretCannotBeRestrictedOrRevoked(t *testing.T) {
+func TestAPasswordThatIsTheSecretChangesOnlyWithIt(t *testing.T) {
 	t.Parallel()
-	node := harness.NewProcess(t, "env", "SLOTKV_ONE_PASSWORD=yes", "SLOTKV_PASSWORD=pw", harness.Program("slotkv-node"), "--join", fmt.Sprint("127.0.0.1:", harness.Port(t)))
-	awaitLog(t, node.Start(), "msg=ready")
-	says(t, node.Do("PING"), "NOAUTH")
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Secret: "pw", Options: []string{"--requirepass", "pw"}})
+	node := c.Nodes[0]
 	for _, command := range []string{
 		"ACL SETUSER default -flushall", "ACL SETUSER default off", "ACL SETUSER default >new <pw", "CONFIG SET requirepass new", "ACL SETUSER app on >pw +get",
+		"ACL SETUSER default nopass",
 	} {
 		says(t, as(t, node.Addr(), "", "pw", command), "is also the cluster-secret")
 	}
@@ -88,8 +96,20 @@ func TestAPasswordThatIsTheSecretCannotBeRestrictedOrRevoked(t *testing.T) {
 	says(t, as(t, node.Addr(), "", "pw", "CONFIG GET requirepass"), "[requirepass pw]")
 	says(t, as(t, node.Addr(), "", "pw", "CONFIG SET masterauth pw"), "OK") // as members needed it in 0.1.0
 	says(t, as(t, node.Addr(), "exporter", "other", "CONFIG GET requirepass masterauth primaryauth"), "[]")
-	says(t, as(t, node.Addr(), "", "pw", "ACL SETUSER default nopass"), "OK")
-	says(t, node.Do("CONFIG SET requirepass new"), "is also the cluster-secret")
+
+	node.Stop()
+	c.Sentinels[0].Stop()
+	c.UseSecret("new")
+	for _, p := range []*harness.Process{c.Sentinels[0], node} {
+		for i := slices.Index(p.Command, "pw"); i >= 0; i = slices.Index(p.Command, "pw") {
+			p.Command[i] = "new"
+		}
+		p.Start()
+	}
+	c.Settle()
+	says(t, as(t, node.Addr(), "", "new", "SET k v"), "OK")
+	says(t, as(t, node.Addr(), "", "pw", "GET k"), "WRONGPASS")
+	says(t, as(t, node.Addr(), "exporter", "other", "CONFIG GET hz"), "10")
 }
 
 func TestRestrictedUsersAreNoPeers(t *testing.T) {
@@ -124,71 +144,6 @@ func TestRestrictedUsersAreNoPeers(t *testing.T) {
 	})
 }
 
-func TestAPasswordIsIntroducedAndRemovedOneNodeAtATime(t *testing.T) {
-	t.Parallel()
-	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Replicas: 1, Secret: "secret"})
-	c.AddNodes(1)
-	first, second, spare := c.Nodes[0], c.Nodes[1], c.Nodes[2]
-	harness.Await(t, "the spare has joined", func() bool { return len(c.Status().Map.Nodes) == 3 })
-	harness.Must(t, c.Client().Set(t.Context(), "k", "kept", 0).Err())
-	restart := func(p *harness.Process, password string) {
-		p.Stop()
-		p.Command = append(p.Command, "--requirepass", password)
-		p.Start().Ready()
-	}
-
-	restart(first, "pw")
-	c.Settle()
-	output, _ := checks(c)
-	says(t, output, second.Addr()+" "+noPassword)
-	restart(second, "pw")
-	primaries, replicas := c.Settle()
-
-	// The spare, which was there before the password, gets no role, and exchanges no messages.
-	awaitLog(t, spare, noPassword)
-	out, _ := c.Command("--timeout 1s add-replica").CombinedOutput()
-	says(t, string(out), noPassword)
-	overheard, heard := spare.Client.Subscribe(t.Context(), "news"), replicas[0].Client.Subscribe(t.Context(), "news")
-	for _, subscription := range []*redis.PubSub{overheard, heard} {
-		_, err := subscription.Receive(t.Context())
-		harness.Must(t, err)
-	}
-	primaries[0].Do("PUBLISH news private")
-	_, err := heard.ReceiveMessage(t.Context())
-	harness.Must(t, err)
-	spare.Do("PUBLISH news own")
-	message, err := overheard.ReceiveMessage(t.Context())
-	harness.Must(t, err)
-	says(t, message.Payload, "own")
-	harness.Await(t, "the spare's message has come", func() bool {
-		return strings.Contains(replicas[0].Do("INFO commandstats"), "cmdstat_slotkv.publish:calls=2,")
-	})
-	replicas[0].Do("PUBLISH news genuine")
-	message, err = heard.ReceiveMessage(t.Context())
-	harness.Must(t, err)
-	says(t, message.Payload, "genuine")
-
-	// A member that has lost its password stays out.
-	restart(replicas[0], "")
-	awaitLog(t, replicas[0], noPassword)
-	says(t, as(t, replicas[0].Addr(), "", "", "GET k"), "CLUSTERDOWN")
-	restart(replicas[0], "pw")
-	c.Settle()
-
-	for _, p := range []*harness.Process{first, second} {
-		harness.Must(t, p.Client.ConfigSet(t.Context(), "requirepass", "").Err())
-	}
-	for _, p := range []*harness.Process{first, second} {
-		restart(p, "")
-		c.Settle()
-	}
-	harness.Await(t, "check passes", func() bool {
-		_, passes := checks(c)
-		return passes
-	})
-	says(t, c.Client().Get(t.Context(), "k").Val(), "kept")
-}
-
 func TestSentinelsWithoutASecretKeepNoClosedCluster(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Secret: "secret", Options: []string{"--requirepass", "pw"}})
@@ -204,6 +159,14 @@ func TestSentinelsWithoutASecretKeepNoClosedCluster(t *testing.T) {
 	sentinel.Start()
 	awaitLog(t, c.Nodes[0], "this server has none")
 	awaitLog(t, sentinel, "this server has none")
+
+	node := c.Nodes[0]
+	node.Stop()
+	node.Command = node.Command[:slices.Index(node.Command, "--requirepass")]
+	if node.Start().Exit() == 0 {
+		t.Error("the node has run")
+	}
+	says(t, node.Log(), "this node's cluster has a password")
 }
 
 // localPort returns one for which clusterctl local finds its sentinels' ports free, below the ephemeral range.

@@ -37,7 +37,7 @@ func (c crowd) ask(request string) string {
 		return ""
 	}
 	c.t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(harness.Patience))
+	_ = conn.SetDeadline(time.Now().Add(5 * time.Second)) // A silent client that has found a place gets no reply.
 	_, _ = io.WriteString(conn, request)
 	line, _ := bufio.NewReader(conn).ReadString('\n')
 	return line

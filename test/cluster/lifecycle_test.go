@@ -56,7 +56,7 @@ func TestRebalancingByWeightAndByMemory(t *testing.T) {
 			big = append(big, key)
 		}
 	}
-	c.Ctl("rebalance --by memory --yes")
+	c.Ctl("rebalance --by memory --reset --yes")
 	for _, node := range c.Nodes {
 		node.Expect("DBSIZE", "2")
 	}

@@ -42,12 +42,38 @@ func TestDockerCompose(t *testing.T) {
 	p.expectKeys("after the failover", keys)
 	keys = append(keys, p.grow()...)
 	p.expectKeys("after growing", keys)
+	p.growAfterShrinking()
+	p.clusterctl("backup", t.TempDir())
 	p.run("make", "down")
 	t.Setenv("SLOTKV_PASSWORD", "")
+	p.expectNoStartWithoutPassword()
 	t.Setenv("SLOTKV_REQUIREPASS", p.password)
 	p.run("make", "up")
 	p.expectKeys("after down and up", keys)
 	p.expectClosed()
+}
+
+func (p *project) growAfterShrinking() {
+	p.clusterctl("remove-shard", "4", "--yes")
+	p.clusterctl("remove-node", "node7:6379")
+	p.run("make", "grow")
+	if shards := p.clusterMap().Shards; len(shards) != 4 || shards[3].Slots.Len() != slots.Count/4 {
+		p.t.Errorf("the cluster has not grown again: %+v", shards)
+	}
+}
+
+// expectNoStartWithoutPassword leaves the cluster down.
+func (p *project) expectNoStartWithoutPassword() {
+	_, err := try("make", "up", "COMPOSE_TIMEOUT=3s")
+	if !strings.Contains(fmt.Sprint(err), "cluster has a password") {
+		p.t.Errorf("make up with no password gave %v", err)
+	}
+	stranger := redis.NewClient(&redis.Options{Addr: p.outside(1)})
+	defer stranger.Close()
+	if stranger.Ping(p.t.Context()).Err() == nil {
+		p.t.Error("a node has opened with no password")
+	}
+	p.run("make", "down")
 }
 
 func (p *project) expectClosed() {

@@ -24,6 +24,7 @@ type Cluster struct {
 	options     []string
 	security    *Security
 	secret      string
+	secretFile  string
 	descriptors int
 }
 
@@ -36,12 +37,14 @@ type Shape struct {
 	Security                    *Security // nil for none
 	Descriptors                 int       // the most that a process may open, unless 0
 	Secret                      string    // for a cluster that has one, and no Security
+	SecretFile                  string    // from which the processes get Secret, if it is set
 }
 
 // NewCluster starts and creates a cluster.
 func NewCluster(t testing.TB, shape Shape) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, options: append(shape.Security.NodeFlags(), shape.Options...), security: shape.Security, secret: shape.Secret, descriptors: shape.Descriptors}
+	c.secretFile = shape.SecretFile
 	for range shape.Sentinels {
 		c.Sentinels = append(c.Sentinels, NewProcess(t))
 	}
@@ -69,7 +72,19 @@ func (c *Cluster) secretFlags() []string {
 	if c.secret == "" {
 		return nil
 	}
+	if c.secretFile != "" {
+		return []string{"--cluster-secret-file", c.secretFile}
+	}
 	return []string{"--cluster-secret", c.secret}
+}
+
+// UseSecret makes the test's own clients prove another secret from now on.
+func (c *Cluster) UseSecret(secret string) {
+	c.secret = secret
+	for _, p := range slices.Concat(c.Sentinels, c.Nodes) {
+		p.Secret = secret
+		p.Client = p.Connect(2)
+	}
 }
 
 // Join returns the sentinels' addresses as the option takes them.
@@ -82,11 +97,15 @@ func addrs(processes []*Process) (all []string) {
 	return all
 }
 
+// NewNode returns a node of the cluster that has not been started, with these options in place of the cluster's.
+func (c *Cluster) NewNode(options ...string) *Process {
+	return c.prepare(newNode(c.t, c.security, append([]string{"--join", c.Join()}, options...)...))
+}
+
 // AddNodes starts nodes that join with no role.
 func (c *Cluster) AddNodes(count int) {
 	for range count {
-		node := newNode(c.t, c.security, append([]string{"--join", c.Join()}, c.options...)...)
-		c.Nodes = append(c.Nodes, c.prepare(node).Start().Ready())
+		c.Nodes = append(c.Nodes, c.NewNode(c.options...).Start().Ready())
 	}
 }
 

@@ -2,6 +2,7 @@
 package harness
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -47,6 +48,29 @@ func build(name, folder string, flags ...string) error {
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=1")
 	}
 	return cmd.Run()
+}
+
+// Variant builds slotkv-node with texts replaced in some of its files, which are named from the project's root.
+// It returns the program's path.
+func Variant(t testing.TB, edits map[string][2]string) string {
+	dir, replace := t.TempDir(), map[string]string{}
+	for name, edit := range edits {
+		path, err := filepath.Abs(filepath.Join("..", "..", name))
+		Must(t, err)
+		source, err := os.ReadFile(path)
+		Must(t, err)
+		if strings.Count(string(source), edit[0]) != 1 {
+			t.Fatalf("%s does not have %q once", name, edit[0])
+		}
+		replace[path] = filepath.Join(dir, filepath.Base(path))
+		Must(t, os.WriteFile(replace[path], []byte(strings.Replace(string(source), edit[0], edit[1], 1)), 0o600))
+	}
+	overlay, err := json.Marshal(map[string]any{"Replace": replace})
+	Must(t, err)
+	Must(t, os.WriteFile(filepath.Join(dir, "overlay.json"), overlay, 0o600))
+	name := "slotkv-node-" + filepath.Base(filepath.Dir(dir))
+	Must(t, build(name, "node", "-overlay", filepath.Join(dir, "overlay.json")))
+	return Program(name)
 }
 
 // Program returns the path of slotkv-node or clusterctl.

@@ -43,13 +43,14 @@ type prometheus struct {
 func startPrometheus(t *testing.T, c *harness.Cluster) prometheus {
 	dir, addr := t.TempDir(), fmt.Sprint("127.0.0.1:", harness.Port(t))
 	config, waits := read(t, "prometheus.yml"), regexp.MustCompile(`(interval|for): \d+[sm]`)
+	config = strings.Replace(config, "/tmp/slotkv-password", filepath.Join(dir, "password"), 1)
 	for i, s := range c.Sentinels {
 		config = strings.ReplaceAll(config, fmt.Sprintf("http://sentinel%d:9121", i+1), site(s))
 	}
 	if strings.Count(config, "http://") != strings.Count(config, "http://127.0.0.1:") {
 		t.Fatalf("the configuration names other hosts than the sentinels:\n%s", config)
 	}
-	for name, text := range map[string]string{"prometheus.yml": config, "alerts.yml": read(t, "alerts.yml")} {
+	for name, text := range map[string]string{"prometheus.yml": config, "alerts.yml": read(t, "alerts.yml"), "password": ""} {
 		harness.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(waits.ReplaceAllString(text, "$1: 1s")), 0o600))
 	}
 	cmd := exec.Command("prometheus", "--config.file", dir+"/prometheus.yml", "--storage.tsdb.path", dir+"/data",

@@ -39,7 +39,7 @@ func TestEveryPeerCommandNeedsTheSecret(t *testing.T) {
 		t.Errorf("only %d commands were tried", tried)
 	}
 	contains(t, node.Log(), "turned away a peer", "cluster-secret differs", "has not proved")
-	admin.want("CONFIG GET cluster-secret*", "[]").want("ACL SETUSER default -@all", "OK")
+	admin.want("CONFIG GET cluster-secret*", "[]")
 	proven.want("PING", "PONG").want("RESET", "RESET").want("PING", noAuth)
 }
 

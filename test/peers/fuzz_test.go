@@ -30,7 +30,7 @@ const secret = "the fuzzer's"
 
 var (
 	quiet       = slog.New(slog.DiscardHandler)
-	credentials = trust.Credentials{Secret: secret}
+	credentials = trust.Credentials{Secret: trust.Secret(secret)}
 )
 
 // serve runs a server until the test ends, and returns a client of it.
@@ -120,7 +120,7 @@ func (s *standIn) greet(t *testing.T) (net.Conn, topology.Member) {
 				go func() { _, _ = io.Copy(io.Discard, conn) }()
 				return conn, report.Member
 			}
-			reply, _, _ := challenge.Answer(secret, args[1:])
+			reply, _, _ := challenge.Answer(credentials, args[1:])
 			fmt.Fprintf(conn, "+%s\r\n", reply)
 		}
 		_ = conn.Close()

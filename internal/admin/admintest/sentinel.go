@@ -199,6 +199,9 @@ func (f *Sentinel) Answer(w *resp.Writer, args [][]byte) {
 		f.change(w, func() string { return f.AddShards(Decode[topology.AddShards](args[1])) })
 	case topology.CmdMove:
 		f.change(w, func() string { return f.AddMoves(Decode[topology.AddMoves](args[1])) })
+	case topology.CmdPlace:
+		f.Status.Map.Pinned = f.Status.Map.Pinned.Union(Decode[topology.Place](args[1]).Pin)
+		w.Bulk(Encode(f.Status.Map))
 	default:
 		AnswerAsNode(w, args)
 	}

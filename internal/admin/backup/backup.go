@@ -89,8 +89,11 @@ func tryBackup(ctx context.Context, cluster *admin.Client, dir string, report fu
 		if primary == nil {
 			return fmt.Errorf("shard %d has no primary at present", shards[i].ID)
 		}
-		server := source.Server{Options: cluster.Access.Options(), Timeout: cluster.Timeout}.At(primary.Addr)
-		if err := save(ctx, server, &labels[i], files[i], &size); err != nil {
+		addr, err := cluster.AddrOf(ctx, primary)
+		if err == nil {
+			err = save(ctx, source.Server{Options: cluster.Access.Options(), Timeout: cluster.Timeout}.At(addr), &labels[i], files[i], &size)
+		}
+		if err != nil {
 			return fmt.Errorf("shard %d at %s: %w", shards[i].ID, primary.Addr, err)
 		}
 		return nil

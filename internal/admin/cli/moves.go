@@ -21,20 +21,22 @@ type Consent struct {
 	Yes, DryRun bool
 }
 
-// Rebalance gives every shard its share of the slots.
+// Rebalance gives every shard its share of the slots, and spreads the primaries.
 func (c *CLI) Rebalance(ctx context.Context, options admin.RebalanceOptions, consent Consent) error {
 	plan, err := c.Admin.PlanRebalance(ctx, options)
 	if err != nil {
 		return err
 	}
+	if plan.Pinned.Len() > 0 {
+		c.printf("Slots %s were moved by hand, and stay; --reset forgets that.\n", admin.Ranges(plan.Pinned))
+	}
 	if plan.Empty() {
 		c.printf("The slots are balanced already; nothing to move.\n")
-		return nil
 	}
 	if agreed, err := c.propose(ctx, plan, consent); !agreed {
 		return err
 	}
-	if err := c.Admin.ApplyMoves(ctx, plan); err != nil {
+	if err := c.Admin.ApplyMoves(ctx, plan); err != nil || plan.Empty() {
 		return err
 	}
 	c.printf("The slots are balanced.\n")
@@ -81,7 +83,15 @@ func (c *CLI) RemoveShard(ctx context.Context, id topology.ShardID, consent Cons
 func (c *CLI) propose(ctx context.Context, plan *admin.MovePlan, consent Consent) (agreed bool, err error) {
 	c.printMoves("Already moving", plan.Running)
 	c.printMoves("The plan moves", plan.Moves)
-	if len(plan.Moves) > 0 && !consent.Yes && !consent.DryRun {
+	for _, handover := range plan.Handovers {
+		c.printf("The plan hands shard %d over from %s to %s.\n", handover.Shard, handover.From.Addr, handover.To.Addr)
+	}
+	return c.seek(ctx, consent, len(plan.Moves)+len(plan.Handovers) > 0)
+}
+
+// seek reports whether to go ahead. It asks only if the plan disturbs anything.
+func (c *CLI) seek(ctx context.Context, consent Consent, disturbs bool) (agreed bool, err error) {
+	if disturbs && !consent.Yes && !consent.DryRun {
 		err = c.confirm(ctx)
 	}
 	return err == nil && !consent.DryRun, err

@@ -88,7 +88,7 @@ func (o StatusOptions) format(status *admin.Status, failure error) (string, erro
 	return string(line) + "\n", err
 }
 
-// Check fails unless the cluster is whole. It also says where a shard's members could fail together.
+// Check fails unless the cluster is whole. It also gives advice.
 func (c *CLI) Check(ctx context.Context) error {
 	status, err := c.Admin.Status(ctx)
 	if err != nil {
@@ -137,6 +137,11 @@ func render(status *admin.Status) string {
 	} else {
 		fmt.Fprintf(&out, "Sentinels: %s, no leader\n", group)
 	}
+	for _, sentinel := range status.View.Sentinels {
+		if sentinel.Up && sentinel.Build != "" {
+			fmt.Fprintf(&out, "  %s  %s\n", sentinel.Addr, sentinel.Build)
+		}
+	}
 	m := status.View.Map
 	if m != nil && len(m.Nodes) > 0 {
 		renderNodes(&out, status.Nodes)
@@ -173,7 +178,7 @@ func renderNodes(out io.Writer, nodes []admin.NodeStatus) {
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	fmt.Fprintln(table)
-	row("SHARD", "NODE", "OUTSIDE", "ZONE", "ROLE", "STATE", "KEYS", "MEMORY", "OFFSET")
+	row("SHARD", "NODE", "OUTSIDE", "ZONE", "ROLE", "STATE", "KEYS", "MEMORY", "OFFSET", "VERSION")
 	for _, n := range nodes {
 		shard := "-"
 		if n.Role != admin.Spare {
@@ -184,12 +189,13 @@ func renderNodes(out io.Writer, nodes []admin.NodeStatus) {
 	}
 }
 
-// figures returns a node's keys, memory and offset.
+// figures returns a node's keys, memory, offset and version.
 func figures(report *topology.Report) []string {
 	if report == nil {
-		return []string{"-", "-", "-"}
+		return []string{"-", "-", "-", "-"}
 	}
-	return []string{fmt.Sprint(report.Keys), fmt.Sprintf("% .1f", decor.SizeB1024(report.Memory)), fmt.Sprint(report.Position.Offset)}
+	memory := fmt.Sprintf("% .1f", decor.SizeB1024(report.Memory))
+	return []string{fmt.Sprint(report.Keys), memory, fmt.Sprint(report.Position.Offset), cmp.Or(report.Build, "-")}
 }
 
 func renderSlots(out io.Writer, shards []admin.ShardStatus, moves []topology.Move) {

@@ -31,14 +31,14 @@ func TestStatusOfATroubledCluster(t *testing.T) {
 	admintest.Must(t, c.Status(t.Context(), StatusOptions{}))
 	const want = `Sentinels: 1 of 2 up, led by sentinel1:26379
 
-SHARD  NODE        ROLE     STATE    KEYS  MEMORY   OFFSET
-1      node1:6379  primary  serving  12    3.0 MiB  812
-1      node3:6379  replica  syncing  0     0.0 b    0
-2      node2:6379  replica  down     -     -        -
-2      node4:6379  replica  waiting  0     0.0 b    0
-3      node5:6379  primary  serving  0     0.0 b    0
-3      node6:6379  replica  in sync  0     0.0 b    0
--      node7:6379  spare    loading  -     -        -
+SHARD  NODE        ROLE     STATE    KEYS  MEMORY   OFFSET  VERSION
+1      node1:6379  primary  serving  12    3.0 MiB  812     -
+1      node3:6379  replica  syncing  0     0.0 b    0       -
+2      node2:6379  replica  down     -     -        -       -
+2      node4:6379  replica  waiting  0     0.0 b    0       -
+3      node5:6379  primary  serving  0     0.0 b    0       -
+3      node6:6379  replica  in sync  0     0.0 b    0       -
+-      node7:6379  spare    loading  -     -        -       -
 
 SHARD  SLOTS  0                                                          16383
 1      8092   ▒███████████████████████████████································

@@ -49,6 +49,13 @@ type Change struct {
 	RecordLostWrites *RecordLostWrites `json:"forfeit,omitempty"`
 	Acknowledge      *Acknowledge      `json:"acknowledge,omitempty"`
 	Import           *Import           `json:"import,omitempty"`
+
+	SetOption *SetOption `json:"set_option,omitempty"`
+	SetUsers  *SetUsers  `json:"set_users,omitempty"`
+	Place     *Place     `json:"place,omitempty"`
+	Drain     *Drain     `json:"drain,omitempty"`
+
+	ForgetSpare *ForgetSpare `json:"forget_spare,omitempty"`
 }
 
 // An action is one kind of change. It was decided on a map that may be old by the time that it is
@@ -112,7 +119,9 @@ func (d *Draft) Apply(c Change) error {
 }
 
 // Quiet reports whether a change is the sentinels' own bookkeeping. It makes no event and no new version.
-func (c Change) Quiet() bool { return c.BeginTerm != nil || c.RaiseHighWater != nil }
+func (c Change) Quiet() bool {
+	return c.BeginTerm != nil || c.RaiseHighWater != nil || c.SetUsers != nil && c.SetUsers.empty()
+}
 
 // Describe says in one line what an applied change did, given the map that it led to.
 func (c Change) Describe(after *topology.Map) string { return c.action().describe(after) }

@@ -43,7 +43,7 @@ func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
 		if len(coming) > 0 {
 			return nil, coming
 		}
-		promote = promoteAlone(shard, ready)
+		promote = v.promoteAlone(shard, ready)
 	}
 	if promote == nil {
 		return nil, missing
@@ -82,11 +82,11 @@ func isForeign(shard *topology.Shard, at replication.Position) bool {
 }
 
 // promoteAlone promotes the best of the candidates with no other in its set, or returns nil if there is none.
-func promoteAlone(shard *topology.Shard, candidates []*topology.Report) *Promote {
+func (v View) promoteAlone(shard *topology.Shard, candidates []*topology.Report) *Promote {
 	if len(candidates) == 0 {
 		return nil
 	}
-	winner := best(shard, candidates)
+	winner := v.best(shard, candidates)
 	return &Promote{ShardVersion: versionOf(shard), Primary: winner.Member, InSync: []topology.Member{winner.Member}, Position: winner.Position}
 }
 
@@ -110,7 +110,7 @@ func (v View) electFromSet(shard *topology.Shard) (*Promote, []topology.Member) 
 	if slices.ContainsFunc(ready, func(r *topology.Report) bool { return r.DiskFault == "" }) {
 		ready = slices.DeleteFunc(ready, func(r *topology.Report) bool { return r.DiskFault != "" })
 	}
-	winner := best(shard, ready)
+	winner := v.best(shard, ready)
 	promote := &Promote{ShardVersion: versionOf(shard), Primary: winner.Member, Position: winner.Position}
 	for _, report := range ready {
 		if report.Position.Compare(shard.HighWater) < 0 && report != winner {
@@ -136,7 +136,7 @@ func (v View) electFromAll(shard *topology.Shard) (*Promote, []topology.Member) 
 	if len(missing) > 0 || len(ready) == 0 {
 		return nil, missing
 	}
-	promote := promoteAlone(shard, ready)
+	promote := v.promoteAlone(shard, ready)
 	promote.OfAll = true
 	return promote, nil
 }
@@ -160,7 +160,7 @@ func (v View) electFromDisks(shard *topology.Shard) (*Promote, []topology.Member
 	if len(missing) > 0 || len(ready) == 0 {
 		return nil, missing
 	}
-	return promoteAlone(shard, append(ready, othersReady...)), nil
+	return v.promoteAlone(shard, append(ready, othersReady...)), nil
 }
 
 // candidates divides members into those that have reported their final position for the shard's epoch, and the rest.
@@ -179,16 +179,19 @@ func (v View) candidates(shard *topology.Shard, members []topology.Member) (read
 	return ready, missing
 }
 
-// best picks the highest position. A tie goes to a sound disk, then to the last primary, then to the first.
-func best(shard *topology.Shard, candidates []*topology.Report) *topology.Report {
+// best picks the highest position. A tie goes to a sound disk, then to a node that is not drained, then to the
+// last primary, then to the first.
+func (v View) best(shard *topology.Shard, candidates []*topology.Report) *topology.Report {
 	rank := func(r *topology.Report) int {
 		switch {
 		case r.DiskFault != "":
 			return 0
-		case r.ID != shard.LastPrimary:
+		case v.isDrained(r.Member):
 			return 1
+		case r.ID != shard.LastPrimary:
+			return 2
 		}
-		return 2
+		return 3
 	}
 	return slices.MaxFunc(candidates, func(a, b *topology.Report) int {
 		return cmp.Or(a.Position.Compare(b.Position), cmp.Compare(rank(a), rank(b)))

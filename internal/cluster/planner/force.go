@@ -39,6 +39,9 @@ func NewFailover(v View, request topology.Failover) (Change, error) {
 		return Change{}, fmt.Errorf("%s is no replica of shard %d that is up and in sync; choose among %s",
 			name(v.Map, request.To), shard.ID, names(v.Map, successors))
 	}
+	if v.isDrained(successors[i]) && !v.isDrained(shard.Primary) {
+		return Change{}, fmt.Errorf("%w in shard %d: %s is drained; use `clusterctl undrain` first", ErrNoSuccessor, shard.ID, name(v.Map, successors[i].ID))
+	}
 	return Change{StartHandover: &StartHandover{versionOf(shard), successors[i], "was asked to"}}, nil
 }
 

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -104,9 +105,19 @@ func (v View) staying(shard *topology.Shard) []topology.Member {
 	})
 }
 
-// successors returns the replicas that a shard can be handed to.
-func (v View) successors(shard *topology.Shard) []topology.Member {
-	return slices.DeleteFunc(v.staying(shard), func(member topology.Member) bool { return member == shard.Primary })
+// successors returns the replicas that a shard can be handed to. Those that are drained come last.
+func (v View) successors(shard *topology.Shard) (successors []topology.Member) {
+	var drained []topology.Member
+	for _, member := range v.staying(shard) {
+		switch {
+		case member == shard.Primary:
+		case v.isDrained(member):
+			drained = append(drained, member)
+		default:
+			successors = append(successors, member)
+		}
+	}
+	return append(successors, drained...)
 }
 
 // advanceHandover starts, finishes or cancels a shard's planned failover.
@@ -141,10 +152,12 @@ func (p *Planner) startHandover(s *step, shard *topology.Shard, primary *topolog
 	if primary == nil || s.now < p.retryHandoverAt[shard.ID] {
 		return
 	}
-	if reason := reasonToLeave(s.Map.Node(primary.ID), primary); reason != "" {
-		if successors := s.successors(shard); len(successors) > 0 {
-			s.propose(Change{StartHandover: &StartHandover{versionOf(shard), successors[0], reason}})
-		}
+	reason := reasonToLeave(s.Map.Node(primary.ID), primary)
+	if reason == "" && !s.isDrained(shard.Primary) {
+		return
+	}
+	if successors := s.successors(shard); len(successors) > 0 && (reason != "" || !s.isDrained(successors[0])) {
+		s.propose(Change{StartHandover: &StartHandover{versionOf(shard), successors[0], cmp.Or(reason, "is drained")}})
 	}
 }
 

@@ -56,17 +56,16 @@ func (f *Bootstrap) describe(*topology.Map) string { return "founded cluster " +
 // Register adds a node, or records its new run or addresses.
 type Register struct {
 	topology.Member
-	Addr       string         `json:"addr"`
-	Outside    string         `json:"outside,omitempty"`
-	Zone       string         `json:"zone,omitempty"`
-	Restricted bool           `json:"closed,omitempty"`
-	PrevRun    topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
+	Addr    string         `json:"addr"`
+	Outside string         `json:"outside,omitempty"`
+	Zone    string         `json:"zone,omitempty"`
+	PrevRun topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
 
 	Speaks topology.Protocol `json:"speaks,omitempty"`
 }
 
 func registration(m *topology.Map, report *topology.Report) *Register {
-	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Restricted: report.Restricted, Speaks: report.Speaks.Newest}
+	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Speaks: report.Speaks.Newest}
 	if node := m.Node(report.ID); node != nil {
 		r.PrevRun = node.Run
 	}
@@ -111,7 +110,7 @@ func (r *Register) check(m *topology.Map) error {
 	case node == nil && r.PrevRun != "", node != nil && node.Run != r.PrevRun:
 		return errOutdated
 	}
-	return r.checkRestricted(m)
+	return nil
 }
 
 func (r *Register) apply(m *topology.Map) {
@@ -124,7 +123,6 @@ func (r *Register) apply(m *topology.Map) {
 	node.Addr = r.Addr
 	node.Outside = r.Outside
 	node.Zone = r.Zone
-	node.Restricted = r.Restricted
 	node.Speaks = r.Speaks
 }
 
@@ -135,9 +133,6 @@ func (r *Register) describe(*topology.Map) string {
 		what = "joined"
 	case r.Run:
 		what = "is now"
-	}
-	if r.Restricted {
-		return fmt.Sprintf("node %.8s %s at %s, with a password", r.ID, what, r.Addr)
 	}
 	return fmt.Sprintf("node %.8s %s at %s", r.ID, what, r.Addr)
 }
@@ -213,17 +208,4 @@ func names(m *topology.Map, members []topology.Member) string {
 		list[i] = name(m, member.ID)
 	}
 	return strings.Join(list, ", ")
-}
-
-var errNoPassword = errors.New("it has no password, and the cluster's other nodes have one; start it with their requirepass or users")
-
-// checkRestricted keeps a node without a password out of a cluster that has one. A run that has a role may stay, and
-// so may one whose password a command has just removed: that is how a password is introduced, and removed.
-func (r *Register) checkRestricted(m *topology.Map) error {
-	node := m.Node(r.ID)
-	stays := node != nil && node.Run == r.Run && (node.Shard != 0 || node.Restricted)
-	if !r.Restricted && !stays && m.Restricted() {
-		return errNoPassword
-	}
-	return nil
 }

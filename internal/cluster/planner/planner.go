@@ -126,6 +126,7 @@ func (p *Planner) Step(now Instant, v View) []Change {
 	p.replaceReplicas(s)
 	p.endAttempts(s)
 	s.dropRetired()
+	s.forgetSpares()
 	p.startAttempts(s)
 	p.giveUpMovesWithoutRoom(s)
 	return s.changes
@@ -140,7 +141,7 @@ func (s *step) register() {
 	for id, report := range s.Reports {
 		node := s.Map.Node(id)
 		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
-		if !known || node.Restricted != report.Restricted {
+		if !known && !report.Joining {
 			news = append(news, report)
 		}
 	}

@@ -57,9 +57,14 @@ func (d *DropNode) check(m *topology.Map) error {
 }
 
 func (d *DropNode) apply(m *topology.Map) {
-	release(m, m.Node(d.Node))
-	m.Nodes = slices.DeleteFunc(m.Nodes, func(node topology.Node) bool { return node.ID == d.Node })
+	dropNode(m, d.Node)
 	m.Removed = append(m.Removed[max(0, len(m.Removed)+1-maxRemoved):], d.Node)
+}
+
+func dropNode(m *topology.Map, id topology.NodeID) {
+	release(m, m.Node(id))
+	m.Nodes = slices.DeleteFunc(m.Nodes, func(node topology.Node) bool { return node.ID == id })
+	m.Drained = slices.DeleteFunc(m.Drained, func(name string) bool { return name == string(id) })
 }
 
 func (d *DropNode) describe(*topology.Map) string { return "removed " + d.Addr }
@@ -92,6 +97,8 @@ func (r *RetireShard) check(m *topology.Map) error {
 
 func (r *RetireShard) apply(m *topology.Map) {
 	m.Shard(r.Shard).Retiring = true
+	m.Pinned = m.Pinned.Without(m.Shard(r.Shard).Slots)
+	delete(m.Weights, r.Shard)
 	m.Moves = append(m.Moves, r.Moves...)
 }
 

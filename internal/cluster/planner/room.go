@@ -88,6 +88,7 @@ func (g *GiveUpMove) check(m *topology.Map) error {
 func (g *GiveUpMove) apply(m *topology.Map) {
 	m.Moves = slices.DeleteFunc(m.Moves, g.matches)
 	m.Shard(g.From).Retiring = false
+	m.Pinned = m.Pinned.Without(g.Slots)
 }
 
 func (g *GiveUpMove) describe(*topology.Map) string {

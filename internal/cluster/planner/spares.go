@@ -11,8 +11,6 @@ import (
 // checkSpare says why a node that has no role cannot take one.
 func (v View) checkSpare(node *topology.Node) error {
 	switch report := v.report(node.Member); {
-	case v.Map.Excludes(node):
-		return fmt.Errorf("%s: %w", node.Addr, errNoPassword)
 	case report == nil:
 		return fmt.Errorf("%s is down", node.Addr)
 	case report.Loading:
@@ -99,8 +97,9 @@ func release(m *topology.Map, node *topology.Node) {
 	node.Foreign = true
 }
 
-// replaceReplicas gives a shard a spare for each replica that stays down. Of the two, the one that is in
-// sync first keeps the place, so no copy of the data is given up before there is another.
+// replaceReplicas gives a shard a spare for each replica that stays down, or at once if a spare has that one's
+// address. Of the two, the one that is in sync first keeps the place, so no copy of the data is given up before
+// there is another.
 func (p *Planner) replaceReplicas(s *step) {
 	var concerned []topology.Node
 	for _, node := range s.Map.Nodes {
@@ -109,16 +108,36 @@ func (p *Planner) replaceReplicas(s *step) {
 		}
 	}
 	hasSpares := len(s.Map.NodesOf(0)) > 0
+	heirs := s.heirs(concerned)
 	for _, node := range concerned {
 		if node.Replaces != "" {
 			s.settleReplacement(s.Map.Node(node.ID))
 			hasSpares = true // it may have made one
 		}
 		overdue := node.Down && node.Shard != 0 && !node.Retiring && p.ReplaceAfter > 0 && p.downNodes.lasted(node.ID, s.now) >= p.ReplaceAfter
-		if overdue && hasSpares {
-			s.replace(s.Map.Node(node.ID))
+		switch heir, hasHeir := heirs[node.Addr]; {
+		case !node.Down || node.Retiring:
+		case hasHeir && s.Map.Node(heir).Shard == 0:
+			s.replace(s.Map.Node(node.ID), []topology.Node{*s.Map.Node(heir)})
+		case overdue && hasSpares:
+			s.replace(s.Map.Node(node.ID), slices.DeleteFunc(s.Map.NodesOf(0), func(spare topology.Node) bool { return s.Map.IsDrained(&spare) }))
 		}
 	}
+}
+
+// heirs returns, by address, the spares that can take a role where one of some others is down, as after the loss of a folder.
+func (v View) heirs(others []topology.Node) map[string]topology.NodeID {
+	vacated := map[string]bool{}
+	for _, node := range others {
+		vacated[node.Addr] = vacated[node.Addr] || node.Down
+	}
+	heirs := map[string]topology.NodeID{}
+	for i := range v.Map.Nodes {
+		if node := &v.Map.Nodes[i]; node.Shard == 0 && vacated[node.Addr] && v.checkSpare(node) == nil {
+			heirs[node.Addr] = node.ID
+		}
+	}
+	return heirs
 }
 
 func (s *step) settleReplacement(node *topology.Node) {
@@ -133,17 +152,55 @@ func (s *step) settleReplacement(node *topology.Node) {
 	}
 }
 
-func (s *step) replace(dead *topology.Node) {
+func (s *step) replace(dead *topology.Node, spares []topology.Node) {
 	shard := s.Map.Shard(dead.Shard)
 	if shard == nil || shard.Retiring || s.lacksPrimary(shard) || shard.Lists(dead.ID) {
 		return
 	}
 	members := s.Map.NodesOf(shard.ID)
-	spares := slices.DeleteFunc(s.Map.NodesOf(0), func(spare topology.Node) bool { return s.checkSpare(&spare) != nil })
+	spares = slices.DeleteFunc(spares, func(spare topology.Node) bool { return s.checkSpare(&spare) != nil })
 	if len(spares) == 0 || slices.ContainsFunc(members, func(n topology.Node) bool { return n.Replaces == dead.ID }) {
 		return
 	}
 	members = slices.DeleteFunc(members, func(n topology.Node) bool { return n.Down })
 	spare := slices.MinFunc(spares, func(a, b topology.Node) int { return a.Crowding(members) - b.Crowding(members) })
 	s.propose(Change{AssignReplica: &AssignReplica{spare.Member, shard.ID, dead.ID}})
+}
+
+// ForgetSpare takes out of the map a spare that is down, and whose address another node has. It may join again.
+type ForgetSpare struct {
+	Node topology.NodeID `json:"node"`
+	Addr string          `json:"addr"`
+}
+
+func (f *ForgetSpare) check(m *topology.Map) error {
+	if node := m.Node(f.Node); node == nil || node.Shard != 0 || !node.Down {
+		return errOutdated
+	}
+	return nil
+}
+
+func (f *ForgetSpare) apply(m *topology.Map) { dropNode(m, f.Node) }
+
+func (f *ForgetSpare) describe(*topology.Map) string {
+	return fmt.Sprintf("forgot node %.8s, since another is at %s", f.Node, f.Addr)
+}
+
+func (s *step) forgetSpares() {
+	dead := map[string]topology.NodeID{}
+	for i := range s.Map.Nodes {
+		if node := &s.Map.Nodes[i]; node.Shard == 0 && node.Down {
+			dead[node.Addr] = node.ID
+		}
+	}
+	var changes []Change
+	for i := 0; i < len(s.Map.Nodes) && len(dead) > 0; i++ {
+		node := &s.Map.Nodes[i]
+		if id, vacated := dead[node.Addr]; vacated && s.report(node.Member) != nil {
+			changes = append(changes, Change{ForgetSpare: &ForgetSpare{id, node.Addr}})
+		}
+	}
+	for _, change := range changes {
+		s.propose(change)
+	}
 }

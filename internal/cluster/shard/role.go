@@ -91,13 +91,6 @@ func (m *Machine) Knows(version uint64) bool { return m.current != nil && m.curr
 // Registered reports whether the map has this run.
 func (m *Machine) Registered() bool { return m.registration.has }
 
-// MayPublish reports whether a peer's messages are passed on. In a cluster with passwords they may not come from
-// a node that has been kept out, since anyone can publish there.
-func (m *Machine) MayPublish(peer topology.Member) bool {
-	sender := m.current.Node(peer.ID)
-	return !m.current.Restricted() || sender != nil && sender.Member == peer && !m.current.Excludes(sender)
-}
-
 // A registration tracks whether the map has this run of the node, or a later one.
 type registration struct {
 	ancestors  []topology.RunID // the earlier runs of this folder, which do not supersede this one

@@ -30,9 +30,18 @@ const (
 	CmdAcknowledge = "SLOTKV.ACKNOWLEDGE"
 	// CmdImport takes an ImportState and returns the new Map. It may be repeated.
 	CmdImport = "SLOTKV.IMPORT"
+	// CmdSetOption takes a SetOption, CmdPlace a Place and CmdDrain a Drain. They return the new Map, and may be repeated.
+	CmdSetOption = "SLOTKV.SETOPTION"
+	CmdPlace     = "SLOTKV.PLACE"
+	CmdDrain     = "SLOTKV.DRAIN"
+	// CmdSetUsers is sent by nodes. It takes a SetUsers and returns a UsersOutcome.
+	CmdSetUsers = "SLOTKV.SETUSERS"
 	// CmdEvents takes no argument and returns the latest Events, oldest first. Like CmdStatus, it needs no leader.
 	CmdEvents = "SLOTKV.EVENTS"
 )
+
+// NoLeader follows TRYAGAIN when a request has certainly changed nothing.
+const NoLeader = "the sentinels have no leader"
 
 // AddShards makes shards of nodes that are up, hold no keys and have no role. The first request
 // creates the cluster and divides all slots among its shards; later shards start with none.
@@ -90,6 +99,7 @@ type Status struct {
 	Nodes     map[NodeID]Health  `json:"nodes"`
 	Waiting   map[ShardID]string `json:"waiting,omitempty"` // for a shard that cannot serve: whom it waits for
 	Stalled   []string           `json:"stalled,omitempty"` // why moves cannot go on
+	Options   map[string]Option  `json:"options,omitempty"` // of the Settings
 	// Outdated, if set, says why the leader decides nothing.
 	Outdated string `json:"outdated,omitempty"`
 }
@@ -101,6 +111,7 @@ type SentinelStatus struct {
 	Up     bool   `json:"up"`
 	Voter  bool   `json:"voter"`
 	Leader bool   `json:"leader"`
+	Build  string `json:"build,omitempty"`
 }
 
 // Health is what is known of a node beyond the map.

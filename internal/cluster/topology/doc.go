@@ -6,6 +6,7 @@
 //
 //	node --Report, several times a second--> every sentinel      report.go, wire.go
 //	node <--Map, or a Patch to the last one-- every sentinel      map.go, patch.go
+//	node <--Settings, when they change------- every sentinel      settings.go, users.go
 //	clusterctl --a request, or CmdStatus----> any sentinel        admin.go
 //
 // Both directions carry state and not commands. A [Report] repeats what the node wants for as long as it wants

@@ -2,6 +2,7 @@ package topology
 
 import (
 	"cmp"
+	"maps"
 	"net"
 	"slices"
 	"sort"
@@ -40,6 +41,11 @@ type Map struct {
 	Losses      []Loss            `json:"losses,omitempty"`
 	Imports     []Import          `json:"imports,omitempty"`
 	Mode
+	Placement
+
+	SettingsVersion uint64 `json:"settings_version,omitempty"`
+	Restricted      bool   `json:"restricted,omitempty"` // the default user needs a password, or may not do everything
+	settings        *Settings
 
 	// positions says where in Nodes each node was when the map was indexed. Changes may have outdated it since.
 	positions map[NodeID]int
@@ -59,12 +65,11 @@ func (m Mode) Sharded() bool { return m.Name == "" }
 // A Node is a data node that has joined.
 type Node struct {
 	Member
-	Addr       string  `json:"addr"`              // host:port for peers, and for clients of the main listener
-	Outside    string  `json:"outside,omitempty"` // host:port for clients of the outside listener
-	Shard      ShardID `json:"shard,omitempty"`
-	Down       bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
-	Zone       string  `json:"zone,omitempty"`
-	Restricted bool    `json:"closed,omitempty"` // its default user needs a password, or may not do everything
+	Addr    string  `json:"addr"`              // host:port for peers, and for clients of the main listener
+	Outside string  `json:"outside,omitempty"` // host:port for clients of the outside listener
+	Shard   ShardID `json:"shard,omitempty"`
+	Down    bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
+	Zone    string  `json:"zone,omitempty"`
 	// Speaks is the newest protocol of this run.
 	Speaks Protocol `json:"speaks,omitempty"`
 
@@ -247,6 +252,8 @@ func (m *Map) Clone() *Map {
 	clone.Terms = slices.Clone(m.Terms)
 	clone.Losses = slices.Clone(m.Losses)
 	clone.Imports = slices.Clone(m.Imports)
+	clone.Weights = maps.Clone(m.Weights)
+	clone.Drained = slices.Clone(m.Drained)
 	for i := range clone.Shards {
 		clone.Shards[i].InSync = slices.Clone(clone.Shards[i].InSync)
 		clone.Shards[i].EarlierEpochs = slices.Clone(clone.Shards[i].EarlierEpochs)
@@ -274,13 +281,3 @@ func find[T any](items []T, match func(*T) bool) *T {
 	}
 	return nil
 }
-
-// Restricted reports whether the cluster refuses unauthenticated clients: some node with a role does or, before
-// there are roles, any node. A spare that was started with a password therefore changes no running cluster.
-func (m *Map) Restricted() bool {
-	return slices.ContainsFunc(m.Nodes, func(n Node) bool { return n.Restricted && (n.Shard != 0 || m.LastShard == 0) })
-}
-
-// Excludes reports whether a node must get neither a role nor messages, since it would show them to unauthenticated clients.
-// A node without a password that has a role keeps it, so that a password can be introduced one node at a time.
-func (m *Map) Excludes(node *Node) bool { return node.Shard == 0 && !node.Restricted && m.Restricted() }

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -12,13 +13,21 @@ import (
 type Report struct {
 	Cluster string `json:"cluster"` // empty until the node has seen a map
 	Member
-	Addr       string `json:"addr"`
-	Outside    string `json:"outside,omitempty"`
-	Zone       string `json:"zone,omitempty"`
-	Restricted bool   `json:"closed,omitempty"` // its default user needs a password, or may not do everything
+	Addr    string `json:"addr"`
+	Outside string `json:"outside,omitempty"`
+	Zone    string `json:"zone,omitempty"`
 
 	HTTPPort int       `json:"http_port,omitempty"` // for metrics, on the host of Addr
 	Speaks   Protocols `json:"speaks"`
+	Build    string    `json:"build,omitempty"` // the program's version and commit
+
+	// Joining is set until this run has the cluster's settings. Meanwhile it is not registered, and so has no role.
+	Joining  bool   `json:"joining,omitempty"`
+	Settings uint64 `json:"settings,omitempty"` // the version that it has applied
+	// Unapplied says what of them it could not apply, and why.
+	Unapplied string `json:"unapplied,omitempty"`
+	// Options are those that a cluster can set, and that do not have their default here.
+	Options map[string]string `json:"options,omitempty"`
 
 	Seen       MapID `json:"seen,omitzero"`        // the newest map that any run of the node has had
 	Registered bool  `json:"registered,omitempty"` // this run has been in a map
@@ -35,6 +44,8 @@ type Report struct {
 	Keys      int64                `json:"keys"`
 	Libraries int                  `json:"libraries,omitempty"` // of functions, which are data too
 	Memory    int64                `json:"memory"`
+	// LibrarySum is the same at nodes that have the same libraries.
+	LibrarySum uint32 `json:"library_sum,omitempty"`
 
 	Logs      bool   `json:"logs,omitempty"` // it has an AOF
 	MaxMemory int64  `json:"max_memory,omitempty"`
@@ -62,6 +73,8 @@ func (r *Report) IsNews(prev *Report) bool {
 	return prev.Member != r.Member || prev.MapVersion != r.MapVersion || prev.Loading != r.Loading || prev.Stuck != r.Stuck ||
 		prev.DiskFault != r.DiskFault || prev.Stopping != r.Stopping || prev.Candidacy != r.Candidacy || prev.Yielded != r.Yielded ||
 		prev.Orphaned != r.Orphaned || prev.InSyncRequest.Version != r.InSyncRequest.Version || !slices.Equal(prev.InSyncRequest.InSync, r.InSyncRequest.InSync) ||
+		prev.Joining != r.Joining || prev.Settings != r.Settings || prev.Unapplied != r.Unapplied || !maps.Equal(prev.Options, r.Options) ||
+		prev.LibrarySum != r.LibrarySum ||
 		prev.Migration.Attempt != r.Migration.Attempt || prev.Migration.Ready != r.Migration.Ready || prev.Migration.Failed != r.Migration.Failed
 }
 

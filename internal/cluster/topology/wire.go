@@ -15,6 +15,8 @@ const (
 	// MsgMap carries the sentinel's newest Map: after the first report, and when no patch will do.
 	// A node ignores one that is older than its own.
 	MsgMap = "SLOTKV.MAP"
+	// MsgSettings carries the Settings of the next map, unless the connection has brought them already.
+	MsgSettings = "SLOTKV.SETTINGS"
 	// MsgPatch carries a Patch to the map that the connection brought last.
 	MsgPatch = "SLOTKV.PATCH"
 	// MsgOffsets carries the Offsets of the next OffsetsAtOnce nodes in turn, every OffsetsEvery. A node that

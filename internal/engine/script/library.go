@@ -1,6 +1,7 @@
 package script
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ type Library struct {
 	Functions    []*Function
 	// Arrival, if not 0, is the Call.NextArrival of the slots with which the library came from another shard.
 	Arrival int64
+
+	sum uint32 // of Source
 }
 
 // A Function is a named Program.
@@ -43,6 +46,7 @@ type Libraries struct {
 	loader    *loader // made for the first library
 	byName    map[string]*Library
 	functions map[string]*Function // by the name in lower case
+	sum       uint32               // of the libraries' sums
 }
 
 // NewLibraries returns none.
@@ -70,6 +74,9 @@ func (l *Libraries) Named(name string) *Library { return l.byName[name] }
 // Counts returns the number of libraries, and of functions.
 func (l *Libraries) Counts() (libraries, functions int) { return len(l.byName), len(l.functions) }
 
+// Sum is the same for the same sources, and 0 for none.
+func (l *Libraries) Sum() uint32 { return l.sum }
+
 // Find returns the function that has a name, in any case, or nil.
 func (l *Libraries) Find(name []byte) *Function {
 	var room [64]byte
@@ -92,6 +99,7 @@ func (l *Libraries) Delete(name string) bool {
 		delete(l.functions, strings.ToLower(f.Name))
 	}
 	delete(l.byName, name)
+	l.sum -= library.sum
 	return true
 }
 
@@ -101,10 +109,11 @@ func (l *Libraries) Install(sources []string, policy Policy, accepted bool) (nam
 	if l.loader == nil {
 		l.loader = newLoader(l.log)
 	}
-	next := Libraries{l.log, l.loader, map[string]*Library{}, map[string]*Function{}}
+	next := Libraries{log: l.log, loader: l.loader, byName: map[string]*Library{}, functions: map[string]*Function{}}
 	if policy != Flush {
 		maps.Copy(next.byName, l.byName)
 		maps.Copy(next.functions, l.functions)
+		next.sum = l.sum
 	}
 	var libraries []*Library
 	for _, source := range sources {
@@ -146,6 +155,7 @@ func (l *Libraries) add(library *Library, policy Policy) error {
 		l.functions[strings.ToLower(f.Name)] = f
 	}
 	l.byName[library.Name] = library
+	l.sum += library.sum
 	return nil
 }
 
@@ -172,7 +182,7 @@ func parseLibrary(source string) (library *Library, code string, err error) {
 		} else if library != nil {
 			return nil, "", engine.Error("ERR Invalid metadata value, name argument was given multiple times")
 		}
-		library = &Library{Name: name, Source: source}
+		library = &Library{Name: name, Source: source, sum: crc32.ChecksumIEEE([]byte(source))}
 	}
 	switch {
 	case library == nil:

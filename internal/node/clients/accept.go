@@ -123,7 +123,7 @@ func (a *Acceptor) admit(arrived arrival, outside bool) *Client {
 	c.Protected = a.server.config.ProtectedMode && a.access.Users.Open() && !addr.Addr().IsLoopback()
 	a.access.LogOut(c)
 	switch limits := a.limits; {
-	case c.Protected && a.server.config.ClusterSecret == "":
+	case c.Protected && len(a.server.config.ClusterSecret.All()) == 0:
 		a.refuse(c, errProtected)
 	case a.server.Count(ClientQuota) >= min(a.server.config.MaxClients, limits.clientPlaces) || c.Socket() > limits.lastClient:
 		a.overflow(c)

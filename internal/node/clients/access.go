@@ -22,14 +22,17 @@ type Access struct {
 	// Denials is what ACL LOG shows.
 	Denials acl.Log
 
-	server         *Server
-	password       string // requirepass, as it was last given to the default user
-	secretGivenOut bool   // the default user has had the cluster's secret for a password
-	refusals       trust.Refusals
+	server   *Server
+	password string                // requirepass, as it was last given to the default user
+	shared   bool                  // the users are the cluster's
+	givenOut map[trust.Secret]bool // the cluster's secrets that the default user has had for a password
+	refusals trust.Refusals
 }
 
 // NewAccess returns the Access to a Server. LoadUsers must follow.
-func NewAccess(server *Server) *Access { return &Access{server: server} }
+func NewAccess(server *Server) *Access {
+	return &Access{server: server, givenOut: map[trust.Secret]bool{}}
+}
 
 // LoadUsers takes the users from the options or from aclfile. The engine must have all its commands by
 // now, since rules name them.
@@ -39,11 +42,15 @@ func (a *Access) LoadUsers() (err error) {
 	a.Users.Check = a.checkUser
 	a.Configure()
 	before := a.Users.Default.String()
+	definitions := cfg.Users
 	if cfg.ACLFile != "" {
-		err = a.Users.Load(cfg.ACLFile)
-	} else {
-		err = a.Users.Replace(cfg.Users)
+		definitions, err = acl.ReadFile(cfg.ACLFile)
 	}
+	var change acl.Change
+	if err == nil {
+		change, err = a.Users.PlanReplace(definitions)
+	}
+	a.Users.Apply(change)
 	switch {
 	case err != nil:
 		return fmt.Errorf("cannot load the users: %w", err)
@@ -59,16 +66,54 @@ func (a *Access) LoadUsers() (err error) {
 func (a *Access) Configure() {
 	cfg := a.server.config
 	a.Users.AllChannels = cfg.ACLAllChannels
-	if cfg.RequirePass != a.password {
+	if a.shared && !a.Users.Default.HasPassword(cfg.RequirePass) { // CONFIG GET and REWRITE must not give one that is revoked.
+		cfg.RequirePass = ""
+	}
+	if !a.shared && cfg.RequirePass != a.password {
 		a.password = cfg.RequirePass
 		a.Users.RequirePassword(a.password)
 		a.Enforce(nil)
 	}
 }
 
+// Share says that the users are the cluster's from now on. They then change only through Change.
+func (a *Access) Share() { a.shared = true }
+
+// Shared reports whether that is so.
+func (a *Access) Shared() bool { return a.shared }
+
+// A UserEdit is a client's command to change the users.
+type UserEdit struct {
+	Client *Client
+	Words  []string // of the command
+	// Plan may be called more than once. repeat says that the same words have lately changed the users.
+	Plan func(users *acl.Users, repeat bool) (acl.Change, error)
+	Done func(acl.Change, error)
+}
+
+// Change makes a change of the cluster's. Enforce must yet be called for asker, who may be nil, once it has its reply.
+func (a *Access) Change(change acl.Change, asker *Client) {
+	a.Users.Apply(change)
+	a.Configure()
+	for _, c := range a.server.Clients() {
+		if c != asker {
+			a.enforceOn(c, nil)
+		}
+	}
+}
+
+// CloseUsers closes all connections that are subject to the users.
+func (a *Access) CloseUsers() {
+	for _, c := range a.server.Clients() {
+		if c.User != nil && c.Authenticated && !c.Trusted {
+			c.Close()
+		}
+	}
+}
+
 // CheckConfig is for a CONFIG SET that would change the options so.
 func (a *Access) CheckConfig(changed *config.Config) error {
-	if changed.RequirePass == a.password {
+	if a.shared || changed.RequirePass == a.password {
 		return nil
 	}
 	if err := a.checkUser(a.Users.WithPassword(changed.RequirePass)); err != nil {
@@ -173,14 +218,18 @@ func (a *Access) noteDenial(c *Client, d acl.Denial) {
 // longer hear their channels; self, which may be nil, first gets its reply.
 func (a *Access) Enforce(self *Client) {
 	for _, c := range a.server.Clients() {
-		if c.User == nil {
-			continue
-		}
-		allowed := a.Users.Get(c.User.Name) == c.User
-		c.Session.Topics(func(name string, isPattern bool) { allowed = allowed && c.User.MayListen(name, isPattern) })
-		a.guard(c)
-		if !allowed {
-			c.Kick(self)
-		}
+		a.enforceOn(c, self)
+	}
+}
+
+func (a *Access) enforceOn(c, self *Client) {
+	if c.User == nil {
+		return
+	}
+	allowed := a.Users.Get(c.User.Name) == c.User
+	c.Session.Topics(func(name string, isPattern bool) { allowed = allowed && c.User.MayListen(name, isPattern) })
+	a.guard(c)
+	if !allowed {
+		c.Kick(self)
 	}
 }

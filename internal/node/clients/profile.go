@@ -39,7 +39,6 @@ type Profile struct {
 type Peer struct {
 	Member  topology.Member   // zero outside a cluster
 	Epoch   replication.Epoch // in which it takes this node for its primary
-	Vetted  uint64            // the version of the map by which its messages were last let in
 	Host    string
 	Port    int
 	Native  bool // it is slotkv

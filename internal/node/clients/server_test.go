@@ -92,7 +92,7 @@ func TestAConnectionFollowsItsUser(t *testing.T) {
 		t.Errorf("%d denials were noted, want 2", denials)
 	}
 
-	n.Access.Users.Delete("reader")
+	n.Access.Users.Apply(n.Access.Users.PlanDelete([]string{"reader"}))
 	n.Access.Enforce(nil)
 	c.Receive(looptest.Closed)
 }

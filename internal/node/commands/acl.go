@@ -26,6 +26,7 @@ type aclCommands struct {
 	config  *config.Config
 	clients *clients.Server
 	access  *clients.Access
+	users   userEditor
 }
 
 func (h *aclCommands) table() []engine.HostCommand {
@@ -39,7 +40,7 @@ func (h *aclCommands) table() []engine.HostCommand {
 		{Name: "getuser", Arity: 3, Flags: admin, Run: h.aclGetUser, Syntax: "username", Summary: "Describes a user."},
 		{Name: "setuser", Arity: -3, Flags: admin, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.aclSetUser,
 			Syntax:  "username [rule [rule ...]]",
-			Summary: "Creates or changes a user: by all of the rules, or by none."},
+			Summary: "Creates or changes a user, at a member for the whole cluster: by all of the rules, or by none."},
 		{Name: "deluser", Arity: -3, Flags: admin, Tips: engine.AllNodes | engine.AllSucceeded, Run: h.aclDelUser,
 			Syntax:  "username [username ...]",
 			Summary: "Removes users, and closes their connections."},
@@ -124,18 +125,20 @@ func (h *aclCommands) aclGetUser(s *engine.Session, args [][]byte) error {
 }
 
 func (h *aclCommands) aclSetUser(s *engine.Session, args [][]byte) error {
-	err := h.access.Users.Set(string(args[2]), texts(args[3:]))
-	switch bad, isRule := errors.AsType[*acl.BadRule](err); {
-	case isRule && errors.Is(bad.Reason, acl.ErrUnmatched):
-		return engine.Errorf("ERR %v starting at '%.128s'.", bad.Reason, bad.Rule)
-	case isRule:
-		return engine.Errorf("ERR Error in ACL SETUSER modifier '%.128s': %v", bad.Rule, bad.Reason)
-	case err != nil:
-		return engine.Errorf("ERR %v", err)
-	}
-	s.Reply.OK()
-	h.access.Enforce(clients.Of(s))
-	return nil
+	name, rules := string(args[2]), texts(args[3:])
+	plan := func(users *acl.Users, repeat bool) (acl.Change, error) { return users.PlanSet(name, rules, repeat) }
+	return h.users.edit(s, args, plan, func(_ acl.Change, err error) error {
+		switch bad, isRule := errors.AsType[*acl.BadRule](err); {
+		case isRule && errors.Is(bad.Reason, acl.ErrUnmatched):
+			return engine.Errorf("ERR %v starting at '%.128s'.", bad.Reason, bad.Rule)
+		case isRule:
+			return engine.Errorf("ERR Error in ACL SETUSER modifier '%.128s': %v", bad.Rule, bad.Reason)
+		case err != nil:
+			return engine.Errorf("ERR %v", err)
+		}
+		s.Reply.OK()
+		return nil
+	})
 }
 
 func (h *aclCommands) aclDelUser(s *engine.Session, args [][]byte) error {
@@ -143,9 +146,14 @@ func (h *aclCommands) aclDelUser(s *engine.Session, args [][]byte) error {
 	if slices.Contains(names, acl.DefaultName) {
 		return engine.Error("ERR The 'default' user cannot be removed")
 	}
-	s.Reply.Count(len(names) - len(slices.DeleteFunc(names, h.access.Users.Delete)))
-	h.access.Enforce(clients.Of(s))
-	return nil
+	plan := func(users *acl.Users, _ bool) (acl.Change, error) { return users.PlanDelete(names), nil }
+	return h.users.edit(s, args, plan, func(change acl.Change, err error) error {
+		if err != nil {
+			return engine.Errorf("ERR %v", err)
+		}
+		s.Reply.Count(len(change.Delete))
+		return nil
+	})
 }
 
 func (h *aclCommands) aclDryRun(s *engine.Session, args [][]byte) error {
@@ -196,16 +204,27 @@ func (h *aclCommands) aclLog(s *engine.Session, args [][]byte) error {
 	return nil
 }
 
-func (h *aclCommands) aclLoad(s *engine.Session, _ [][]byte) error {
+func (h *aclCommands) aclLoad(s *engine.Session, args [][]byte) error {
 	if h.config.ACLFile == "" {
 		return errNoACLFile
 	}
-	if err := h.access.Users.Load(h.config.ACLFile); err != nil {
-		return engine.Errorf("ERR %v. The users have not been changed.", err)
+	definitions, err := acl.ReadFile(h.config.ACLFile)
+	plan := func(users *acl.Users, _ bool) (change acl.Change, _ error) {
+		if err == nil {
+			change, err = users.PlanReplace(definitions)
+		}
+		return change, err
 	}
-	s.Reply.OK()
-	h.access.Enforce(clients.Of(s))
-	return nil
+	return h.users.edit(s, args, plan, func(_ acl.Change, failure error) error {
+		switch {
+		case err != nil:
+			return engine.Errorf("ERR %v. The users have not been changed.", err)
+		case failure != nil:
+			return engine.Errorf("ERR %v", failure)
+		}
+		s.Reply.OK()
+		return nil
+	})
 }
 
 // aclSave writes on the loop: the file is small, and no later change may overtake it.

@@ -30,8 +30,6 @@ type Cluster interface {
 	StartHeartbeats(c *clients.Client) error
 	// Export starts to send the slots of an attempt to its target, and reports whether there is one to serve.
 	Export(c *clients.Client, attempt string) bool
-	// MayPublish reports whether a member's messages are passed on.
-	MayPublish(p *clients.Peer) bool
 }
 
 // A Membership is what a member knows of its place in the cluster.

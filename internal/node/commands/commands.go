@@ -30,15 +30,16 @@ type Options struct {
 // Install adds the commands to the engine. The result is to be called at the start and after each change of options.
 func Install(o Options) (configure func()) {
 	diagnostics := &diagnostics{engine: o.Engine, config: o.Config, clients: o.Clients, status: o.Status}
+	users := userEditor{engine: o.Engine, access: o.Access, control: o.Control}
 	for _, family := range []interface{ table() []engine.HostCommand }{
 		&connectionCommands{engine: o.Engine, access: o.Access, status: o.Status},
 		&clientCommands{engine: o.Engine, clients: o.Clients, access: o.Access, control: o.Control},
 		&infoCommand{engine: o.Engine, clients: o.Clients, status: o.Status},
-		&serverCommands{config: o.Config, access: o.Access, status: o.Status, control: o.Control, files: o.Files},
+		&serverCommands{config: o.Config, access: o.Access, status: o.Status, control: o.Control, files: o.Files, users: users},
 		&replicationCommands{config: o.Config, status: o.Status, node: o.Replication},
 		&peerCommands{engine: o.Engine, access: o.Access, cluster: o.Cluster},
 		&clusterCommands{engine: o.Engine, config: o.Config, cluster: o.Cluster},
-		&aclCommands{engine: o.Engine, config: o.Config, clients: o.Clients, access: o.Access},
+		&aclCommands{engine: o.Engine, config: o.Config, clients: o.Clients, access: o.Access, users: users},
 		diagnostics,
 	} {
 		o.Engine.Extend(family.table())

@@ -90,8 +90,6 @@ func (h *peerCommands) peerPublish(c *clients.Client, args [][]byte) error {
 	if !hasGreeted(c) {
 		return ErrNotPeer
 	}
-	if h.cluster.MayPublish(c.Peer) {
-		h.engine.Publish(args[1], args[2])
-	}
+	h.engine.Publish(args[1], args[2])
 	return nil
 }

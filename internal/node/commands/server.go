@@ -2,8 +2,10 @@ package commands
 
 import (
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/node/clients"
@@ -14,6 +16,12 @@ import (
 type Control interface {
 	// SetOptions changes all of the options, or none. The error is a whole reply.
 	SetOptions(pairs [][2]string, inTransaction bool) error
+	// CheckOptions returns the options as SetOptions would leave them.
+	CheckOptions(pairs [][2]string) (config.Config, error)
+	// OwnConfig returns the options without those that the node's cluster has set.
+	OwnConfig() config.Config
+	// EditUsers has a member's users changed, which are the cluster's. Unless it fails at once, Done is called later.
+	EditUsers(clients.UserEdit) error
 	// Pause holds writes, and perhaps reads, until a time. It never shortens or narrows a running pause.
 	Pause(until time.Time, reads bool)
 	Unpause()
@@ -40,6 +48,7 @@ type serverCommands struct {
 	status  *status.Collector
 	control Control
 	files   Files
+	users   userEditor
 }
 
 const errSaving engine.Error = "ERR Background save already in progress"
@@ -89,11 +98,28 @@ func (h *serverCommands) configSet(s *engine.Session, args [][]byte) error {
 	for i := 2; i < len(args); i += 2 {
 		pairs = append(pairs, [2]string{string(args[i]), string(args[i+1])})
 	}
-	if err := h.control.SetOptions(pairs, !s.MayBlock()); err != nil {
+	inTransaction := !s.MayBlock()
+	set := func() error {
+		err := h.control.SetOptions(pairs, inTransaction)
+		if err == nil {
+			s.Reply.OK()
+		}
 		return err
 	}
-	s.Reply.OK()
-	return nil
+	if !h.access.Shared() || !slices.ContainsFunc(pairs, func(pair [2]string) bool { return strings.EqualFold(pair[0], "requirepass") }) {
+		return set()
+	}
+	changed, err := h.control.CheckOptions(pairs)
+	if err != nil {
+		return err
+	}
+	plan := func(users *acl.Users, _ bool) (acl.Change, error) { return users.PlanPassword(changed.RequirePass) }
+	return h.users.edit(s, args, plan, func(_ acl.Change, err error) error {
+		if err != nil {
+			return engine.Errorf("ERR CONFIG SET failed (possibly related to argument 'requirepass') - %v", err)
+		}
+		return set()
+	})
 }
 
 // CONFIG REWRITE
@@ -101,7 +127,8 @@ func (h *serverCommands) configRewrite(s *engine.Session, _ [][]byte) error {
 	if h.config.File == "" {
 		return engine.Error("ERR The server is running without a config file")
 	}
-	if err := h.config.Rewrite(h.access.UsersToFile()); err != nil {
+	own := h.control.OwnConfig()
+	if err := own.Rewrite(h.access.UsersToFile()); err != nil {
 		return engine.Errorf("ERR Rewriting config file: %v", err)
 	}
 	s.Reply.OK()

@@ -44,16 +44,13 @@ type route struct {
 	taken  int64 // of the messages; under the Bus's lock
 }
 
-// Follow makes the Bus reach the nodes of a map that it does not shun. It connects to one when it first has a message for it.
+// Follow makes the Bus reach the nodes of a map. It connects to one when it first has a message for it.
 func (b *Bus) Follow(ctx context.Context, m *topology.Map, self topology.Member, log *slog.Logger) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	old := b.routes
 	b.routes = map[topology.NodeID]*route{}
 	for _, node := range m.Nodes {
-		if m.Excludes(&node) {
-			continue
-		}
 		target := TargetOf(m, self, node.ID, 0)
 		if r := old[node.ID]; r != nil && r.target.Addr == target.Addr {
 			b.routes[node.ID] = r

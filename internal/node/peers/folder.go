@@ -17,10 +17,12 @@ import (
 )
 
 const (
-	mapFile        = "map.json"
-	mapVersion     = 1
-	receiptFile    = "receipt.json"
-	receiptVersion = 1
+	mapFile         = "map.json"
+	mapVersion      = 1
+	receiptFile     = "receipt.json"
+	receiptVersion  = 1
+	settingsFile    = "settings.json"
+	settingsVersion = 1
 
 	retryPause = 250 * time.Millisecond // after a file could not be written
 )
@@ -30,32 +32,48 @@ type storedMap struct {
 	Map     *topology.Map `json:"map"`
 }
 
+type storedSettings struct {
+	Version  int                `json:"version"`
+	Cluster  string             `json:"cluster"`
+	Settings *topology.Settings `json:"settings"`
+}
+
 type storedReceipts struct {
 	Version  int                `json:"version"`
 	Boot     string             `json:"boot"` // of the machine, when they were written
 	Receipts []topology.Receipt `json:"receipts"`
 }
 
-// A Folder is what a member keeps on disk besides its data and its identity: the newest map that it has
+// A Folder is what a member keeps on disk besides its data and its identity: the newest map and settings that it has
 // had, and the receipts of its runs. Goroutines write them, so that no caller waits for the disk.
 type Folder struct {
-	// Seen and Receipts are what earlier runs have left.
+	// Seen, Settings and Receipts are what earlier runs have left.
 	Seen     topology.MapID
+	Settings *topology.Settings // or nil
 	Receipts []topology.Receipt
 
-	boot           string
-	maps, receipts *fileWriter
+	boot                     string
+	maps, settings, receipts *fileWriter
 }
 
 // OpenFolder reads a member's folder. Close must follow.
 func OpenFolder(disk datadir.Disk, dir string, identity Identity, log *slog.Logger) (*Folder, error) {
 	var last storedMap
 	var left storedReceipts
-	mapPath, receiptPath := filepath.Join(dir, mapFile), filepath.Join(dir, receiptFile)
-	if err := errors.Join(readVersioned(mapPath, mapVersion, &last), readVersioned(receiptPath, receiptVersion, &left)); err != nil {
+	var shared storedSettings
+	mapPath, settingsPath, receiptPath := filepath.Join(dir, mapFile), filepath.Join(dir, settingsFile), filepath.Join(dir, receiptFile)
+	err := errors.Join(
+		readVersioned(mapPath, mapVersion, &last), readVersioned(settingsPath, settingsVersion, &shared), readVersioned(receiptPath, receiptVersion, &left))
+	if err != nil {
 		return nil, err
 	}
-	f := &Folder{Receipts: left.Receipts, boot: bootID(), maps: newFileWriter(disk, mapPath, log), receipts: newFileWriter(disk, receiptPath, log)}
+	f := &Folder{
+		Receipts: left.Receipts, boot: bootID(),
+		maps: newFileWriter(disk, mapPath, log), settings: newFileWriter(disk, settingsPath, log), receipts: newFileWriter(disk, receiptPath, log),
+	}
+	if shared.Cluster == identity.Cluster {
+		f.Settings = shared.Settings
+	}
 	if last.Map != nil && last.Map.Cluster == identity.Cluster {
 		f.Seen = last.Map.ID()
 	}
@@ -89,6 +107,11 @@ func readVersioned(path string, version int, value any) error {
 // KeepMap has a map stored.
 func (f *Folder) KeepMap(m *topology.Map) { f.maps.keep(job{value: storedMap{mapVersion, m}}) }
 
+// KeepSettings has the settings of a map stored.
+func (f *Folder) KeepSettings(m *topology.Map) {
+	f.settings.keep(job{value: storedSettings{settingsVersion, m.Cluster, m.Settings()}})
+}
+
 // KeepReceipts has receipts stored, and calls done, from any goroutine, once the disk no longer has the ones before.
 func (f *Folder) KeepReceipts(earlier []topology.Receipt, own topology.Receipt, done func()) {
 	f.receipts.keep(job{storedReceipts{receiptVersion, f.boot, append(slices.Clone(earlier), own)}, done})
@@ -97,6 +120,7 @@ func (f *Folder) KeepReceipts(earlier []topology.Receipt, own topology.Receipt, 
 // Close returns when what has been asked for is on the disk, or has been tried.
 func (f *Folder) Close() {
 	f.maps.close()
+	f.settings.close()
 	f.receipts.close()
 }
 

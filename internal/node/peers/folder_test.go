@@ -32,6 +32,15 @@ func TestFormatOneOfTheMapAndTheReceipts(t *testing.T) {
 	}
 }
 
+func TestFormatOneOfTheSettings(t *testing.T) {
+	f := open(t, "testdata/format-1", "67ed9bc712d3e07850b459f67035eb1afa164d14")
+	f.Close()
+	first := topology.Users{topology.User("user default on #a7937b64b8caa58f03721bb6bacf5c78cb235febe0e70b1b84cd99541461a08e ~* &* +@all")}
+	if s := f.Settings; s.Options["maxmemory"].Value != "104857600" || !s.Users.Accepts("default", "pw") || !s.Knows(first.Credentials()) {
+		t.Errorf("got %+v", s)
+	}
+}
+
 func TestTheLastMapAndReceiptOutlastTheRun(t *testing.T) {
 	dir, own := t.TempDir(), topology.Receipt{Run: "1", AckPolicy: topology.AckPolicy{Written: true}}
 	f := open(t, dir, "c")

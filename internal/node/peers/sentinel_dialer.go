@@ -3,6 +3,7 @@ package peers
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
@@ -24,6 +25,8 @@ type dialer struct {
 	stop    context.CancelFunc
 	id      string    // of the sentinel that has answered there, or is said to be there
 	namedAt time.Time // when that was last so
+
+	serving atomic.Bool // its connection has brought this cluster's map
 }
 
 // dial starts a dialer unless the address has one. The caller holds l.mu.

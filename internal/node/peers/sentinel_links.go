@@ -14,6 +14,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/internal/platform/release"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -117,6 +118,7 @@ func (l *SentinelLinks) current(local net.Addr) topology.Report {
 	report := l.report
 	report.Cluster, report.Addr = l.options.Identity.Cluster, net.JoinHostPort(l.options.Host, l.options.Port)
 	report.Speaks = topology.Spoken()
+	report.Build = release.Build()
 	report.Seen = l.options.Seen
 	report.Stuck = !l.stuckAfter.IsZero() && time.Now().After(l.stuckAfter)
 	return report
@@ -144,11 +146,12 @@ func (l *SentinelLinks) exchange(ctx context.Context, addr string, d *dialer) er
 			}
 		}
 	}()
-	var last *topology.Map
+	defer d.serving.Store(false)
+	last := received{settings: new(topology.Settings)}
 	for stream := resp.NewStream(conn, topology.MaxMessage); ; {
 		message, _, err := stream.Next()
 		if err == nil {
-			last, err = l.receive(d, message, last)
+			err = l.receive(d, message, &last)
 		}
 		if err != nil {
 			return err
@@ -156,11 +159,17 @@ func (l *SentinelLinks) exchange(ctx context.Context, addr string, d *dialer) er
 	}
 }
 
-// receive takes a message and the last map of its connection, and returns what is then the last.
-func (l *SentinelLinks) receive(d *dialer, message [][]byte, last *topology.Map) (m *topology.Map, err error) {
+// received is what a connection has brought last.
+type received struct {
+	m        *topology.Map
+	settings *topology.Settings
+}
+
+func (l *SentinelLinks) receive(d *dialer, message [][]byte, last *received) (err error) {
 	if len(message) != 2 {
-		return nil, fmt.Errorf("it is no sentinel, or has refused this node: %.200q", bytes.Join(message, []byte(" ")))
+		return fmt.Errorf("it is no sentinel, or has refused this node: %.200q", bytes.Join(message, []byte(" ")))
 	}
+	var m *topology.Map
 	switch string(message[0]) {
 	case topology.MsgMap:
 		m = new(topology.Map)
@@ -168,25 +177,35 @@ func (l *SentinelLinks) receive(d *dialer, message [][]byte, last *topology.Map)
 	case topology.MsgPatch:
 		var patch topology.Patch
 		if err = json.Unmarshal(message[1], &patch); err == nil {
-			m, err = patch.Apply(last)
+			m, err = patch.Apply(last.m)
 		}
+	case topology.MsgSettings:
+		last.settings = new(topology.Settings)
+		return json.Unmarshal(message[1], last.settings)
 	case topology.MsgOffsets:
-		return last, l.takeOffsets(message[1])
+		return l.takeOffsets(message[1])
 	case topology.MsgSentinels:
 		var sentinels topology.SentinelAddrs
-		if err = json.Unmarshal(message[1], &sentinels); err == nil && last != nil { // which shows that it is of this cluster
+		if err = json.Unmarshal(message[1], &sentinels); err == nil && last.m != nil { // which shows that it is of this cluster
 			l.takeSentinelAddrs(d, sentinels)
 		}
-		return last, err
+		return err
 	case topology.MsgRefused:
-		return nil, fmt.Errorf("it has refused this node: %.500s", message[1])
+		return fmt.Errorf("it has refused this node: %.500s", message[1])
 	default:
-		return last, nil
+		return nil
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return m, l.adopt(m)
+	if m.SettingsVersion != last.settings.Version {
+		return fmt.Errorf("map %d has come without its settings", m.Version)
+	}
+	m.SetSettings(last.settings)
+	last.m = m
+	err = l.adopt(m)
+	d.serving.Store(err == nil)
+	return err
 }
 
 func (l *SentinelLinks) takeOffsets(text []byte) error {

@@ -64,5 +64,9 @@ func (c *Collector) StartHTTP(ctx context.Context, mailbox *netpoll.Mailbox, log
 		Health:    func() error { return check(false) },
 		Readiness: func() error { return check(true) },
 		Protected: func() bool { return watcher.Last().protected },
+		Admits: func(user, password string) bool {
+			p, _ := watcher.Fresh()
+			return !p.Users.Restricted() || p.Users.Accepts(user, password)
+		},
 	})
 }

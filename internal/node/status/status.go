@@ -33,6 +33,8 @@ type Role struct {
 	PausedUntil    time.Time
 	PausesReads    bool
 	Unready        error // why it does not do what its role asks
+
+	Users topology.Users // of a member
 }
 
 // Mode returns the node's mode, in the words of HELLO and INFO.

@@ -5,9 +5,11 @@ package goheap
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
+	"syscall"
 	"time"
 )
 
@@ -28,6 +30,15 @@ func Usage() (objects, resident int64) {
 	}
 	metrics.Read(samples)
 	return int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64() - samples[2].Value.Uint64())
+}
+
+// Fits returns an error if the system would refuse a block of some size. Go would end the process for that.
+func Fits(size int64) error {
+	block, err := syscall.Mmap(-1, 0, int(size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
+	if err != nil {
+		return fmt.Errorf("the system refuses %d bytes: %w", size, err)
+	}
+	return syscall.Munmap(block)
 }
 
 // Limit gives garbage back to the system until ctx ends. With GOGC set, it leaves

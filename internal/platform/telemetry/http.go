@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -37,6 +38,9 @@ type Source struct {
 	Targets func() ([]Target, error)
 	// Protected reports whether other hosts are refused.
 	Protected func() bool
+	// Admits, if set, reports whether a user with a password may see more than health. A request that names none is
+	// the default user's.
+	Admits func(user, password string) bool
 }
 
 // A Target is an item of Prometheus's HTTP service discovery.
@@ -96,6 +100,13 @@ func handler(o Options, source Source) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if from, _ := netip.ParseAddrPort(r.RemoteAddr); !from.Addr().IsLoopback() && source.Protected() {
 			http.Error(w, "This process is in protected mode, and answers only its own host.", http.StatusForbidden)
+			return
+		}
+		user, password, _ := r.BasicAuth()
+		public := r.URL.Path == "/healthz" || r.URL.Path == "/readyz"
+		if !public && source.Admits != nil && !source.Admits(cmp.Or(user, "default"), password) {
+			w.Header().Set("WWW-Authenticate", `Basic realm="slotkv"`)
+			http.Error(w, "The cluster has a password. Give a user's name and password, by basic authentication.", http.StatusUnauthorized)
 			return
 		}
 		mux.ServeHTTP(w, r)

@@ -117,23 +117,10 @@ func (l *loaded) parse(files Files) error {
 
 // Watch reloads the files as they change, until ctx ends.
 func (c *Certs) Watch(ctx context.Context, log *slog.Logger) {
-	for tick, complaint := time.Tick(watchEvery), ""; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		switch changed, err := c.Reload(); {
-		case err == nil:
-			complaint = ""
-			if changed {
-				log.Info("the TLS certificates have been reloaded")
-			}
-		case err.Error() != complaint:
-			complaint = err.Error()
+	watch(ctx, c.Reload, func() { log.Info("the TLS certificates have been reloaded") },
+		func(err error) {
 			log.Warn("cannot reload the TLS certificates; the old ones stay in force", "error", err)
-		}
-	}
+		})
 }
 
 // Accept is the callee's side of a handshake. It closes conn if that fails.

@@ -7,9 +7,20 @@ import (
 
 // Credentials are what a process shows to those whom it dials. The zero value is plain TCP.
 type Credentials struct {
-	Secret Secret
-	Certs  *Certs // nil without TLS
+	Secret Keyring // may be nil
+	Certs  *Certs  // nil without TLS
 }
+
+// All makes a Keyring of the credentials.
+func (c Credentials) All() []Secret {
+	if c.Secret == nil {
+		return nil
+	}
+	return c.Secret.All()
+}
+
+// HasSecret reports whether there is one. That never changes.
+func (c Credentials) HasSecret() bool { return len(c.All()) > 0 }
 
 // Dial connects, and does what Introduce does.
 func (c Credentials) Dial(ctx context.Context, network, addr string) (net.Conn, error) {
@@ -29,8 +40,8 @@ func (c Credentials) Introduce(ctx context.Context, conn net.Conn, addr string) 
 		host, _, _ := net.SplitHostPort(addr)
 		secured, err = c.Certs.connect(ctx, conn, host)
 	}
-	if err == nil && c.Secret != "" {
-		err = c.Secret.Prove(secured)
+	if err == nil && c.HasSecret() {
+		err = c.All()[0].Prove(secured)
 	}
 	if !keep() {
 		return nil, ctx.Err()

@@ -73,21 +73,25 @@ func (s Secret) GossipKey() []byte { return s.mac("slotkv gossip 1") }
 type Challenge struct{ asked string }
 
 // Answer takes the arguments of CmdProve after its name, and returns the status reply or the error reply.
-func (c *Challenge) Answer(s Secret, args [][]byte) (reply string, proven bool, err error) {
+func (c *Challenge) Answer(keyring Keyring, args [][]byte) (reply string, proven bool, err error) {
 	asked := c.asked
 	c.asked = ""
+	secrets := keyring.All()
 	switch {
-	case s == "":
+	case len(secrets) == 0:
 		return "", false, errNoSecret
 	case len(args) == 0:
 		c.asked = rand.Text()
 		return c.asked, false, nil
 	case len(args) != 2 || asked == "":
 		return "", false, errOutOfTurn
-	case !hmac.Equal(args[1], []byte(s.proof(byCaller, asked, string(args[0])))):
-		return "", false, errWrongSecret
 	}
-	return s.proof(byCallee, asked, string(args[0])), true, nil
+	for _, s := range secrets {
+		if hmac.Equal(args[1], []byte(s.proof(byCaller, asked, string(args[0])))) {
+			return s.proof(byCallee, asked, string(args[0])), true, nil
+		}
+	}
+	return "", false, errWrongSecret
 }
 
 // Prove is the caller's side. The callee must have nothing else to send meanwhile.

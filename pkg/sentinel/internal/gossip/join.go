@@ -131,7 +131,7 @@ func (p *Pool) start(ctx context.Context, local net.Addr) (*memberlist.Memberlis
 	config.Transport = p.transport
 	config.Delegate = delegate{p}
 	config.Events = delegate{p}
-	config.SecretKey = p.options.Credentials.Secret.GossipKey()
+	config.Keyring = p.keys
 	config.EnableCompression = false
 	config.TCPTimeout = joinTimeout
 	config.Logger = slog.NewLogLogger(p.options.Log.Handler(), slog.LevelDebug)

@@ -38,6 +38,7 @@ type State struct {
 	Opinion    planner.Opinion `json:"opinion"`
 
 	Speaks topology.Protocols `json:"speaks"`
+	Build  string             `json:"build,omitempty"`
 }
 
 // A Peer is another sentinel, as its latest state has it.
@@ -77,6 +78,7 @@ type Options struct {
 type Pool struct {
 	options   Options
 	transport *transport
+	keys      *memberlist.Keyring
 
 	starting sync.Mutex // held while list is made, which may wait for the resolver
 
@@ -93,9 +95,29 @@ type Pool struct {
 func Open(options Options) (*Pool, error) {
 	p := &Pool{options: options, peers: make(map[string]Peer), members: make(map[string]string)}
 	p.self = Peer{ID: options.ID, Boot: rand.Text()[:8], Addr: p.announced(options.Bound[0].Addr())}
+	p.keys = new(memberlist.Keyring)
+	p.RenewKeys()
 	var err error
 	p.transport, err = listen(p)
 	return p, err
+}
+
+// RenewKeys makes gossip use the first of the secrets, and accept them all. It puts those in front and removes the
+// rest from the end, since memberlist removes any other key in place while it is being read. None of the calls can fail.
+func (p *Pool) RenewKeys() {
+	secrets := p.options.Credentials.All()
+	if len(secrets) == 0 {
+		secrets = []trust.Secret{""}
+	}
+	wanted := map[trust.Secret]bool{}
+	for _, secret := range slices.Backward(secrets) {
+		wanted[secret] = true
+		_ = p.keys.AddKey(secret.GossipKey())
+		_ = p.keys.UseKey(secret.GossipKey())
+	}
+	for _, key := range slices.Backward(p.keys.GetKeys()[len(wanted):]) {
+		_ = p.keys.RemoveKey(key)
+	}
 }
 
 // Run gossips until ctx ends, and then frees the sockets.

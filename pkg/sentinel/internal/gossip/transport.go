@@ -48,7 +48,7 @@ func (t *transport) close() {
 }
 
 func (t *transport) receive(socket *net.UDPConn) {
-	protected := t.pool.options.ProtectedMode && t.pool.options.Credentials.Secret == "" // or the key rejects packets from outside the cluster
+	protected := t.pool.options.ProtectedMode && !t.pool.options.Credentials.HasSecret() // or the key rejects packets from outside the cluster
 	for buf := make([]byte, maxPacket); ; {
 		n, from, err := socket.ReadFromUDP(buf)
 		if errors.Is(err, net.ErrClosed) {

@@ -79,11 +79,17 @@ type snapshot struct {
 	Format topology.Protocol `json:"format"`
 	Map    *topology.Map     `json:"map"`
 	Events []topology.Event  `json:"events,omitempty"`
+
+	Settings *topology.Settings `json:"settings,omitempty"`
 }
 
 func (m *fsm) Snapshot() (raft.FSMSnapshot, error) {
 	current := m.current.Load()
-	return snapshot{current.InUse(), current, m.history()}, m.halted
+	s := snapshot{Format: current.InUse(), Map: current, Events: m.history()}
+	if current != nil {
+		s.Settings = current.Settings()
+	}
+	return s, m.halted
 }
 
 func (m *fsm) Restore(source io.ReadCloser) error {
@@ -99,6 +105,9 @@ func (m *fsm) Restore(source io.ReadCloser) error {
 		m.halted = fmt.Errorf("a snapshot of the map: %w", err)
 		m.fail(m.halted)
 		return m.halted
+	}
+	if s.Map != nil {
+		s.Map.SetSettings(s.Settings)
 	}
 	m.publish(s.Map, s.Events)
 	return nil

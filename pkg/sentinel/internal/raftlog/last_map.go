@@ -25,6 +25,8 @@ type lastMap struct {
 	Format   int             `json:"format"`
 	Checksum uint32          `json:"crc32"`
 	Map      json.RawMessage `json:"map"`
+
+	Settings *topology.Settings `json:"settings,omitempty"`
 }
 
 // LoadLastMap returns what SaveLastMap stored, or nil if there is nothing of this sentinel's cluster.
@@ -55,12 +57,14 @@ func decodeLastMap(text []byte) (*topology.Map, error) {
 		return nil, errors.New("checksum mismatch")
 	}
 	m := new(topology.Map)
-	return m, json.Unmarshal(stored.Map, m)
+	err := json.Unmarshal(stored.Map, m)
+	m.SetSettings(stored.Settings)
+	return m, err
 }
 
 // SaveLastMap replaces the copy.
 func (s *Store) SaveLastMap(m *topology.Map) error {
 	body, _ := json.Marshal(m) // Neither has a field that can fail.
-	text, _ := json.Marshal(lastMap{lastMapFormat, crc32.ChecksumIEEE(body), body})
+	text, _ := json.Marshal(lastMap{lastMapFormat, crc32.ChecksumIEEE(body), body, m.Settings()})
 	return datadir.WriteFile(filepath.Join(s.dir, lastMapFile), append(text, '\n'))
 }

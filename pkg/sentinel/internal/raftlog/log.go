@@ -153,6 +153,9 @@ func (l *Log) Leading() bool {
 	return l.raft.State() == raft.Leader && l.readyTerm.Load() == l.raft.CurrentTerm()
 }
 
+// HasMajority asks the others whether this sentinel still leads.
+func (l *Log) HasMajority() bool { return l.await(l.raft.VerifyLeader()) == nil }
+
 // Propose commits changes and returns the outcome of each. After an error they may still take effect.
 func (l *Log) Propose(changes ...planner.Change) ([]Outcome, error) {
 	entry, err := planner.Encode(l.Map().InUse(), changes)

@@ -1,0 +1,165 @@
+package settings
+
+import (
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/config"
+	"github.com/slotkv/slotkv/internal/node/clients"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
+)
+
+// Options are what a Keeper works with.
+type Options struct {
+	Self    topology.NodeID
+	Config  *config.Config
+	Access  *clients.Access
+	Mailbox *netpoll.Mailbox
+	Logger  *slog.Logger
+
+	// Reconfigure puts options in force, or says why it cannot now.
+	Reconfigure func(config.Config) error
+	// AOFIncomplete reports whether the AOF has been turned on, and does not have all the data yet.
+	AOFIncomplete func() bool
+	// Ask takes a request to the sentinels. It is called off the loop.
+	Ask func(topology.SetUsers) (topology.UsersOutcome, error)
+	// Keep has a map's settings stored in the node's folder.
+	Keep func(*topology.Map)
+	// OnMap passes on the newest map, once its settings are in force.
+	OnMap func(*topology.Map)
+	// Refuse stops a node that cannot join.
+	Refuse func(error)
+}
+
+// A Keeper has a member's side of the cluster's settings.
+type Keeper struct {
+	Options
+	own      config.Config  // as the node's file and flags have it
+	ownUsers topology.Users // likewise
+
+	newest *topology.Map // that has come; nil at first
+	joined bool
+
+	inForce    *topology.Settings
+	users      topology.Users    // that Access has
+	applied    map[string]uint64 // the version of each of the cluster's options that is in force
+	badOptions []string          // why others are not
+	startedAOF bool              // and has yet to see it complete
+	badUsers   map[string]string // why users, by name, are locked out
+
+	edits   []*edit
+	asking  bool   // a goroutine has a request
+	awaited uint64 // the version of the users that the sentinels last told of
+}
+
+// New puts in force what an earlier run has stored, which may be nil. It must come before the node loads its data.
+func New(o Options, stored *topology.Settings) (*Keeper, error) {
+	k := &Keeper{Options: o, own: *o.Config, inForce: new(topology.Settings), applied: map[string]uint64{}, badUsers: map[string]string{}}
+	for _, u := range o.Access.Users.All() {
+		k.ownUsers = append(k.ownUsers, topology.User(u.String()))
+	}
+	k.users = k.ownUsers
+	if stored != nil {
+		if stored.Users.Restricted() && len(o.Config.ClusterSecret.All()) == 0 {
+			return nil, fmt.Errorf("this node's cluster has a password: %w", clients.ErrNeedsSecret)
+		}
+		k.inForce = stored
+		k.applyOptions(func(changed config.Config) error {
+			*o.Config = changed
+			return nil
+		})
+	}
+	o.Access.Share()
+	k.applyUsers()
+	return k, nil
+}
+
+// Take takes a map that is newer than the last.
+func (k *Keeper) Take(m *topology.Map) {
+	k.newest = m
+	if k.joined {
+		k.follow()
+	}
+	k.advance()
+}
+
+func (k *Keeper) follow() {
+	if next := k.newest.Settings(); next.Version != k.inForce.Version {
+		k.inForce = next
+		k.Keep(k.newest)
+		k.applyOptions(k.Reconfigure)
+		k.applyUsers()
+	}
+	k.OnMap(k.newest)
+}
+
+// applyUsers parses only the lines that have changed. A user whose rules it cannot follow, as when they name a command
+// of a later release, may do nothing here.
+func (k *Keeper) applyUsers() {
+	next := k.inForce.Users
+	if len(next) == 0 {
+		return
+	}
+	var change acl.Change
+	for _, line := range k.users {
+		if _, stays := next.Find(line.Name()); !stays {
+			change.Delete = append(change.Delete, string(line.Name()))
+			delete(k.badUsers, string(line.Name()))
+		}
+	}
+	for _, line := range next {
+		if k.users.Has(line) {
+			continue
+		}
+		u, err := k.Access.Users.Parse(string(line))
+		delete(k.badUsers, string(line.Name()))
+		if err != nil {
+			k.badUsers[string(line.Name())] = fmt.Sprintf("the user %.64q: %v", line.Name(), err)
+		}
+		if u != nil {
+			change.Put = append(change.Put, u)
+		}
+	}
+	k.users = next
+	var asker *clients.Client
+	if len(k.edits) > 0 {
+		asker = k.edits[0].Client
+	}
+	k.Access.Change(change, asker)
+}
+
+// Users returns the users in force. Any goroutine may read them.
+func (k *Keeper) Users() topology.Users { return k.users }
+
+// Describe adds to a report how far the node has got.
+func (k *Keeper) Describe(r *topology.Report) {
+	r.Joining = !k.joined
+	r.Settings = k.inForce.Version
+	r.Unapplied = strings.Join(k.badOptions, "; ")
+	k.startedAOF = k.startedAOF && k.AOFIncomplete()
+	if k.startedAOF {
+		r.Unapplied = "the option appendonly: the AOF is still being written for the first time"
+	}
+	first := ""
+	for _, why := range k.badUsers {
+		if first == "" || why < first {
+			first = why
+		}
+	}
+	if r.Unapplied == "" {
+		r.Unapplied = first
+	}
+}
+
+// Tick tries again what has failed, and gives up what has waited for too long. It is for each second.
+func (k *Keeper) Tick(now time.Time) {
+	k.RetryOptions()
+	k.advance()
+	if len(k.edits) > 0 && !k.asking && now.Sub(k.edits[0].since) > patience {
+		k.giveUp(errOutOfTouch)
+	}
+}
