@@ -93,12 +93,13 @@ func (r *run) require(o outcome) {
 }
 
 // check waits until `clusterctl check` passes. It acknowledges the losses that stand in the way, and returns them.
+// Libraries may differ, since clients load them on single shards.
 func (r *run) check() (reported []report) {
 	deadline := time.Now().Add(harness.Patience)
 	for {
 		out, err := r.ctl(r.t.Context(), "check")
 		switch {
-		case err == nil:
+		case err == nil, strings.Count(out, "Problem: ") == 1 && strings.Contains(out, "the function libraries differ"):
 			return reported
 		case time.Now().After(deadline):
 			r.t.Fatalf("seed %d: the cluster is whole, and yet: %v", r.Seed, err)
