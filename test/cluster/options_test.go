@@ -138,7 +138,9 @@ func TestLibrariesAreManagedOnEveryShard(t *testing.T) {
 	refused(t, c, "function delete lib", "no shard has")
 	awaitWhole(t, c)
 
-	c.Nodes[1].Kill()
+	first, _ := c.Shard("")
+	second, _ := c.Shard(lastTag)
+	second.Kill()
 	says(t, load(code), "shard 2")
-	c.Nodes[0].Expect("FUNCTION LIST", "[]")
+	first.Expect("FUNCTION LIST", "[]")
 }
