@@ -11,14 +11,6 @@ import (
 	"github.com/slotkv/slotkv/test/harness"
 )
 
-func awaitProblem(t *testing.T, c *harness.Cluster, want string) {
-	t.Helper()
-	harness.Await(t, "check fails with "+want, func() bool {
-		output, passes := checks(c)
-		return !passes && strings.Contains(output, want)
-	})
-}
-
 func TestAnOptionIsSetForPresentAndFutureNodes(t *testing.T) {
 	t.Parallel()
 	c, primary, replica := pair(t, "--maxmemory", "1gb")
@@ -48,7 +40,7 @@ func TestAnOptionIsSetForPresentAndFutureNodes(t *testing.T) {
 	c.Ctl("config set timeout 300")
 	c.Ctl("config set slowlog-log-slower-than -1")
 	says(t, c.Ctl("config unset hz"), "nothing has changed")
-	awaitProblem(t, c, `maxmemory is "104857600" for the cluster, but "209715200" at `+replica.Addr())
+	awaitCheck(t, c, `maxmemory is "104857600" for the cluster, but "209715200" at `+replica.Addr())
 	c.Ctl("config set maxmemory 100mb")
 	says(t, awaitWhole(t, c), `"20" at `+replica.Addr())
 	says(t, c.Ctl("config get"), "timeout")
@@ -132,7 +124,7 @@ func TestLibrariesAreManagedOnEveryShard(t *testing.T) {
 	awaitWhole(t, c)
 
 	harness.Must(t, c.Nodes[0].Client.FunctionLoadReplace(t.Context(), code+"-- changed").Err())
-	awaitProblem(t, c, "the function libraries differ between the shards (1), (2)")
+	awaitCheck(t, c, "the function libraries differ between the shards (1), (2)")
 	c.Nodes[0].Expect("FUNCTION FLUSH", "OK")
 	says(t, c.Ctl("function delete lib"), "from 1 shard")
 	refused(t, c, "function delete lib", "no shard has")
