@@ -53,8 +53,9 @@ func (n *node) join(listening string) error {
 	}
 	cl := &cluster{folder: folder, senders: map[chan struct{}]bool{}}
 	cl.during, cl.endRole = context.WithCancel(n.ctx)
+	self := topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}
 	cl.settings, err = settings.New(settings.Options{
-		Self: identity.ID, Config: cfg, Access: n.access, Mailbox: n.mailbox, Logger: n.log,
+		Self: self, Config: cfg, Access: n.access, Mailbox: n.mailbox, Logger: n.log,
 		Reconfigure: n.reconfigure, Keep: folder.KeepSettings, OnMap: n.offer, Refuse: n.fail,
 		AOFIncomplete: func() bool { return cfg.AppendOnly && (n.store.Incomplete || n.store.Loading) },
 		Ask: func(request topology.SetUsers) (outcome topology.UsersOutcome, err error) {
@@ -71,7 +72,6 @@ func (n *node) join(listening string) error {
 
 	conditions := n.conditions()
 	conditions.Logs = cfg.AppendOnly // once it has loaded
-	self := topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}
 	cl.machine = shard.New(self, folder.Receipts, peers.Now(), conditions)
 	first, stored := cl.machine.FirstReceipts(), make(chan struct{})
 	folder.KeepReceipts(first.Earlier, first.Own, func() { close(stored) })

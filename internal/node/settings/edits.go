@@ -29,9 +29,9 @@ type edit struct {
 }
 
 // Edit has the cluster's users changed. Edits are made one at a time, in order.
-// Before the node has joined it takes none, since its clients have not logged in by the cluster's users.
+// Until a map has this run it takes none, since its clients may not have logged in by the cluster's users.
 func (k *Keeper) Edit(e clients.UserEdit) error {
-	if !k.joined {
+	if !k.current {
 		return unchanged(errOutOfTouch)
 	}
 	if len(k.edits) > 1 {

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -27,8 +26,8 @@ func (k *Keeper) join() {
 	switch isProved := slices.Index(k.own.ClusterSecret.All(), trust.Secret(password)) == 0; {
 	case s.UsersVersion == 0 && len(k.ownUsers.Credentials()) > 0:
 		request.Put = k.ownUsers
-		request.Seeder = k.Self
-	case isProved && k.newest.Node(k.Self) != nil && admits(k.ownUsers) && !admits(s.Users):
+		request.Seeder = k.Self.ID
+	case isProved && k.newest.Node(k.Self.ID) != nil && admits(k.ownUsers) && !admits(s.Users):
 		// A node of the cluster has proved that password to the sentinels, so the whole cluster has been started with a new one.
 		i, _ := k.ownUsers.Find([]byte(acl.DefaultName))
 		request.Put = k.ownUsers[i : i+1]
@@ -53,13 +52,9 @@ func (k *Keeper) join() {
 
 // enter puts the cluster's settings in force for the first time in this run.
 func (k *Keeper) enter() {
-	s, before := k.newest.Settings(), k.users
+	s := k.newest.Settings()
 	k.joined = true
 	k.follow()
-	same := func(a, b topology.User) bool { return bytes.Equal(a, b) }
-	if !slices.EqualFunc(before, k.users, same) { // Clients have logged in by what was not the cluster's word.
-		k.Access.CloseUsers()
-	}
 	if slices.ContainsFunc(k.ownUsers, func(u topology.User) bool { return string(u) != topology.OpenDefault && !s.Users.Has(u) }) {
 		k.Logger.Warn("the cluster's passwords and users have changed since this node's own were written, and are the ones in force")
 	}

@@ -1,8 +1,10 @@
 package settings
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,7 +17,7 @@ import (
 
 // Options are what a Keeper works with.
 type Options struct {
-	Self    topology.NodeID
+	Self    topology.Member
 	Config  *config.Config
 	Access  *clients.Access
 	Mailbox *netpoll.Mailbox
@@ -43,6 +45,8 @@ type Keeper struct {
 
 	newest *topology.Map // that has come; nil at first
 	joined bool
+	// current is set once a map has this run. Any map before that may be an old one that a sentinel is replaying.
+	current bool
 
 	inForce    *topology.Settings
 	users      topology.Users    // that Access has
@@ -88,11 +92,19 @@ func (k *Keeper) Take(m *topology.Map) {
 }
 
 func (k *Keeper) follow() {
+	before := k.users
 	if next := k.newest.Settings(); next.Version != k.inForce.Version {
 		k.inForce = next
 		k.Keep(k.newest)
 		k.applyOptions(k.Reconfigure)
 		k.applyUsers()
+	}
+	same := func(a, b topology.User) bool { return bytes.Equal(a, b) }
+	if !k.current && !slices.EqualFunc(before, k.users, same) { // Clients have logged in by what was not the cluster's word.
+		k.Access.CloseUsers()
+	}
+	if node := k.newest.Node(k.Self.ID); node != nil && node.Member == k.Self {
+		k.current = true
 	}
 	k.OnMap(k.newest)
 }
