@@ -45,6 +45,9 @@ type Poller struct {
 	raw    [256]unix.EpollEvent
 	events []Event
 	streak int // waits in a row that have found something
+
+	quiet time.Duration // spent in waits that have found nothing, since the loop was last busy
+	bed   *bed          // while it rests
 }
 
 // NewPoller returns a Poller that watches nothing.
@@ -55,6 +58,7 @@ func NewPoller() (*Poller, error) {
 
 // Close releases the Poller.
 func (p *Poller) Close() {
+	p.getUp()
 	p.destroy()
 	_ = unix.Close(p.fd)
 }
@@ -81,7 +85,7 @@ func (p *Poller) Watch(s Socket, was, now Interest) error {
 
 // Wait returns some of the ready sockets, valid until the next call. It may return early with none.
 func (p *Poller) Wait(timeout time.Duration) []Event {
-	n := p.waitBriefly(timeout)
+	n := p.wait(timeout)
 	p.events = p.events[:0]
 	for _, raw := range p.raw[:max(n, 0)] {
 		event := Event{Socket: Socket(raw.Fd)}
@@ -96,23 +100,35 @@ func (p *Poller) Wait(timeout time.Duration) []Event {
 	return p.events
 }
 
-// waitBriefly keeps Go's processor through the short waits of a busy loop. Told of a wait, the runtime
+// wait keeps Go's processor through the short waits of a busy loop. Told of a wait, the runtime
 // takes the processor away within microseconds and wakes other threads to look for work, which can cost
-// more than the request. An idle loop does tell it, or the runtime would never rest.
-func (p *Poller) waitBriefly(timeout time.Duration) int {
+// more than the request. Other loops do tell it, or the runtime would never rest.
+func (p *Poller) wait(timeout time.Duration) int {
 	const busy, brief = 4, 2 * time.Millisecond
+	if p.streak >= busy {
+		p.getUp()
+	}
 	var n int
-	if p.streak >= busy || timeout <= 0 {
-		ready, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.raw)), uintptr(len(p.raw)),
-			uintptr(milliseconds(min(timeout, brief))), 0, 0)
-		n = int(ready)
-	} else {
+	switch {
+	case p.streak >= busy || timeout <= 0:
+		n = p.poll(min(timeout, brief))
+	case p.bed != nil:
+		n = p.rest(timeout)
+	default:
 		n, _ = unix.EpollWait(p.fd, p.raw[:], milliseconds(timeout))
 	}
-	if n > 0 { // both fail only if interrupted
+	if n > 0 { // they fail only if interrupted
 		p.streak++
 	} else if timeout > 0 {
 		p.streak = 0
+		p.noteQuiet(timeout)
 	}
 	return n
+}
+
+// poll waits without the runtime's knowledge.
+func (p *Poller) poll(timeout time.Duration) int {
+	ready, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.fd), uintptr(unsafe.Pointer(&p.raw)), uintptr(len(p.raw)),
+		uintptr(milliseconds(timeout)), 0, 0)
+	return int(ready)
 }
