@@ -92,6 +92,9 @@ func (e *Engine) checkFragmentation() {
 	}
 }
 
+// Footprint returns the bytes of the data, of the copies that a snapshot keeps, and of the gaps that a compaction could close.
+func (e *Engine) Footprint() int64 { return e.space.Arena.Used() + e.space.Arena.Surplus() }
+
 // CompactionIsBehind reports whether one has much memory to give back. It cannot during a snapshot.
 func (e *Engine) CompactionIsBehind() bool { return e.space.CompactionIsBehind() }
 

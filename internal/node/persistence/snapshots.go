@@ -88,6 +88,7 @@ type Snapshotter struct {
 	snapshot *keyspace.Snapshot
 	steps    int64
 	stall    spool.Stall
+	sprawl   sprawl
 }
 
 // Add queues a job, which must be cancelled if its reader gives up.
@@ -96,15 +97,17 @@ func (s *Snapshotter) Add(j *SnapshotJob) {
 	s.queue = append(s.queue, j)
 }
 
-// Congested reports whether the running snapshot keeps so many copies that writes must wait for it.
+// Congested reports whether the running snapshot costs so much memory that writes must wait for it.
 func (s *Snapshotter) Congested() bool {
 	limit := s.config.MaxMemory
 	if s.snapshot == nil || limit == 0 {
 		return false
 	}
 	usage := s.engine.Usage()
-	return usage.Memory > max(limit, usage.Memory-usage.SnapshotMemory)+max(overBytes, limit/overShare)
+	return s.sprawl.owed > 0 || usage.Memory > max(limit, usage.Memory-usage.SnapshotMemory)+overdraft(limit)
 }
+
+func overdraft(limit int64) int64 { return max(overBytes, limit/overShare) }
 
 // Cancel ends a job in whatever state it is.
 func (s *Snapshotter) Cancel(j *SnapshotJob) { s.abort(j, ErrCancelled) }
@@ -127,14 +130,19 @@ func (s *Snapshotter) Step(now time.Time) time.Duration {
 		j, of := s.queue[0], s.shipper.Ship().History
 		s.queue = slices.Delete(s.queue, 0, 1)
 		s.running, s.snapshot = j, s.engine.Snapshot(j.Slots, of)
+		limit := s.config.MaxMemory
+		s.sprawl = sprawl{allowed: max(limit, s.engine.Footprint()) + overdraft(limit)}
 		j.Begin(s.engine.Log.Stamp(of))
+	}
+	if s.config.MaxMemory > 0 {
+		s.sprawl.reach(s.engine.Footprint())
 	}
 	if s.stall.TooLong(now, s.running != nil && s.Congested(), s.steps) {
 		s.logger.Warn("gave up a snapshot, since the disk stands still and its copies of changed data fill the memory")
 		s.abort(s.running, fmt.Errorf("%w, since the disk stood still", ErrCancelled))
 	}
 	steps := 1
-	if u := s.engine.Usage(); u.SnapshotMemory > max(hurryBytes, u.Memory/hurryShare) {
+	if u := s.engine.Usage(); s.sprawl.owed > 0 || u.SnapshotMemory > max(hurryBytes, u.Memory/hurryShare) {
 		steps = hurriedSteps
 	}
 	for ; steps > 0 && s.snapshot != nil; steps-- {
@@ -149,6 +157,7 @@ func (s *Snapshotter) Step(now time.Time) time.Duration {
 func (s *Snapshotter) advance() {
 	s.steps++
 	chunk, more := s.snapshot.Step()
+	s.sprawl.pay(len(chunk))
 	if s.running != nil {
 		for piece := range slices.Chunk(chunk, bulk.Large) { // The chunk is written over, so the spool must copy.
 			s.running.out.Write(piece)
