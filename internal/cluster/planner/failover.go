@@ -68,7 +68,7 @@ const maxEarlierEpochs = 64
 // beginPrimaryEpoch records that a shard has a new primary, in its present epoch.
 func beginPrimaryEpoch(shard *topology.Shard) {
 	earlier := slices.DeleteFunc(append(shard.EarlierEpochs, shard.PrimaryEpoch), func(e replication.Epoch) bool { return e <= shard.HighWater.Epoch })
-	shard.EarlierEpochs = earlier[max(0, len(earlier)-maxEarlierEpochs):]
+	shard.EarlierEpochs = latest(earlier, maxEarlierEpochs)
 	shard.PrimaryEpoch = shard.Epoch
 }
 

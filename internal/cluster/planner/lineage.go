@@ -34,8 +34,7 @@ func (*BeginTerm) check(*topology.Map) error { return nil }
 
 func (l *BeginTerm) apply(m *topology.Map) {
 	used := slices.DeleteFunc(m.Terms, func(term topology.Term) bool { return term.Since > m.Version })
-	m.Terms = used[max(0, len(used)+1-topology.MaxTerms):]
-	m.Terms = append(m.Terms, topology.Term{ID: l.Term, Since: m.Version + 1})
+	m.Terms = latest(append(used, topology.Term{ID: l.Term, Since: m.Version + 1}), topology.MaxTerms)
 }
 
 func (l *BeginTerm) describe(*topology.Map) string { return "term " + l.Term + " has begun" }

@@ -58,7 +58,7 @@ func (d *DropNode) check(m *topology.Map) error {
 
 func (d *DropNode) apply(m *topology.Map) {
 	dropNode(m, d.Node)
-	m.Removed = append(m.Removed[max(0, len(m.Removed)+1-maxRemoved):], d.Node)
+	m.Removed = latest(append(m.Removed, d.Node), maxRemoved)
 }
 
 func dropNode(m *topology.Map, id topology.NodeID) {

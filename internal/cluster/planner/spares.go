@@ -107,6 +107,9 @@ func (p *Planner) replaceReplicas(s *step) {
 			concerned = append(concerned, node)
 		}
 	}
+	if len(concerned) == 0 {
+		return
+	}
 	hasSpares := len(s.Map.NodesOf(0)) > 0
 	heirs := s.heirs(concerned)
 	for _, node := range concerned {
