@@ -50,8 +50,8 @@ func unappliedSettings(status *topology.Status) (all []Warning) {
 		case !health.Up:
 		case health.Report.Joining || health.Report.Settings < status.Map.SettingsVersion:
 			all = append(all, nodeWarning(SettingsUnapplied, node, "does not have the cluster's present users and options"))
-		case health.Report.Unapplied != "":
-			all = append(all, nodeWarning(SettingsUnapplied, node, "cannot apply "+health.Report.Unapplied))
+		case len(health.Report.UnappliedOptions) > 0 || health.Report.UnappliedUser != "":
+			all = append(all, nodeWarning(SettingsUnapplied, node, "cannot apply "+unapplied(&health.Report)))
 		}
 	}
 	return all
@@ -94,4 +94,16 @@ func buildsOf(status *topology.Status) map[string][]string {
 		}
 	}
 	return builds
+}
+
+// unapplied says which of the cluster's settings are not in force at a node, and why.
+func unapplied(r *topology.Report) string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(r.UnappliedOptions)) {
+		parts = append(parts, fmt.Sprintf("the option %s: %s", name, r.UnappliedOptions[name]))
+	}
+	if r.UnappliedUser != "" {
+		parts = append(parts, r.UnappliedUser)
+	}
+	return strings.Join(parts, "; ")
 }

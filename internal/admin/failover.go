@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
@@ -79,8 +78,7 @@ func (c *Client) awaitFailover(ctx context.Context, m *topology.Map, before *top
 			return fmt.Sprintf("shard %d: %s", shard.ID, outage(status, shard))
 		}
 		ended = cmp.Or(ended, status.Map.Version)
-		up := slices.DeleteFunc(status.Map.NodesOf(shard.ID), func(node topology.Node) bool { return trouble(status, node) != "" })
-		return behind(status, up, ended)
+		return behind(status, untroubled(status, status.Map.NodesOf(shard.ID)), ended)
 	})
 	if err != nil {
 		return nil, carriedOn(err)

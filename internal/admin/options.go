@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/config"
@@ -110,8 +109,8 @@ func (c *Client) SetOption(ctx context.Context, name string, value *string) (res
 			case !health.Up:
 			case health.Report.Settings < m.SettingsVersion:
 				waiting = append(waiting, node.Addr)
-			case strings.Contains(health.Report.Unapplied, "the option "+name+":"):
-				waiting = append(waiting, node.Addr+" ("+health.Report.Unapplied+")")
+			case health.Report.UnappliedOptions[name] != "":
+				waiting = append(waiting, node.Addr+" ("+health.Report.UnappliedOptions[name]+")")
 			}
 		}
 		if len(waiting) == 0 {

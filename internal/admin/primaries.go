@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -182,10 +183,8 @@ func (c *Client) ApplyDrain(ctx context.Context, plan *DrainPlan) error {
 		if left := plan.ledHere(status.Map); len(left) > 0 {
 			return fmt.Sprintf("shard %d to hand over", left[0])
 		}
-		if ended == 0 {
-			ended = status.Map.Version
-		}
-		return behind(status, slices.DeleteFunc(slices.Clone(status.Map.Nodes), func(node topology.Node) bool { return trouble(status, node) != "" }), ended)
+		ended = cmp.Or(ended, status.Map.Version)
+		return behind(status, untroubled(status, status.Map.Nodes), ended)
 	})
 	if err != nil {
 		return carriedOn(err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
@@ -243,6 +244,10 @@ func outage(status *topology.Status, shard *topology.Shard) string {
 		return fmt.Sprintf("its primary %s is %s", primary.Addr, what)
 	}
 	return ""
+}
+
+func untroubled(status *topology.Status, nodes []topology.Node) []topology.Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(node topology.Node) bool { return trouble(status, node) != "" })
 }
 
 // behind says which of the nodes have yet to act on a version of the map, or returns "".

@@ -50,10 +50,8 @@ func (n *node) configureMemory() {
 // CheckOptions implements commands.Control.
 func (n *node) CheckOptions(pairs [][2]string) (config.Config, error) {
 	changed, err := n.config.With(pairs)
-	if changed.BacklogSize > n.config.BacklogSize {
-		if err := goheap.Fits(changed.BacklogSize); err != nil {
-			return changed, engine.Errorf("ERR CONFIG SET failed (possibly related to argument 'repl-backlog-size') - %v", err)
-		}
+	if err := goheap.CanGrow(n.config.BacklogSize, changed.BacklogSize); err != nil {
+		return changed, engine.Errorf("ERR CONFIG SET failed (possibly related to argument 'repl-backlog-size') - %v", err)
 	}
 	if err == nil {
 		err = n.reloadTLS(&changed, pairs)

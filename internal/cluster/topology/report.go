@@ -24,8 +24,10 @@ type Report struct {
 	// Joining is set until this run has the cluster's settings. Meanwhile it is not registered, and so has no role.
 	Joining  bool   `json:"joining,omitempty"`
 	Settings uint64 `json:"settings,omitempty"` // the version that it has applied
-	// Unapplied says what of them it could not apply, and why.
-	Unapplied string `json:"unapplied,omitempty"`
+	// UnappliedOptions says, by name, why some of their options are not in force yet.
+	UnappliedOptions map[string]string `json:"unapplied_options,omitempty"`
+	// UnappliedUser names one of their users whose rules the node cannot follow, and says why.
+	UnappliedUser string `json:"unapplied_user,omitempty"`
 	// Options are those that a cluster can set, and that do not have their default here.
 	Options map[string]string `json:"options,omitempty"`
 
@@ -73,8 +75,8 @@ func (r *Report) IsNews(prev *Report) bool {
 	return prev.Member != r.Member || prev.MapVersion != r.MapVersion || prev.Loading != r.Loading || prev.Stuck != r.Stuck ||
 		prev.DiskFault != r.DiskFault || prev.Stopping != r.Stopping || prev.Candidacy != r.Candidacy || prev.Yielded != r.Yielded ||
 		prev.Orphaned != r.Orphaned || prev.InSyncRequest.Version != r.InSyncRequest.Version || !slices.Equal(prev.InSyncRequest.InSync, r.InSyncRequest.InSync) ||
-		prev.Joining != r.Joining || prev.Settings != r.Settings || prev.Unapplied != r.Unapplied || !maps.Equal(prev.Options, r.Options) ||
-		prev.LibrarySum != r.LibrarySum ||
+		prev.Joining != r.Joining || prev.Settings != r.Settings || !maps.Equal(prev.Options, r.Options) ||
+		!maps.Equal(prev.UnappliedOptions, r.UnappliedOptions) || prev.UnappliedUser != r.UnappliedUser || prev.LibrarySum != r.LibrarySum ||
 		prev.Migration.Attempt != r.Migration.Attempt || prev.Migration.Ready != r.Migration.Ready || prev.Migration.Failed != r.Migration.Failed
 }
 

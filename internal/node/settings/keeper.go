@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/acl"
@@ -51,7 +51,7 @@ type Keeper struct {
 	inForce    *topology.Settings
 	users      topology.Users    // that Access has
 	applied    map[string]uint64 // the version of each of the cluster's options that is in force
-	badOptions []string          // why others are not
+	badOptions map[string]string // why others are not. Reports share it, so it is replaced and never changed.
 	startedAOF bool              // and has yet to see it complete
 	badUsers   map[string]string // why users, by name, are locked out
 
@@ -151,19 +151,14 @@ func (k *Keeper) Users() topology.Users { return k.users }
 func (k *Keeper) Describe(r *topology.Report) {
 	r.Joining = !k.joined
 	r.Settings = k.inForce.Version
-	r.Unapplied = strings.Join(k.badOptions, "; ")
+	r.UnappliedOptions = k.badOptions
 	k.startedAOF = k.startedAOF && k.AOFIncomplete()
 	if k.startedAOF {
-		r.Unapplied = "the option appendonly: the AOF is still being written for the first time"
+		r.UnappliedOptions = map[string]string{"appendonly": "the AOF is still being written for the first time"}
+		maps.Copy(r.UnappliedOptions, k.badOptions)
 	}
-	first := ""
-	for _, why := range k.badUsers {
-		if first == "" || why < first {
-			first = why
-		}
-	}
-	if r.Unapplied == "" {
-		r.Unapplied = first
+	if len(k.badUsers) > 0 {
+		r.UnappliedUser = slices.Min(slices.Collect(maps.Values(k.badUsers)))
 	}
 }
 

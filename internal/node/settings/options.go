@@ -12,7 +12,7 @@ import (
 // applyOptions touches only those that the cluster has set or unset since, so another stays as CONFIG SET has left it.
 func (k *Keeper) applyOptions(reconfigure func(config.Config) error) {
 	wanted, complaints := k.inForce.Options, k.badOptions
-	k.badOptions = nil
+	k.badOptions = map[string]string{}
 	names := slices.Concat(slices.Collect(maps.Keys(wanted)), slices.Collect(maps.Keys(k.applied)))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		option, isSet := wanted[name]
@@ -23,8 +23,8 @@ func (k *Keeper) applyOptions(reconfigure func(config.Config) error) {
 			option.Value = k.own.Shared(name)
 		}
 		changed, err := k.Config.WithShared(name, option.Value)
-		if err == nil && changed.BacklogSize > k.Config.BacklogSize {
-			err = goheap.Fits(changed.BacklogSize)
+		if err == nil {
+			err = goheap.CanGrow(k.Config.BacklogSize, changed.BacklogSize)
 		}
 		if err == nil {
 			k.startedAOF = k.startedAOF || changed.AppendOnly && !k.Config.AppendOnly
@@ -32,14 +32,14 @@ func (k *Keeper) applyOptions(reconfigure func(config.Config) error) {
 		}
 		switch {
 		case err != nil:
-			k.badOptions = append(k.badOptions, fmt.Sprintf("the option %.64s: %.200v", name, err))
+			k.badOptions[fmt.Sprintf("%.64s", name)] = fmt.Sprintf("%.200v", err)
 		case isSet:
 			k.applied[name] = option.Version
 		default:
 			delete(k.applied, name)
 		}
 	}
-	if len(k.badOptions) > 0 && !slices.Equal(k.badOptions, complaints) {
+	if len(k.badOptions) > 0 && !maps.Equal(k.badOptions, complaints) {
 		k.Logger.Warn("cannot apply all of the cluster's options yet", "errors", k.badOptions)
 	}
 }

@@ -32,8 +32,11 @@ func Usage() (objects, resident int64) {
 	return int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64() - samples[2].Value.Uint64())
 }
 
-// Fits returns an error if the system would refuse a block of some size. Go would end the process for that.
-func Fits(size int64) error {
+// CanGrow returns an error if the system would refuse a buffer a larger size. Go would end the process for that.
+func CanGrow(from, size int64) error {
+	if size <= from {
+		return nil
+	}
 	block, err := syscall.Mmap(-1, 0, int(size), syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_PRIVATE|syscall.MAP_ANON)
 	if err != nil {
 		return fmt.Errorf("the system refuses %d bytes: %w", size, err)

@@ -3,7 +3,7 @@ package goheap
 import "testing"
 
 func TestABlockThatTheSystemRefusesIsAnError(t *testing.T) {
-	if small, huge := Fits(1<<20), Fits(1<<60); small != nil || huge == nil {
+	if small, huge := CanGrow(0, 1<<20), CanGrow(0, 1<<60); small != nil || huge == nil {
 		t.Errorf("got %v and %v", small, huge)
 	}
 }
