@@ -130,13 +130,10 @@ func (s *Snapshotter) Step(now time.Time) time.Duration {
 		j, of := s.queue[0], s.shipper.Ship().History
 		s.queue = slices.Delete(s.queue, 0, 1)
 		s.running, s.snapshot = j, s.engine.Snapshot(j.Slots, of)
-		limit := s.config.MaxMemory
-		s.sprawl = sprawl{allowed: max(limit, s.engine.Footprint()) + overdraft(limit)}
+		s.sprawl = sprawl{began: s.engine.Footprint()}
 		j.Begin(s.engine.Log.Stamp(of))
 	}
-	if s.config.MaxMemory > 0 {
-		s.sprawl.reach(s.engine.Footprint())
-	}
+	s.sprawl.reach(s.engine.Footprint(), s.config.MaxMemory)
 	if s.stall.TooLong(now, s.running != nil && s.Congested(), s.steps) {
 		s.logger.Warn("gave up a snapshot, since the disk stands still and its copies of changed data fill the memory")
 		s.abort(s.running, fmt.Errorf("%w, since the disk stood still", ErrCancelled))

@@ -1,21 +1,28 @@
 package persistence
 
-// sprawlPrice is the bytes of snapshot that writers wait for, for each byte by which they take the footprint to a new height.
-const sprawlPrice = 16
+const (
+	// sprawlPrice is the bytes of snapshot that writers wait for, for each byte by which they take the footprint to a new height.
+	sprawlPrice = 16
+	// maxOwed keeps each wait shorter than the one for which a replica is asked out of the in-sync set.
+	maxOwed = 8 << 20
+)
 
-// A sprawl bounds the pages that writers add during a snapshot. Compaction stands still then, so eviction leaves gaps
+// A sprawl slows the growth of pages during a snapshot. Compaction stands still then, so eviction leaves gaps
 // that new values of other sizes cannot use. Those outlast the snapshot's copies, so writes that waited for them to go
-// would wait until its end. They pay for growth instead, which keeps it to a sixteenth of the snapshot's size.
+// would wait until its end. They pay for growth instead.
 type sprawl struct {
-	allowed int64 // the footprint that is free, or has been charged for
-	owed    int64
+	began int64 // the footprint when the snapshot did
+	peak  int64
+	owed  int64
 }
 
-func (s *sprawl) reach(footprint int64) {
-	if footprint > s.allowed {
-		s.owed += (footprint - s.allowed) * sprawlPrice
-		s.allowed = footprint
+// reach takes the footprint, and maxmemory as it is now.
+func (s *sprawl) reach(footprint, limit int64) {
+	free := max(s.peak, max(s.began, limit)+overdraft(limit))
+	if limit > 0 && footprint > free {
+		s.owed = min(s.owed+(footprint-free)*sprawlPrice, maxOwed)
 	}
+	s.peak = max(s.peak, footprint)
 }
 
 func (s *sprawl) pay(written int) { s.owed = max(0, s.owed-int64(written)) }

@@ -2,23 +2,36 @@ package persistence
 
 import "testing"
 
+const mib = 1 << 20
+
 func TestWritersGrowTheFootprintByAShareOfTheSnapshotAndReuseItForFree(t *testing.T) {
-	const allowed, size, step, write = 1000, 16_000, 10, 50
-	s, footprint := sprawl{allowed: allowed}, int64(0)
-	for written := 0; written < size; written += step {
+	const limit, step, write = 256 * mib, 64 << 10, 256 << 10
+	s, footprint := sprawl{began: limit}, int64(limit)
+	for written := 0; written < limit; written += step {
 		if s.owed == 0 {
 			footprint += write
 		}
-		s.reach(footprint)
+		s.reach(footprint, limit)
 		s.pay(step)
 	}
-	if grown := footprint - allowed; grown < size/sprawlPrice/2 || grown > size/sprawlPrice+write {
+	if grown := footprint - limit - overdraft(limit); grown < limit/sprawlPrice/2 || grown > limit/sprawlPrice+write {
 		t.Errorf("it grew by %d", grown)
 	}
-	s.pay(size)
-	s.reach(footprint - 500)
-	s.reach(footprint)
+	s.pay(limit)
+	s.reach(footprint-mib, limit)
+	s.reach(footprint, limit)
 	if s.owed != 0 {
 		t.Errorf("writers owe %d for memory that they had before", s.owed)
+	}
+}
+
+func TestGrowthIsJudgedByTheLimitAsItIsNow(t *testing.T) {
+	for name, limits := range map[string][2]int64{"set": {0, 8192 * mib}, "raised": {1000 * mib, 8192 * mib}, "removed": {1000 * mib, 0}} {
+		s := sprawl{began: 400 * mib}
+		s.reach(900*mib, limits[0])
+		s.reach(2000*mib, limits[1])
+		if s.owed != 0 {
+			t.Errorf("a limit that is %s makes writers owe %d", name, s.owed)
+		}
 	}
 }
