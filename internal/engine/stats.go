@@ -67,10 +67,10 @@ type timing struct {
 	outer *Command      // the timed command within which others now run, or nil
 	last  time.Duration // when the last timed call ended, since born
 	born  time.Time
-	long  bool // a call since the last SetTime has taken longer than deadlines are exact
+	long  bool // the calls since the last SetTime have taken longer than deadlines are exact
 }
 
-// TimeIsStale reports whether a command has taken so long that the next should not run before SetTime.
+// TimeIsStale reports whether commands have taken so long that the next should not run before SetTime.
 func (e *Engine) TimeIsStale() bool { return e.timing.long }
 
 // runTimed calls the handler of a request for which e.call has been set up.
@@ -116,7 +116,7 @@ func (e *Engine) timeAfterwards(r *Request) {
 
 func (e *Engine) measured(r *Request, took time.Duration) {
 	r.command.stats.add(took, 1)
-	e.timing.long = e.timing.long || took >= time.Millisecond
+	e.timing.long = e.timing.last-e.now.Sub(e.timing.born) >= time.Millisecond
 	if o := &e.observer; o.Slow != nil && took >= o.SlowerThan {
 		o.Slow(r.Session, r.Args, r.command.Flags, took)
 	}

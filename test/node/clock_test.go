@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +13,13 @@ func TestCommandsBehindASlowOneAreJudgedByTheTimeAfterIt(t *testing.T) {
 	const slow = "EVAL \"local began = os.clock() while os.clock() - began < 0.3 do end return 1\" 0\r\n"
 	node := harness.Node(t)
 	dial(t, node).send("SET brief v PX 100\r\n" + slow + "GET brief\r\n").expect("+OK\r\n:1\r\n$-1\r\n")
+}
+
+func TestManyBriefCommandsMoveTheClockToo(t *testing.T) {
+	t.Parallel()
+	const brief = "EVAL \"local began = os.clock() while os.clock() - began < 0.0004 do end return 1\" 0\r\n"
+	node := harness.Node(t)
+	dial(t, node).send("SET brief v PX 5\r\n" + strings.Repeat(brief, 50) + "GET brief\r\n").expect("+OK\r\n" + strings.Repeat(":1\r\n", 50) + "$-1\r\n")
 }
 
 func TestTimeoutCountsFromTheEndOfABlockingCommand(t *testing.T) {
