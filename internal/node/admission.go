@@ -16,6 +16,7 @@ const (
 	errNoReplicas  engine.Error = "NOREPLICAS Not enough good replicas to write."
 	errClusterDown engine.Error = "CLUSTERDOWN The cluster is down"
 	errPrimaryDown engine.Error = "MASTERDOWN No primary is known to be serving"
+	errNoUsers     engine.Error = "TRYAGAIN This node has yet to get its cluster's users from the sentinels, and has changed nothing"
 	errUnserved    engine.Error = "CLUSTERDOWN Hash slot not served"
 
 	// goodReplicaLag is how recently a standalone primary's replica must have acknowledged to count for
@@ -110,6 +111,9 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 	c, writes := clients.Of(s), d.Flags&engine.Write != 0
 	data := writes || d.Flags&engine.ReadOnly != 0
 	if n.cluster != nil {
+		if d.Flags&engine.Admin != 0 && c.User != nil && n.cluster.settings.AwaitsUsers() {
+			return awaitUsers(c)
+		}
 		if err := n.route(c, d); err != nil {
 			return err
 		}
@@ -135,6 +139,15 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 		return engine.ErrHold
 	}
 	return nil
+}
+
+// awaitUsers holds a command that would outlast its connection, until the node knows whether its client may send it.
+func awaitUsers(c *clients.Client) error {
+	const patience = 2 * time.Second
+	if c.HeldFor() < patience {
+		return engine.ErrHold
+	}
+	return errNoUsers
 }
 
 func (n *node) errCannotLog() error {

@@ -129,7 +129,8 @@ func TestAClientThatCameBeforeTheUsersIsClosed(t *testing.T) {
 	client := redis.NewClient(&redis.Options{Addr: spare.Addr(), MaxRetries: -1})
 	defer client.Close()
 	early := client.Conn()
-	says(t, fmt.Sprint(early.ACLSetUser(t.Context(), "intruder", "on", "nopass", "+@all").Err()), "have not been changed")
+	says(t, fmt.Sprint(early.ACLSetUser(t.Context(), "intruder", "on", "nopass", "+@all").Err()), "TRYAGAIN")
+	says(t, fmt.Sprint(early.ConfigSet(t.Context(), "maxmemory", "1mb").Err()), "TRYAGAIN")
 	c.Sentinels[0].Start()
 	awaitLogin(t, spare, "", "", "NOAUTH")
 	if early.Ping(t.Context()).Err() == nil {

@@ -44,6 +44,7 @@ type Keeper struct {
 	ownUsers topology.Users // likewise
 
 	newest *topology.Map // that has come; nil at first
+	blank  bool          // no earlier run has stored settings
 	joined bool
 	// current is set once a map has this run. Any map before that may be an old one that a sentinel is replaying.
 	current bool
@@ -67,6 +68,7 @@ func New(o Options, stored *topology.Settings) (*Keeper, error) {
 		k.ownUsers = append(k.ownUsers, topology.User(u.String()))
 	}
 	k.users = k.ownUsers
+	k.blank = stored == nil
 	if stored != nil {
 		if stored.Users.Restricted() && len(o.Config.ClusterSecret.All()) == 0 {
 			return nil, fmt.Errorf("this node's cluster has a password: %w", clients.ErrNeedsSecret)
@@ -142,6 +144,12 @@ func (k *Keeper) applyUsers() {
 		asker = k.edits[0].Client
 	}
 	k.Access.Change(change, asker)
+}
+
+// AwaitsUsers reports whether the node is open to anyone only because it has never had its cluster's users.
+// A cluster without a secret has none that keep anybody out.
+func (k *Keeper) AwaitsUsers() bool {
+	return k.blank && !k.current && !k.ownUsers.Restricted() && len(k.own.ClusterSecret.All()) > 0
 }
 
 // Users returns the users in force. Any goroutine may read them.
