@@ -39,7 +39,7 @@ func run() (err error) {
 	flag.IntVar(&b.keys, "keys", 2_000_000, "keys or members in a dataset")
 	flag.IntVar(&b.rounds, "rounds", 3, "rounds of each work on each server")
 	flag.DurationVar(&b.round, "round", time.Second, "the length of a round")
-	only := flag.String("only", "", "measure only what this regular expression matches, such as 'ZADD|Memory|Snapshot|Floor|Threads|Growth'")
+	only := flag.String("only", "", "measure only what this regular expression matches, such as 'ZADD|Memory|Snapshot|Expiry|Floor|Threads|Growth'")
 	page := flag.String("write", "", "rewrite the results in this page, and the chart beside it")
 	floor := flag.Int("floor", 0, "be the server that does no work, for requests of this size")
 	port := flag.String("port", "", "with -floor")
@@ -64,7 +64,7 @@ func run() (err error) {
 	for _, part := range []struct {
 		name    string
 		measure func()
-	}{{"Growth", b.scale}, {"Snapshot", b.snapshot}, {"Floor", b.floor}, {"Threads", b.threads}} {
+	}{{"Growth", b.scale}, {"Snapshot", b.snapshot}, {"Expiry", b.expiry}, {"Floor", b.floor}, {"Threads", b.threads}} {
 		if b.wants(part.name) {
 			part.measure()
 		}

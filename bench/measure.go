@@ -138,6 +138,29 @@ func (b *bench) scale() {
 	}
 }
 
+// expiry counts a server's CPU time from the deadline of many fields until it has removed them all by itself.
+func (b *bench) expiry() {
+	const timeToFill = 4 * time.Second
+	fields := max(b.keys/2, 1)
+	t := b.table("Expiry", "Work", "Per CPU second", "CPU ns for each field", "Seconds until all are gone")
+	var each, took [2]float64
+	for i, program := range []string{b.ours, b.rival} {
+		p, deadline := b.node(program), time.Now().Add(timeToFill)
+		b.fill(p, b.command(fmt.Sprintf("HSETEX timed PXAT %d FIELDS 1 # value", deadline.UnixMilli())).among(fields))
+		if time.Now().After(deadline) {
+			b.ok(fmt.Errorf("%s took more than %v to be given %d fields", program, timeToFill, fields))
+		}
+		time.Sleep(time.Until(deadline))
+		before := p.cpu()
+		b.await("the fields are gone", func() bool { return p.info("keyspace", "db0") == "" })
+		each[i] = float64(p.cpu()-before) / float64(fields)
+		took[i] = time.Since(deadline).Seconds()
+		b.strike()
+	}
+	t.add(fmt.Sprintf("%d fields of one hash die at once", fields), times(each[1]/each[0]),
+		fmt.Sprintf("%.0f / %.0f", each[0], each[1]), fmt.Sprintf("%.1f / %.1f", took[0], took[1]))
+}
+
 func (b *bench) snapshot() {
 	t := b.table("A snapshot under writes", "Server", "Took", "Slowest reply", "Memory at the peak")
 	for _, program := range []string{b.ours, b.rival} {

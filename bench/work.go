@@ -58,6 +58,7 @@ func (b *bench) scenes() []scene {
 	hset, sadd, zadd := b.command("HSET hash:# field value"), b.command("SADD set m:#"), b.command("ZADD zset # m:#")
 	set1K := b.command("SET 1k:#", strings.Repeat("x", 1000)).among(b.keys / 10)
 	set100K := b.command("SET 100k:#", strings.Repeat("x", 100_000)).among(b.keys/1000).by(50, 1)
+	timed := b.command("HSETEX timed EX 3600 FIELDS 1 # value")
 	tagged := b.command("SET {tag}:# value")
 	script := func(body, rest string) load {
 		l := b.command(rest).among(b.keys / 20)
@@ -79,6 +80,9 @@ func (b *bench) scenes() []scene {
 			{"RPUSH", b.command("RPUSH list value")}, {"LRANGE of 100", b.command("LRANGE list 0 99")},
 			{"LRANGE of 100, 1,000 clients", b.command("LRANGE list 0 99").by(1000, 4)},
 			{"XADD", b.command("XADD stream * field value")},
+		}},
+		{title: "Deadlines of fields", data: []load{timed}, works: []work{
+			{"HEXPIRE", b.command("HEXPIRE timed 3600 FIELDS 1 #")}, {"HGETEX", b.command("HGETEX timed EX 3600 FIELDS 1 #")},
 		}},
 		{title: "Scripts", works: []work{
 			{"lock script", script(lockScript, "1 lock:# value")}, {"rate-limit script", script(limitScript, "1 limit:# 100 1000")},
@@ -111,8 +115,11 @@ func aof(fsync string) []string {
 func (b *bench) shapes() []work {
 	hashes := b.command("HSET hash:# # value")
 	hashes.perKey = 10
+	timed := b.command("HSETEX hash:# EX 3600 FIELDS 1 # value")
+	timed.perKey = 10
 	return []work{
 		{"strings", b.command("SET key:# value")}, {"strings with a TTL", b.command("SET key:# value EX 3600")},
 		{"hashes of 10 fields", hashes}, {"one set", b.command("SADD set m:#")}, {"one sorted set", b.command("ZADD zset # m:#")},
+		{"hashes of 10 fields with deadlines", timed}, {"one hash of fields with deadlines", b.command("HSETEX timed EX 3600 FIELDS 1 # value")},
 	}
 }

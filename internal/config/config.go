@@ -9,6 +9,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine/limits"
 	"github.com/slotkv/slotkv/internal/format/glob"
+	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
@@ -41,6 +42,7 @@ type Config struct {
 
 	Dir               string // Load makes it absolute
 	DBFilename        string
+	RDBDialect        rdb.Dialect
 	Save              []SaveRule
 	StopWritesUnsaved bool
 	AppendOnly        bool

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/engine/limits"
+	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
 // MaxDatabases bounds the option databases.
@@ -129,6 +130,8 @@ func (c *Config) persistenceOptions() table {
 			"The folder for the node's identity and data."},
 		{"dbfilename", "dump.rdb", protected, fileName(&c.DBFilename),
 			"The snapshot's name in `dir`."},
+		{"rdb-dialect", "valkey", anyTime, named(&c.RDBDialect, []rdb.Dialect{rdb.Valkey9, rdb.Redis8}, "valkey", "redis"),
+			"Whose format snapshots and `DUMP` have if a hash's fields have deadlines. slotkv reads both, and each of the two only its own."},
 		{"save", "3600 1 300 100 60 10000", anyTime, saveRules(&c.Save),
 			"Take a snapshot after so many seconds if there were so many changes; empty never does."},
 		{"stop-writes-on-bgsave-error", "yes", anyTime, boolean(&c.StopWritesUnsaved),

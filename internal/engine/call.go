@@ -11,8 +11,8 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// maxReply bounds a reply that repeats data, and so is not bounded by what is stored.
-const maxReply = 1 << 30
+// MaxReply bounds a reply that repeats data, and so is not bounded by what is stored.
+const MaxReply = 1 << 30
 
 // A Call is what a handler gets. The engine reuses it, and Args are borrowed from the read buffer.
 type Call struct {
@@ -210,7 +210,7 @@ func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {
 // ReplyTooLong reports whether the handler must give up with ErrLongReply.
 // A read may stop as soon as its reply is of no use, but a write must have its effect all the same.
 func (c *Call) ReplyTooLong() bool {
-	return int(c.Reply.Mark()-c.start)+c.Reply.Omitted > maxReply || c.Reply.Refused && c.Command.Flags&Write == 0
+	return int(c.Reply.Mark()-c.start)+c.Reply.Omitted > MaxReply || c.Reply.Refused && c.Command.Flags&Write == 0
 }
 
 // Commands returns all commands, by name.

@@ -8,6 +8,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/engine/limits"
 	"github.com/slotkv/slotkv/internal/engine/table"
+	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -42,7 +43,7 @@ type Options struct {
 
 // Stats count what has happened.
 type Stats struct {
-	Commands, Errors, Hits, Misses, Expired, Evicted int64
+	Commands, Errors, Hits, Misses, Expired, ExpiredFields, Evicted int64
 }
 
 // An Engine holds data and runs commands on it. Only one goroutine at a time may use it.
@@ -75,6 +76,8 @@ type Engine struct {
 	eviction eviction
 	woken    []*Session
 	restorer *restorer // nil until the first RESTORE
+
+	deadFields deadFields
 
 	tracked  tracked
 	observer Observer
@@ -141,6 +144,9 @@ func (e *Engine) SetSlots(expirable, hidden slots.Set) {
 	e.space.Expirable, e.space.Hidden = expirable, hidden
 }
 
+// SetDialect says whose format a snapshot, or DUMP's payload, has if it holds deadlines of fields.
+func (e *Engine) SetDialect(dialect rdb.Dialect) { e.space.Dialect = dialect }
+
 // Snapshot begins an image of some slots as they are now. Only one may exist at a time.
 func (e *Engine) Snapshot(set slots.Set, of replication.History) *keyspace.Snapshot {
 	snapshot := e.space.Snapshot(set, e.Log.Stamp(of))
@@ -201,6 +207,9 @@ func (e *Engine) DBSize(db int) (keys, volatile int, averageTTL int64) {
 	keys, volatile = e.space.DBs[db].Len()
 	return keys, volatile, e.space.DBs[db].AverageTTL()
 }
+
+// TimedKeys returns how many keys of a database have a field with a deadline.
+func (e *Engine) TimedKeys(db int) int { return e.space.DBs[db].TimedKeys() }
 
 // SlotSize returns the number of keys that database 0 has in a slot, even a hidden one.
 func (e *Engine) SlotSize(slot slots.Slot) int { return e.space.DBs[0].SlotLen(slot) }

@@ -47,7 +47,8 @@ func (e *Engine) Expire() bool {
 	var spent time.Duration
 	for ; x.pending > 0 && spent < expirySlice; spent = time.Since(start) {
 		seen, dead := e.space.DBs[x.db].Sweep(sampleSize)
-		if dead*100 <= seen*deadPercent {
+		timed, stale, _ := e.space.DBs[x.db].SweepFields(sampleSize, e.reapFields)
+		if fewAreDead(seen, dead) && fewAreDead(timed, stale) {
 			x.db = (x.db + 1) % len(e.space.DBs)
 			x.pending--
 		}
@@ -65,12 +66,15 @@ func (e *Engine) payExpiry() {
 	db, deadlines := e.space.ExpiryDebt()
 	for left := 2 * deadlines; left > 0; {
 		seen, dead := db.Sweep(sampleSize)
-		if dead*100 <= seen*deadPercent {
+		timed, stale, fields := db.SweepFields(sampleSize, e.reapFields)
+		if fewAreDead(seen, dead) && fewAreDead(timed, stale) {
 			return
 		}
-		left -= dead
+		left -= dead + max(fields, stale)
 	}
 }
+
+func fewAreDead(seen, dead int) bool { return dead*100 <= seen*deadPercent }
 
 // expired logs and announces the deletion of a dead key.
 func (e *Engine) expired(entry *keyspace.Entry) {

@@ -33,7 +33,7 @@ func TestClientSwitches(t *testing.T) {
 }
 
 func TestHello(t *testing.T) {
-	const fields = "$6\r\nserver\r\n$5\r\nredis\r\n$7\r\nversion\r\n$5\r\n7.2.4\r\n$5\r\nproto\r\n:%d\r\n$2\r\nid\r\n:0\r\n" +
+	const fields = "$6\r\nserver\r\n$5\r\nredis\r\n$7\r\nversion\r\n$5\r\n7.4.0\r\n$5\r\nproto\r\n:%d\r\n$2\r\nid\r\n:0\r\n" +
 		"$4\r\nmode\r\n$8\r\nsentinel\r\n$7\r\nmodules\r\n*0\r\n"
 	for _, step := range []struct{ command, want, name string }{
 		{"HELLO 3", "-NOAUTH Authentication required.\r\n", ""},

@@ -89,7 +89,7 @@ func TestWhatShowsDataWaitsForTheGate(t *testing.T) {
 		}
 	}
 	primary.Expect("SET k v", "OK")
-	primary.AwaitInfo("db0", "keys=1,expires=0,avg_ttl=0")
+	primary.AwaitInfo("db0", "keys=1,expires=0,avg_ttl=0,keys_with_volatile_items=0")
 }
 
 // The message comes first in its transaction, and must still wait for the write after it.

@@ -48,7 +48,7 @@ func TestAnUnshardedClusterIsLikeOneRedis(t *testing.T) {
 	harness.Await(t, "the shard waits", func() bool { return strings.HasPrefix(primary.Do("SET a 2"), "MASTERDOWN") })
 	replicas[0].Start()
 	primaries, _ := c.Settle()
-	primaries[0].ExpectInfo("db3", "keys=1,expires=0,avg_ttl=0")
+	primaries[0].ExpectInfo("db3", "keys=1,expires=0,avg_ttl=0,keys_with_volatile_items=0")
 }
 
 func TestTheFailoverClientFollowsThePrimary(t *testing.T) {

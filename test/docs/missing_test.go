@@ -16,9 +16,7 @@ type gap struct {
 func (g gap) Names() []string { return strings.Split(g.names, ", ") }
 
 var missing = []gap{
-	{"HEXPIRE, HEXPIREAT, HEXPIRETIME, HPERSIST, HPEXPIRE, HPEXPIREAT, HPEXPIRETIME, HPTTL, HTTL, HGETEX, HSETEX",
-		"Only keys have deadlines. Those of hash fields came after Redis 7.2."},
-	{"DELIFEQ, HGETDEL, MSETEX, SET … IFEQ", "They came after Redis 7.2. A script or a transaction does the same."},
+	{"DELIFEQ, MSETEX, SET … IFEQ", "They came after Redis 7.2. A script or a transaction does the same."},
 	{"GEOSEARCH … BYPOLYGON, GEOSEARCHSTORE … BYPOLYGON, BGSAVE … CANCEL, CLIENT IMPORT-SOURCE, CLUSTERSCAN, " +
 		"CLUSTER FLUSHSLOT, CLUSTER SLOT-STATS, COMMANDLOG, SHUTDOWN … FAILOVER, SHUTDOWN … SAFE", "They came after Redis 7.2."},
 	{"CLUSTER ADDSLOTS, CLUSTER ADDSLOTSRANGE, CLUSTER BUMPEPOCH, CLUSTER DELSLOTS, CLUSTER DELSLOTSRANGE, CLUSTER FAILOVER, " +

@@ -87,11 +87,3 @@ func TestValkeyClusterIsImportedUnderWrites(t *testing.T) {
 func formed(p *harness.Process) bool {
 	return strings.Contains(p.Do("CLUSTER INFO"), "cluster_state:ok")
 }
-
-func TestValkeyDeadlinesOnFieldsAreNamed(t *testing.T) {
-	t.Parallel()
-	source := valkey(t)
-	source.Expect("HSETEX cart EX 1000 FIELDS 1 f v", "1")
-	const want = `is a hash with deadlines on its fields`
-	mustFail(t, newCluster(t, 1), "import --once --from "+source.Addr(), `"cart" `+want)
-}

@@ -56,7 +56,7 @@ func TestTheGreetingsOfClients(t *testing.T) {
 	node.Expect("INFO modules", "# Modules\r\n")
 	node.Expect("INFO nosuch", "")
 	node.Expect("CLUSTER INFO", "ERR This instance has cluster support disabled")
-	node.ExpectInfo("redis_version", "7.2.4")
+	node.ExpectInfo("redis_version", "7.4.0")
 }
 
 func TestAClientThatNeverReadsIsThrottled(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/admin/source"
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -109,8 +110,9 @@ func (c *copier) piece(key []byte, args [][]byte) error {
 		c.own.replaced(c.to.db, key)
 		c.scratch.tick()
 	}
+	args = c.postponedFields(args)
 	adds := func(name string) bool { return engine.Is(args[0], name) }
-	if !v.inPieces && v.size > wholeUpTo && slices.ContainsFunc([]string{"rpush", "sadd", "hset", "zadd"}, adds) {
+	if !v.inPieces && v.size > wholeUpTo && slices.ContainsFunc([]string{"rpush", "sadd", "hset", "zadd", rdb.FieldsCommand}, adds) {
 		c.restore(key, 0)
 		v.inPieces = true
 	}
@@ -118,6 +120,8 @@ func (c *copier) piece(key []byte, args [][]byte) error {
 	case engine.Is(args[0], "set"):
 		c.to.add(key, true, c.postponed(args)...)
 		v.open = false
+	case v.inPieces && adds(rdb.FieldsCommand):
+		c.sendFields(key, args[2:])
 	case v.inPieces:
 		c.to.add(key, false, c.postponed(args)...)
 	case engine.Is(args[0], "pexpireat") && len(args) == 3:

@@ -53,6 +53,10 @@ func (c *copier) postponed(args [][]byte) []any {
 		return out
 	}
 	name := lower(args[0])
+	if u, timed := unitOfFieldCommand[name]; timed {
+		out[0] = "HPEXPIREAT"
+		out[2] = c.postpone(u.deadline(args[2]))
+	}
 	switch u, timed := unitOfCommand[name]; {
 	case timed && strings.HasSuffix(name, "setex") && len(args) == 4:
 		return []any{"SET", args[1], args[3], "PXAT", c.postpone(u.deadline(args[2]))}
@@ -66,6 +70,10 @@ func (c *copier) postponed(args [][]byte) []any {
 				out[i+1] = c.postpone(u.deadline(args[i+1]))
 			}
 		}
+	case name == "hsetex":
+		c.postponeInOptions(args, out, 2)
+	case name == "hgetex":
+		c.postponeInOptions(args, out, 1)
 	case name == "restore" && len(args) > 3 && string(args[2]) != "0":
 		u = px
 		for _, option := range args[4:] {
@@ -77,9 +85,18 @@ func (c *copier) postponed(args [][]byte) []any {
 	return out
 }
 
-// resumeDeadlines gives all keys their real deadlines.
+// resumeDeadlines gives all keys and fields their real deadlines.
 func (t *target) resumeDeadlines(ctx context.Context) error {
+	inFields, err := t.hasFieldDeadlines(ctx)
+	if err != nil {
+		return err
+	}
 	return t.scanAll(ctx, func(keys []string) error {
+		if inFields {
+			if err := t.resumeFields(ctx, keys); err != nil {
+				return err
+			}
+		}
 		asked := make([]*request, len(keys))
 		for i, key := range keys {
 			asked[i] = t.add([]byte(key), true, "PEXPIRETIME", key)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -17,7 +16,6 @@ var errResharded = errors.New("slots are moving in the source; import once that 
 
 // write copies a command of a source's log. A transaction's commands come one by one.
 func (c *copier) write(ctx context.Context, args [][]byte) error {
-	args = respelled(args)
 	name := lower(args[0])
 	switch name {
 	case "ping", "replconf", "multi", "exec", "publish", "spublish", "script":
@@ -33,6 +31,10 @@ func (c *copier) write(ctx context.Context, args [][]byte) error {
 		if err := c.checkBetweenDatabases(args[0]); err != nil {
 			return err
 		}
+	}
+	args, err := c.postponedRestore(args)
+	if err != nil {
+		return err
 	}
 	keys, err := c.scratch.keys(args)
 	if err != nil {
@@ -60,14 +62,6 @@ func (c *copier) write(ctx context.Context, args [][]byte) error {
 		return c.onCopies(ctx, args, keys)
 	}
 	return nil
-}
-
-// respelled returns an HSET for the HSETEX with which Redis 8 logs HINCRBYFLOAT, and any other command as it is.
-func respelled(args [][]byte) [][]byte {
-	if len(args) < 7 || !engine.Is(args[0], "hsetex") || !engine.Is(args[2], "keepttl") || !engine.Is(args[3], "fields") {
-		return args
-	}
-	return append([][]byte{[]byte("HSET"), args[1]}, args[5:]...)
 }
 
 func (c *copier) isOwn(key []byte) bool { return c.own.has(c.to.db, key) }

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -16,12 +17,15 @@ func TestAScriptInASourcesLogStopsTheImport(t *testing.T) {
 	}
 }
 
-func TestOnlyAnHSETEXWithoutDeadlinesBecomesHSET(t *testing.T) {
+func TestOnlyTheDeadlinesOfFieldsArePostponed(t *testing.T) {
+	c, later := &copier{importing: &importing{live: true}}, fmt.Sprint(postponement+9000)
 	for command, want := range map[string]string{
-		"HSETEX h KEEPTTL FIELDS 1 f 1.5": "HSET h f 1.5",
-		"HSETEX h PXAT 99 FIELDS 1 f 1.5": "HSETEX h PXAT 99 FIELDS 1 f 1.5",
+		"HSETEX h KEEPTTL FIELDS 1 ex 1":       "HSETEX h KEEPTTL FIELDS 1 ex 1",
+		"HSETEX h FNX EXAT 9 FIELDS 1 px 1":    "HSETEX h FNX PXAT " + later + " FIELDS 1 px 1",
+		"HSETEX h FIELDS 1 fields 1 PXAT 9000": "HSETEX h FIELDS 1 fields 1 PXAT " + later,
+		"hexpireat h 9 GT FIELDS 1 ex":         "HPEXPIREAT h " + later + " GT FIELDS 1 ex",
 	} {
-		got := bytes.Join(respelled(bytes.Fields([]byte(command))), []byte(" "))
+		got := bytes.Join(asBytes(c.postponed(bytes.Fields([]byte(command)))), []byte(" "))
 		if string(got) != want {
 			t.Errorf("%s became %s", command, got)
 		}

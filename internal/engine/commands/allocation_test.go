@@ -62,6 +62,7 @@ func TestCommonCommandsAllocateNothing(t *testing.T) {
 			"MSET k# a x b; MGET k# x", "EXPIRE k# 100; TTL k#", "SETBIT b 77 1; BITCOUNT b",
 			"LPUSH l x; RPOP l", "LRANGE l 0 9", "LINDEX l 3", "LMOVE l l LEFT RIGHT",
 			"HSET h f v; HDEL h f", "HGET h #", "HMGET h # f", "HINCRBY h # 1",
+			"HEXPIRE h 100 FIELDS 1 #", "HGETEX h EX 100 FIELDS 1 #", "HSETEX h EX 100 FIELDS 1 # 1", "HTTL h FIELDS 1 #",
 			"SADD s -1; SREM s -1", "SISMEMBER s #", "SRANDMEMBER s", "SADD s -1 -2; SPOP s",
 			"ZADD z 1 x; ZREM z x", "ZINCRBY z 1.5 m#", "ZSCORE z m#", "ZRANK z m#", "ZRANGE z 0 9 WITHSCORES",
 			"BF.ADD bf x", "BF.EXISTS bf x", "CF.ADD cf x; CF.DEL cf x", "PFADD hll x#; PFCOUNT hll",

@@ -25,6 +25,7 @@ func New(options engine.Options) (e *engine.Engine, err error) {
 		{Commands: stringCommands(), Type: keyspace.StringType},
 		{Commands: bitmapCommands()},
 		{Commands: hashCommands(), Type: dict.HashType},
+		{Commands: fieldDeadlineCommands()},
 		{Commands: setCommands(), Type: dict.SetType},
 		{Commands: listCommands(), Type: list.ValueType},
 		{Commands: zsetCommands(), Type: zset.ValueType},

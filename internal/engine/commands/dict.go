@@ -68,22 +68,17 @@ func scanDict(t keyspace.Type) func(*engine.Call) error {
 	}
 }
 
-func removeFromDict(c *engine.Call, t keyspace.Type, event engine.Event) error {
-	e, err := c.Find(1, t)
-	if err != nil {
-		return err
-	}
+func removeFromDict(c *engine.Call, e *keyspace.Entry, event engine.Event) {
 	removed := 0
 	for _, name := range c.Args[2:] {
-		if dict.Of(&e).Remove(name) {
+		if dict.Of(e).Remove(name) {
 			removed++
 		}
 	}
 	if removed > 0 {
-		dictShrank(c, &e, event)
+		dictShrank(c, e, event)
 	}
 	c.Reply.Count(removed)
-	return nil
 }
 
 // dictShrank is Changed after a removal. It deletes the key if nothing is left.
@@ -116,12 +111,23 @@ func replyRandomName(c *engine.Call, t keyspace.Type) error {
 	switch {
 	case err != nil:
 		return err
+	case dict.Of(&e).MayHaveDead():
+		replyLivingName(c, e)
 	case e.Exists():
 		c.Reply.Bulk(dict.Of(&e).AppendRandom(make([]byte, 0, 128)))
 	default:
 		c.Reply.Null()
 	}
 	return nil
+}
+
+// replyLivingName takes the entry by value, which keeps the caller's off the heap.
+func replyLivingName(c *engine.Call, e keyspace.Entry) {
+	for name := range dict.Of(&e).Draws() {
+		c.Reply.Bulk(name)
+		return
+	}
+	c.Reply.Null()
 }
 
 // replyRandomNames picks up to count different names or, if count is negative, -count that may repeat.
@@ -131,38 +137,36 @@ func replyRandomNames(c *engine.Call, t keyspace.Type, count int64, withValues b
 		return err
 	}
 	d := dict.Of(&e)
+	start, items := c.Reply.Mark(), 0
 	reply := func(name, value []byte) {
+		items++
 		if withValues && c.Reply.RESP3 {
 			c.Reply.Array(2)
+		} else if withValues {
+			items++
 		}
 		c.Reply.Bulk(name)
 		if withValues {
 			c.Reply.Bulk(value)
 		}
 	}
-	width := 1
-	if withValues && !c.Reply.RESP3 {
-		width = 2
-	}
-	if count >= 0 || !e.Exists() {
-		n := int(min(max(count, 0), int64(d.Len())))
-		c.Reply.Array(n * width)
-		d.Sample(n, reply)
-		return nil
-	}
-	if -count > maxPicks {
+	switch {
+	case count >= 0 || !e.Exists():
+		d.Sample(int(min(max(count, 0), int64(d.Len()))), reply)
+	case -count > maxPicks:
 		return engine.ErrLongReply
-	}
-	c.Reply.Array(int(-count) * width)
-	for name, value := range d.Draws() {
-		reply(name, value)
-		if c.ReplyTooLong() {
-			return engine.ErrLongReply
+	default:
+		for name, value := range d.Draws() {
+			reply(name, value)
+			if c.ReplyTooLong() {
+				return engine.ErrLongReply
+			}
+			count++
+			if count == 0 {
+				break
+			}
 		}
-		count++
-		if count == 0 {
-			break
-		}
 	}
+	c.Reply.ArrayAt(start, items)
 	return nil
 }

@@ -20,7 +20,8 @@ var (
 	// A cursor means something else to each server, so only scans that start and end in one call must agree.
 	cursorAt = map[string]int{"scan": 1, "hscan": 2, "sscan": 2, "zscan": 2}
 	// The two clocks may be clockSlack apart. The reply counts in this unit.
-	clocked = map[string]time.Duration{"ttl": time.Second, "expiretime": time.Second, "pttl": time.Millisecond, "pexpiretime": time.Millisecond}
+	clocked = map[string]time.Duration{"ttl": time.Second, "expiretime": time.Second, "pttl": time.Millisecond, "pexpiretime": time.Millisecond,
+		"httl": time.Second, "hexpiretime": time.Second, "hpttl": time.Millisecond, "hpexpiretime": time.Millisecond}
 	// A score of -0 is stored as 0. Valkey does that only in a small sorted set, so its replicas can disagree.
 	scored = regexp.MustCompile(`^b?z`)
 	// Errors do not offer what slotkv lacks.
@@ -89,11 +90,18 @@ func excuse(args []string, got, want *resptest.Reply) {
 	case name == "xpending" || name == "xinfo":
 		excuseStream(name, got, want)
 	case clocked[name] > 0:
-		a, _ := strconv.ParseInt(got.Text, 10, 64)
-		b, _ := strconv.ParseInt(want.Text, 10, 64)
-		if a > 0 && b > 0 && max(a-b, b-a) <= int64(clockSlack/clocked[name]) {
-			*got = *want
-		}
+		excuseClock(clocked[name], got, want)
+	}
+}
+
+func excuseClock(unit time.Duration, got, want *resptest.Reply) {
+	a, _ := strconv.ParseInt(got.Text, 10, 64)
+	b, _ := strconv.ParseInt(want.Text, 10, 64)
+	if a > 0 && b > 0 && max(a-b, b-a) <= int64(clockSlack/unit) {
+		*got = *want
+	}
+	for i := range min(len(got.Items), len(want.Items)) {
+		excuseClock(unit, &got.Items[i], &want.Items[i])
 	}
 }
 

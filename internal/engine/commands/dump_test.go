@@ -83,7 +83,7 @@ func TestABadPayloadChangesNothing(t *testing.T) {
 		"\x00\x80\x1f\xff\xff\xff":                      "Bad data format",
 		"\x00\xc3\x01\x80\x1f\xff\xff\xff\x00":          "Bad data format",
 		"\x01\x81\x7f\xff\xff\xff\xff\xff\xff\xff\x01a": "Bad data format",
-		"\x16": `"text" is a hash with deadlines on its fields`,
+		"\x1c": `"text" is of the unknown type 28`,
 	} {
 		if got := c.Do("RESTORE", "text", "0", sealed(value), "REPLACE"); got.Kind != '-' || !strings.Contains(got.Text, want) {
 			t.Errorf("%.40q gave %v, want %s", value, got, want)

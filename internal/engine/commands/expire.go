@@ -161,8 +161,13 @@ func (u *timeUnit) ttl(c *engine.Call) error {
 	case e.Deadline() == keyspace.NoDeadline:
 		c.Reply.Int(-1)
 	default:
-		left := e.Deadline() - u.origin(c)
-		c.Reply.Int(left/u.milliseconds + left%u.milliseconds*2/u.milliseconds) // rounded to the nearest
+		c.Reply.Int(u.express(c, e.Deadline()))
 	}
 	return nil
+}
+
+// express states a deadline, rounded to the nearest.
+func (u *timeUnit) express(c *engine.Call, deadline int64) int64 {
+	left := deadline - u.origin(c)
+	return left/u.milliseconds + left%u.milliseconds*2/u.milliseconds
 }

@@ -1,7 +1,31 @@
 package commands_test
 
-func generateHash(g *generator) {
-	k, pair := g.key("hash"), func() any { return []any{g.member(), g.pick(g.member(), g.float())} }
+func generateHash(g *generator) { generateHashAt(g, g.key("hash")) }
+
+func generateFieldDeadlines(g *generator) {
+	k, fields := g.key("fields"), g.some(g.pick(1, 3, g.spread).(int), g.member)
+	named, at := []any{"FIELDS", len(fields), fields}, g.unixSeconds()
+	time := g.pick(nil, []any{"EX", g.seconds()}, []any{"EXAT", at}, []any{"PXAT", 1000 * at})
+	switch g.IntN(12) {
+	case 0, 1:
+		condition := g.maybe(g.pick("NX", "XX", "GT", "LT"), g.maybe(g.pick("XX", "GT")))
+		g.add(g.pick([]any{"HEXPIRE", k, g.seconds()}, []any{"HEXPIREAT", k, at}, []any{"HPEXPIREAT", k, 1000 * at}), condition, named)
+	case 2:
+		g.add(g.pick("HPERSIST", "HGETDEL"), k, named)
+	case 3:
+		g.add(g.pick("HTTL", "HPTTL", "HEXPIRETIME", "HPEXPIRETIME"), k, named)
+	case 4:
+		g.add("HGETEX", k, g.pick(time, time, "PERSIST"), named)
+	case 5, 6, 7:
+		pairs := g.some(g.pick(1, 3, g.spread).(int), func() any { return []any{g.member(), g.pick(g.member(), g.integer())} })
+		g.add("HSETEX", k, g.shuffled(g.maybe(g.pick("NX", "XX", "FNX", "FXX")), g.pick(time, time, time, "KEEPTTL")), "FIELDS", len(pairs), pairs)
+	default:
+		generateHashAt(g, k)
+	}
+}
+
+func generateHashAt(g *generator, k key) {
+	pair := func() any { return []any{g.member(), g.pick(g.member(), g.float())} }
 	switch g.IntN(13) {
 	case 0, 1, 2:
 		g.add(g.pick("HSET", "HSET", "HMSET"), k, g.some(g.pick(1, 3, g.spread).(int), pair))

@@ -26,6 +26,7 @@ func families() []family {
 		{name: "key", generate: generateKey},
 		{name: "list", generate: generateList},
 		{name: "hash", generate: generateHash},
+		{name: "fields", generate: generateFieldDeadlines},
 		{name: "set", generate: generateSet},
 		{name: "stream", generate: new(streamGenerator).generate},
 		{name: "sort", generate: generateSort},

@@ -23,7 +23,6 @@ func hashCommands() []engine.Command {
 			Doc: doc("key field increment", "Adds an integer to a field.", "O(1)")},
 		{Name: "hincrbyfloat", Arity: 4, Flags: grow, Keys: key, Member: 2, ACL: engine.Hash, Run: hincrbyfloat,
 			Doc: doc("key field increment", "Adds a number to a field.", "O(1)")},
-		{Name: "hsetex", Arity: -7, Flags: grow | engine.LogOnly, Keys: key, ACL: engine.Hash, Run: hsetex},
 		{Name: "hdel", Arity: -3, Flags: engine.Write | engine.Fast, Keys: key.Use(engine.RW | engine.Delete), Member: 2,
 			ACL: engine.Hash, Run: hdel,
 			Doc: doc("key field [field ...]", "Removes fields.", "O(1) for each field")},
@@ -56,7 +55,25 @@ func hashLimits(c *engine.Call) dict.Limits {
 
 func hashEvent(name string) engine.Event { return engine.Event{Name: name, Class: engine.HashEvents} }
 
-func withHash(read dictReader) func(*engine.Call) error { return withDict(dict.Hash, read) }
+func withHash(read dictReader) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		e, err := findHash(c, nil, 1)
+		if err != nil {
+			return err
+		}
+		return read(c, e)
+	}
+}
+
+// findHash locates the first argument's hash, and clears some of its dead fields. A write names the fields that it
+// concerns, which are every so many of some arguments, and none of those is dead afterwards. Its log could not tell.
+func findHash(c *engine.Call, fields [][]byte, every int) (e keyspace.Entry, err error) {
+	e, err = c.Find(1, dict.Hash)
+	if err == nil && dict.Of(&e).MayHaveDead() {
+		e = clearDeadFields(c, e, fields, every)
+	}
+	return e, err
+}
 
 // HSET key field value [field value ...]
 func hset(c *engine.Call) error {
@@ -72,23 +89,12 @@ func hmset(c *engine.Call) error {
 	return err
 }
 
-// HSETEX key KEEPTTL FIELDS count field value [field value ...]
-//
-// Redis 8 logs HINCRBYFLOAT so, also where no field has a deadline.
-func hsetex(c *engine.Call) error {
-	if !engine.Is(c.Args[2], "keepttl") || !engine.Is(c.Args[3], "fields") {
-		return engine.Errorf("ERR the fields of %.128q cannot have deadlines, and HSETEX is taken only with KEEPTTL", c.Args[1])
-	}
-	_, err := setHashFields(c, c.Args[5:])
-	return err
-}
-
 func setHashFields(c *engine.Call, pairs [][]byte) (added int, err error) {
 	limits := hashLimits(c)
 	if len(pairs)%2 != 0 {
 		return 0, c.Command.WrongArity()
 	}
-	e, err := c.Find(1, dict.Hash)
+	e, err := findHash(c, pairs, 2)
 	if err != nil {
 		return 0, err
 	}
@@ -102,15 +108,15 @@ func setHashFields(c *engine.Call, pairs [][]byte) (added int, err error) {
 	return added, nil
 }
 
-// setHashField gives a value to the field that the second argument names.
+// setHashField gives a value to the field that the second argument names. It keeps its deadline.
 func setHashField(c *engine.Call, e *keyspace.Entry, value []byte, event string) {
-	dict.OpenHash(e, 1, hashLimits(c)).Put(c.Args[2], value, hashLimits(c))
+	dict.OpenHash(e, 1, hashLimits(c)).PutUntil(c.Args[2], value, keyspace.KeepDeadline, hashLimits(c))
 	c.Changed(e, hashEvent(event))
 }
 
 // HSETNX key field value
 func hsetnx(c *engine.Call) error {
-	e, err := c.Find(1, dict.Hash)
+	e, err := findHash(c, c.Args[2:3], 1)
 	if err != nil {
 		return err
 	}
@@ -130,7 +136,7 @@ func hincrby(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	e, err := c.Find(1, dict.Hash)
+	e, err := findHash(c, c.Args[2:3], 1)
 	if err != nil {
 		return err
 	}
@@ -152,7 +158,7 @@ func hincrby(c *engine.Call) error {
 
 // HINCRBYFLOAT key field increment
 //
-// It is logged as HSET, so that whoever replays it need not round as we do.
+// It is logged with its result, so that whoever replays it need not round as we do.
 func hincrbyfloat(c *engine.Call) error {
 	increment, ok := parseLongDouble(c.Args[3])
 	if !ok {
@@ -161,11 +167,11 @@ func hincrbyfloat(c *engine.Call) error {
 	if increment.IsInf() {
 		return engine.Error("ERR value is NaN or Infinity")
 	}
-	e, err := c.Find(1, dict.Hash)
+	e, err := findHash(c, c.Args[2:3], 1)
 	if err != nil {
 		return err
 	}
-	stored, found := dict.Of(&e).Get(c.Args[2])
+	stored, deadline, found := dict.Of(&e).Field(c.Args[2])
 	if !found {
 		stored = []byte("0")
 	}
@@ -174,13 +180,24 @@ func hincrbyfloat(c *engine.Call) error {
 		return err
 	}
 	setHashField(c, &e, sum, "hincrbyfloat")
-	c.LogAs("HSET", e.Key, c.Args[2], sum)
+	if deadline == keyspace.NoDeadline {
+		c.LogAs("HSET", e.Key, c.Args[2], sum)
+	} else {
+		logFields(c, "HSETEX", "KEEPTTL", keyspace.NoDeadline, 1, [][]byte{c.Args[2], sum})
+	}
 	c.Reply.Bulk(sum)
 	return nil
 }
 
 // HDEL key field [field ...]
-func hdel(c *engine.Call) error { return removeFromDict(c, dict.Hash, hashEvent("hdel")) }
+func hdel(c *engine.Call) error {
+	e, err := findHash(c, c.Args[2:], 1)
+	if err != nil {
+		return err
+	}
+	removeFromDict(c, &e, hashEvent("hdel"))
+	return nil
+}
 
 // HGET key field
 func hget(c *engine.Call, e keyspace.Entry) error {
@@ -217,14 +234,14 @@ func hstrlen(c *engine.Call, e keyspace.Entry) error {
 
 // HKEYS key
 func hkeys(c *engine.Call, e keyspace.Entry) error {
-	c.Reply.Array(dict.Of(&e).Len())
+	c.Reply.Array(dict.Of(&e).Alive())
 	replyDictNames(c, dict.Of(&e))
 	return nil
 }
 
 // HVALS key
 func hvals(c *engine.Call, e keyspace.Entry) error {
-	c.Reply.Array(dict.Of(&e).Len())
+	c.Reply.Array(dict.Of(&e).Alive())
 	for _, value := range dict.Of(&e).All() {
 		c.Reply.Bulk(value)
 	}
@@ -233,7 +250,7 @@ func hvals(c *engine.Call, e keyspace.Entry) error {
 
 // HGETALL key
 func hgetall(c *engine.Call, e keyspace.Entry) error {
-	c.Reply.Map(dict.Of(&e).Len())
+	c.Reply.Map(dict.Of(&e).Alive())
 	for field, value := range dict.Of(&e).All() {
 		c.Reply.Bulk(field)
 		c.Reply.Bulk(value)

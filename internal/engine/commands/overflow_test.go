@@ -135,15 +135,3 @@ func TestALogMayUseMoreDatabasesThanItsReaderHas(t *testing.T) {
 		reader.Want("SELECT 13", "(error) ERR DB index is out of range")
 	}
 }
-
-func TestHINCRBYFLOATLoadsAsRedis8LogsIt(t *testing.T) {
-	var plain, timed resp.Writer
-	plain.Strings(strings.Fields("HSETEX h KEEPTTL FIELDS 1 f 1.5")...)
-	timed.Strings(strings.Fields("HSETEX h PXAT 9999999999999 FIELDS 1 f 2")...)
-	s := enginetest.Standalone(t)
-	s.Replay(s.NewReplayer(engine.FromFile, nil), plain.Buf)
-	if _, err := s.NewReplayer(engine.FromFile, nil).Apply(timed.Buf); err == nil {
-		t.Error("a field's deadline was dropped")
-	}
-	s.Client().Want("HGET h f", `"1.5"`)
-}

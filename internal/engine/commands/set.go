@@ -77,7 +77,14 @@ func addSetMembers(c *engine.Call, e *keyspace.Entry, members [][]byte) (added i
 }
 
 // SREM key member [member ...]
-func srem(c *engine.Call) error { return removeFromDict(c, dict.Set, setEvent("srem")) }
+func srem(c *engine.Call) error {
+	e, err := c.Find(1, dict.Set)
+	if err != nil {
+		return err
+	}
+	removeFromDict(c, &e, setEvent("srem"))
+	return nil
+}
 
 // SMOVE source destination member
 func smove(c *engine.Call) error {

@@ -148,6 +148,9 @@ func (p *sortPattern) lookUp(c *engine.Call, element []byte) (value []byte, foun
 	case p.field == nil && e.Type() == keyspace.String:
 		return e.Payload(), true
 	case p.field != nil && e.Type() == dict.Hash:
+		if dict.Of(&e).IsDead(p.field) && e.Changeable() { // A replica that repeats STORE would find it.
+			expireFields(c, &e, [][]byte{p.field}, 1)
+		}
 		return dict.Of(&e).Get(p.field)
 	}
 	return nil, false

@@ -87,9 +87,11 @@ func (d Dict) setTable(form keyspace.Form, header table.Header, deadline int64) 
 }
 
 // Put gives a name a value, which for a set must be empty, and reports whether the name is new.
-// The key must exist, and neither argument may be borrowed from its value.
+// A field loses its deadline. The key must exist, and neither argument may be borrowed from its value.
 func (d Dict) Put(name, value []byte, limits Limits) (added bool) {
 	switch {
+	case d.e.Form() == TimedHash:
+		return d.putTimed(name, value, keyspace.NoDeadline)
 	case d.isTable():
 		return d.putInTable(name, value)
 	case d.isInts():
@@ -149,6 +151,8 @@ func (d Dict) putInInts(name []byte, limits Limits) bool {
 func (d Dict) Remove(name []byte) (found bool) {
 	switch {
 	case !d.e.Exists():
+	case d.e.Form() == TimedHash:
+		return d.removeTimed(name)
 	case d.isTable():
 		hash := table.Hash(name)
 		if item := d.items().Find(name, hash); item != 0 {

@@ -1,6 +1,6 @@
 // Package dict holds hashes and sets. Both map names to values; in a set the values are empty and take
 // no room. A small dict is flat: a run, or sorted integers. It becomes a table when it outgrows its
-// Limits, and then stays one.
+// Limits, and then stays one. A hash is also a table once a field has had a deadline (timed.go).
 package dict
 
 import (
@@ -22,7 +22,7 @@ func Of(e *keyspace.Entry) Dict { return Dict{e} }
 
 func (d Dict) isTable() bool {
 	form := d.e.Form()
-	return form == TableHash || form == TableSet
+	return form == TableHash || form == TableSet || form == TimedHash
 }
 
 func (d Dict) isInts() bool    { return d.e.Form() == IntSet }
@@ -32,7 +32,7 @@ func (d Dict) ints() ints   { return d.e.Payload() }
 func (d Dict) run() run     { return run{d.e.Payload(), d.hasValues()} }
 func (d Dict) items() items { return itemsAt(d.e.Heap(), d.e.Payload(), d.hasValues()) }
 
-// Len returns the number of names.
+// Len returns the number of names. Dead fields count until they are removed.
 func (d Dict) Len() int {
 	switch {
 	case !d.e.Exists():
@@ -45,10 +45,12 @@ func (d Dict) Len() int {
 	return d.run().len()
 }
 
-// Get returns the value of a name.
+// Get returns the value of a name. Like All and Scan, it does not see a dead field.
 func (d Dict) Get(name []byte) (value []byte, found bool) {
 	switch {
 	case !d.e.Exists():
+	case d.MayHaveDead():
+		value, _, found = d.Field(name)
 	case d.isTable():
 		t := d.items()
 		if item := t.Find(name, table.Hash(name)); item != 0 {
@@ -85,6 +87,8 @@ func (d Dict) All() iter.Seq2[[]byte, []byte] {
 func (d Dict) each(yield func(name, value []byte) bool) {
 	switch {
 	case !d.e.Exists():
+	case d.MayHaveDead():
+		d.eachAlive(yield)
 	case d.isTable():
 		d.items().each(yield)
 	case d.isInts():
@@ -98,8 +102,12 @@ func (d Dict) each(yield func(name, value []byte) bool) {
 // A scan starts at 0 and is over when it gets 0 back. It visits every name that was there throughout.
 func (d Dict) Scan(cursor uint64, count int64, visit func(name, value []byte)) uint64 {
 	if d.e.Exists() && d.isTable() {
-		t := d.items()
-		return t.ScanValue(cursor, count, func(item arena.Ref) { visit(t.pair(item)) })
+		t, allAlive := d.items(), !d.MayHaveDead()
+		return t.ScanValue(cursor, count, func(item arena.Ref) {
+			if allAlive || d.Contains(t.Key(item)) {
+				visit(t.pair(item))
+			}
+		})
 	}
 	for name, value := range d.All() {
 		visit(name, value)

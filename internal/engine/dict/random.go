@@ -3,11 +3,12 @@ package dict
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
 )
 
-// AppendRandom appends a random name to dst. The Dict must not be empty.
+// AppendRandom appends a random name to dst. The Dict must not be empty, nor have dead fields.
 func (d Dict) AppendRandom(dst []byte) []byte {
 	switch {
 	case d.isTable():
@@ -20,12 +21,14 @@ func (d Dict) AppendRandom(dst []byte) []byte {
 	return r.appendName(dst, r.nth(rand.IntN(r.len())))
 }
 
-// Draws yields independent random picks without end, as All would. The Dict must not be empty.
+// Draws yields independent random picks without end, as All would, or none if all are dead. The Dict must not be empty.
 func (d Dict) Draws() iter.Seq2[[]byte, []byte] { return d.draw }
 
 func (d Dict) draw(yield func(name, value []byte) bool) {
 	var buf []byte
 	switch more := true; {
+	case d.MayHaveDead():
+		d.drawAlive(yield)
 	case d.isTable():
 		for t := d.items(); more; {
 			more = yield(t.pair(t.Random()))
@@ -46,31 +49,56 @@ func (d Dict) draw(yield func(name, value []byte) bool) {
 	}
 }
 
-// Sample visits n different names, which must be at most Len, as All would. Every choice of n is as
+// drawAlive gathers the living fields only if they turn out to be rare.
+func (d Dict) drawAlive(yield func(name, value []byte) bool) {
+	const rare = 64
+	t := d.items()
+	for misses := 0; misses < rare; misses++ {
+		if name, value := t.pair(t.Random()); d.Contains(name) {
+			if !yield(name, value) {
+				return
+			}
+			misses = 0
+		}
+	}
+	alive := slices.Collect(d.aliveItems)
+	for len(alive) > 0 && yield(t.pair(alive[rand.IntN(len(alive))])) {
+	}
+}
+
+// Sample visits n different names, or all if there are fewer, as All would. Every choice of n is as
 // likely as another, but their order need not be random.
 func (d Dict) Sample(n int, visit func(name, value []byte)) {
 	const walkCheaperFrom = 8 // a random pick costs about as much as walking past this many items
-	left := d.Len()
-	switch {
-	case n == 0:
-	case d.isTable() && n < left/walkCheaperFrom:
-		t, seen := d.items(), map[arena.Ref]bool{}
-		for len(seen) < n {
-			if item := t.Random(); !seen[item] {
-				seen[item] = true
-				visit(t.pair(item))
-			}
+	if n == 0 || !d.e.Exists() || d.isTable() && n < d.Len()/walkCheaperFrom && d.pick(n, visit) {
+		return
+	}
+	left := d.Alive()
+	for name, value := range d.All() {
+		if rand.IntN(left) < n {
+			visit(name, value)
+			n--
 		}
-	default:
-		for name, value := range d.All() {
-			if rand.IntN(left) < n {
-				visit(name, value)
-				n--
-			}
-			left--
-			if n == 0 {
-				return
-			}
+		left--
+		if n == 0 {
+			return
 		}
 	}
+}
+
+// pick is Sample for a few of a table's names. It visits none, and reports false, if it meets too many dead ones.
+func (d Dict) pick(n int, visit func(name, value []byte)) bool {
+	t, seen, allAlive := d.items(), map[arena.Ref]bool{}, !d.MayHaveDead()
+	for tries := 0; len(seen) < n; tries++ {
+		if tries > 4*n+64 {
+			return false
+		}
+		if item := t.Random(); allAlive || d.Contains(t.Key(item)) {
+			seen[item] = true
+		}
+	}
+	for item := range seen {
+		visit(t.pair(item))
+	}
+	return true
 }

@@ -19,12 +19,14 @@ const (
 	TableSet   = PackedSet + 2
 	PackedHash = keyspace.Form(Hash) * keyspace.FormsPerType
 	TableHash  = PackedHash + 1
+	TimedHash  = PackedHash + 2
 )
 
 // HashType declares hashes.
 var HashType = &keyspace.ValueType{Type: Hash, Name: "hash", Encodings: keyspace.Encodings{
 	PackedHash: runEncoding(rdb.Hash),
 	TableHash:  tableEncoding(rdb.Hash),
+	TimedHash:  timedEncoding(),
 }}
 
 // SetType declares sets.
@@ -100,13 +102,19 @@ func saveString(s *keyspace.Saver, item arena.Ref, head []byte, at int) (valid [
 		s.Out.String(head[at+n : end])
 		return head, end
 	}
-	var length [binary.MaxVarintLen64]byte
-	for read := 0; n == 0; read++ { // a byte at a time, so as not to pass the end of the block
-		length[read] = s.View.Read(item, at+read, 1)[0]
-		size, n = binary.Uvarint(length[:read+1])
-	}
+	size, n = readLength(s.View, item, at)
 	s.BlockString(item, at+n, int(size))
 	return nil, at + n + int(size)
+}
+
+// readLength reads a uvarint a byte at a time, so as not to pass the end of the block.
+func readLength(view arena.View, item arena.Ref, at int) (size uint64, n int) {
+	var length [binary.MaxVarintLen64]byte
+	for read := 0; n == 0; read++ {
+		length[read] = view.Read(item, at+read, 1)[0]
+		size, n = binary.Uvarint(length[:read+1])
+	}
+	return size, n
 }
 
 func releaseTable(heap arena.Heap, payload []byte, pace func()) {

@@ -26,6 +26,8 @@ type Value struct {
 	Items      []string
 	Deadline   int64   // or 0
 	Deliveries []int64 // the times of a stream's pending entries
+	// FieldDeadlines are those of a hash's fields, by name.
+	FieldDeadlines map[string]int64
 
 	owner string // of the last of those
 }
@@ -73,6 +75,8 @@ func (d Data) add(name, command string, args []string) {
 		}
 	case command == "XADD" || command == "XGROUP" || command == rdb.StreamCommand:
 		v.addToStream(command, args)
+	case command == rdb.FieldsCommand:
+		v.addFields(args)
 	case command == "HSET" || command == "ZADD":
 		for pair := range slices.Chunk(args, 2) {
 			if command == "ZADD" && pair[0] == "-0" { // which only Valkey stores
@@ -82,6 +86,19 @@ func (d Data) add(name, command string, args []string) {
 		}
 	default:
 		v.Items = append(v.Items, args...)
+	}
+}
+
+func (v *Value) addFields(args []string) {
+	v.Command = "HSET"
+	for field := range slices.Chunk(args, 3) {
+		v.Items = append(v.Items, strconv.Quote(field[0])+" "+field[1])
+		if deadline, _ := strconv.ParseInt(field[2], 10, 64); deadline != rdb.NoDeadline {
+			if v.FieldDeadlines == nil {
+				v.FieldDeadlines = map[string]int64{}
+			}
+			v.FieldDeadlines[field[0]] = deadline
+		}
 	}
 }
 
@@ -109,7 +126,7 @@ func (d Data) Diff(want Data, slack time.Duration) string {
 	for _, name := range slices.Compact(names) {
 		a, b := d[name], want[name]
 		if a == nil || b == nil || a.Command != b.Command || !slices.Equal(a.Items, b.Items) ||
-			!near(a.Deadline, b.Deadline) || !slices.EqualFunc(a.Deliveries, b.Deliveries, near) {
+			!near(a.Deadline, b.Deadline) || !slices.EqualFunc(a.Deliveries, b.Deliveries, near) || !maps.EqualFunc(a.FieldDeadlines, b.FieldDeadlines, near) {
 			return fmt.Sprintf("the key %q is\n%.2000s\nand should be\n%.2000s", name, a, b)
 		}
 	}
@@ -121,7 +138,7 @@ func (v *Value) String() string {
 	if v == nil {
 		return "missing"
 	}
-	return fmt.Sprintf("%s with deadline %d: %q %v", v.Command, v.Deadline, v.Items, v.Deliveries)
+	return fmt.Sprintf("%s with deadline %d: %q %v %v", v.Command, v.Deadline, v.Items, v.Deliveries, v.FieldDeadlines)
 }
 
 // Sum returns the digest of some slots. Memory is rehashed between its steps.

@@ -69,7 +69,7 @@ func (e *Entry) install(ref arena.Ref) {
 	if old == 0 {
 		t.Insert(ref, e.hash, volatile != 0)
 		db.keys.add(e.Slot, 1)
-		if db.space.Created != nil {
+		if db.space.Created != nil && db.Index >= 0 {
 			db.space.Created(db, t.Key(ref))
 		}
 	} else {
@@ -127,7 +127,9 @@ func (e *Entry) Take(from *Entry) {
 		e.Delete()
 	}
 	e.install(e.rebuild(from, from.Deadline()))
+	from.unlist()
 	from.unlink()
+	e.list()
 }
 
 // Copy gives the key a copy of the value and deadline of another key.
@@ -140,6 +142,7 @@ func (e *Entry) Copy(from *Entry) {
 	if clone := from.Encoding().Clone; clone != nil {
 		clone(e.Heap(), payload)
 	}
+	e.list()
 }
 
 // Splice replaces remove bytes at an offset of the payload by insert bytes, which it returns for the

@@ -39,7 +39,7 @@ func (p spot) entry() (Entry, bool) {
 type compaction struct {
 	running, choosing bool
 	all               bool // every block is to move
-	db                int
+	db                int  // past the last one come their lists of timed keys
 	at                Cursor
 	values            []unfinished
 
@@ -106,6 +106,13 @@ func (s *Space) compact() bool {
 			}
 		case c.db < len(s.DBs):
 			budget -= s.DBs[c.db].relocateChain()
+		case c.db < 2*len(s.DBs):
+			if timed := s.DBs[c.db-len(s.DBs)].timed; timed != nil {
+				budget -= timed.relocateChain()
+			} else {
+				c.db++
+				c.at = 0
+			}
 		default:
 			*c = compaction{stuck: s.Arena.EndDrain()}
 		}

@@ -6,6 +6,7 @@
 // With a table for each slot, a slot is counted, saved or dropped without a walk over other keys, and no resize
 // is large. A handler gets an [Entry], which is a key's place whether or not the key exists. Locating a key
 // whose deadline has passed deletes it. On a replica it is only hidden, until the primary's log deletes it.
+// The deadlines of a hash's fields lie in its value; the keyspace only lists the keys that have some (fields.go).
 //
 // A value is a [Form] and a payload. A string or a small collection is all in the payload. A big one has a
 // header there, which refers to more blocks. Beyond strings the keyspace knows types only by their

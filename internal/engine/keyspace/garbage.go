@@ -86,6 +86,7 @@ func (s *Space) Reclaim() bool {
 func (e *Entry) releaseValue(l layout) {
 	s := e.DB.space
 	if encoding := &s.types.encodings[l.form()]; encoding.Release != nil {
+		e.unlist()
 		heap, payload := e.Heap(), e.Payload()
 		if encoding.Weight(payload) <= lightWeight {
 			encoding.Release(heap, payload, func() {})
@@ -118,6 +119,9 @@ func (s *Space) releaseTable(slot slots.Slot, header table.Header, pace func()) 
 // Drop removes all keys of some slots at once, frees them in the background, and returns their number.
 func (db *DB) Drop(set slots.Set) int {
 	s, had := db.space, db.keys.total
+	if db.timed != nil {
+		db.timed.Drop(set)
+	}
 	var dropped []root
 	for slot := range set.All() {
 		if header := *db.header(slot); header.Len() > 0 {

@@ -41,6 +41,9 @@ func (s *Space) Snapshot(set slots.Set, stamp replication.Stamp) *Snapshot {
 	}
 	s.snapshotting = true
 	c := &Snapshot{saver: Saver{View: s.Arena.Freeze(set)}}
+	if s.hasTimedKeys(set) {
+		c.saver.Out.Dialect = s.Dialect
+	}
 	c.resume, c.cancel = iter.Pull(func(yield func(struct{}) bool) {
 		c.saver.yield = yield
 		c.saver.Out.Header()
@@ -202,6 +205,9 @@ func (c *Snapshot) AddLibrary(code string) { c.saver.Out.Library(code) }
 // Dump returns the key's value as a payload of DUMP.
 func (e *Entry) Dump() []byte {
 	saver := Saver{View: e.Heap().View(), ref: e.ref, layout: layoutOf(e.block()), valueOnly: true}
+	if e.Encoding().Reap != nil {
+		saver.Out.Dialect = e.DB.space.Dialect
+	}
 	e.Encoding().Save(&saver)
 	saver.Out.EndPayload()
 	return saver.Out.Buf

@@ -5,6 +5,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
 	"github.com/slotkv/slotkv/internal/engine/table"
+	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -23,6 +24,8 @@ type Space struct {
 	Hidden slots.Set
 	// Counting, if on, makes entries count their uses instead of dating the last.
 	Counting Counting
+	// Dialect is that of a snapshot, or of DUMP's payload, that holds deadlines of fields.
+	Dialect rdb.Dialect
 
 	// Rehashing says that the last Rehash has left a resize unfinished.
 	Rehashing bool
@@ -43,6 +46,8 @@ type Space struct {
 	scratch      []arena.Ref
 	deadKey      []byte
 	dead         Entry
+	reapedKey    []byte
+	reaped       Entry
 	visited      Entry // by Scan, which would otherwise allocate one for each bucket
 }
 
@@ -86,6 +91,7 @@ type contents struct {
 	aging           Cursor
 	rehashed        slots.Slot
 	averageTTL      int64
+	timed           *DB // lists the keys whose fields have deadlines; nil until there is one
 }
 
 // New returns an empty Space for values of the given types.
@@ -100,7 +106,7 @@ func New(databases int, types ...*ValueType) (*Space, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Space{Arena: a, Expirable: slots.Full(), types: declared, none: new(tables), Expired: func(*Entry) {}}
+	s := &Space{Arena: a, Expirable: slots.Full(), Dialect: rdb.Valkey9, types: declared, none: new(tables), Expired: func(*Entry) {}}
 	for i := range s.none {
 		s.none[i] = &s.blank
 	}

@@ -66,6 +66,9 @@ type Encoding struct {
 	// run between calls, so a cursor must be a position and never a Ref: it may even be another value's.
 	// A block that is missed only keeps its page from being given back.
 	Relocate func(heap arena.Heap, payload []byte, cursor uint64) (next uint64)
+	// Reap is for a form whose fields can have deadlines. It removes up to a few hundred dead ones, and the key if none
+	// is left. It passes each name to dead first, and reports whether there may be more.
+	Reap func(e *Entry, dead func(name []byte)) (more bool)
 }
 
 // A string is a payload and nothing else. Bitmaps and HyperLogLogs are strings too.

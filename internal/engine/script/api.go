@@ -27,7 +27,7 @@ func (r *runner) commonAPI() lua.Members {
 	return lua.Members{
 		"log":       r.Func("log", r.logMessage),
 		"LOG_DEBUG": lua.Int(0), "LOG_VERBOSE": lua.Int(1), "LOG_NOTICE": lua.Int(2), "LOG_WARNING": lua.Int(3),
-		"REDIS_VERSION": lua.String("7.2.4"), "REDIS_VERSION_NUM": lua.Int(0x070204), "SERVER_NAME": lua.String("slotkv"),
+		"REDIS_VERSION": lua.String("7.4.0"), "REDIS_VERSION_NUM": lua.Int(0x070400), "SERVER_NAME": lua.String("slotkv"),
 	}
 }
 

@@ -116,6 +116,16 @@ func (t Table) Find(key []byte, hash uint64) arena.Ref {
 	return 0
 }
 
+// FindMarked is Find, and also reports whether the item is marked.
+func (t Table) FindMarked(key []byte, hash uint64) (item arena.Ref, marked bool) {
+	item = t.Find(key, hash)
+	if item == 0 {
+		return 0, false
+	}
+	_, l, place := t.locate(item, hash)
+	return item, t.read(l).marked(place)
+}
+
 // Insert adds an item whose key is not in the table. A marked item can be found by ScanMarked.
 func (t Table) Insert(item arena.Ref, hash uint64, marked bool) {
 	if t.buckets == 0 {

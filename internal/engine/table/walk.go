@@ -11,6 +11,9 @@ import (
 // A Cursor is a position at which a scan goes on. A scan starts at 0 and is over when it gets 0 back.
 type Cursor uint32
 
+// Position returns where a scan meets the key with a hash. It stays the same for as long as the table is not empty.
+func (h *Header) Position(hash uint64) Cursor { return Cursor(h.position(hash)) }
+
 // Scan appends the items of one chain to items and returns the next cursor. Every item that is in
 // the table throughout a scan is returned, whatever resizes happen; some may be returned twice.
 func (t Table) Scan(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
@@ -122,6 +125,20 @@ func (h Header) Items(view arena.View) iter.Seq[arena.Ref] {
 		h.walk(view, func(_ link, b bucket) bool {
 			for left := b.occupied(); left != 0; left = left.rest() {
 				if !yield(b.item(left.first())) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+// ItemsAndMarks is Items, and says of each whether it is marked.
+func (h Header) ItemsAndMarks(view arena.View) iter.Seq2[arena.Ref, bool] {
+	return func(yield func(arena.Ref, bool) bool) {
+		h.walk(view, func(_ link, b bucket) bool {
+			for left := b.occupied(); left != 0; left = left.rest() {
+				if !yield(b.item(left.first()), b.marked(left.first())) {
 					return false
 				}
 			}

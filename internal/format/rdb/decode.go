@@ -56,11 +56,14 @@ type decoder struct {
 	start int64 // of the item being read
 
 	ours     bool
+	valkey   bool // the later types and opcodes are Valkey's, and not Redis's
 	stamp    replication.Stamp
 	db       uint64
 	deadline int64 // of the next key, or 0
 	key      []byte
 	values   collection
+
+	templates templates
 }
 
 // fail records a fault of the item being read.
@@ -82,6 +85,7 @@ func (d *decoder) header() uint64 {
 	for _, name := range []string{"REDIS", "VALKEY"} {
 		digits, found := bytes.CutPrefix(head, []byte(name))
 		if version, err := strconv.ParseUint(string(digits), 10, 16); found && err == nil {
+			d.valkey = name == "VALKEY"
 			return version
 		}
 	}
@@ -113,6 +117,8 @@ func (d *decoder) item() bool {
 		d.skipLengths(3)
 	case opModuleAux:
 		d.skipModuleAux()
+	case opTemplate, opKeyMetadata:
+		d.laterItem(op)
 	case opFunction:
 		d.library()
 	case opOldFunction:
@@ -122,6 +128,23 @@ func (d *decoder) item() bool {
 		d.deadline = 0
 	}
 	return true
+}
+
+// laterItem reads an item whose number means one thing to Redis and another to Valkey.
+func (d *decoder) laterItem(op byte) {
+	switch {
+	case d.valkey && op == opSlotImport:
+		d.fail("Valkey was importing slots when it wrote this, so it has only a part of them; try again once that has ended")
+	case d.valkey:
+		d.fail("an item of the kind %d, from a later Valkey than 9.1", op)
+	case op == opTemplate:
+		d.defineTemplate()
+	default: // what modules have attached to the next key
+		for left := d.length(); left > 0 && d.err == nil; left-- {
+			d.take(4)
+			d.skipModuleState()
+		}
+	}
 }
 
 func (d *decoder) skipLengths(n int) {
@@ -187,8 +210,12 @@ func (d *decoder) carried(frame []byte) [][]byte {
 // skipModuleAux passes over a module's own state, which holds no keys. Redis 8 comes with modules that
 // write some even if they were never used.
 func (d *decoder) skipModuleAux() {
-	const end, signedInt, unsignedInt, float, double, text = 0, 1, 2, 3, 4, 5
 	d.length() // which module
+	d.skipModuleState()
+}
+
+func (d *decoder) skipModuleState() {
+	const end, signedInt, unsignedInt, float, double, text = 0, 1, 2, 3, 4, 5
 	for kind := d.length(); kind != end; kind = d.length() {
 		switch kind {
 		case signedInt, unsignedInt:

@@ -160,7 +160,10 @@ func refusals() map[string][]byte {
 	const huge = "\x81\x7f\xff\xff\xff\xff\xff\xff\xff"
 	return map[string][]byte{
 		`at byte 0: not an RDB file`:                       []byte("*1\r\n$4\r\nPING\r\n"),
-		`the key "h" is a hash with deadlines on its`:      foreign("\x16\x01h"),
+		`the key "h" is of the unknown type 23`:            file("VALKEY081", []byte("\x17\x01h")),
+		`Valkey was importing slots`:                       file("VALKEY080", []byte("\xf3")),
+		`"h" has a deadline before 1970`:                   file("VALKEY080", []byte("\x16\x01h\x01\x01f\x01v\xfe\xff\xff\xff\xff\xff\xff\xff")),
+		`"h" refers to shared names that`:                  foreign("\x20\x01h\x05"),
 		`the key "doc" is of the module type ReJSON-RL`:    foreign("\x07\x03doc\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03"),
 		`the key "k" is of the unknown type 99`:            foreign("\x63\x01k"),
 		`has a function library`:                           foreign("\xf6\x01x"),

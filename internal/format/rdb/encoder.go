@@ -10,11 +10,14 @@ import (
 )
 
 // An Encoder appends the parts of a file to Buf, which the caller may empty between any two calls.
-type Encoder struct{ Buf []byte }
+type Encoder struct {
+	Buf     []byte
+	Dialect Dialect
+}
 
 // Header starts a file.
 func (e *Encoder) Header() {
-	e.Buf = append(e.Buf, magic...)
+	e.Buf = append(e.Buf, dialects[e.Dialect].magic...)
 	e.Aux("redis-ver", "7.2.4")
 	e.Aux("redis-bits", "64")
 	e.Aux(auxVersion, formatVersion)

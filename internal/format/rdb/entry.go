@@ -31,6 +31,21 @@ func (d *decoder) entry(t Type) {
 }
 
 func (d *decoder) value(t Type) {
+	switch {
+	case d.valkey && t == valkeyTimedHash:
+		d.collect(FieldsCommand, d.length(), d.valkeyTimedField)
+	case d.valkey && t > valkeyTimedHash:
+		d.refuse(t)
+	default:
+		d.redisValue(t)
+	}
+}
+
+func (d *decoder) refuse(t Type) {
+	d.fail("the key %.100q is %s, %w", d.key, d.describe(t), ErrCannotHold)
+}
+
+func (d *decoder) redisValue(t Type) {
 	switch t {
 	case String:
 		d.set(d.string())
@@ -54,6 +69,21 @@ func (d *decoder) value(t Type) {
 		d.collect(hashCommand, 1, d.ziplist)
 	case hashListpack:
 		d.collect(hashCommand, 1, d.listpack)
+	case earlyTimedHash:
+		d.timedHash(0)
+	case timedHash:
+		d.timedHash(d.uint(8) - 1)
+	case earlyTimedListpack:
+		d.collect(FieldsCommand, 1, d.timedListpack)
+	case timedListpack:
+		d.take(8)
+		d.collect(FieldsCommand, 1, d.timedListpack)
+	case ownTemplateListpack, templateListpack:
+		d.templateListpack(t == ownTemplateListpack)
+	case ownTemplateArray:
+		d.templateArray(d.ownTemplate())
+	case templateArray:
+		d.templateArray(d.template(d.length()))
 	case ZSet:
 		d.collect(zsetCommand, d.length(), d.memberAndFloat)
 	case zsetText:
@@ -65,7 +95,7 @@ func (d *decoder) value(t Type) {
 	case zsetListpack:
 		d.collect(zsetCommand, 1, d.listpack)
 	default:
-		d.fail("the key %.100q is %s, %w", d.key, d.describe(t), ErrCannotHold)
+		d.refuse(t)
 	}
 }
 
@@ -82,8 +112,6 @@ func (d *decoder) describe(t Type) string {
 		return fmt.Sprintf("of the module type %s", name)
 	case hashZipmap:
 		return "a hash in the encoding of Redis 2.4"
-	case 22, 23, 24, 25:
-		return "a hash with deadlines on its fields"
 	default:
 		return fmt.Sprintf("of the unknown type %d", t)
 	}

@@ -1,7 +1,7 @@
 // Package rdb writes and reads Redis's snapshot format. It knows nothing of the keyspace: a writer
 // names each part of the file, and a reader gets the commands that rebuild the data.
 //
-//	file  = "REDIS0010" item* opEOF checksum
+//	file  = magic item* opEOF checksum
 //	item  = opAux string string | opFunction string | opSelectDB length | [opDeadlineMs int64] type string value
 //	value = string | length string* | length (string string)* | length (string float64)*
 package rdb
@@ -35,6 +35,8 @@ const (
 )
 
 const (
+	opKeyMetadata = 243 // Redis's
+	opSlotImport  = 243 // Valkey's
 	opSlotInfo    = 244
 	opFunction    = 245
 	opOldFunction = 246

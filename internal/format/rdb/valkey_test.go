@@ -3,10 +3,8 @@
 package rdb
 
 import (
-	"bytes"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/slotkv/slotkv/test/resptest"
@@ -61,18 +59,6 @@ func TestValkeyReadsTheSame(t *testing.T) {
 		replayed, _ := valkeyWith(t, nil, commands)
 		if got, want := replayed.Do("DEBUG", "DIGEST"), loaded.Do("DEBUG", "DIGEST"); got.Kind == '-' || got.Text != want.Text {
 			t.Errorf("%s: our commands give %v, and the file %v", name, got, want)
-		}
-	}
-}
-
-func TestValkeyTypesThatWeLackAreNamed(t *testing.T) {
-	for want, args := range map[string][]string{
-		`the key "cart" is a hash with deadlines`: {"HSETEX", "cart", "EX", "1000", "FIELDS", "1", "f", "v"},
-	} {
-		_, path := valkeyWith(t, nil, [][]string{args, {"SAVE"}})
-		data, _ := os.ReadFile(path)
-		if _, err := Verify(bytes.NewReader(data)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }

@@ -11,9 +11,7 @@ import (
 //
 // The second form holds the commands of Encoder.Command, with empty keys. Other servers refuse it.
 const (
-	payloadVersion = 10 // that of magic
-	// newestVersion is Valkey 9's. Redis's are all below it.
-	newestVersion = 80
+	newestVersion = firstValkeyVersion // that is taken
 	footerSize    = 2 + 8
 
 	// maxPayloadString is the longest string that a client could have stored by other means.
@@ -28,7 +26,7 @@ var ErrCannotHold = errors.New("which slotkv cannot hold")
 
 // EndPayload makes a payload of the value in Buf.
 func (e *Encoder) EndPayload() {
-	e.Buf = binary.LittleEndian.AppendUint16(e.Buf, payloadVersion)
+	e.Buf = binary.LittleEndian.AppendUint16(e.Buf, dialects[e.Dialect].version)
 	e.Buf = binary.LittleEndian.AppendUint64(e.Buf, checksum(0, e.Buf))
 }
 
@@ -45,6 +43,7 @@ func DecodePayload(payload, key []byte, emit func(batch []byte) error) error {
 		return ErrFooter
 	}
 	d := decoder{source: source{window: payload[:end], limit: maxPayloadString}, emit: emit, key: key}
+	d.valkey = littleEndian(payload[end:end+2]) >= firstValkeyVersion
 	if first := d.byte(); first != opAux {
 		d.value(Type(first))
 	} else {

@@ -126,7 +126,7 @@ func (in *info) statsInfo(s *Sheet) {
 	s.Add("total_connections_received", traffic.Accepted, "total_commands_processed", data.Commands,
 		"instantaneous_ops_per_sec", in.rate.commands.perSecond, "total_net_input_bytes", traffic.BytesIn, "total_net_output_bytes", traffic.BytesOut,
 		"rejected_connections", traffic.Rejected, "sync_full", syncs.Full, "sync_partial_ok", syncs.PartialOK, "sync_partial_err", syncs.PartialErr,
-		"expired_keys", data.Expired, "keyspace_hits", data.Hits, "keyspace_misses", data.Misses,
+		"expired_keys", data.Expired, "expired_fields", data.ExpiredFields, "keyspace_hits", data.Hits, "keyspace_misses", data.Misses,
 		"pubsub_channels", usage.Channels, "pubsub_patterns", usage.Patterns, "pubsubshard_channels", usage.ShardChannels,
 		"total_error_replies", data.Errors, "client_query_buffer_limit_disconnections", traffic.OverInputLimit,
 		"client_output_buffer_limit_disconnections", traffic.OverOutputLimit)
@@ -187,7 +187,7 @@ func (in *info) cpuInfo(s *Sheet) {
 func (in *info) keyspaceInfo(s *Sheet) {
 	for db := range in.from.Engine.Databases() {
 		if keys, volatile, ttl := in.from.Engine.DBSize(db); keys > 0 {
-			s.Add(fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d", keys, volatile, ttl))
+			s.Add(fmt.Sprint("db", db), fmt.Sprintf("keys=%d,expires=%d,avg_ttl=%d,keys_with_volatile_items=%d", keys, volatile, ttl, in.from.Engine.TimedKeys(db)))
 		}
 	}
 }

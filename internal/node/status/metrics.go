@@ -63,6 +63,7 @@ func (st *Status) describeData(s *telemetry.Sheet) {
 	s.Counter("keyspace_hits_total", "Reads of keys that existed.", st.Data.Hits)
 	s.Counter("keyspace_misses_total", "Reads of keys that did not exist.", st.Data.Misses)
 	s.Counter("expired_keys_total", "Keys deleted at their deadline.", st.Data.Expired)
+	s.Counter("expired_fields_total", "Fields of hashes deleted at their deadline.", st.Data.ExpiredFields)
 	s.Counter("evicted_keys_total", "Keys deleted to stay within maxmemory.", st.Data.Evicted)
 }
 

@@ -81,7 +81,7 @@ func TestInfoMetricsAndReportsTellTheSame(t *testing.T) {
 
 	text, keyspace := collector.Info(usual)
 	expectLines(t, text, "role:master", "keyspace_misses:1", "connected_clients:1", "maxmemory:104857600", fmt.Sprint("master_repl_offset:", end))
-	expectLines(t, keyspace, "db0:keys=2,expires=0,avg_ttl=0")
+	expectLines(t, keyspace, "db0:keys=2,expires=0,avg_ttl=0,keys_with_volatile_items=0")
 
 	expectLines(t, serve(t, rig, n, collector)("/metrics"),
 		"slotkv_primary 1", "slotkv_keyspace_misses_total 1", "slotkv_clients 1", "slotkv_keys 2", fmt.Sprint("slotkv_log_offset_bytes ", end))

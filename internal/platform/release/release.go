@@ -11,7 +11,7 @@ import (
 const Version = "0.1.0"
 
 // RedisVersion is the level of the commands, which clients go by.
-const RedisVersion = "7.2.4"
+const RedisVersion = "7.4.0"
 
 // Build returns the version and, for a program that was built in a checkout, the commit: 0.1.0+5fcc5d0.
 var Build = sync.OnceValue(func() string {

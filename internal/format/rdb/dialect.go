@@ -1,0 +1,24 @@
+package rdb
+
+// A Dialect is a version of the format. Redis and Valkey share the types up to 21. They number the later ones differently,
+// and each refuses the other's newer files.
+type Dialect uint8
+
+// The dialects.
+const (
+	Shared  Dialect = iota // has no deadlines of fields
+	Valkey9                // has them as Valkey 9 does
+	Redis8                 // has them as Redis does since 7.4
+)
+
+var dialects = [...]struct {
+	magic   string
+	version uint16 // in a payload's footer
+}{
+	Shared:  {magic, 10},
+	Valkey9: {"VALKEY080", firstValkeyVersion},
+	Redis8:  {"REDIS0012", 12},
+}
+
+// firstValkeyVersion is above all of Redis's.
+const firstValkeyVersion = 80
