@@ -162,6 +162,12 @@ func (c *Call) LogAs(name string, args ...[]byte) {
 	c.engine.Log.named(c.DB.Index, name, args)
 }
 
+// LogJoined is LogAs for arguments that come in two lists.
+func (c *Call) LogJoined(name string, first, rest [][]byte) {
+	c.logged = true
+	c.engine.Log.named(c.DB.Index, name, first, rest)
+}
+
 // Now returns the time in Unix milliseconds. It stands still during a command or transaction.
 func (c *Call) Now() int64 { return c.engine.space.Now }
 

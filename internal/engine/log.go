@@ -168,16 +168,22 @@ func (l *Log) command(db int, frame []byte, args [][]byte) {
 	}
 }
 
-func (l *Log) named(db int, name string, args [][]byte) {
+func (l *Log) named(db int, name string, lists ...[][]byte) {
 	if !l.On {
 		return
 	}
 	l.begin(db)
-	l.out.Array(1 + len(args))
+	count := 1
+	for _, args := range lists {
+		count += len(args)
+	}
+	l.out.Array(count)
 	l.out.String(name)
-	for _, arg := range args {
-		l.out.BulkHeader(len(arg))
-		l.out.Buf = append(bulk.Append(l.out.Buf, arg), "\r\n"...)
+	for _, args := range lists {
+		for _, arg := range args {
+			l.out.BulkHeader(len(arg))
+			l.out.Buf = append(bulk.Append(l.out.Buf, arg), "\r\n"...)
+		}
 	}
 }
 

@@ -94,15 +94,18 @@ func logFields(c *engine.Call, command, option string, deadline int64, count int
 	if !c.Logging() {
 		return
 	}
-	words := append(make([][]byte, 0, 12), c.Args[1])
+	head, n := [5][]byte{c.Args[1]}, 1 // append would move them all to the heap
 	if option != "" {
-		words = append(words, []byte(option))
+		head[n] = []byte(option)
+		n++
 	}
 	if deadline >= 0 {
-		words = append(words, strconv.AppendInt(make([]byte, 0, 20), deadline, 10))
+		head[n] = strconv.AppendInt(make([]byte, 0, 20), deadline, 10)
+		n++
 	}
-	words = append(words, []byte("FIELDS"), strconv.AppendInt(make([]byte, 0, 20), int64(count), 10))
-	c.LogAs(command, append(words, args...)...)
+	head[n] = []byte("FIELDS")
+	head[n+1] = strconv.AppendInt(make([]byte, 0, 20), int64(count), 10)
+	c.LogJoined(command, head[:n+2], args)
 }
 
 // A retiming gives one deadline, or none, to some fields of a hash.
