@@ -17,12 +17,15 @@ type waiter struct {
 	demand   Demand
 	wants    keyspace.Type
 	deadline int64
+	retryAt  int64 // when it runs again though no key has changed
 	places   map[*queue]*list.Element
 	index    int // in the timeouts
 	again    bool
 
 	wakesOnDelete bool // it also runs again when a key has no such value
 }
+
+func (w *waiter) due() int64 { return min(w.deadline, w.retryAt) }
 
 // A queue holds the waiters of one key, in order of arrival.
 type queue struct {
@@ -39,11 +42,11 @@ type blocking struct {
 	timeouts timeouts
 }
 
-// timeouts is a heap of all waiters, by deadline.
+// timeouts is a heap of all waiters, by when they are due.
 type timeouts []*waiter
 
 func (t timeouts) Len() int           { return len(t) }
-func (t timeouts) Less(i, j int) bool { return t[i].deadline < t[j].deadline }
+func (t timeouts) Less(i, j int) bool { return t[i].due() < t[j].due() }
 
 func (t timeouts) Swap(i, j int) {
 	t[i], t[j] = t[j], t[i]
@@ -72,7 +75,7 @@ func (c *Call) Block(keys [][]byte, wants keyspace.Type, timeout int64) {
 		s.blocked.again = true
 		return
 	}
-	w := &waiter{wants: wants, deadline: math.MaxInt64, places: map[*queue]*list.Element{}}
+	w := &waiter{wants: wants, deadline: math.MaxInt64, retryAt: math.MaxInt64, places: map[*queue]*list.Element{}}
 	if timeout > 0 && timeout < math.MaxInt64-c.Now() {
 		w.deadline = c.Now() + timeout
 	}
@@ -150,13 +153,36 @@ func (e *Engine) serveQueue(q *queue, skipped Flags) {
 		if !w.wakesOnDelete && (!entry.Exists() || entry.Type() != w.wants) {
 			continue
 		}
-		w.again = false
-		e.answerLater(&w.request)
-		e.settle(&w.request, w.demand)
-		if !w.again {
-			e.blocking.remove(w.request.Session)
-			e.wake(w.request.Session)
-		}
+		e.runAgain(w)
+	}
+}
+
+func (e *Engine) runAgain(w *waiter) {
+	w.again = false
+	e.answerLater(&w.request)
+	e.settle(&w.request, w.demand)
+	if !w.again {
+		e.blocking.remove(w.request.Session)
+		e.wake(w.request.Session)
+	}
+}
+
+// RetryAfter follows Block for a command that time alone can serve. It runs again after so many milliseconds.
+func (c *Call) RetryAfter(ms int64) { c.engine.retryAfter(c.session.blocked, ms) }
+
+func (e *Engine) retryAfter(w *waiter, ms int64) {
+	w.retryAt = e.space.Now + min(ms, time.Hour.Milliseconds())
+	heap.Fix(&e.blocking.timeouts, w.index)
+}
+
+// retry runs a waiter whose time to do so has come, or puts that off while the host does not admit it.
+func (e *Engine) retry(w *waiter) {
+	const putOff = 100 // milliseconds
+	e.retryAfter(w, putOff)
+	if e.options.Host.Admit(w.request.Session, w.demand) == nil {
+		e.runAgain(w)
+		e.serveBlocked()
+		e.wakeAll()
 	}
 }
 
@@ -178,16 +204,23 @@ func (e *Engine) Unblock(s *Session, err error) bool {
 	return true
 }
 
-// TimeOut ends the waits whose time is up, and returns how long the next one has left.
+// TimeOut ends the waits whose time is up, and returns how long the next one has left. That is 0 if a
+// waiter has run again, which may have written to the log.
 func (e *Engine) TimeOut() time.Duration {
+	longest := time.Hour
 	for t := &e.blocking.timeouts; len(*t) > 0; {
 		first := (*t)[0]
-		if left := first.deadline - e.space.Now; left >= 0 {
-			return time.Duration(min(left+1, time.Hour.Milliseconds())) * time.Millisecond
+		if left := first.due() - e.space.Now; left >= 0 {
+			return time.Duration(min(left+1, longest.Milliseconds())) * time.Millisecond
 		}
-		e.Unblock(first.request.Session, nil)
+		if first.retryAt < first.deadline {
+			e.retry(first)
+			longest = 0
+		} else {
+			e.Unblock(first.request.Session, nil)
+		}
 	}
-	return time.Hour
+	return longest
 }
 
 // Recheck releases the waiters and shard subscribers that the host would no longer admit.

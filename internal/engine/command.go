@@ -88,6 +88,8 @@ const (
 	Touches    // counts as a use of its keys even under CLIENT NO-TOUCH
 	// KeepsCaching is for a command with subcommands. They leave CLIENT CACHING in force for the next command.
 	KeepsCaching
+	// Unrouted is for Demands. Any node serves the request, though it has an argument in the place of a key.
+	Unrouted
 
 	opensTransaction // MULTI
 	runsTransaction  // EXEC

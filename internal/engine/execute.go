@@ -64,6 +64,7 @@ func (e *Engine) validate(r *Request) (Demand, error) {
 	d := Demand{Flags: c.Flags, Slot: r.slot, Keyed: r.keyAt > 0}
 	if c.Demands != nil {
 		d.Flags = c.Demands(r.Args)
+		d.Keyed = d.Keyed && d.Flags&Unrouted == 0
 	}
 	if e.options.Sharded && !c.Keys.atMostOne() {
 		e.places = c.Keys.Places(r.Args, e.places[:0])

@@ -59,7 +59,7 @@ func (e *Engine) access(c *Command, args [][]byte) *acl.Request {
 	case c.channels != noChannel:
 		a.Channels = args[1:]
 		a.Patterns = c.channels == allPatterns
-	case c.Flags&PubSub == 0 && c.Keys.Any():
+	case !c.Keys.Channels && c.Keys.Any():
 		e.places = c.Keys.Places(args, e.places[:0])
 		for nth, i := range e.places {
 			a.Keys = append(a.Keys, acl.Key{Name: args[i], Use: c.KeyUse(args, nth).permissions()})

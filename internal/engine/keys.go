@@ -8,12 +8,12 @@ import (
 // Keys says which arguments are keys. The zero value says none.
 type Keys struct {
 	First, Last, Step int // a Last below zero counts from the end
-	Counted           int // if not 0, this argument is the number of keys that follow it
+	Counted           int // if not 0, this argument is the number of keys that follow it, Step apart
 	// Extra appends the places of keys that options name. A command with it may read any key.
 	Extra func(args [][]byte, places []int) []int
 	// Keyword, if set, tells COMMAND that the keys of Extra are the first half of what follows this word.
 	Keyword string
-	// Channels are routed like keys, and are none.
+	// Channels are routed like keys, and are none. So is the cursor of CLUSTERSCAN.
 	Channels bool
 
 	uses [2]KeyUse // of the first key, and of the others
@@ -51,9 +51,10 @@ func (k *Keys) Places(args [][]byte, places []int) []int {
 		}
 	}
 	if k.Counted > 0 {
-		if n, ok := resp.ParseInt(args[k.Counted]); ok && n < int64(len(args)-k.Counted) {
+		step := max(k.Step, 1)
+		if n, ok := resp.ParseInt(args[k.Counted]); ok && n <= int64((len(args)-k.Counted-1)/step) {
 			for i := range n {
-				places = append(places, k.Counted+1+int(i))
+				places = append(places, k.Counted+1+int(i)*step)
 			}
 		}
 	}

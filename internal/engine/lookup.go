@@ -80,7 +80,7 @@ func Check(c *Command, args [][]byte) error {
 		for i := 1; i < len(args) && len(some) < quoted; i++ {
 			some = fmt.Appendf(some, "'%s' ", clip(args[i], quoted-len(some)))
 		}
-		return Errorf("ERR unknown command '%s', with args beginning with: %s", clip(args[0], quoted), some)
+		return Errorf("ERR unknown command '%s', with args beginning with: %s%s", clip(args[0], quoted), some, explainLack(clip(args[0], quoted)))
 	case len(c.Subcommands) > 0 && len(args) > 1:
 		return Errorf("ERR unknown subcommand '%s'. Try %s HELP.", clip(args[1], quoted), strings.ToUpper(c.Name))
 	case !c.accepts(len(args)):

@@ -138,7 +138,7 @@ func (e *Engine) track(r *Request) {
 	s, c := r.Session, r.command
 	t := s.tracking
 	wanted := !t.Broadcast && (!t.OptIn || t.Caching) && (!t.OptOut || !t.Caching)
-	if wanted && c.Flags&ReadOnly != 0 && c.ACL.Family() != Scripting { // a script's own commands say what it has read
+	if wanted && c.Flags&ReadOnly != 0 && !c.Keys.Channels && c.ACL.Family() != Scripting { // a script's own commands say what it has read
 		e.places = c.Keys.Places(r.Args, e.places[:0])
 		for _, i := range e.places {
 			e.tracked.remember(r.Args[i], t)

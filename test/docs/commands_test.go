@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/test/doctest"
 	"github.com/slotkv/slotkv/test/harness"
 )
@@ -54,5 +55,5 @@ func TestDocsOfCommands(t *testing.T) {
 		}
 	}
 	sections = slices.DeleteFunc(sections, func(s section) bool { return s.Commands == nil })
-	doctest.Check(t, "../../docs/commands.md", "commands.md.tmpl", map[string]any{"Sections": sections, "Missing": stillMissing(commands)})
+	doctest.Check(t, "../../docs/commands.md", "commands.md.tmpl", map[string]any{"Sections": sections, "Missing": stillMissing(commands), "Lacks": engine.Lacks})
 }

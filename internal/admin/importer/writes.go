@@ -17,6 +17,14 @@ var errResharded = errors.New("slots are moving in the source; import once that 
 
 // write copies a command of a source's log. A transaction's commands come one by one.
 func (c *copier) write(ctx context.Context, args [][]byte) error {
+	if writes, replaced := plainWrites(args); replaced {
+		for _, plain := range writes {
+			if err := c.write(ctx, plain); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	args = respelled(args)
 	name := lower(args[0])
 	switch name {

@@ -29,7 +29,7 @@ func bitmapCommands() []engine.Command {
 			Doc: doc("key bit"+span, "Finds the first bit that is 1, or 0.", "O(bytes)")},
 		{Name: "bitop", Arity: -4, Flags: writes, Keys: engine.KeyRange(2, -1).Use(engine.OW|engine.Update, engine.RO|engine.Access),
 			ACL: engine.Bitmap, Run: bitop,
-			Doc: doc("AND|OR|XOR|NOT destkey key [key ...]", "Combines strings bit by bit, and stores the result.", "O(bytes)")},
+			Doc: doc("AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destkey key [key ...]", "Combines strings bit by bit, and stores the result.", "O(bytes)")},
 		{Name: "bitfield", Arity: -2, Flags: writes, Keys: one, NarrowUse: bitfieldKeyUse, ACL: engine.Bitmap, Run: bitfield,
 			Doc: doc("key [GET type offset | SET type offset value | INCRBY type offset increment | OVERFLOW WRAP|SAT|FAIL ...]",
 				"Reads and changes integers of any width in a string.", "O(1) for each operation")},

@@ -147,7 +147,7 @@ func replyKeysOfRequest(c *engine.Call, withFlags bool) error {
 	case engine.Check(command, args) != nil:
 		return engine.Error("ERR Invalid number of arguments specified for command")
 	}
-	counted := engine.Keys{Counted: command.Keys.Counted}
+	counted := engine.Keys{Counted: command.Keys.Counted, Step: command.Keys.Step}
 	if counted.Counted > 0 && command.ACL.Family() != engine.Scripting && len(counted.Places(args, nil)) == 0 {
 		return engine.Error("ERR Invalid arguments specified for command")
 	}

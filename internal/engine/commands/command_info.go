@@ -96,7 +96,7 @@ func keySpecsOf(command *engine.Command) (specs []keySpec) {
 		specs = append(specs, span(keys.First, keys.First), span(keys.First+keys.Step, keys.Last))
 	}
 	if keys.Counted > 0 {
-		specs = append(specs, keySpec{index(keys.Counted), keySearch{"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, 1}, ""}})
+		specs = append(specs, keySpec{index(keys.Counted), keySearch{"keynum", []string{"keynumidx", "firstkey", "keystep"}, []int{0, 1, max(keys.Step, 1)}, ""}})
 	}
 	if keys.Keyword != "" {
 		begin := keySearch{"keyword", []string{"startfrom"}, []int{-command.Arity - 3}, keys.Keyword}

@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"bytes"
 	"math"
 
 	"github.com/slotkv/slotkv/internal/engine"
@@ -24,6 +23,7 @@ func dbCommands() []engine.Command {
 		{Name: "scan", Arity: -2, Flags: engine.ReadOnly, ACL: engine.Keyspace,
 			Tips: engine.SpecialRequest | engine.SpecialResponse, Run: scanKeys,
 			Doc: doc("cursor [MATCH pattern] [COUNT count] [TYPE type]", "Returns some keys, and the cursor for the next.", "O(count)")},
+		clusterScanCommand(),
 		{Name: "flushdb", Arity: -1, Flags: engine.Write | engine.Empties, ACL: dangerous,
 			Tips: engine.AllShards | engine.AllSucceeded, Run: flushdb,
 			Doc: doc("[ASYNC | SYNC]", "Deletes all keys of the database. SYNC frees their memory before it answers.", "O(1), or O(keys) with SYNC")},
@@ -81,7 +81,7 @@ func scanKeys(c *engine.Call) error {
 // replyKeys looks at about o.count keys, in at most ten times as many buckets, and writes the n that match.
 func replyKeys(c *engine.Call, at keyspace.Cursor, o scanOptions) (n int, next keyspace.Cursor) {
 	visit := func(e *keyspace.Entry) {
-		if (o.typeName == nil || bytes.EqualFold(o.typeName, []byte(e.TypeName()))) && o.matches(e.Key) {
+		if o.wants(e) {
 			c.Reply.Bulk(e.Key)
 			n++
 		}

@@ -23,8 +23,6 @@ var (
 	clocked = map[string]time.Duration{"ttl": time.Second, "expiretime": time.Second, "pttl": time.Millisecond, "pexpiretime": time.Millisecond}
 	// A score of -0 is stored as 0. Valkey does that only in a small sorted set, so its replicas can disagree.
 	scored = regexp.MustCompile(`^b?z`)
-	// Errors do not offer what slotkv lacks.
-	lackedOptions = strings.NewReplacer("BYRADIUS, BYBOX and BYPOLYGON", "BYRADIUS and BYBOX")
 )
 
 const clockSlack = time.Minute
@@ -74,7 +72,6 @@ func excuse(args []string, got, want *resptest.Reply) {
 		unsignZeros(got)
 		unsignZeros(want)
 	}
-	want.Text = lackedOptions.Replace(want.Text)
 	switch name := commandName(args); {
 	case got.Kind != want.Kind || got.Kind == '-':
 	case slices.Contains(picked, name):

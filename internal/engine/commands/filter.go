@@ -14,6 +14,7 @@ const (
 	errFilterNotFound engine.Error = "ERR not found"
 	errFilterOption   engine.Error = "Unknown argument received"
 	errFilterCapacity engine.Error = "Bad capacity"
+	errFilterIterator engine.Error = "ERR the iterator is not from slotkv's SCANDUMP, whose format is not RedisBloom's"
 
 	filterWrites = engine.Write | engine.DenyOOM
 	filterReads  = engine.ReadOnly | engine.Fast
@@ -163,14 +164,17 @@ func (in *filterInsert) parse(c *engine.Call, option func(args [][]byte) (int, e
 	return c.Command.WrongArity()
 }
 
+// findToAsk locates a filter, and reports whether there is one. As in RedisBloom, a key of another type has no items.
+func (t *filterType) findToAsk(c *engine.Call) (keyspace.Entry, bool) {
+	e, err := t.find(c)
+	return e, err == nil && e.Exists()
+}
+
 // BF.EXISTS key item, and CF.EXISTS
 func (t *filterType) exists(c *engine.Call) error {
-	e, err := t.find(c)
-	if err != nil {
-		return err
-	}
+	e, found := t.findToAsk(c)
 	for _, item := range c.Args[2:] {
-		c.Reply.Bool(e.Exists() && filter.Has(&e, item))
+		c.Reply.Bool(found && filter.Has(&e, item))
 	}
 	return nil
 }
@@ -192,17 +196,45 @@ func (t *filterType) describe(c *engine.Call) (filter.Info, error) {
 	return filter.Describe(&e), nil
 }
 
-// BF.LOADCHUNK key position chunk, and CF.LOADCHUNK
+// BF.SCANDUMP key iterator, and CF.SCANDUMP
+func (t *filterType) scanDump(c *engine.Call) error {
+	iterator, err := parseInt(c.Args[2])
+	if err != nil {
+		return err
+	}
+	e, err := t.find(c)
+	switch {
+	case err != nil:
+		return err
+	case !e.Exists():
+		return errFilterNotFound
+	case iterator != 0 && !filter.IsIterator(iterator):
+		return errFilterIterator
+	}
+	next, chunk := filter.Dump(&e, iterator)
+	c.Reply.Array(2)
+	c.Reply.Int(next)
+	c.Reply.Bulk(chunk)
+	return nil
+}
+
+// BF.LOADCHUNK key iterator chunk, and CF.LOADCHUNK
 func (t *filterType) loadChunk(c *engine.Call) error {
 	position, err := parseInt(c.Args[2])
 	if err != nil {
 		return err
 	}
+	if !filter.IsIterator(position) && !c.Replaying() {
+		return errFilterIterator
+	}
 	e, err := t.find(c)
 	if err != nil {
 		return err
 	}
-	if err := filter.Load(&e, t.form, position, c.Args[3]); err != nil {
+	switch err := filter.Load(&e, t.form, position, c.Args[3], filterLimit(c)); {
+	case errors.Is(err, filter.ErrTooLarge) && !c.Replaying():
+		return t.refusal(c, err)
+	case err != nil:
 		return engine.Errorf("ERR key %.64q: %v", e.Key, err)
 	}
 	c.Changed(&e, engine.Event{})

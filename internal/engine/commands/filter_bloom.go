@@ -28,7 +28,10 @@ func bloomCommands() []engine.Command {
 			Doc: doc("key", "Returns the number of items that a Bloom filter took as new.", "O(1)")},
 		{Name: "bf.info", Arity: -2, Flags: filterReads, Keys: key, Run: bfInfo,
 			Doc: doc("key [CAPACITY|SIZE|FILTERS|ITEMS|EXPANSION]", "Describes a Bloom filter.", "O(1)")},
-		{Name: "bf.loadchunk", Arity: 4, Flags: filterWrites | engine.LogOnly, Keys: key, Run: t.loadChunk},
+		{Name: "bf.scandump", Arity: 3, Flags: engine.ReadOnly, Keys: key, Run: t.scanDump,
+			Doc: doc("key iterator", "Returns the next iterator and a chunk of a Bloom filter.", "O(1)")},
+		{Name: "bf.loadchunk", Arity: 4, Flags: filterWrites, Keys: key, Run: t.loadChunk,
+			Doc: doc("key iterator chunk", "Rebuilds a Bloom filter from what BF.SCANDUMP returned.", "O(1)")},
 	}
 }
 

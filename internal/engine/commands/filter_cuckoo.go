@@ -45,7 +45,10 @@ func cuckooCommands() []engine.Command {
 			Doc: doc("key item", "Removes an item once from a cuckoo filter.", lookup)},
 		{Name: "cf.info", Arity: 2, Flags: filterReads, Keys: key, Run: cfInfo,
 			Doc: doc("key", "Describes a cuckoo filter.", "O(1)")},
-		{Name: "cf.loadchunk", Arity: 4, Flags: filterWrites | engine.LogOnly, Keys: key, Run: t.loadChunk},
+		{Name: "cf.scandump", Arity: 3, Flags: engine.ReadOnly, Keys: key, Run: t.scanDump,
+			Doc: doc("key iterator", "Returns the next iterator and a chunk of a cuckoo filter.", "O(1)")},
+		{Name: "cf.loadchunk", Arity: 4, Flags: filterWrites, Keys: key, Run: t.loadChunk,
+			Doc: doc("key iterator chunk", "Rebuilds a cuckoo filter from what CF.SCANDUMP returned.", "O(1)")},
 	}
 }
 
@@ -138,12 +141,9 @@ func cfInsert(unique bool) func(*engine.Call) error {
 
 // CF.COUNT key item
 func cfCount(c *engine.Call) error {
-	switch e, err := cuckooType.find(c); {
-	case err != nil:
-		return err
-	case e.Exists():
+	if e, found := cuckooType.findToAsk(c); found {
 		c.Reply.Count(filter.Count(&e, c.Args[2]))
-	default:
+	} else {
 		c.Reply.Int(0)
 	}
 	return nil

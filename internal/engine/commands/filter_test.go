@@ -2,12 +2,14 @@ package commands_test
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/enginetest"
 	"github.com/slotkv/slotkv/pkg/slots"
+	"github.com/slotkv/slotkv/test/resptest"
 )
 
 // present returns how many of the numbers from first up to end a filter says that it may have.
@@ -102,5 +104,37 @@ func TestFiltersOfFormatVersion1(t *testing.T) {
 	made.Client().Do(withNumbers(0, 500, "CF.INSERT", "c", "CAPACITY", "256", "ITEMS")...)
 	if diff := made.Data(slots.Full()).Diff(old.Data(slots.Full()), 0); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestScanDumpAndLoadChunkCopyAFilter(t *testing.T) {
+	for _, reserve := range [][]string{
+		{"BF.RESERVE", "f", "0.01", "10"}, {"BF.RESERVE", "f", "0.01", "200000"}, {"CF.RESERVE", "f", "16"}, {"CF.RESERVE", "f", "300000"},
+		{"CF.RESERVE", "f", "16000000"},
+	} {
+		r, family := enginetest.NewRig(t), reserve[0][:3]
+		do := func(args ...string) resptest.Reply {
+			r.Send("", args...)
+			return r.Client("").Replies()[0]
+		}
+		do(reserve...)
+		for i := 0; i < 100 && (i == 0 || reserve[2] != "16000000"); i++ { // the largest has long runs of zeros
+			do(family+"ADD", "f", strconv.Itoa(i))
+		}
+		for step := do(family+"SCANDUMP", "f", "0"); step.Items[0].Text != "0"; step = do(family+"SCANDUMP", "f", step.Items[0].Text) {
+			if reply := do(family+"LOADCHUNK", "copy", step.Items[0].Text, step.Items[1].Text); reply.Text != "OK" {
+				t.Fatalf("%v: %s", reserve, reply)
+			}
+		}
+		if do("DUMP", "f").Text != do("DUMP", "copy").Text {
+			t.Errorf("%v: the copy differs", reserve)
+		}
+		r.Check()
+
+		header := do(family+"SCANDUMP", "f", "0").Items
+		do("CONFIG", "SET", "filter-max-size", "100")
+		if reply := do(family+"LOADCHUNK", "large", header[0].Text, header[1].Text); !strings.Contains(reply.Text, "filter-max-size") {
+			t.Errorf("%v: past the limit: %s", reserve, reply)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package commands_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -21,11 +22,21 @@ func generateBitmap(g *generator) {
 	case 4, 5:
 		g.add("BITPOS", k, g.IntN(2), span)
 	case 6:
-		g.add("BITOP", g.pick("AND", "OR", "xor", "NOT"), k, g.some(3, func() any { return g.key("bitmap") }))
+		operation := g.pick("AND", "OR", "xor", "NOT")
+		if !g.compared && g.oneIn(2) {
+			operation = g.pick("DIFF", "DIFF1", "andor", "ONE")
+		}
+		g.add("BITOP", operation, k, g.some(3, func() any { return g.key("bitmap") }))
 	case 7:
 		g.add("BITFIELD_RO", k, g.some(3, func() any { return g.pick([]any{"GET", g.bitField()}, g.fieldOperation()) }))
 	default:
-		g.add("BITFIELD", k, g.some(10, g.fieldOperation))
+		operations := g.some(10, g.fieldOperation)
+		if g.compared && slices.Contains(flatten(operations), any("fail")) {
+			// If every write fails, only our WATCH sees that the string has grown. So one write must succeed.
+			g.addIntact("BITFIELD", k, "INCRBY", "u1", 0, 1, operations)
+		} else {
+			g.add("BITFIELD", k, operations)
+		}
 	}
 }
 

@@ -4,7 +4,7 @@ import "math"
 
 func generateGeo(g *generator) {
 	k := g.ownKey("geo")
-	switch g.IntN(12) {
+	switch g.IntN(13) {
 	case 0, 1, 2:
 		places := g.some(g.pick(1, 8, g.spread).(int), func() any { return []any{g.point(), g.member()} })
 		g.add("GEOADD", k, g.maybe(g.shuffled(g.maybe("NX"), g.maybe("xx"), g.maybe("CH"))), places)
@@ -19,6 +19,15 @@ func generateGeo(g *generator) {
 	case 8, 9:
 		g.add(g.pick([]any{g.pick("GEORADIUS", "GEORADIUS_RO"), k, g.point()},
 			[]any{g.pick("GEORADIUSBYMEMBER", "GEORADIUSBYMEMBER_RO"), k, g.member()}), g.length(), g.unit(), g.geoOptions())
+	case 10:
+		size := g.pick(0.1, 3.0).(float64)
+		vertex := func() any { return []any{13.4 + size*(2*g.Float64()-1), 52.5 + size*(2*g.Float64()-1)} }
+		vertices := append(g.some(5, vertex), vertex())
+		add := g.add
+		if g.compared { // Valkey misses members of a polygon that damage has made very wide.
+			add = g.addIntact
+		}
+		add(g.pick("GEOSEARCH", []any{"GEOSEARCHSTORE", g.ownKey("geo")}), k, g.geoOptions([]any{"BYPOLYGON", len(vertices), vertices}))
 	default:
 		const distances = key("{a}distances") // whose last digits depend on the C library
 		to := g.ownKey("geo")

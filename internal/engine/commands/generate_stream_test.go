@@ -43,8 +43,32 @@ func (g *streamGenerator) generate(with *generator) {
 		g.rare(k)
 	case 12, 13:
 		g.add("XGROUP", "CREATE", k, g.group(), g.pick(0, "$", g.id()), g.shuffled(g.maybe("MKSTREAM"), g.entriesRead()))
+	case 14, 15:
+		if !g.compared {
+			g.asRedis8(k)
+		}
 	default:
 		g.consume(k)
+	}
+}
+
+// asRedis8 adds a command that Valkey lacks.
+func (g *streamGenerator) asRedis8(k any) {
+	policy, ids := g.pick(nil, "KEEPREF", "DELREF", "acked", "ACKED"), g.some(6, g.id)
+	switch g.IntN(6) {
+	case 0:
+		g.add("XDELEX", k, policy, "IDS", len(ids), ids)
+	case 1:
+		g.add("XACKDEL", k, g.group(), policy, "IDS", len(ids), ids)
+	case 2:
+		g.add("XTRIM", k, g.trim(), policy)
+	case 3:
+		g.addIntact("XADD", k, policy, g.trim(), g.newID(), g.pairs())
+	case 4:
+		g.add("XNACK", k, g.group(), g.pick("SILENT", "FAIL", "FATAL"), "IDS", len(ids), ids, g.maybe("FORCE"), g.extreme("RETRYCOUNT"))
+	default:
+		g.add("XREADGROUP", "GROUP", g.group(), g.consumer(), g.readOptions(), "CLAIM", g.counter(), g.rarely("NOACK"),
+			g.sources(func() any { return ">" }))
 	}
 }
 

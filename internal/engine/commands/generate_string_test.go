@@ -5,7 +5,7 @@ import "strings"
 func generateString(g *generator) {
 	k := g.key("string")
 	aKey := func() any { return g.key("string") }
-	switch g.IntN(18) {
+	switch g.IntN(21) {
 	case 0:
 		g.add(g.pick("GET", "GET", "STRLEN", "GETDEL"), k)
 	case 1:
@@ -32,6 +32,22 @@ func generateString(g *generator) {
 		g.add("SETRANGE", k, g.pick(g.IntN(10), g.IntN(200), 3990+g.IntN(20), g.IntN(70_000), 1<<29+1), g.member())
 	case 14, 15:
 		g.add(g.pick("GETRANGE", "SUBSTR"), k, g.index(), g.index())
+	case 16:
+		g.add(g.pick([]any{"DELIFEQ", k, g.member()},
+			[]any{"SET", k, g.member(), g.shuffled([]any{"IFEQ", g.member()}, g.maybe("GET"), g.maybe(g.deadlineOption("KEEPTTL")))}))
+	case 17:
+		pairs, deadline := g.some(3, func() any { return []any{aKey(), g.member()} }), g.deadlineOption("KEEPTTL")
+		add := g.add
+		if g.compared { // Valkey leaves a key whose deadline has passed for later, and a damaged count makes keys of other words.
+			add, deadline = g.addIntact, g.pick("KEEPTTL", []any{"EX", g.seconds()}, []any{"PXAT", int64(5e12)})
+		}
+		add("MSETEX", len(pairs), pairs, g.shuffled(g.maybe("NX"), g.maybe("XX"), g.maybe(deadline)))
+	case 18:
+		if !g.compared {
+			const ofEmpty = "2d06800538d394c2"
+			condition := g.pick([]any{g.pick("IFEQ", "IFNE"), g.member()}, []any{g.pick("IFDEQ", "IFDNE"), ofEmpty})
+			g.add(g.pick([]any{"DIGEST", k}, []any{"DELEX", k, condition}, []any{"SET", k, g.member(), condition, g.maybe(g.deadlineOption("KEEPTTL"))}))
+		}
 	default:
 		other := g.key("string")
 		g.addIntact("MSET", k, g.letters(), other, g.letters())

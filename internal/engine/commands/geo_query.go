@@ -21,6 +21,7 @@ type geoQuery struct {
 	anyWillDo, storeDistance               bool
 	withDistance, withHash, withPoint      bool
 	fromMember, fromPoint, byRadius, byBox bool
+	byPolygon                              bool
 }
 
 // namesArea reports whether options give the area, as in GEOSEARCH.
@@ -91,6 +92,10 @@ func (q *geoQuery) parseOption(c *engine.Call, e *keyspace.Entry, at int) (n int
 		q.storeAt, q.storeDistance = at+1, is("storedist", 1)
 		return 1, nil
 	case !q.namesArea():
+	case is("bypolygon", 2) && !q.fromMember && !q.fromPoint && !q.byRadius && !q.byBox:
+		q.byPolygon = true
+		return q.parsePolygon(values)
+	case q.byPolygon:
 	case is("frommember", 1) && !q.fromPoint:
 		q.fromMember = true
 		return 1, q.centreOn(e, values[0])
@@ -152,6 +157,25 @@ func (q *geoQuery) parseBox(args [][]byte) (err error) {
 	return err
 }
 
+// parsePolygon reads a number of vertices and those, and returns how many arguments that took.
+func (q *geoQuery) parsePolygon(args [][]byte) (int, error) {
+	n, err := parseInt(args[0])
+	switch {
+	case err != nil || n != int64(int32(n)):
+		return 0, engine.Error("ERR invalid number of vertices")
+	case n < 3 || 2*n >= int64(len(args)):
+		return 0, engine.Error("ERR GEOSEARCH BYPOLYGON must have at least 3 vertices")
+	}
+	vertices := make([]geo.Point, n)
+	for i := range vertices {
+		if vertices[i], err = parsePoint(args[1+2*i:]); err != nil {
+			return 0, err
+		}
+	}
+	q.area, q.unit = geo.Polygon(vertices), 1
+	return 1 + 2*len(vertices), nil
+}
+
 func (q *geoQuery) check(c *engine.Call) error {
 	switch {
 	case q.storeAt > 0 && (q.withDistance || q.withHash || q.withPoint):
@@ -160,10 +184,10 @@ func (q *geoQuery) check(c *engine.Call) error {
 			what = "GEOSEARCHSTORE"
 		}
 		return engine.Errorf("ERR %s is not compatible with WITHDIST, WITHHASH and WITHCOORD options", what)
-	case q.namesArea() && !q.fromMember && !q.fromPoint:
+	case q.namesArea() && !q.fromMember && !q.fromPoint && !q.byPolygon:
 		return engine.Errorf("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for %s", c.Args[0])
-	case q.namesArea() && !q.byRadius && !q.byBox:
-		return engine.Errorf("ERR exactly one of BYRADIUS and BYBOX can be specified for %s", c.Args[0])
+	case q.namesArea() && !q.byRadius && !q.byBox && !q.byPolygon:
+		return engine.Errorf("ERR exactly one of BYRADIUS, BYBOX and BYPOLYGON can be specified for %s", c.Args[0])
 	case q.anyWillDo && q.count == 0:
 		return engine.Error("ERR the ANY argument requires COUNT argument")
 	}

@@ -16,18 +16,19 @@ func geoSearchCommands() []engine.Command {
 		order   = " [ASC|DESC] [COUNT count [ANY]]"
 		details = order + " [WITHCOORD] [WITHDIST] [WITHHASH]"
 		store   = details + " [STORE key | STOREDIST key]"
-		area    = " <FROMMEMBER member | FROMLONLAT longitude latitude> <BYRADIUS" + radius + " | BYBOX width height M|KM|FT|MI>"
-		cost    = "O(log N + K + M log M) for K members near the area and M in it"
+		area    = " [FROMMEMBER member | FROMLONLAT longitude latitude] <BYRADIUS" + radius + " | BYBOX width height M|KM|FT|MI" +
+			" | BYPOLYGON vertices longitude latitude [longitude latitude ...]>"
+		cost = "O(log N + K + M log M) for K members near the area and M in it"
 	)
 	key, keyAndStore := engine.KeyAt(1), engine.KeyAt(1)
 	keyAndStore.Extra = geoDestination
 	byPoint, byMember := geoQuery{optionsAt: optionsAfterPoint}.run, geoQuery{optionsAt: optionsAfterMember}.run
 	return []engine.Command{
 		{Name: "geosearch", Arity: -7, Flags: engine.ReadOnly, Keys: key, ACL: engine.Geo, Run: geoQuery{optionsAt: 2}.run,
-			Doc: doc("key"+area+details, "Returns the members in a circle or a box.", cost)},
+			Doc: doc("key"+area+details, "Returns the members in a circle or a box around a centre, or in a polygon.", cost)},
 		{Name: "geosearchstore", Arity: -8, Flags: stores, Keys: engine.KeyRange(1, 2).Use(engine.OW|engine.Update, engine.RO|engine.Access),
 			ACL: engine.Geo, Run: geoQuery{optionsAt: 3, storeAt: 1}.run,
-			Doc: doc("destination source"+area+order+" [STOREDIST]", "Stores the members in a circle or a box, or their distances.", cost)},
+			Doc: doc("destination source"+area+order+" [STOREDIST]", "Stores the members in a circle, a box or a polygon, or their distances.", cost)},
 		{Name: "georadius", Arity: -6, Flags: stores, Keys: keyAndStore.Use(engine.RO|engine.Access, engine.OW|engine.Update),
 			ACL: engine.Geo, Run: byPoint,
 			Doc: doc("key longitude latitude"+radius+store, "Returns or stores the members in a circle around a point.", cost)},

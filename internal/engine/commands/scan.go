@@ -22,6 +22,11 @@ type scanOptions struct {
 
 func (o *scanOptions) matches(name []byte) bool { return !o.filtered || glob.Match(o.pattern, name) }
 
+// wants reports whether a key has the type and the name that are asked for.
+func (o *scanOptions) wants(e *keyspace.Entry) bool {
+	return (o.typeName == nil || bytes.EqualFold(o.typeName, []byte(e.TypeName()))) && o.matches(e.Key)
+}
+
 func parseCursor(arg []byte) (uint64, error) {
 	digits := bytes.TrimPrefix(bytes.TrimLeft(arg, " \t\n\v\f\r"), []byte("+"))
 	cursor, err := strconv.ParseUint(string(digits), 10, 64)
@@ -34,9 +39,12 @@ func parseCursor(arg []byte) (uint64, error) {
 // parseScan reads the options of the running command. The scans of a value check the cursor and the key
 // first, and answer for a missing key without looking at the options.
 func parseScan(c *engine.Call) (scanOptions, error) {
+	return parseScanOptions(c, c.Args[c.Command.Keys.First+2:])
+}
+
+func parseScanOptions(c *engine.Call, args [][]byte) (scanOptions, error) {
 	o := scanOptions{count: 10}
 	family := c.Command.ACL.Family()
-	args := c.Args[c.Command.Keys.First+2:]
 	for len(args) > 0 {
 		used := 2
 		switch option, valued := args[0], len(args) > 1; {

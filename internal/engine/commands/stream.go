@@ -23,17 +23,24 @@ func streamCommands() []engine.Command {
 		read   = "[COUNT count] [BLOCK milliseconds]"
 		from   = "STREAMS key [key ...] id [id ...]"
 		seeks  = "O(log n + entries)"
+		ids    = "IDS numids id [id ...]"
 		each   = "O(log n) for each ID"
 	)
 	x, one := &streams{}, engine.KeyAt(1)
 	named := engine.Keys{Extra: streamKeys, Keyword: "STREAMS"}
 	return []engine.Command{
 		{Name: "xadd", Arity: -5, Flags: writes | engine.DenyOOM, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Stream, Run: x.add,
-			Doc: doc("key [NOMKSTREAM] ["+trim+"] *|id field value [field value ...]", "Appends an entry to a stream.", "O(1), and as XTRIM")},
+			Doc: doc("key [NOMKSTREAM] "+policySyntax+" ["+trim+"] *|id field value [field value ...]", "Appends an entry to a stream.", "O(1), and as XTRIM")},
 		{Name: "xtrim", Arity: -4, Flags: engine.Write, Keys: one.Use(engine.RW | engine.Delete), ACL: engine.Stream, Run: x.trim,
-			Doc: doc("key "+trim, "Removes the oldest entries of a stream.", "O(blocks removed)")},
+			Doc: doc("key "+trim+" "+policySyntax, "Removes the oldest entries of a stream.", "O(blocks removed), or O(entries * groups) with DELREF or ACKED")},
 		{Name: "xdel", Arity: -3, Flags: writes, Keys: one.Use(engine.RW | engine.Delete), ACL: engine.Stream, Run: xdel,
 			Doc: doc("key id [id ...]", "Removes entries of a stream.", each)},
+		{Name: "xdelex", Arity: -5, Flags: writes, Keys: one.Use(engine.RW | engine.Delete), ACL: engine.Stream, Run: x.deleteEntries,
+			Doc: doc("key "+policySyntax+" "+ids, "Removes entries of a stream, with regard to its groups.", each+" and group")},
+		{Name: "xackdel", Arity: -6, Flags: writes, Keys: one.Use(engine.RW | engine.Update | engine.Delete), ACL: engine.Stream, Run: x.ackAndDelete,
+			Doc: doc("key group "+policySyntax+" "+ids, "Acknowledges pending entries, and removes them as XDELEX does.", each+" and group")},
+		{Name: "xnack", Arity: -7, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Stream, Run: x.release,
+			Doc: doc("key group SILENT|FAIL|FATAL "+ids+" [RETRYCOUNT count] [FORCE]", "Releases pending entries, for any consumer to claim at once.", each)},
 		{Name: "xsetid", Arity: -3, Flags: writes | engine.DenyOOM, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Stream, Run: xsetid,
 			Doc: doc("key last-id [ENTRIESADDED count] [MAXDELETEDID id]", "Sets what a stream remembers of past entries.", "O(log n)")},
 		{Name: "xlen", Arity: 2, Flags: engine.ReadOnly | engine.Fast, Keys: one.Use(engine.RO), ACL: engine.Stream, Run: xlen,
@@ -46,7 +53,8 @@ func streamCommands() []engine.Command {
 			Doc: doc(read+" "+from, "Returns the entries after an ID of each stream, or waits for some.", seeks+" for each key")},
 		{Name: "xreadgroup", Arity: -7, Flags: engine.Write | engine.Blocking, Keys: named.Use(engine.RO | engine.Access),
 			ACL: engine.Stream, Run: x.read,
-			Doc: doc("GROUP group consumer "+read+" [NOACK] "+from, "Gives a consumer new entries, or its pending ones again.", "O(log n) for each entry")},
+			Doc: doc("GROUP group consumer "+read+" [CLAIM min-idle-time] [NOACK] "+from, "Gives a consumer new entries, or its pending ones again.",
+				"O(log n) for each entry, and with CLAIM for each that is pending")},
 		{Name: "xack", Arity: -4, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Stream, Run: xack,
 			Doc: doc("key group id [id ...]", "Acknowledges pending entries.", each)},
 		{Name: "xpending", Arity: -3, Flags: engine.ReadOnly, Keys: one, ACL: engine.Stream, Run: xpending,
@@ -59,6 +67,8 @@ func streamCommands() []engine.Command {
 		xgroupCommand(),
 		xinfoCommand(),
 		streamLoadCommand(),
+		producerCommand("xcfgset"),
+		producerCommand("xidmprecord"),
 	}
 }
 
@@ -155,6 +165,10 @@ func replyElement(c *engine.Call, e stream.Element) {
 
 func replyEntry(c *engine.Call, e *stream.Entry) {
 	c.Reply.Array(2)
+	replyIDAndFields(c, e)
+}
+
+func replyIDAndFields(c *engine.Call, e *stream.Entry) {
 	replyID(c, e.ID)
 	c.Reply.Array(2 * e.Pairs)
 	for range e.Pairs {

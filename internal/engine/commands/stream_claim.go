@@ -84,7 +84,7 @@ func (x *streams) claim(c *engine.Call) error {
 	if err := o.parse(c, c.Args[end:]); err != nil {
 		return err
 	}
-	m := x.join(c, &e, g, 2)
+	m := x.join(c, &e, g, c.Args[3])
 	if g.Delivered.Less(o.last) {
 		g.MoveTo(stream.Position{Delivered: o.last, Read: g.Read})
 		m.logPosition()
@@ -103,6 +103,9 @@ func (x *streams) claim(c *engine.Call) error {
 			m.claim(&entry, 1, &o)
 			n++
 		}
+	}
+	if n > 0 && o.time < c.Now() { // They become idle sooner than a blocked XREADGROUP with CLAIM expects.
+		c.SignalReady(&e)
 	}
 	c.Reply.ArrayAt(start, n)
 	return nil
@@ -142,7 +145,7 @@ func (x *streams) autoClaim(c *engine.Call) (err error) {
 	if err != nil {
 		return err
 	}
-	m := x.join(c, &e, g, 2)
+	m := x.join(c, &e, g, c.Args[3])
 	var next stream.ID
 	var gone []stream.ID
 	start, claimed, looks := c.Reply.Mark(), 0, most*looksPerClaim

@@ -32,6 +32,16 @@ func streamLoadCommand() engine.Command {
 		}}
 }
 
+// producerCommand lets a log of Redis 8.6 or later pass, where it changes what a stream remembers to refuse a
+// producer's repeats. A stream here keeps none of that, and clients are told so.
+func producerCommand(name string) engine.Command {
+	return engine.Command{Name: name, Arity: -2, Flags: engine.Write | engine.LogOnly, Keys: engine.KeyAt(1), ACL: engine.Stream,
+		Run: func(c *engine.Call) error {
+			_, err := c.Find(1, stream.Type)
+			return err
+		}}
+}
+
 // loadHistory takes: last-id max-deleted-id entries-added
 func loadHistory(e *keyspace.Entry, args [][]byte) error {
 	var p partParser

@@ -6,7 +6,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/stream"
 )
 
-// claimsPerRecord bounds the arguments of an XCLAIM in the log.
+// claimsPerRecord bounds the arguments of an XCLAIM or an XDEL in the log.
 const claimsPerRecord = 1000
 
 // A groupMember is a consumer for which a command acts. What happens to it depends on the clock, so it is
@@ -20,9 +20,8 @@ type groupMember struct {
 	consumer stream.Consumer
 }
 
-// join returns the consumer that the argument after the group names, and makes it if it is new.
-func (x *streams) join(c *engine.Call, e *keyspace.Entry, g stream.Group, groupAt int) groupMember {
-	name := c.Args[groupAt+1]
+// join returns the consumer of a name, and makes it if it is new.
+func (x *streams) join(c *engine.Call, e *keyspace.Entry, g stream.Group, name []byte) groupMember {
 	consumer, found := g.Consumer(name)
 	if found {
 		consumer.SetActivity(stream.Activity{Seen: c.Now(), Active: consumer.Active})
@@ -41,13 +40,16 @@ func (m *groupMember) activate() {
 }
 
 // deliverNew replies with up to most entries that the group has not been given, and returns their number.
-func (m *groupMember) deliverNew(most int64, noAck bool) (n int) {
+func (m *groupMember) deliverNew(most int64, o *readOptions) (n int) {
 	c := m.c
-	start := c.Reply.Mark()
 	for cursor := m.group.Unread(); int64(n) < most && cursor.Next(); n++ {
 		m.group.Advance(&cursor)
-		replyEntry(c, &cursor.Entry)
-		if noAck {
+		if o.claims {
+			replyDelivery(c, &cursor.Entry, 0, 0)
+		} else {
+			replyEntry(c, &cursor.Entry)
+		}
+		if o.noAck {
 			continue
 		}
 		m.group.SetPending(stream.Pending{ID: cursor.ID, Consumer: m.consumer, Time: c.Now(), Count: 1})
@@ -59,12 +61,11 @@ func (m *groupMember) deliverNew(most int64, noAck bool) (n int) {
 	if n == 0 {
 		return 0
 	}
-	if !noAck {
+	if !o.noAck {
 		m.activate()
 	}
 	m.logClaims(c.Now(), 1)
 	m.logPosition()
-	c.Reply.ArrayAt(start, n)
 	return n
 }
 
@@ -98,12 +99,7 @@ func (m *groupMember) take(id stream.ID, time, count int64) {
 }
 
 // forget ends the pending of an entry that no longer exists.
-func (m *groupMember) forget(id stream.ID) {
-	if m.group.Acknowledge(id) {
-		m.amended()
-		m.record.add(m.entry.Key, m.group.Name()).id(id).log(m.c, "XACK")
-	}
-}
+func (m *groupMember) forget(id stream.ID) { m.record.acknowledge(m.c, &m.entry, m.group, id) }
 
 // noteClaim adds an ID to those that the next logClaims logs.
 func (m *groupMember) noteClaim(id stream.ID) {

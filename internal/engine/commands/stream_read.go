@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -64,7 +65,7 @@ func streamKeys(args [][]byte, places []int) []int {
 		switch rest := len(args) - i - 1; {
 		case engine.Is(args[i], "group"):
 			i += 2
-		case engine.Is(args[i], "count"), engine.Is(args[i], "block"):
+		case engine.Is(args[i], "count"), engine.Is(args[i], "block"), engine.Is(args[i], "claim"):
 			i++
 		case engine.Is(args[i], "streams"):
 			for k := 1; k <= rest/2 && rest%2 == 0; k++ {
@@ -82,6 +83,10 @@ type readOptions struct {
 	groupAt                int // in the arguments; the consumer follows
 	keysAt, keys           int
 	count, timeout         int64
+
+	claims  bool
+	minIdle int64
+	pause   int64 // after which there may be an entry to claim
 }
 
 func (o *readOptions) parse(c *engine.Call) (err error) {
@@ -100,6 +105,12 @@ func (o *readOptions) parse(c *engine.Call) (err error) {
 			i++
 			o.blocks = true
 			o.timeout, err = parseMilliseconds(c, c.Args[i])
+		case rest > 0 && engine.Is(arg, "claim"):
+			i++
+			o.claims = true
+			o.minIdle, err = parseMinIdle(c.Args[i])
+			o.pause = max(o.minIdle, leastClaimPause) // for entries that are delivered meanwhile
+			err = cmp.Or(o.needsGroup("CLAIM"), err)
 		case rest > 1 && engine.Is(arg, "group"):
 			o.groupAt, i, err = i+1, i+2, o.needsGroup("GROUP")
 		case engine.Is(arg, "noack"):
@@ -186,7 +197,7 @@ func (s *streamSource) open(c *engine.Call, o *readOptions, i int) (err error) {
 }
 
 // XREAD [COUNT count] [BLOCK milliseconds] STREAMS key [key ...] id [id ...]
-// XREADGROUP GROUP group consumer [COUNT count] [BLOCK milliseconds] [NOACK] STREAMS key [key ...] id [id ...]
+// XREADGROUP GROUP group consumer [COUNT count] [BLOCK milliseconds] [CLAIM min-idle-time] [NOACK] STREAMS key [key ...] id [id ...]
 //
 // Once the reply is too long, the remaining streams are left for the next call.
 func (x *streams) read(c *engine.Call) error {
@@ -224,6 +235,9 @@ func (x *streams) read(c *engine.Call) error {
 		c.Reply.NullArray()
 	case o.grouped:
 		c.BlockOrFailOnDelete(keys, stream.Type, o.timeout)
+		if o.claims {
+			c.RetryAfter(o.pause)
+		}
 	default:
 		c.Args = slices.Clone(c.Args) // When it runs again, $ must mean what it means now.
 		for i, arg := range c.Args[o.keysAt+o.keys:] {
@@ -242,10 +256,16 @@ func (x *streams) serve(c *engine.Call, o *readOptions, s *streamSource) bool {
 	if !o.grouped {
 		return more && s.entry.Exists() && replyEntries(c, stream.Of(&s.entry).Range(from, stream.MaxID), o.count) > 0
 	}
-	m := x.join(c, &s.entry, s.group, o.groupAt)
-	if !more {
-		return m.deliverNew(o.count, o.noAck) > 0
+	m := x.join(c, &s.entry, s.group, c.Args[o.groupAt+1])
+	if more {
+		m.deliverAgain(from, o.count)
+		return true
 	}
-	m.deliverAgain(from, o.count)
-	return true
+	start, n := c.Reply.Mark(), 0
+	if o.claims {
+		n = m.deliverIdle(o)
+	}
+	n += m.deliverNew(o.count-int64(n), o)
+	c.Reply.ArrayAt(start, n)
+	return n > 0
 }

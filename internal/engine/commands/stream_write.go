@@ -18,6 +18,8 @@ const (
 type addOptions struct {
 	stream.Trim
 	trims, hasLimit, existingOnly bool
+	policy                        referencePolicy
+	hasProducer                   bool
 
 	idAt            int // in the arguments
 	id              stream.ID
@@ -33,10 +35,16 @@ func (o *addOptions) parse(c *engine.Call, adds bool) (err error) {
 			o.idAt++
 			o.hasLimit = true
 			o.Most, err = parseTrimCount(c.Args[o.idAt], "LIMIT")
+		case o.policy == noPolicy && policyOf(arg) != noPolicy:
+			o.policy = policyOf(arg)
 		case !adds:
 			err = engine.ErrSyntax
 		case engine.Is(arg, "nomkstream"):
 			o.existingOnly = true
+		case engine.Is(arg, "idmp"):
+			err = o.skipProducer(c, 2)
+		case engine.Is(arg, "idmpauto"):
+			err = o.skipProducer(c, 1)
 		default:
 			if err := o.parseNewID(arg); err != nil {
 				return err
@@ -48,6 +56,16 @@ func (o *addOptions) parse(c *engine.Call, adds bool) (err error) {
 		return err
 	}
 	return o.check(c, adds)
+}
+
+// skipProducer passes over an option by which Redis refuses repeats. What it has logged was no repeat.
+func (o *addOptions) skipProducer(c *engine.Call, values int) error {
+	if !c.Replaying() {
+		return engine.Error("ERR syntax error (slotkv lacks Redis 8's idempotent producers of streams)")
+	}
+	o.idAt += values
+	o.hasProducer = true
+	return nil
 }
 
 func parseTrimCount(arg []byte, option string) (int, error) {
@@ -134,7 +152,7 @@ func (o *addOptions) idAfter(last stream.ID, now int64) (stream.ID, error) {
 	return id, nil
 }
 
-// XADD key [NOMKSTREAM] [MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]
+// XADD key [NOMKSTREAM] [KEEPREF | DELREF | ACKED] [MAXLEN|MINID [=|~] threshold [LIMIT count]] *|id field value [field value ...]
 //
 // What ~ removes depends on the blocks, which a copy may have cut otherwise, so the log has the length it left.
 func (x *streams) add(c *engine.Call) error {
@@ -170,22 +188,25 @@ func (x *streams) add(c *engine.Call) error {
 	s := stream.Of(&e)
 	s.Add(id, pairs, stream.Limits{Bytes: c.Limits.StreamBlockBytes, Entries: c.Limits.StreamBlockEntries})
 	c.Changed(&e, streamEvent("xadd"))
-	trimmed := o.trims && s.Trim(o.Trim) > 0
+	trimmed := o.trims && !o.policy.minds() && s.Trim(o.Trim) > 0
 	if trimmed {
 		c.MetadataChanged(&e, streamEvent("xtrim"))
 	}
-	if c.Logging() && (o.autoSeq || o.WholeBlocks) {
+	if c.Logging() && (o.autoSeq || o.WholeBlocks || o.policy != noPolicy || o.hasProducer) {
 		x.record.add(e.Key)
 		if trimmed {
 			x.record.word("MAXLEN").number(int64(s.Len))
 		}
 		x.record.id(id).add(pairs...).log(c, "XADD")
 	}
+	if o.trims && o.policy.minds() && x.trimMinding(c, &e, o.Trim, o.policy) > 0 {
+		c.MetadataChanged(&e, streamEvent("xtrim"))
+	}
 	replyID(c, id)
 	return nil
 }
 
-// XTRIM key MAXLEN|MINID [=|~] threshold [LIMIT count]
+// XTRIM key MAXLEN|MINID [=|~] threshold [LIMIT count] [KEEPREF | DELREF | ACKED]
 func (x *streams) trim(c *engine.Call) error {
 	var o addOptions
 	if err := o.parse(c, false); err != nil {
@@ -197,10 +218,15 @@ func (x *streams) trim(c *engine.Call) error {
 		return err
 	}
 	s := stream.Of(&e)
-	removed := s.Trim(o.Trim)
+	had := s.Len
+	if o.policy.minds() {
+		x.trimMinding(c, &e, o.Trim, o.policy)
+	} else if s.Trim(o.Trim) > 0 {
+		x.record.add(e.Key).word("MAXLEN").number(int64(s.Len)).log(c, "XTRIM")
+	}
+	removed := had - s.Len
 	if removed > 0 {
 		c.Changed(&e, streamEvent("xtrim"))
-		x.record.add(e.Key).word("MAXLEN").number(int64(s.Len)).log(c, "XTRIM")
 	}
 	c.Reply.Count(removed)
 	return nil

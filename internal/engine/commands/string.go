@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"math"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine"
@@ -25,7 +26,7 @@ func stringCommands() []engine.Command {
 		{Name: "getex", Arity: -2, Flags: engine.Write | engine.Fast, Keys: one, ACL: engine.String, Run: getex,
 			Doc: doc("key ["+deadline+" | PERSIST]", "Returns a string and changes its deadline.", "O(1)")},
 		{Name: "set", Arity: -3, Flags: stores | engine.Brief, Keys: one, NarrowUse: setKeyUse, ACL: engine.String, Run: set,
-			Doc: doc("key value [NX | XX] [GET] ["+deadline+" | KEEPTTL]", "Sets a key of any type to a string.", "O(1)")},
+			Doc: doc("key value [NX | XX | "+comparisonSyntax+"] [GET] ["+deadline+" | KEEPTTL]", "Sets a key of any type to a string.", "O(1)")},
 		{Name: "setnx", Arity: 3, Flags: stores | engine.Fast, Keys: one.Use(engine.OW | engine.Insert), ACL: engine.String, Run: msetnx,
 			Doc: doc("key value", "Sets a key that does not exist.", "O(1)")},
 		{Name: "setex", Arity: 4, Flags: stores | engine.Brief, Keys: one.Use(engine.OW | engine.Update), ACL: engine.String, Run: inSeconds.setex,
@@ -40,6 +41,16 @@ func stringCommands() []engine.Command {
 			Doc: doc("key value [key value ...]", "Sets several keys at once.", "O(keys)")},
 		{Name: "msetnx", Arity: -3, Flags: stores, Keys: pairs.Use(engine.OW | engine.Insert), ACL: engine.String, Run: msetnx,
 			Doc: doc("key value [key value ...]", "Is MSET if none of the keys exists.", "O(keys)")},
+		{Name: "msetex", Arity: -4, Flags: stores, Keys: engine.Keys{Counted: 1, Step: 2}.Use(engine.OW | engine.Update),
+			ACL: engine.String, Tips: engine.MultiShard | engine.AllSucceeded, Run: msetex,
+			Doc: doc("numkeys key value [key value ...] [NX | XX] ["+deadline+" | KEEPTTL]",
+				"Sets several keys with one deadline: all of them, or none.", "O(keys)")},
+		{Name: "delifeq", Arity: 3, Flags: engine.Write | engine.Fast, Keys: one.Use(engine.RM | engine.Delete), ACL: engine.String, Run: delifeq,
+			Doc: doc("key value", "Deletes a key that holds the given string.", "O(1)")},
+		{Name: "delex", Arity: -2, Flags: engine.Write | engine.Fast, Keys: one.Use(engine.RW | engine.Delete), ACL: engine.String, Run: delex,
+			Doc: doc("key ["+comparisonSyntax+"]", "Deletes a key if its string meets a condition.", "O(1), or O(bytes) with a digest")},
+		{Name: "digest", Arity: 2, Flags: reads, Keys: one, ACL: engine.String, Run: digestString,
+			Doc: doc("key", "Returns the XXH3 hash of a string, for IFDEQ and IFDNE.", "O(bytes)")},
 		{Name: "lcs", Arity: -3, Flags: engine.ReadOnly, Keys: engine.KeyRange(1, 2), ACL: engine.String, Run: lcs,
 			Doc: doc("key1 key2 [LEN] [IDX] [MINMATCHLEN length] [WITHMATCHLEN]",
 				"Finds the longest common subsequence of two strings.", "O(product of the lengths)")},
@@ -110,7 +121,7 @@ func getdel(c *engine.Call) error {
 // GETEX key [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | PERSIST]
 func getex(c *engine.Call) error {
 	var o setOptions
-	if err := o.parse(c.Args[2:], "persist"); err != nil || o.ifMissing || o.ifExists || o.get {
+	if err := o.parse(c.Args[2:], "persist"); err != nil || o.ifMissing || o.ifExists || o.get || o.comparison.given {
 		return engine.ErrSyntax
 	}
 	deadline, err := o.deadline(c)
@@ -152,6 +163,35 @@ func msetnx(c *engine.Call) error {
 		}
 	}
 	setPairs(c)
+	c.Reply.Int(1)
+	return nil
+}
+
+// MSETEX numkeys key value [key value ...] [NX | XX] [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | KEEPTTL]
+func msetex(c *engine.Call) error {
+	n, err := parseInt(c.Args[1])
+	if err != nil || n < 1 || n > math.MaxInt32 {
+		return engine.Error("ERR invalid numkeys value or out of range")
+	}
+	var o setOptions
+	end := 2 + 2*int(n)
+	if end > len(c.Args) || o.parse(c.Args[end:], "keepttl") != nil || o.get || o.comparison.given {
+		return engine.ErrSyntax
+	}
+	deadline, err := o.deadline(c)
+	if err != nil {
+		return err
+	}
+	for i := 2; i < end && (o.ifMissing || o.ifExists); i += 2 {
+		if e := c.Key(i); e.Exists() != o.ifExists {
+			c.Reply.Int(0)
+			return nil
+		}
+	}
+	for i := 2; i < end; i += 2 {
+		e := c.Key(i)
+		o.store(c, &e, c.Args[i+1], deadline, true)
+	}
 	c.Reply.Int(1)
 	return nil
 }

@@ -7,9 +7,10 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 )
 
-// setOptions are those of SET, and of GETEX, which has some of them.
+// setOptions are those of SET, and of GETEX and MSETEX, which have some of them.
 type setOptions struct {
 	ifMissing, ifExists, get bool
+	comparison               comparison
 
 	untimed bool      // KEEPTTL or PERSIST
 	unit    *timeUnit // nil if no time is given
@@ -20,14 +21,20 @@ type setOptions struct {
 func (o *setOptions) parse(args [][]byte, untimed string) error {
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
-		case engine.Is(arg, "nx") && !o.ifExists:
+		case engine.Is(arg, "nx") && !o.ifExists && !o.comparison.given:
 			o.ifMissing = true
-		case engine.Is(arg, "xx") && !o.ifMissing:
+		case engine.Is(arg, "xx") && !o.ifMissing && !o.comparison.given:
 			o.ifExists = true
 		case engine.Is(arg, "get"):
 			o.get = true
 		case engine.Is(arg, untimed) && o.unit == nil:
 			o.untimed = true
+		case i+1 < len(args) && comparisonOf(arg, nil).given:
+			if o.ifMissing || o.ifExists || o.comparison.given {
+				return engine.ErrSyntax
+			}
+			i++
+			o.comparison = comparisonOf(arg, args[i])
 		default:
 			unit := timeUnitOf(arg)
 			i++
@@ -51,7 +58,8 @@ func (o *setOptions) deadline(c *engine.Call) (int64, error) {
 	return keyspace.NoDeadline, nil
 }
 
-// SET key value [NX | XX] [GET] [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | KEEPTTL]
+// SET key value [NX | XX | IFEQ value | IFNE value | IFDEQ digest | IFDNE digest] [GET]
+// [EX seconds | PX milliseconds | EXAT unix-seconds | PXAT unix-milliseconds | KEEPTTL]
 func set(c *engine.Call) error {
 	if len(c.Args) > 3 {
 		var o setOptions
@@ -85,7 +93,11 @@ func (o *setOptions) apply(c *engine.Call, value []byte) error {
 		return err
 	}
 	e := c.Key(1)
-	refused := o.ifMissing && e.Exists() || o.ifExists && !e.Exists()
+	holds, err := o.comparison.holds(&e)
+	if err != nil {
+		return err
+	}
+	refused := !holds || o.ifMissing && e.Exists() || o.ifExists && !e.Exists()
 	switch {
 	case o.get:
 		c.CountRead(&e)
@@ -98,19 +110,29 @@ func (o *setOptions) apply(c *engine.Call, value []byte) error {
 	if err != nil || refused {
 		return err
 	}
+	o.store(c, &e, value, deadline, o.comparison.given)
+	return nil
+}
+
+// store sets a key. With respell it logs a plain SET, for a request that not every server could replay.
+func (o *setOptions) store(c *engine.Call, e *keyspace.Entry, value []byte, deadline int64, respell bool) {
 	if o.unit != nil && c.Passed(deadline) {
 		if e.Exists() {
-			c.ExpireNow(&e)
+			c.ExpireNow(e)
 		}
-		return nil
+		return
 	}
 	e.Set(keyspace.PlainString, value, deadline)
-	c.Changed(&e, stringEvent("set"))
-	if o.unit != nil {
-		c.Changed(&e, keyEvent("expire"))
-		c.LogAs("SET", c.Args[1], value, []byte("PXAT"), strconv.AppendInt(make([]byte, 0, 20), deadline, 10))
+	c.Changed(e, stringEvent("set"))
+	switch {
+	case o.unit != nil:
+		c.Changed(e, keyEvent("expire"))
+		c.LogAs("SET", e.Key, value, []byte("PXAT"), strconv.AppendInt(make([]byte, 0, 20), deadline, 10))
+	case respell && o.untimed:
+		c.LogAs("SET", e.Key, value, []byte("KEEPTTL"))
+	case respell:
+		c.LogAs("SET", e.Key, value)
 	}
-	return nil
 }
 
 // setKeyUse lets a SET without GET do with the permission to write.

@@ -16,11 +16,17 @@ import (
 //
 // Any other chunk is part of one layer, and its position is 1 + its offset in all layers end to end.
 // Chunks of zeros are left out.
+//
+// SCANDUMP gives the same chunks, each with an iterator in place of its position, since 0 ends a client's loop.
+// That is firstIterator + the offset at which the chunk ends, and firstIterator itself for the header.
 const (
 	formatVersion = 1
 	storedNumbers = 8
 	headerSize    = 2 + 8*storedNumbers
 	chunkSize     = 64 << 10
+
+	firstIterator = 1 << 40 // above every position
+	mostSkipped   = 64      // chunks of zeros, by one call of Dump
 
 	maxCounter = 1 << 62 // where a counter stops
 )
@@ -78,14 +84,51 @@ func save(s *keyspace.Saver) {
 	}
 }
 
-// Load applies a chunk to a key, which has the given form if it exists. No bytes can make a filter that
-// is unsafe to use, and an error changes nothing.
-func Load(e *keyspace.Entry, form keyspace.Form, position int64, chunk []byte) error {
+// IsIterator reports whether Dump could have returned a number with a chunk.
+func IsIterator(n int64) bool { return n >= firstIterator }
+
+// Dump returns the chunk after an iterator, which at first is 0, and the next iterator. At the end that is 0 again.
+func Dump(e *keyspace.Entry, iterator int64) (next int64, chunk []byte) {
+	info := Describe(e)
+	if iterator == 0 {
+		return firstIterator, info.header()
+	}
+	offset, skipped := int(iterator-firstIterator), 0
+	for i := range info.Layers {
+		l := layerOf(e.Payload(), i)
+		for ; offset < l.size; skipped++ {
+			chunk = e.Heap().Read(l.ref, offset, min(chunkSize, l.size-offset))
+			offset += len(chunk)
+			iterator += int64(len(chunk))
+			if !isZero(chunk) {
+				return iterator, chunk
+			}
+			if skipped == mostSkipped {
+				return iterator, chunk[len(chunk)-1:]
+			}
+		}
+		offset -= l.size
+	}
+	return 0, nil
+}
+
+// Load applies a chunk, with its position or its iterator, to a key, which has the given form if it exists.
+// No bytes can make a filter that is unsafe to use or has more than limit bytes, and an error changes nothing.
+func Load(e *keyspace.Entry, form keyspace.Form, position int64, chunk []byte, limit int64) error {
+	switch end := position - firstIterator; {
+	case !IsIterator(position):
+	case end == 0:
+		position = 0
+	case end < int64(len(chunk)):
+		position = -1
+	default:
+		position = 1 + end - int64(len(chunk))
+	}
 	switch {
 	case position == 0 && e.Exists():
 		return errors.New("a header came for a filter that exists")
 	case position == 0:
-		return loadHeader(e, form, chunk)
+		return loadHeader(e, form, chunk, limit)
 	case !e.Exists():
 		return errors.New("a chunk came before its header")
 	case position < 0 || len(chunk) == 0 || len(chunk) > chunkSize:
@@ -137,7 +180,7 @@ func (s Shape) valid() bool {
 }
 
 // loadHeader derives the layers as growth would have, so that no size is taken on trust.
-func loadHeader(e *keyspace.Entry, form keyspace.Form, header []byte) error {
+func loadHeader(e *keyspace.Entry, form keyspace.Form, header []byte, limit int64) error {
 	stored, err := parseHeader(form, header)
 	if err != nil {
 		return err
@@ -146,7 +189,7 @@ func loadHeader(e *keyspace.Entry, form keyspace.Form, header []byte) error {
 	var layers []layer
 	var last layer
 	for info.Layers < stored.Layers {
-		if last, err = info.extend(last, MaxSize); err != nil {
+		if last, err = info.extend(last, limit); err != nil {
 			return fmt.Errorf("%w: %w", errBadHeader, err)
 		}
 		layers = append(layers, last)

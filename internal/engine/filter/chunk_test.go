@@ -60,14 +60,14 @@ func TestLoadRefusesBadChunks(t *testing.T) {
 		"odd buckets":         {cuckoo, header(cuckoo, func(i *Info) { i.Capacity = 66 })},
 		"odd expansion":       {cuckoo, header(cuckoo, func(i *Info) { i.Expansion = 3 })},
 	} {
-		if err := Load(e, c.form, 0, c.chunk); err == nil || space.Arena.Used() != 0 {
+		if err := Load(e, c.form, 0, c.chunk, MaxSize); err == nil || space.Arena.Used() != 0 {
 			t.Fatalf("%s header: %v, with %d bytes used", name, err, space.Arena.Used())
 		}
 	}
-	if Load(e, cuckoo, 1, []byte{1}) == nil {
+	if Load(e, cuckoo, 1, []byte{1}, MaxSize) == nil {
 		t.Error("took a chunk before its header")
 	}
-	if err := Load(e, cuckoo, 0, good); err != nil {
+	if err := Load(e, cuckoo, 0, good, MaxSize); err != nil {
 		t.Fatal(err)
 	}
 	before := image(space)
@@ -75,7 +75,7 @@ func TestLoadRefusesBadChunks(t *testing.T) {
 		position int64
 		size     int
 	}{{0, headerSize}, {-1, 1}, {math.MinInt64, 1}, {math.MaxInt64, 1}, {1, 0}, {64, 2}, {64 + 128, 2}, {1 + 64 + 128, 1}} {
-		if Load(e, cuckoo, c.position, good[:c.size]) == nil || !bytes.Equal(image(space), before) {
+		if Load(e, cuckoo, c.position, good[:c.size], MaxSize) == nil || !bytes.Equal(image(space), before) {
 			t.Errorf("took %+v", c)
 		}
 	}
@@ -87,13 +87,13 @@ func TestWhateverLoadsIsUsable(t *testing.T) {
 		header := info.header()
 		header[rapid.IntRange(0, headerSize-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
 		_, e := newKey(t)
-		if Load(e, info.Form, 0, header) != nil {
+		if Load(e, info.Form, 0, header, MaxSize) != nil {
 			if e.Exists() {
 				t.Fatal("a refused header left a key")
 			}
 			return
 		}
-		_ = Load(e, info.Form, rapid.Int64Range(1, 4).Draw(t, "position"), rapid.SliceOf(rapid.Byte()).Draw(t, "chunk"))
+		_ = Load(e, info.Form, rapid.Int64Range(1, 4).Draw(t, "position"), rapid.SliceOf(rapid.Byte()).Draw(t, "chunk"), MaxSize)
 		for i := range 20 {
 			if _, err := Add(e, item(i), false, 1<<20); err == nil && !Has(e, item(i)) {
 				t.Fatalf("item %d is missing", i)

@@ -6,17 +6,25 @@ import (
 	"slices"
 )
 
-// An Area is a circle or a box around a valid point.
+// An Area is a circle or a box around a valid point, or a Polygon.
 type Area struct {
 	Centre Point
 	// East and North are the metres from the centre to the edge. In a circle both are the radius.
 	East, North float64
 	Box         bool
+
+	vertices []Point
 }
 
 // Contains reports whether a point is in the area and, if so, its distance from the centre.
 // A box's width is measured at the point's latitude.
 func (a Area) Contains(p Point) (distance float64, inside bool) {
+	if a.vertices != nil {
+		if !encloses(a.vertices, p) {
+			return 0, false
+		}
+		return Distance(a.Centre, p), true
+	}
 	if a.Box && (northwards(p, a.Centre) > a.North || Distance(p, Point{a.Centre.Longitude, p.Latitude}) > a.East) {
 		return 0, false
 	}
@@ -34,6 +42,9 @@ func (a Area) Ranges() iter.Seq2[float64, float64] {
 	return func(yield func(from, to float64) bool) {
 		low, high := a.bounds()
 		middle := a.middleCell(low, high)
+		if a.vertices != nil {
+			middle = covering(a.Centre, middle.level, low, high)
+		}
 		from, to := middle.corners()
 		done := make([]cell, 0, len(around))
 		for _, step := range around {
@@ -53,6 +64,9 @@ func (a Area) Ranges() iter.Seq2[float64, float64] {
 
 // bounds returns the corners of a rectangle on the map around the area, which is widest on the side of the pole.
 func (a Area) bounds() (low, high Point) {
+	if a.vertices != nil {
+		return boundsOf(a.vertices)
+	}
 	c := a.Centre
 	up := a.North / earthRadius / degree
 	across := a.East / earthRadius / math.Cos(radians(math.Abs(c.Latitude)+up)) / degree

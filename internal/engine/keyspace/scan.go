@@ -64,6 +64,14 @@ func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 	return at.then(position).seek(&db.keys, wanted) % cursorEnd, len(s.scratch)
 }
 
+// ShownUntil returns the first slot from one on that scans leave out, or end if there is none before that.
+func (db *DB) ShownUntil(slot, end slots.Slot) slots.Slot {
+	for slot < end && !db.space.Hidden.Has(slot) {
+		slot++
+	}
+	return slot
+}
+
 // RandomKey returns a live key, or nil if there is none.
 func (db *DB) RandomKey() (key []byte) {
 	const tries = 100

@@ -46,6 +46,9 @@ func (h *Header) position(hash uint64) uint32 {
 	return uint32(hash * (0x9E3779B97F4A7C15 * (2*uint64(h.salt) + 1)) >> 32)
 }
 
+// Order returns a number that differs, but by rare chance, between tables in which a Cursor means different things.
+func (h *Header) Order() uint32 { return h.position(Hash([]byte("order"))) }
+
 // chain returns the first bucket for a position.
 func (h *Header) chain(position uint32) link {
 	if h.old != 0 && position >= h.frontier {
@@ -119,7 +122,7 @@ func (t Table) Find(key []byte, hash uint64) arena.Ref {
 // Insert adds an item whose key is not in the table. A marked item can be found by ScanMarked.
 func (t Table) Insert(item arena.Ref, hash uint64, marked bool) {
 	if t.buckets == 0 {
-		t.buckets, t.salt = t.Heap.AllocZeroed(bucketSize), uint16(rand.Uint32())
+		t.buckets, t.salt = t.Heap.AllocZeroed(bucketSize), uint16(rand.IntN(1<<saltBits))
 	}
 	t.place(t.chain(t.position(hash)), item, tagOf(hash), marked)
 	t.count++

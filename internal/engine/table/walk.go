@@ -11,6 +11,9 @@ import (
 // A Cursor is a position at which a scan goes on. A scan starts at 0 and is over when it gets 0 back.
 type Cursor uint32
 
+// saltBits leaves a cursor of ScanValue 46 bits. That is at most 14 digits, which Lua prints exactly.
+const saltBits = 13
+
 // Scan appends the items of one chain to items and returns the next cursor. Every item that is in
 // the table throughout a scan is returned, whatever resizes happen; some may be returned twice.
 func (t Table) Scan(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
@@ -37,8 +40,8 @@ func (t Table) ScanMarked(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
 // the cursor names the order, and the scan starts over if that has changed. The second time it visits
 // all items at once, or it might never end.
 func (t Table) ScanValue(cursor uint64, count int64, visit func(arena.Ref)) uint64 {
-	const saltShift, startedOver = 32, 1 << 48
-	if cursor != 0 && uint16(cursor>>saltShift) != t.salt {
+	const saltShift, startedOver = 32, 1 << (32 + saltBits)
+	if cursor != 0 && uint16(cursor%startedOver>>saltShift) != t.salt {
 		if cursor&startedOver != 0 {
 			count = math.MaxInt64
 		}

@@ -50,6 +50,8 @@ func (d *decoder) value(t Type) {
 		d.collect(setCommand, 1, d.listpack)
 	case Hash:
 		d.collect(hashCommand, d.length(), d.plainPair)
+	case hashZipmap:
+		d.collect(hashCommand, 1, d.zipmap)
 	case hashZiplist:
 		d.collect(hashCommand, 1, d.ziplist)
 	case hashListpack:
@@ -60,7 +62,7 @@ func (d *decoder) value(t Type) {
 		d.collect(zsetCommand, d.length(), d.memberAndDecimal)
 	case zsetZiplist:
 		d.collect(zsetCommand, 1, d.ziplist)
-	case oldestStream, Stream, StreamWithActivity:
+	case oldestStream, Stream, StreamWithActivity, streamWithProducers, streamWithReleases:
 		d.stream(t)
 	case zsetListpack:
 		d.collect(zsetCommand, 1, d.listpack)
@@ -80,8 +82,6 @@ func (d *decoder) describe(t Type) string {
 			name[i] = alphabet[id>>(58-6*i)&63]
 		}
 		return fmt.Sprintf("of the module type %s", name)
-	case hashZipmap:
-		return "a hash in the encoding of Redis 2.4"
 	case 22, 23, 24, 25:
 		return "a hash with deadlines on its fields"
 	default:

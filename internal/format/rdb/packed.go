@@ -61,6 +61,33 @@ func ziplist(c *cursor, visit func([]byte)) {
 	c.entries((*cursor).ziplistEntry, visit)
 }
 
+func (d *decoder) zipmap() { d.unpack(zipmap) }
+
+// zipmap is: count uint8 (254 if there are more), then each "size field size spare:uint8 value spare-bytes", then 0xFF.
+func zipmap(c *cursor, visit func([]byte)) {
+	const many = 254
+	size := func() uint64 {
+		first := c.uint(1)
+		c.require(first <= many)
+		if first == many {
+			return c.uint(4)
+		}
+		return first
+	}
+	announced, count := c.uint(1), uint64(0)
+	for ; len(c.rest) > 1; count++ {
+		field := c.take(size())
+		valueSize, spare := size(), c.uint(1)
+		value := c.take(valueSize)
+		c.take(spare)
+		if !c.damaged {
+			visit(field)
+			visit(value)
+		}
+	}
+	c.require(c.uint(1) == 0xFF && (announced == count || announced == many))
+}
+
 func (c *cursor) size() {
 	size := uint64(len(c.rest))
 	c.require(c.uint(4) == size)

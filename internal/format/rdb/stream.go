@@ -9,11 +9,14 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-// The types of a stream. What is in brackets is missing from the oldest, and only the newest has "active".
+// The types of a stream. What is in brackets is missing from the oldest, and "active" from the two oldest.
+// Redis 8.6 adds "producers", and Redis 8.8 "released": the pending entries that no consumer has.
 //
-//	stream   = length (rawID-as-string listpack)* entries last [first max-deleted added] length group*
-//	group    = name last [read] length (rawID int64-time deliveries)* length consumer*
+//	stream   = length (rawID-as-string listpack)* entries last [first max-deleted added] length group* producers
+//	group    = name last [read] length (rawID int64-time deliveries)* length consumer* released
 //	consumer = name int64-seen int64-active length rawID*
+//	released = length rawID*
+//	producers = duration most length (name length (name ID)*)* added repeats
 //
 // An ID is two Numbers, and a rawID two big-endian uint64. A listpack counts its IDs from the one before it:
 //
@@ -22,7 +25,13 @@ const (
 	oldestStream       Type = 15
 	Stream             Type = 19
 	StreamWithActivity Type = 21
+
+	streamWithProducers Type = 26
+	streamWithReleases  Type = 27
 )
+
+// ReleasedTo is the consumer that gets a stream's released entries. Redis's XPENDING gives them this name too.
+const ReleasedTo = ""
 
 // A stream is rebuilt by XADD, XGROUP CREATE and the two forms of this command:
 //
@@ -82,10 +91,26 @@ func (d *decoder) stream(kind Type) {
 	for n := d.length(); n > 0 && d.err == nil; n-- {
 		s.group(s.name(groups))
 	}
+	if kind >= streamWithProducers {
+		s.skipProducers()
+	}
 	if d.deadline != 0 {
 		d.begin("PEXPIREAT", 1)
 		d.out.BulkInt(d.deadline)
 	}
+}
+
+// skipProducers passes over what Redis remembers in order to refuse a producer's repeats.
+func (s *streamReader) skipProducers() {
+	s.skipLengths(2)
+	for producers := s.length(); producers > 0 && s.err == nil; producers-- {
+		s.string()
+		for n := s.length(); n > 0 && s.err == nil; n-- {
+			s.string()
+			s.id()
+		}
+	}
+	s.skipLengths(2)
 }
 
 func (s *streamReader) require(sound bool, fault string) {
@@ -194,7 +219,7 @@ func (s *streamReader) streamEntry(base streamID, c *blockCursor) {
 }
 
 func (s *streamReader) history() {
-	s.require(s.length() == s.entries, "a wrong number of entries")
+	s.length() // of the entries, which some servers have miscounted
 	s.last = s.id()
 	s.require(s.last.compare(s.top) >= 0, "an entry above its last ID")
 	maxDeleted, added := streamID{}, s.entries

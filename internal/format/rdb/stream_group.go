@@ -47,6 +47,11 @@ func (s *streamReader) group(name string) {
 	for n := s.length(); n > 0 && s.err == nil; n-- {
 		s.consumer(name, s.name(consumers), pending)
 	}
+	if s.kind == streamWithReleases {
+		if n := s.length(); n > 0 {
+			s.owned(name, ReleasedTo, 0, -1, n, pending)
+		}
+	}
 	s.require(!slices.ContainsFunc(pending, func(d delivery) bool { return !d.owned }), "a pending entry of no consumer")
 }
 
@@ -64,9 +69,14 @@ func (s *streamReader) guessRead(delivered streamID) int64 {
 func (s *streamReader) consumer(group, name string, pending []delivery) {
 	seen := int64(s.uint(8))
 	active := seen
-	if s.kind == StreamWithActivity {
+	if s.kind >= StreamWithActivity {
 		active = int64(s.uint(8))
 	}
+	s.owned(group, name, seen, active, s.length(), pending)
+}
+
+// owned reads the IDs of a consumer's n pending entries, and emits the consumer.
+func (s *streamReader) owned(group, name string, seen, active int64, n uint64, pending []delivery) {
 	var owned resp.Writer
 	count := 0
 	flush := func() {
@@ -80,7 +90,7 @@ func (s *streamReader) consumer(group, name string, pending []delivery) {
 		owned.Buf, count = owned.Buf[:0], 0
 		s.emitPast(batchSize)
 	}
-	for n := s.length(); n > 0; n-- {
+	for ; n > 0; n-- {
 		i, found := slices.BinarySearchFunc(pending, s.rawID(s.take(rawIDSize)), func(d delivery, id streamID) int { return d.id.compare(id) })
 		s.require(found && !pending[i].owned, "a consumer with an entry that is not pending for it")
 		if s.err != nil {

@@ -43,3 +43,38 @@ func TestAPendingEntryHasOneConsumer(t *testing.T) {
 		}
 	}
 }
+
+// newerStream returns a value of Redis 8.6 or 8.8 with the entries 5-0 and 5-2, which it counts as so many.
+func newerStream(kind Type, count byte) []byte {
+	const (
+		id   = "\x00\x00\x00\x00\x00\x00\x00\x05\x00\x00\x00\x00\x00\x00\x00\x00"
+		time = "\x09\x00\x00\x00\x00\x00\x00\x00"
+		pack = "\x28\x00\x00\x00\x0f\x00" + "\x02\x01\x00\x01\x01\x01\x81f\x02\x00\x01" +
+			"\x02\x01\x00\x01\x00\x01\x81a\x02\x04\x01" + "\x02\x01\x00\x01\x02\x01\x81b\x02\x04\x01" + "\xff"
+		producers = "\x40\x64\x40\x64" + "\x01\x01p\x02\x01i\x05\x00\x01j\x05\x02" + "\x02\x00"
+	)
+	owners := "\x01\x03ann" + time + time + "\x01" + id
+	if kind == streamWithReleases {
+		owners = "\x00" + "\x01" + id
+	}
+	return []byte("\x01\x10" + id + "\x28" + pack + string(count) + "\x05\x02\x05\x00\x00\x00\x02" +
+		"\x01\x01g\x05\x00\x01\x01" + id + time + "\x04" + owners + producers)
+}
+
+func TestStreamsOfNewerServers(t *testing.T) {
+	for kind, consumer := range map[Type]string{streamWithProducers: "ann 9 9", streamWithReleases: " 0 -1"} {
+		want := "[[SELECT 0] [XADD s 5-0 f a] [XADD s 5-2 f b] [slotkv.stream s history 5-2 0-0 2] [XGROUP CREATE s g 5-0 ENTRIESREAD 1] " +
+			"[slotkv.stream s consumer g " + consumer + " 5-0 9 4]]"
+		for _, count := range []byte{2, 7} { // a wrong count is of no consequence
+			if got := fmt.Sprint(mustDecode(t, file("REDIS0014", []byte{byte(kind), 1, 's'}, newerStream(kind, count)))); got != want {
+				t.Errorf("type %d gives %s, want %s", kind, got, want)
+			}
+		}
+		e := Encoder{}
+		e.Buf = append([]byte{byte(kind)}, newerStream(kind, 2)...)
+		e.EndPayload()
+		if err := DecodePayload(e.Buf, []byte("s"), func([]byte) error { return nil }); err != nil {
+			t.Errorf("a payload of type %d: %v", kind, err)
+		}
+	}
+}
