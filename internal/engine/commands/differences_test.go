@@ -22,7 +22,8 @@ var (
 	// The two clocks may be clockSlack apart. The reply counts in this unit.
 	clocked = map[string]time.Duration{"ttl": time.Second, "expiretime": time.Second, "pttl": time.Millisecond, "pexpiretime": time.Millisecond}
 	// A score of -0 is stored as 0. Valkey does that only in a small sorted set, so its replicas can disagree.
-	scored = regexp.MustCompile(`^b?z`)
+	// The pattern is for a command with its arguments, since a script may return scores too.
+	scored = regexp.MustCompile(`^(?i:b?z|eval.*redis\.call\('z)`)
 )
 
 const clockSlack = time.Minute
@@ -68,7 +69,7 @@ func putInOrder(args []string, reply *resptest.Reply) {
 func excuse(args []string, got, want *resptest.Reply) {
 	putInOrder(args, got)
 	putInOrder(args, want)
-	if scored.MatchString(commandName(args)) {
+	if scored.MatchString(strings.Join(args[:min(2, len(args))], " ")) {
 		unsignZeros(got)
 		unsignZeros(want)
 	}
