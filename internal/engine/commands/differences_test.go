@@ -23,9 +23,8 @@ var (
 	clocked = map[string]time.Duration{"ttl": time.Second, "expiretime": time.Second, "pttl": time.Millisecond, "pexpiretime": time.Millisecond,
 		"httl": time.Second, "hexpiretime": time.Second, "hpttl": time.Millisecond, "hpexpiretime": time.Millisecond}
 	// A score of -0 is stored as 0. Valkey does that only in a small sorted set, so its replicas can disagree.
-	scored = regexp.MustCompile(`^b?z`)
-	// Errors do not offer what slotkv lacks.
-	lackedOptions = strings.NewReplacer("BYRADIUS, BYBOX and BYPOLYGON", "BYRADIUS and BYBOX")
+	// The pattern is for a command with its arguments, since a script may return scores too.
+	scored = regexp.MustCompile(`^(?i:b?z|eval.*redis\.call\('z)`)
 )
 
 const clockSlack = time.Minute
@@ -71,11 +70,10 @@ func putInOrder(args []string, reply *resptest.Reply) {
 func excuse(args []string, got, want *resptest.Reply) {
 	putInOrder(args, got)
 	putInOrder(args, want)
-	if scored.MatchString(commandName(args)) {
+	if scored.MatchString(strings.Join(args[:min(2, len(args))], " ")) {
 		unsignZeros(got)
 		unsignZeros(want)
 	}
-	want.Text = lackedOptions.Replace(want.Text)
 	switch name := commandName(args); {
 	case got.Kind != want.Kind || got.Kind == '-':
 	case slices.Contains(picked, name):

@@ -65,6 +65,8 @@ func (d *decoder) redisValue(t Type) {
 		d.collect(setCommand, 1, d.listpack)
 	case Hash:
 		d.collect(hashCommand, d.length(), d.plainPair)
+	case hashZipmap:
+		d.collect(hashCommand, 1, d.zipmap)
 	case hashZiplist:
 		d.collect(hashCommand, 1, d.ziplist)
 	case hashListpack:
@@ -90,7 +92,7 @@ func (d *decoder) redisValue(t Type) {
 		d.collect(zsetCommand, d.length(), d.memberAndDecimal)
 	case zsetZiplist:
 		d.collect(zsetCommand, 1, d.ziplist)
-	case oldestStream, Stream, StreamWithActivity:
+	case oldestStream, Stream, StreamWithActivity, streamWithProducers, streamWithReleases:
 		d.stream(t)
 	case zsetListpack:
 		d.collect(zsetCommand, 1, d.listpack)
@@ -110,8 +112,6 @@ func (d *decoder) describe(t Type) string {
 			name[i] = alphabet[id>>(58-6*i)&63]
 		}
 		return fmt.Sprintf("of the module type %s", name)
-	case hashZipmap:
-		return "a hash in the encoding of Redis 2.4"
 	default:
 		return fmt.Sprintf("of the unknown type %d", t)
 	}
