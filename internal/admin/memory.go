@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 
@@ -13,7 +14,7 @@ import (
 )
 
 const (
-	sampleKeys  = 16  // of each slot, which stand for all of its keys
+	sampleKeys  = 16  // of each slot of a database, which stand for all of its keys
 	sampleSlots = 256 // in one pipeline
 )
 
@@ -38,8 +39,33 @@ func (c *Client) measure(ctx context.Context, node *topology.Node, owned slots.S
 		return err
 	}
 	defer client.Close()
+	info, err := client.Info(ctx, "keyspace").Result()
+	if err != nil {
+		return err
+	}
+	conn := client.Conn()
+	defer conn.Close()
+	for line := range strings.Lines(info) {
+		var db int
+		if _, err := fmt.Sscanf(line, "db%d:", &db); err != nil {
+			continue
+		}
+		if db != 0 { // which comes first, and is selected
+			if err := conn.Select(ctx, db).Err(); err != nil {
+				return err
+			}
+		}
+		if err := measureDatabase(ctx, conn, owned, bytes); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measureDatabase adds what the selected database has in some slots.
+func measureDatabase(ctx context.Context, conn *redis.Conn, owned slots.Set, bytes []float64) error {
 	for batch := range slices.Chunk(slices.Collect(owned.All()), sampleSlots) {
-		pipe := client.Pipeline()
+		pipe := conn.Pipeline()
 		counts := make([]*redis.IntCmd, len(batch))
 		samples := make([]*redis.StringSliceCmd, len(batch))
 		for i, slot := range batch {

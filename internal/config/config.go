@@ -34,6 +34,7 @@ type Config struct {
 	Memory
 
 	Databases            int
+	ClusterDatabases     int
 	Hz                   int
 	LogLevel             slog.Level
 	LogFile              string // Load makes it absolute, unless it is empty

@@ -27,7 +27,7 @@ func foreignOptions() table {
 			"cluster-allow-replica-migration cluster-replica-validity-factor cluster-slave-validity-factor cluster-blacklist-ttl "+
 			"cluster-link-sendbuf-limit cluster-allow-reads-when-down cluster-allow-pubsubshard-when-down "+
 			"cluster-manual-failover-timeout cluster-config-save-behavior cluster-slot-stats-enabled "+
-			"cluster-slot-migration-log-max-len cluster-compatibility-sample-ratio cluster-databases "+
+			"cluster-slot-migration-log-max-len cluster-compatibility-sample-ratio "+
 			"slot-migration-max-failover-repl-bytes", "the sentinels run the cluster"),
 		idle("cluster-announce-ip cluster-announce-port cluster-announce-hostname cluster-announce-human-nodename "+
 			"cluster-announce-client-ipv4 cluster-announce-client-ipv6 cluster-announce-client-port cluster-preferred-endpoint-type "+

@@ -9,7 +9,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/limits"
 )
 
-// MaxDatabases bounds the option databases.
+// MaxDatabases bounds the options databases and cluster-databases.
 const MaxDatabases = 4096
 
 // Limits of our own, where Valkey takes any number. A larger value is refused.
@@ -111,7 +111,9 @@ func (c *Config) generalOptions() table {
 	levels := []slog.Level{slog.LevelDebug, slog.LevelDebug + 2, slog.LevelInfo, slog.LevelWarn, math.MaxInt32}
 	return table{
 		{"databases", "16", atStart, integer(&c.Databases, 1, MaxDatabases),
-			"The number of databases. A node adds any that its files or its primary use. A sharded cluster has only database 0."},
+			"The number of databases. A node adds any that its files or its primary use. A sharded cluster goes by `cluster-databases`."},
+		{"cluster-databases", "1", byCluster, integer(&c.ClusterDatabases, 1, MaxDatabases),
+			"The number of databases in a sharded cluster. A node offers more while a later one has keys."},
 		{"hz", "10", anyTime, clamped(integer(&c.Hz, 0, math.MaxInt32), &c.Hz, 1, 500),
 			"Rounds of background work, such as expiry, in a second. An idle node with nothing to expire does half as many."},
 		{"loglevel", "notice", anyTime, named(&c.LogLevel, levels, "debug", "verbose", "notice", "warning", "nothing"),

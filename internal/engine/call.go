@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
@@ -181,31 +180,6 @@ func (c *Call) Sharded() bool { return c.engine.options.Sharded && !c.Replaying(
 
 // SetSharded changes Options.Sharded, between commands.
 func (e *Engine) SetSharded(sharded bool) { e.options.Sharded = sharded }
-
-// DBs returns all databases, of which a sharded engine has one.
-func (c *Call) DBs() []*keyspace.DB {
-	if c.Sharded() {
-		return c.engine.space.DBs[:1]
-	}
-	return c.engine.space.DBs
-}
-
-// ParseDB returns the database that an argument numbers.
-func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {
-	n, ok := resp.ParseInt(arg)
-	if ok && c.Replaying() && n < int64(c.engine.options.MaxDatabases) {
-		c.engine.space.Extend(int(n) + 1)
-	}
-	switch {
-	case !ok:
-		return nil, ErrNotInteger
-	case n < math.MinInt32 || n > math.MaxInt32:
-		return nil, Errorf("ERR value is out of range, value must between %d and %d", math.MinInt32, math.MaxInt32)
-	case n < 0 || n >= int64(len(c.DBs())):
-		return nil, ErrDBRange
-	}
-	return c.DBs()[n], nil
-}
 
 // ReplyTooLong reports whether the handler must give up with ErrLongReply.
 // A read may stop as soon as its reply is of no use, but a write must have its effect all the same.

@@ -83,7 +83,8 @@ const (
 	Subscribed // runs on a RESP2 connection that has subscriptions
 	Replayable // may stand in a log, as every Write may
 	LogOnly    // may stand nowhere else
-	Empties    // deletes all keys of a sharded engine
+	Empties    // deletes all keys of the selected database
+	AllDBs     // works on every database, not only the selected
 	Brief      // takes as little time as a Fast one, though Redis does not call it that
 	Touches    // counts as a use of its keys even under CLIENT NO-TOUCH
 	// KeepsCaching is for a command with subcommands. They leave CLIENT CACHING in force for the next command.

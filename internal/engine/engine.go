@@ -82,6 +82,8 @@ type Engine struct {
 	errors   map[string]int64
 	asked    acl.Request
 
+	shardedDatabases int
+
 	script    Script
 	libraries Libraries
 }
@@ -113,7 +115,7 @@ func New(options Options, families []Family) (*Engine, error) {
 	e.errors = map[string]int64{}
 	e.timing.born = time.Now()
 	e.Log.Restart(0, 0)
-	e.Log.export.commands = &e.commands
+	e.Log.export.engine = e
 	space.Expired = e.expired
 	e.SetTime(time.Now())
 	for _, family := range families {
@@ -202,13 +204,25 @@ func (e *Engine) DBSize(db int) (keys, volatile int, averageTTL int64) {
 	return keys, volatile, e.space.DBs[db].AverageTTL()
 }
 
-// SlotSize returns the number of keys that database 0 has in a slot, even a hidden one.
-func (e *Engine) SlotSize(slot slots.Slot) int { return e.space.DBs[0].SlotLen(slot) }
+// UsedSlots returns those of some slots that have keys in any database, even if they are hidden.
+func (e *Engine) UsedSlots(set slots.Set) (used slots.Set) {
+	for _, db := range e.space.Filled() {
+		for slot := range set.All() {
+			if db.SlotLen(slot) > 0 {
+				used.Add(slot)
+			}
+		}
+	}
+	return used
+}
 
-// SlotKeys returns up to limit keys of a slot of database 0. They are valid until the next command.
-func (e *Engine) SlotKeys(slot slots.Slot, limit int) (keys [][]byte) {
+// SlotSize returns the number of keys that a database has in a slot, even a hidden one.
+func (e *Engine) SlotSize(db int, slot slots.Slot) int { return e.space.DBs[db].SlotLen(slot) }
+
+// SlotKeys returns up to limit keys that a database has in a slot. They are valid until the next command.
+func (e *Engine) SlotKeys(db int, slot slots.Slot, limit int) (keys [][]byte) {
 	for at := keyspace.SlotCursor(slot); at.Slot() == slot && len(keys) < limit; {
-		at, _ = e.space.DBs[0].Scan(at, func(entry *keyspace.Entry) {
+		at, _ = e.space.DBs[db].Scan(at, func(entry *keyspace.Entry) {
 			if entry.Slot == slot && len(keys) < limit {
 				keys = append(keys, entry.Key)
 			}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/cluster/footprint"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/platform/bulk"
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -38,6 +39,7 @@ type Log struct {
 	db    int                // selected at the end
 
 	unitStart, unitRecords int
+	unitDB                 int // selected at unitStart
 	unit                   footprint.Unit
 
 	lastWrites footprint.LastWrites
@@ -141,7 +143,7 @@ func (l *Log) Note(words ...string) {
 
 func (l *Log) begin(db int) {
 	if l.unitRecords == 0 {
-		l.unitStart = len(l.out.Buf)
+		l.unitStart, l.unitDB = len(l.out.Buf), db
 	}
 	if db != l.db {
 		l.db = db
@@ -197,7 +199,7 @@ func (l *Log) endUnit() {
 
 func (l *Log) seal() {
 	if l.export.on {
-		l.export.endUnit(l.out.Buf[l.unitStart:], &l.unit)
+		l.export.endUnit(l.out.Buf[l.unitStart:], l.unitDB, &l.unit)
 	}
 	if l.unitRecords > 1 {
 		l.out.Buf = enclose(l.out.Buf, l.unitStart)
@@ -217,24 +219,36 @@ func enclose(records []byte, start int) []byte {
 	return append(slices.Insert(records, start, []byte(multiRecord)...), execRecord...)
 }
 
+// dropCommand takes some slots, and empties them in one database if it names one, and otherwise in all.
 const dropCommand = "slotkv.drop"
 
 func logCommands() []Command {
-	return []Command{{Name: dropCommand, Arity: 2, Flags: Write | LogOnly, Run: func(c *Call) error {
+	return []Command{{Name: dropCommand, Arity: -2, Flags: Write | LogOnly, Run: func(c *Call) error {
 		var set slots.Set
 		if err := set.UnmarshalText(c.Args[1]); err != nil {
 			return Errorf("ERR %v", err)
 		}
-		c.engine.drop(set)
+		dbs := c.engine.space.Filled()
+		if len(c.Args) > 3 {
+			return ErrSyntax
+		}
+		if len(c.Args) == 3 {
+			db, err := c.ParseDB(c.Args[2])
+			if err != nil {
+				return err
+			}
+			dbs = []*keyspace.DB{db}
+		}
+		c.engine.drop(set, dbs)
 		c.engine.Log.touchAll()
 		c.unlogged = true
 		return nil
 	}}}
 }
 
-// Drop removes the keys of some slots, and logs that.
+// Drop removes the keys of some slots from all databases, and logs that.
 func (e *Engine) Drop(set slots.Set) {
-	e.drop(set)
+	e.drop(set, e.space.Filled())
 	e.Log.named(e.Log.db, dropCommand, [][]byte{[]byte(set.String())})
 	e.Log.touchAll()
 	e.Log.endUnit()
@@ -244,13 +258,13 @@ func (e *Engine) Drop(set slots.Set) {
 // Clear removes all keys and function libraries without logging that, before other data is loaded.
 func (e *Engine) Clear() {
 	e.libraries.Clear()
-	e.drop(slots.Full())
+	e.drop(slots.Full(), e.space.Filled())
 	e.Invalidate(slots.Full())
 }
 
-func (e *Engine) drop(set slots.Set) {
+func (e *Engine) drop(set slots.Set, dbs []*keyspace.DB) {
 	before := e.changes
-	for _, db := range e.space.DBs {
+	for _, db := range dbs {
 		e.changes += int64(db.Drop(set))
 	}
 	if e.changes != before {

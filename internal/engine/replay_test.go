@@ -133,7 +133,7 @@ func TestAnExportHasTheRecordsOfItsSlots(t *testing.T) {
 	s.SetTime(epoch.Add(time.Second))
 	// The watched key expires during a transaction of another slot.
 	run(c, "MULTI; SET b 1; SET b 2; EXEC; SET b 3; MULTI; SET a 1; GET {a}old; EXEC; SPUBLISH a x; GET {b}old")
-	wantLog(t, s.Log.TakeExport(), "DEL {a}watched; MULTI; SET a 1; DEL {a}old; EXEC")
+	wantLog(t, s.Log.TakeExport(), "SELECT 0; DEL {a}watched; MULTI; SET a 1; DEL {a}old; EXEC")
 
 	for commands, want := range map[string]string{
 		"MULTI; SET a 2; FLUSHALL; SET a 3; EXEC":        "MULTI; SET a 2; slotkv.drop 15495; SET a 3; EXEC",
@@ -176,8 +176,8 @@ func TestImportedSlotsAreHiddenUntilTheyAreOwned(t *testing.T) {
 	for range 20 {
 		c.Want("RANDOMKEY", `"own"`)
 	}
-	if slot := slots.Of([]byte("a")); s.SlotSize(slot) != 2 || len(s.SlotKeys(slot, 10)) != 0 {
-		t.Errorf("the slot has %d keys, and shows %q", s.SlotSize(slot), s.SlotKeys(slot, 10))
+	if slot := slots.Of([]byte("a")); s.SlotSize(0, slot) != 2 || len(s.SlotKeys(0, slot, 10)) != 0 {
+		t.Errorf("the slot has %d keys, and shows %q", s.SlotSize(0, slot), s.SlotKeys(0, slot, 10))
 	}
 
 	s.SetSlots(slots.Full(), slots.Set{})
@@ -207,7 +207,7 @@ func TestSlotKeysStaysInItsSlot(t *testing.T) {
 		slot        slots.Slot
 		limit, want int
 	}{{b, 10, 3}, {b, 2, 2}, {b, 0, 0}, {b - 1, 10, 0}, {0, 10, 0}, {slots.Count - 1, 10, 0}} {
-		if got := s.SlotKeys(test.slot, test.limit); len(got) != test.want {
+		if got := s.SlotKeys(0, test.slot, test.limit); len(got) != test.want {
 			t.Errorf("%+v: got %q", test, got)
 		}
 	}

@@ -145,12 +145,7 @@ func (n *node) giveUp(last replication.Gate) {
 }
 
 func (n *node) deleteSlots(set slots.Set) {
-	var used slots.Set
-	for slot := range set.All() {
-		if n.engine.SlotSize(slot) > 0 {
-			used.Add(slot)
-		}
-	}
+	used := n.engine.UsedSlots(set)
 	if used != (slots.Set{}) {
 		n.engine.Drop(used)
 	}

@@ -20,6 +20,7 @@ func (n *node) configure() {
 	n.level.Set(cfg.LogLevel)
 	n.engine.SetNotifications(cfg.NotifyKeyspaceEvents)
 	n.engine.Limits = cfg.Limits
+	n.engine.SetShardedDatabases(cfg.ClusterDatabases)
 	n.engine.LimitTracking(cfg.TrackedKeys)
 	n.configureCommands()
 	n.watchScripts()

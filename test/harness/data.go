@@ -85,11 +85,25 @@ func fillStream(ctx context.Context, p redis.Pipeliner, key string, entries int)
 // Contents returns the keys of the nodes' database 0, each with its deadline and value as text.
 func Contents(t testing.TB, nodes ...*Process) map[string]string {
 	t.Helper()
+	return ContentsOf(t, 0, nodes...)
+}
+
+// ContentsOf is Contents for any database.
+func ContentsOf(t testing.TB, db int, nodes ...*Process) map[string]string {
+	t.Helper()
 	ctx, contents := t.Context(), map[string]string{}
 	for _, node := range nodes {
-		keys, err := node.Client.Keys(ctx, "*").Result()
+		client := node.Client
+		if db != 0 {
+			options := *client.Options()
+			options.DB = db
+			options.PushNotificationProcessor = nil // each client makes its own
+			client = redis.NewClient(&options)
+			defer client.Close()
+		}
+		keys, err := client.Keys(ctx, "*").Result()
 		Must(t, err)
-		types, err := node.Client.Pipelined(ctx, func(p redis.Pipeliner) error {
+		types, err := client.Pipelined(ctx, func(p redis.Pipeliner) error {
 			p.Do(ctx, "READONLY")
 			for _, key := range keys {
 				p.Type(ctx, key)
@@ -99,7 +113,7 @@ func Contents(t testing.TB, nodes ...*Process) map[string]string {
 		if err != nil && types[0].Err() == nil { // a standalone Valkey refuses READONLY
 			t.Fatal(err)
 		}
-		pipe := node.Client.Pipeline()
+		pipe := client.Pipeline()
 		pipe.Do(ctx, "READONLY")
 		var values, deadlines []*redis.Cmd
 		for i, key := range keys {

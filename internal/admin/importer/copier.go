@@ -62,7 +62,7 @@ func (c *copier) snapshot(ctx context.Context, r io.Reader) error {
 		if key == nil {
 			return c.keyless(ctx, args)
 		}
-		if wanted, err := c.enter(ctx, key); !wanted {
+		if wanted, err := c.enter(key); !wanted {
 			return err
 		}
 		return errors.Join(c.piece(key, args), c.to.flushIfFull(ctx))
@@ -84,7 +84,7 @@ func (c *copier) selectDB(arg []byte) (err error) {
 }
 
 // enter reports whether a key of the selected database is copied, and turns to the database that it goes to.
-func (c *copier) enter(ctx context.Context, key []byte) (bool, error) {
+func (c *copier) enter(key []byte) (bool, error) {
 	db, wanted, err := c.destination(c.db)
 	switch slot := slots.Of(key); {
 	case err != nil:
@@ -97,8 +97,8 @@ func (c *copier) enter(ctx context.Context, key []byte) (bool, error) {
 	if err := c.begin(); err != nil {
 		return false, err
 	}
-	err = c.to.use(ctx, db)
-	return err == nil, err
+	c.to.db = db
+	return true, nil
 }
 
 func (c *copier) piece(key []byte, args [][]byte) error {

@@ -38,6 +38,7 @@ type importing struct {
 	Observer
 	cluster       *admin.Client
 	sharded, live bool
+	databases     int       // that a sharded cluster offers
 	wanted        slots.Set // keys of other slots are left out
 	own           ownKeys
 
@@ -121,6 +122,9 @@ func (im *importing) inspect(ctx context.Context, t *target) error {
 			return errors.New("the cluster has keys already; with --merge, imported keys replace those of the same name")
 		}
 	}
+	if im.sharded {
+		return im.countDatabases(ctx)
+	}
 	return nil
 }
 
@@ -129,8 +133,9 @@ func (im *importing) destination(db int) (to int, wanted bool, err error) {
 	switch {
 	case im.DB != nil:
 		return 0, db == *im.DB, nil
-	case im.sharded && db != 0:
-		return 0, false, fmt.Errorf("there are keys in database %d, and a sharded cluster has only one; choose one with --db", db)
+	case im.sharded && (db < 0 || db >= im.databases):
+		return 0, false, fmt.Errorf("there are keys in database %d, and cluster-databases is %d; raise that with `clusterctl config set`, "+
+			"or choose one database with --db", db, im.databases)
 	}
 	return db, true, nil
 }

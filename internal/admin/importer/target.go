@@ -22,6 +22,9 @@ const (
 	batchWrites = 4096
 	batchBytes  = 4 << 20
 
+	// Past this many, the connections to all nodes and databases are closed.
+	keptClients = 256
+
 	retryEvery = 100 * time.Millisecond
 )
 
@@ -41,25 +44,33 @@ func connect(options redis.Options, addr string, db int, timeout time.Duration) 
 // A request is a command for the owner of a slot.
 type request struct {
 	slot slots.Slot
+	db   int
 	args []any
 	// whole says that it only reads, or sets a whole key that no other such request names. So it may run twice, or late.
-	whole bool
-	reply *redis.Cmd
+	whole   bool
+	crosses bool // it writes to another database too
+	reply   *redis.Cmd
 }
 
-// A target sends requests to a cluster, in order for each slot, and follows its moves and failovers.
+// An endpoint is a database of a node.
+type endpoint struct {
+	addr string
+	db   int
+}
+
+// A target sends requests to a cluster, in order for each slot of a database, and follows its moves and failovers.
 type target struct {
 	cluster *admin.Client
 	owners  [slots.Count]string
-	clients map[string]*redis.Client // of the database db
-	db      int
+	clients map[endpoint]*redis.Client
+	db      int // of the requests that are added
 
 	queue  []*request
 	queued int // bytes
 }
 
 func newTarget(ctx context.Context, cluster *admin.Client) (*target, error) {
-	t := &target{cluster: cluster, clients: map[string]*redis.Client{}}
+	t := &target{cluster: cluster, clients: map[endpoint]*redis.Client{}}
 	return t, t.locate(ctx)
 }
 
@@ -82,28 +93,18 @@ func (t *target) locate(ctx context.Context) error {
 }
 
 func (t *target) close() {
-	for addr, client := range t.clients {
+	for at, client := range t.clients {
 		_ = client.Close()
-		delete(t.clients, addr)
+		delete(t.clients, at)
 	}
 }
 
-func (t *target) client(addr string) *redis.Client {
-	if t.clients[addr] == nil {
-		t.clients[addr] = connect(t.cluster.Access.Options(), addr, t.db, t.cluster.Timeout)
+func (t *target) client(addr string, db int) *redis.Client {
+	at := endpoint{addr, db}
+	if t.clients[at] == nil {
+		t.clients[at] = connect(t.cluster.Access.Options(), addr, db, t.cluster.Timeout)
 	}
-	return t.clients[addr]
-}
-
-// use chooses the database of the requests that follow.
-func (t *target) use(ctx context.Context, db int) error {
-	if db == t.db {
-		return nil
-	}
-	err := t.flush(ctx)
-	t.close()
-	t.db = db
-	return err
+	return t.clients[at]
 }
 
 // add queues a command on a key. It copies the arguments that are bytes.
@@ -114,7 +115,7 @@ func (t *target) add(key []byte, whole bool, args ...any) *request {
 			t.queued += len(borrowed)
 		}
 	}
-	r := &request{slot: slots.Of(key), args: args, whole: whole}
+	r := &request{slot: slots.Of(key), db: t.db, args: args, whole: whole}
 	t.queue = append(t.queue, r)
 	return r
 }
@@ -128,9 +129,22 @@ func (t *target) flushIfFull(ctx context.Context) error {
 
 // flush returns once all that is queued has run.
 func (t *target) flush(ctx context.Context) error {
-	pending := t.queue
+	batches := byDatabase(t.queue)
 	t.queue = nil
 	t.queued = 0
+	for _, batch := range batches {
+		if len(t.clients) > keptClients {
+			t.close()
+		}
+		if err := t.deliver(ctx, batch); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// deliver returns once some requests of one database have run.
+func (t *target) deliver(ctx context.Context, pending []*request) error {
 	for since := time.Now(); len(pending) > 0; {
 		t.send(ctx, pending)
 		var err error
@@ -154,7 +168,7 @@ func (t *target) send(ctx context.Context, requests []*request) {
 	for _, r := range requests {
 		addr := t.owners[r.slot]
 		if pipes[addr] == nil {
-			pipes[addr] = t.client(addr).Pipeline()
+			pipes[addr] = t.client(addr, r.db).Pipeline()
 		}
 		r.reply = pipes[addr].Do(ctx, r.args...)
 	}
@@ -212,7 +226,7 @@ func (t *target) atOwners(ctx context.Context, set slots.Set, args ...any) (repl
 	}
 	var requests []*request
 	for _, slot := range t.slotPerShard(set) {
-		requests = append(requests, &request{slot: slot, args: args})
+		requests = append(requests, &request{slot: slot, db: t.db, args: args})
 	}
 	t.queue = requests
 	err = t.flush(ctx)
@@ -250,9 +264,7 @@ func (t *target) scanAll(ctx context.Context, visit func(keys []string) error) e
 		}
 	}
 	for _, db := range dbs {
-		if err := t.use(ctx, db); err != nil {
-			return err
-		}
+		t.db = db
 		if err := t.scan(ctx, visit); err != nil {
 			return err
 		}
@@ -269,7 +281,7 @@ func (t *target) scan(ctx context.Context, visit func(keys []string) error) erro
 		before = t.owners
 		for _, slot := range t.slotPerShard(slots.Full()) {
 			for cursor, more := uint64(0), true; more; more = cursor != 0 {
-				keys, next, err := t.client(before[slot]).Scan(ctx, cursor, "", batchWrites).Result()
+				keys, next, err := t.client(before[slot], t.db).Scan(ctx, cursor, "", batchWrites).Result()
 				if err == nil {
 					err = visit(keys)
 				}

@@ -30,15 +30,13 @@ func (c *copier) write(ctx context.Context, args [][]byte) error {
 		return errors.New("the source sends its scripts, not their effects; run it with lua-replicate-commands yes, or import its RDB file")
 	}
 	if name == "move" || name == "copy" && len(args) > 4 {
-		if err := c.checkBetweenDatabases(args[0]); err != nil {
-			return err
-		}
+		return c.betweenDatabases(ctx, args)
 	}
 	keys, err := c.scratch.keys(args)
 	if err != nil {
 		return err
 	}
-	if wanted, err := c.enter(ctx, keys[0]); !wanted {
+	if wanted, err := c.enter(keys[0]); !wanted {
 		return err
 	}
 	c.writes.Add(1)
@@ -74,7 +72,9 @@ func (c *copier) isOwn(key []byte) bool { return c.own.has(c.to.db, key) }
 
 func (c *copier) checkBetweenDatabases(command []byte) error {
 	switch {
-	case c.sharded || c.DB != nil:
+	case c.sharded && engine.Is(command, "swapdb"):
+		return errors.New("the source ran SWAPDB, which a sharded cluster cannot")
+	case c.DB != nil:
 		return fmt.Errorf("the source ran %s between databases, and only one is copied", command)
 	case !c.own.empty():
 		return fmt.Errorf("the source ran %s between databases, and with --merge that could take in the cluster's own keys", command)
@@ -186,14 +186,16 @@ func (c *copier) flushed(ctx context.Context, all bool) error {
 	case all:
 		db = 0
 	}
-	if err := c.to.use(ctx, db); err != nil {
-		return err
-	}
+	c.to.db = db
 	if c.slots == slots.Full() {
 		_, err := c.to.everywhere(ctx, map[bool]string{true: "FLUSHALL", false: "FLUSHDB"}[all])
 		return err
 	}
-	return c.to.scan(ctx, func(keys []string) error {
+	scan := c.to.scan
+	if all {
+		scan = c.to.scanAll
+	}
+	return scan(ctx, func(keys []string) error {
 		for _, key := range keys {
 			if c.slots.Has(slots.Of([]byte(key))) {
 				c.to.add([]byte(key), true, "DEL", key)

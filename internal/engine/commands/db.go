@@ -27,7 +27,7 @@ func dbCommands() []engine.Command {
 		{Name: "flushdb", Arity: -1, Flags: engine.Write | engine.Empties, ACL: dangerous,
 			Tips: engine.AllShards | engine.AllSucceeded, Run: flushdb,
 			Doc: doc("[ASYNC | SYNC]", "Deletes all keys of the database. SYNC frees their memory before it answers.", "O(1), or O(keys) with SYNC")},
-		{Name: "flushall", Arity: -1, Flags: engine.Write | engine.Empties, ACL: dangerous,
+		{Name: "flushall", Arity: -1, Flags: engine.Write | engine.Empties | engine.AllDBs, ACL: dangerous,
 			Tips: engine.AllShards | engine.AllSucceeded, Run: flushall,
 			Doc: doc("[ASYNC | SYNC]", "Is FLUSHDB for all databases.", "O(1), or O(keys) with SYNC")},
 		{Name: "swapdb", Arity: 3, Flags: engine.Write | engine.Fast, ACL: dangerous, Run: swapdb,

@@ -125,7 +125,7 @@ func renameKey(c *engine.Call, replaces bool) error {
 
 // MOVE key db
 func moveKey(c *engine.Call) error {
-	if c.Sharded() {
+	if c.ShardedWithOneDB() {
 		return engine.Error("ERR MOVE is not allowed in cluster mode")
 	}
 	db, err := c.ParseDB(c.Args[2])
@@ -174,7 +174,7 @@ func parseCopy(c *engine.Call) (db *keyspace.DB, replace bool, err error) {
 			replace = true
 		case engine.Is(c.Args[i], "db") && i+1 < len(c.Args):
 			i++
-			if n, _ := parseInt(c.Args[i]); n > 0 && c.Sharded() {
+			if n, _ := parseInt(c.Args[i]); n > 0 && c.ShardedWithOneDB() {
 				return nil, false, engine.Error("ERR Copying to another database is not allowed in cluster mode")
 			}
 			db, err = c.ParseDB(c.Args[i])

@@ -172,7 +172,12 @@ func (c *Snapshot) Finish() []byte {
 // Load replays a file, and returns its stamp.
 func (s *Server) Load(source engine.Source, file []byte) replication.Stamp {
 	s.t.Helper()
-	r := s.NewReplayer(source, nil)
+	return s.LoadWith(s.NewReplayer(source, nil), file)
+}
+
+// LoadWith is Load with a replayer that may go on to a log.
+func (s *Server) LoadWith(r *engine.Replayer, file []byte) replication.Stamp {
+	s.t.Helper()
 	stamp, err := rdb.Decode(bytes.NewReader(file), func(batch []byte) error {
 		s.Replay(r, batch)
 		return nil

@@ -22,6 +22,7 @@ const (
 //	source ─── a snapshot, then the export ────► target ── log ──► targetReplica
 //
 // The source is sharded. It gets the same commands as the primary, and refuses those that cross slots.
+// It offers as many databases as the primary. Its target offers one, and must take them all.
 // The copies keep the default limits, whatever the commands set.
 type Rig struct {
 	Primary *Server
@@ -44,6 +45,7 @@ func NewRig(t testing.TB) *Rig {
 		t: t, Primary: Standalone(t), replica: Standalone(t), restarted: Standalone(t),
 		source: Sharded(t), target: Sharded(t), targetReplica: Sharded(t), clients: map[string][2]*Client{},
 	}
+	r.source.SetShardedDatabases(r.Primary.Databases())
 	for _, s := range []*Server{r.replica, r.restarted, r.target, r.targetReplica} {
 		s.SetTime(s.Now().Add(skew))
 	}
@@ -138,8 +140,9 @@ func (r *Rig) checkMove() {
 	r.target.Drop(r.moving)
 	r.target.Client().Want("FUNCTION FLUSH", "OK")
 	r.target.SetSlots(slots.Full(), slots.Full()) // it is a new shard, and so takes the function libraries
-	r.target.Load(engine.FromShard, file)
-	r.target.Replay(r.target.NewReplayer(engine.FromShard, nil), r.source.Log.TakeExport())
+	replayer := r.target.NewReplayer(engine.FromShard, nil)
+	r.target.LoadWith(replayer, file)
+	r.target.Replay(replayer, r.source.Log.TakeExport())
 	r.target.SetSlots(slots.Full(), slots.Set{})
 	r.targetReplica.follow(r.target.Log.Take())
 

@@ -36,8 +36,10 @@ func WithDatabases(t testing.TB, count int) *Server {
 	return newServer(t, engine.Options{Databases: count, MaxDatabases: 16})
 }
 
-// Sharded returns a server like a member of a sharded cluster.
-func Sharded(t testing.TB) *Server { return newServer(t, engine.Options{Databases: 1, Sharded: true}) }
+// Sharded returns a server like a member of a sharded cluster. It offers one database, and a log may add up to 16.
+func Sharded(t testing.TB) *Server {
+	return newServer(t, engine.Options{Databases: 1, MaxDatabases: 16, Sharded: true})
+}
 
 func newServer(t testing.TB, options engine.Options) *Server {
 	s := &Server{t: t, memory: engine.MemoryLimit{Samples: 5, LogFactor: 10, DecayMinutes: 1}}

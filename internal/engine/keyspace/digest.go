@@ -26,6 +26,7 @@ const (
 // deadline and length, and as much of its contents as its share pays for.
 type Digest struct {
 	space *Space
+	dbs   []*DB // that have keys
 	todo  []slots.Slot
 	db    int // the next to look at in todo[0]
 	sum   uint64
@@ -39,7 +40,10 @@ type Digest struct {
 
 // Digest begins a digest. It holds nothing, so it may be dropped at any step.
 func (s *Space) Digest(set slots.Set) *Digest {
-	d := &Digest{space: s, left: unitsPerDigest}
+	d := &Digest{space: s, dbs: s.Filled(), left: unitsPerDigest}
+	if len(d.dbs) == 0 {
+		return d
+	}
 	for slot := range set.All() {
 		d.todo = append(d.todo, slot)
 	}
@@ -49,7 +53,7 @@ func (s *Space) Digest(set slots.Set) *Digest {
 // Step does a bounded amount of work, and reports whether more remains.
 func (d *Digest) Step() (more bool) {
 	for stop := d.left - unitsPerStep; len(d.todo) > 0 && d.left > stop; {
-		db, slot := d.space.DBs[d.db], d.todo[0]
+		db, slot := d.dbs[d.db], d.todo[0]
 		if d.share == 0 {
 			d.count(db, slot)
 		}
@@ -68,7 +72,7 @@ func (d *Digest) Sum() uint64 { return d.sum }
 
 func (d *Digest) advance() {
 	d.db++
-	if d.db == len(d.space.DBs) {
+	if d.db == len(d.dbs) {
 		d.db, d.todo = 0, d.todo[1:]
 	}
 }

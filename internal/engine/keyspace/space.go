@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
@@ -113,6 +114,21 @@ func (s *Space) Extend(databases int) {
 	for i := len(s.DBs); i < databases; i++ {
 		s.DBs = append(s.DBs, &DB{Index: i, space: s, contents: contents{tables: s.none}})
 	}
+}
+
+// Filled returns the databases that have keys.
+func (s *Space) Filled() (filled []*DB) {
+	for _, db := range s.DBs {
+		if db.keys.total > 0 {
+			filled = append(filled, db)
+		}
+	}
+	return filled
+}
+
+// UsesOnlyFirst reports whether no database but the first has ever had a key.
+func (s *Space) UsesOnlyFirst() bool {
+	return !slices.ContainsFunc(s.DBs[1:], func(db *DB) bool { return db.tables != s.none })
 }
 
 // Close gives all memory back. No snapshot may be running.

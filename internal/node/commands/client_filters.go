@@ -66,6 +66,7 @@ func (h *clientCommands) filter(name string, arg []byte) (clientFilter, error) {
 	value := string(arg)
 	number, isNumber := resp.ParseInt(arg)
 	kind := strings.NewReplacer("slave", "replica", "primary", "master").Replace(strings.ToLower(value))
+	databases := max(h.engine.Databases(), h.engine.Selectable())
 	switch isTime := name == "maxage" || name == "idle"; {
 	case name == "type" && !slices.Contains([]string{"normal", "master", "replica", "pubsub"}, kind):
 		return nil, engine.Errorf("ERR Unknown client type '%.128s'", value)
@@ -77,8 +78,8 @@ func (h *clientCommands) filter(name string, arg []byte) (clientFilter, error) {
 		return nil, engine.Errorf("ERR %s is not an integer or out of range", choose(isTime, name, "DB"))
 	case isTime && number < 1:
 		return nil, engine.Errorf("ERR %s should be greater than 0", name)
-	case name == "db" && (number < 0 || number >= int64(h.engine.Databases())):
-		return nil, engine.Errorf("ERR DB number should be between 0 and %d", h.engine.Databases()-1)
+	case name == "db" && (number < 0 || number >= int64(databases)):
+		return nil, engine.Errorf("ERR DB number should be between 0 and %d", databases-1)
 	}
 	filter := map[string]clientFilter{
 		"type":     func(c *clients.Client) bool { return string(c.Kind()) == kind },

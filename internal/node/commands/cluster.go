@@ -93,8 +93,8 @@ func (h *clusterCommands) table() []engine.HostCommand {
 		sub("myid", 2, "", "Returns this node's id.", view.myID),
 		sub("myshardid", 2, "", "Returns the id of this node's shard.", view.myShardID),
 		sub("keyslot", 3, "key", "Returns a key's slot.", view.keySlot),
-		sub("countkeysinslot", 3, "slot", "Returns the number of keys that this node has in a slot.", view.countKeys),
-		sub("getkeysinslot", 4, "slot count", "Returns some keys that this node has in a slot.", view.getKeys),
+		sub("countkeysinslot", 3, "slot", "Returns the number of keys that this node has in a slot of the database.", view.countKeys),
+		sub("getkeysinslot", 4, "slot count", "Returns some keys that this node has in a slot of the database.", view.getKeys),
 	}}}
 }
 
@@ -315,7 +315,7 @@ func (v view) countKeys(args [][]byte) error {
 		return engine.Error("ERR Invalid slot")
 	}
 	v.engine.Reveal(v.client.Session)
-	v.w.Count(choose(v.shows(slots.Slot(slot)), v.engine.SlotSize(slots.Slot(slot)), 0))
+	v.w.Count(choose(v.shows(slots.Slot(slot)), v.engine.SlotSize(v.client.Session.State().DB, slots.Slot(slot)), 0))
 	return nil
 }
 
@@ -329,6 +329,6 @@ func (v view) getKeys(args [][]byte) error {
 		return engine.Error("ERR Invalid slot or number of keys")
 	}
 	v.engine.Reveal(v.client.Session)
-	v.w.Bulks(v.engine.SlotKeys(slots.Slot(slot), choose(v.shows(slots.Slot(slot)), int(count), 0))...)
+	v.w.Bulks(v.engine.SlotKeys(v.client.Session.State().DB, slots.Slot(slot), choose(v.shows(slots.Slot(slot)), int(count), 0))...)
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // markers are the option and the value of the REPLCONF that stands for each marker in the log of a move.
@@ -46,11 +47,4 @@ func (s *side) stepDigest() bool {
 	return s.digest != nil
 }
 
-func (s *side) hasKeys() bool {
-	for slot := range s.migration.Slots.All() {
-		if s.engine.SlotSize(slot) > 0 {
-			return true
-		}
-	}
-	return false
-}
+func (s *side) hasKeys() bool { return s.engine.UsedSlots(s.migration.Slots) != slots.Set{} }
