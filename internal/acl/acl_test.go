@@ -81,7 +81,7 @@ func TestABadFileIsExplainedWithoutItsSecretsAndChangesNothing(t *testing.T) {
 		"user a (>secret)":        "f:1: rule 1: Syntax error",
 		"user a on (+get":         "f:1: rule 2: Unmatched parenthesis in acl selector",
 		"user a +nosuch":          `f:1: rule 1, "+nosuch": ` + errUnknown.Error(),
-		"user a db=1":             "f:1: rule 1: slotkv cannot limit a user to some databases",
+		"user a db=-1":            "f:1: rule 1: " + errDatabaseRange.Error(),
 		"user a\nuser a":          "f:2: this user is defined twice",
 		"user a on\ruser b on\r":  "f:1: this is not UTF-8 text with LF or CRLF line ends",
 		"\xff\xfeu\x00s\x00e\x00": "f:1: this is not UTF-8 text with LF or CRLF line ends",
@@ -166,4 +166,18 @@ func FuzzRules(f *testing.F) {
 			t.Fatalf("%q allows something else once it is read back", us.File())
 		}
 	})
+}
+
+func TestDatabaseRulesReadBackAndAreBounded(t *testing.T) {
+	const line = "user a on resetchannels db=1,3 +@all (resetchannels resetdbs -@all) (resetchannels -@all)"
+	us := newUsers()
+	if err := us.replace(parse("f", line)); err != nil || us.Get("a").String() != line {
+		t.Errorf("got %v, %v", us.Get("a"), err)
+	}
+	if err := us.set("a", []string{"db=2", "db=" + strings.Repeat("1,", maxUserSize) + "1"}); err == nil || us.Get("a").String() != line {
+		t.Errorf("got %v, %v", us.Get("a"), err)
+	}
+	if err := us.set(DefaultName, []string{"db=0"}); err != nil || us.Default.Unrestricted() {
+		t.Errorf("a user with one database counts as unrestricted: %v", err)
+	}
 }

@@ -13,6 +13,7 @@ type Reason uint8
 // The reasons.
 const (
 	Allowed Reason = iota
+	DeniedDatabase
 	DeniedCommand
 	DeniedKey
 	DeniedChannel
@@ -21,14 +22,17 @@ const (
 )
 
 // String returns the reason in the words of ACL LOG.
-func (r Reason) String() string { return [Reasons]string{"", "command", "key", "channel", "auth"}[r] }
+func (r Reason) String() string {
+	return [Reasons]string{"", "database", "command", "key", "channel", "auth"}[r]
+}
 
-// A Verdict says whether a request may run, and if not, which command, key or channel is in the way.
+// A Verdict says whether a request may run, and if not, which database, command, key or channel is in the way.
 type Verdict struct {
 	Reason Reason
 	Object string
 
-	place int // among the keys or channels
+	place    int    // among the keys or channels, or for a database among the arguments
+	argument string // at that place, for a database
 }
 
 // maxObject bounds how much of a key or channel a Verdict keeps.
@@ -39,6 +43,10 @@ func (v Verdict) Explain(u *User, verbose bool) string {
 	switch {
 	case v.Reason == DeniedCommand:
 		return fmt.Sprintf("User %s has no permissions to run the '%s' command", u.Name, v.Object)
+	case v.Reason == DeniedDatabase && verbose:
+		return fmt.Sprintf("User %s has no permissions to access database %s", u.Name, v.argument)
+	case v.Reason == DeniedDatabase:
+		return "No permissions to access database"
 	case verbose:
 		return fmt.Sprintf("User %s has no permissions to access the '%s' %s", u.Name, v.Object, v.Reason)
 	}
@@ -62,16 +70,16 @@ func (r *Refusal) Error() string {
 // InTransaction returns the reply to a request that was allowed when it was queued.
 func (r *Refusal) InTransaction() string {
 	return "NOPERM ACLs rules changed between the moment the transaction was accumulated and the EXEC call. " +
-		"This command is no longer allowed for the following reason: no permission to " + [Reasons]string{
-		DeniedCommand: "execute the command or subcommand", DeniedKey: "touch the specified keys",
-		DeniedChannel: "access one of the channels used as arguments",
+		"This command is no longer allowed for the following reason: no permission" + [Reasons]string{
+		DeniedCommand: " to execute the command or subcommand", DeniedKey: " to touch the specified keys",
+		DeniedChannel: " to access one of the channels used as arguments",
 	}[r.Reason]
 }
 
 // Unrestricted reports whether Check would allow anything.
 func (u *User) Unrestricted() bool {
 	root := &u.selectors[0]
-	return root.allKeys && root.allChannels && root.fromAll && len(root.rules) == 0
+	return root.allKeys && root.allChannels && root.fromAll && len(root.rules) == 0 && !root.dbs.limited
 }
 
 // Check judges a request. If no selector allows it, the verdict is that of the one that got furthest.
@@ -90,12 +98,20 @@ func (u *User) Check(r *Request) (v Verdict) {
 		object = r.Channels[v.place]
 	} else if v.Reason == DeniedKey && v.place < len(r.Keys) {
 		object = r.Keys[v.place].Name
+	} else if v.Reason == DeniedDatabase && v.place > 0 {
+		object = r.Args[v.place]
 	}
 	v.Object = string(object[:min(len(object), maxObject)])
+	if v.Reason == DeniedDatabase {
+		v.argument = string(r.Args[v.place]) // a command's name or a number, and so short
+	}
 	return v
 }
 
 func (s *selector) check(r *Request) (_ Reason, place int) {
+	if denied, place := s.dbs.denies(r); denied {
+		return DeniedDatabase, place
+	}
 	id := r.Command.ID
 	if !s.allowed[id] && !r.Command.NoAuth && (len(r.Args) < 2 || !s.allowsFirstArg(id, r.Args[1])) {
 		return DeniedCommand, 0

@@ -8,6 +8,7 @@ type Command struct {
 	Parent     *Command
 	Container  bool // it has subcommands
 	NoAuth     bool // anyone may run it
+	UsesDB     bool // it works on the selected database
 }
 
 // A Catalog is all commands, by ID. Subcommands follow their parent.
@@ -27,6 +28,9 @@ type Key struct {
 	Name []byte
 	Use  Use
 }
+
+// A NamedDB is a database that an argument of a request names.
+type NamedDB struct{ Number, Place int }
 
 // A Context is where a request comes from, in the words of ACL LOG.
 type Context string
@@ -49,4 +53,8 @@ type Request struct {
 	Channels [][]byte
 	Patterns bool // the channels are patterns
 	Context  Context
+
+	DB       int // that is selected
+	NamedDBs []NamedDB
+	AllDBs   int // how many there are, if it works on all of them
 }

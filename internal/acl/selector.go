@@ -19,7 +19,6 @@ const (
 		"Try 'resetkeys' to start with an empty list of patterns"
 	errAllChannels ruleError = "Adding a pattern after the * pattern (or the 'allchannels' flag) is not valid and does not have any effect. " +
 		"Try 'resetchannels' to start with an empty list of channels"
-	errDatabases ruleError = "slotkv cannot limit a user to some databases"
 )
 
 // blanks separate rules, so no name or pattern may hold one.
@@ -34,6 +33,7 @@ type selector struct {
 	allKeys, allChannels bool
 	keys                 []keyPattern
 	channels             []string
+	dbs                  databases
 
 	fromAll   bool     // the command rules start from +@all, not -@all
 	rules     []string // since then, in lower case
@@ -52,7 +52,9 @@ func (s selector) clone() selector {
 	return s
 }
 
-func (s *selector) size() int { return 1 + len(s.keys) + len(s.channels) + len(s.rules) }
+func (s *selector) size() int {
+	return 1 + len(s.keys) + len(s.channels) + len(s.rules) + len(s.dbs.numbers)
+}
 
 // apply takes a rule that is not empty.
 func (s *selector) apply(catalog Catalog, rule string) error {
@@ -70,9 +72,14 @@ func (s *selector) apply(catalog Catalog, rule string) error {
 		s.rules = nil
 		s.firstArgs = nil
 		s.allowed = slices.Repeat([]bool{s.fromAll}, len(catalog))
-	case lower == "alldbs":
-	case lower == "resetdbs" || strings.HasPrefix(lower, "db="):
-		return errDatabases
+	case lower == "alldbs" || lower == "resetdbs":
+		s.dbs = databases{limited: lower == "resetdbs"}
+	case strings.HasPrefix(lower, "db="):
+		dbs, err := parseDatabases(lower[len("db="):])
+		if err != nil {
+			return err
+		}
+		s.dbs = dbs
 	case rule[0] == '~' || rule[0] == '%':
 		return s.addKeys(rule)
 	case rule[0] == '&' && s.allChannels:
@@ -176,7 +183,7 @@ func (s *selector) allowFirstArg(catalog Catalog, name string) error {
 }
 
 // Permissions describe a selector, each field as rules.
-type Permissions struct{ Commands, Keys, Channels string }
+type Permissions struct{ Commands, Keys, Channels, Databases string }
 
 func (s *selector) describe() Permissions {
 	commands, keys, channels := []string{"-@all"}, []string{}, []string{}
@@ -195,7 +202,7 @@ func (s *selector) describe() Permissions {
 	for _, channel := range s.channels {
 		channels = append(channels, "&"+channel)
 	}
-	return Permissions{strings.Join(append(commands, s.rules...), " "), strings.Join(keys, " "), strings.Join(channels, " ")}
+	return Permissions{strings.Join(append(commands, s.rules...), " "), strings.Join(keys, " "), strings.Join(channels, " "), s.dbs.String()}
 }
 
 func (s *selector) String() string {
@@ -203,5 +210,10 @@ func (s *selector) String() string {
 	if !s.allChannels {
 		p.Channels = "resetchannels " + p.Channels
 	}
-	return strings.Join(words(p.Keys+" "+p.Channels+" "+p.Commands), " ")
+	if !s.dbs.limited { // as a new selector is
+		p.Databases = ""
+	} else if p.Databases == "" {
+		p.Databases = "resetdbs"
+	}
+	return strings.Join(words(p.Keys+" "+p.Channels+" "+p.Databases+" "+p.Commands), " ")
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// maxUserSize bounds a user's passwords, patterns, command rules and selectors together. More are refused.
+// maxUserSize bounds a user's passwords, patterns, databases, command rules and selectors together. More are refused.
 const maxUserSize = 10_000
 
 const (

@@ -22,6 +22,8 @@ type Command struct {
 	Demands func(args [][]byte) Flags
 	// NarrowUse, if set, returns the use of a request that does less to its keys than Keys says, and otherwise 0.
 	NarrowUse func(args [][]byte) KeyUse
+	// DBArgs, if set, returns the places of the arguments that name databases.
+	DBArgs func(args [][]byte) []int
 	// Subcommands are chosen by the second argument. Run, if there is one, serves a call without it.
 	Subcommands []Command
 
@@ -90,6 +92,7 @@ const (
 	// KeepsCaching is for a command with subcommands. They leave CLIENT CACHING in force for the next command.
 	KeepsCaching
 
+	selects          // SELECT
 	opensTransaction // MULTI
 	runsTransaction  // EXEC
 )

@@ -3,6 +3,7 @@ package engine
 import (
 	"math"
 
+	"github.com/slotkv/slotkv/internal/acl"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
@@ -50,4 +51,45 @@ func (c *Call) ParseDB(arg []byte) (*keyspace.DB, error) {
 	}
 	e.space.Extend(int(n) + 1)
 	return e.space.DBs[n], nil
+}
+
+// DBsAt is a Command.DBArgs for arguments that are always there.
+func DBsAt(places ...int) func([][]byte) []int { return func([][]byte) []int { return places } }
+
+// usesDB reports whether a user needs the right to the selected database. As in Valkey, that goes by
+// the command's keys and categories, unless it has no keys and names its databases.
+func (c *Command) usesDB() bool {
+	if c.Keys.Any() {
+		return !c.Keys.Channels
+	}
+	return c.DBArgs == nil && (c.ACL.Family() == Keyspace || c.Flags&(Write|ReadOnly) != 0)
+}
+
+// dbNumber returns the database that an argument names, unless a client's command would refuse it.
+func (e *Engine) dbNumber(arg []byte) (db int, ok bool) {
+	n, ok := resp.ParseInt(arg)
+	return int(n), ok && n >= 0 && n < int64(e.Selectable())
+}
+
+// describeDBs adds the databases to what a request would touch.
+func (e *Engine) describeDBs(a *acl.Request, c *Command) {
+	if c.Flags&AllDBs != 0 {
+		a.AllDBs = e.Selectable()
+	}
+	if c.DBArgs == nil {
+		return
+	}
+	for _, place := range c.DBArgs(a.Args) {
+		if db, ok := e.dbNumber(a.Args[place]); ok {
+			a.NamedDBs = append(a.NamedDBs, acl.NamedDB{Number: db, Place: place})
+		}
+	}
+}
+
+// nextDB returns the database of the session's next command. For one that is queued, that is after the SELECTs before it.
+func (s *Session) nextDB() int {
+	if s.tx.selects {
+		return s.tx.db
+	}
+	return s.db.Index
 }

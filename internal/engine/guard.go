@@ -14,6 +14,7 @@ type Guard func(*acl.Request) error
 func (x *index) register(c *Command) {
 	c.rules = &acl.Command{
 		ID: len(x.flat), Name: c.FullName(), Categories: c.Categories(), Container: len(c.Subcommands) > 0, NoAuth: c.Flags&NoAuth != 0,
+		UsesDB: c.usesDB(),
 	}
 	if c.parent != nil {
 		c.rules.Parent = c.parent.rules
@@ -34,8 +35,8 @@ func (e *Engine) Catalog() (catalog acl.Catalog) {
 	return catalog
 }
 
-// Access returns what a request would touch, valid until the next command, or why it is no request.
-func (e *Engine) Access(args [][]byte) (*acl.Request, error) {
+// Access returns what a request would touch with a database selected, valid until the next command, or why it is no request.
+func (e *Engine) Access(db int, args [][]byte) (*acl.Request, error) {
 	c := e.commands.find(args)
 	if c == nil || c.Flags&LogOnly != 0 || len(c.Subcommands) > 0 && len(args) > 1 {
 		return nil, Errorf("ERR Command '%.128s' not found", args[0])
@@ -43,16 +44,17 @@ func (e *Engine) Access(args [][]byte) (*acl.Request, error) {
 	if err := Check(c, args); err != nil {
 		return nil, err
 	}
-	return e.access(c, args), nil
+	return e.access(db, c, args), nil
 }
 
-func (e *Engine) access(c *Command, args [][]byte) *acl.Request {
+func (e *Engine) access(db int, c *Command, args [][]byte) *acl.Request {
 	const keptKeys = 1024
 	a := &e.asked
 	if cap(a.Keys) > keptKeys {
 		a.Keys = nil
 	}
-	*a = acl.Request{Command: c.rules, Args: args, Keys: a.Keys[:0], Context: acl.TopLevel}
+	*a = acl.Request{Command: c.rules, Args: args, Keys: a.Keys[:0], Context: acl.TopLevel, DB: db}
+	e.describeDBs(a, c)
 	switch {
 	case c.channels == firstChannel:
 		a.Channels = args[1:2]
@@ -70,7 +72,7 @@ func (e *Engine) access(c *Command, args [][]byte) *acl.Request {
 
 // permit asks the guard of a session that has one.
 func (e *Engine) permit(r *Request, anyKey bool) error {
-	s, a := r.Session, e.access(r.command, r.Args)
+	s, a := r.Session, e.access(r.Session.nextDB(), r.command, r.Args)
 	a.AnyKey = anyKey
 	if s.scripting {
 		a.Context = acl.Script

@@ -171,7 +171,7 @@ func (sc *Script) Permits(args [][]byte) (bool, error) {
 	if err := Check(c, args); err != nil {
 		return false, err
 	}
-	asked := e.access(c, args)
+	asked := e.access(s.db.Index, c, args)
 	asked.Context = acl.Inquiry
 	return s.Guard(asked) == nil, nil
 }

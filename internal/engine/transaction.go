@@ -16,6 +16,8 @@ type transaction struct {
 	failed    bool // a command was refused
 	dirty     bool // a watched key has changed
 	crossSlot bool
+	selects   bool // the queue has a SELECT, and has yet to run
+	db        int  // of the last of those
 	queue     []Request
 	bytes     int
 	demand    Demand
@@ -68,6 +70,11 @@ func (e *Engine) enqueue(r *Request, d Demand) {
 		tx.bytes += size
 		if !tx.demand.add(d) && e.options.Sharded {
 			tx.crossSlot = true
+		}
+		if r.command.Flags&selects != 0 {
+			if db, ok := e.dbNumber(r.Args[1]); ok {
+				tx.selects, tx.db = true, db
+			}
 		}
 	}
 	r.Session.Reply.Status("QUEUED")
@@ -156,6 +163,7 @@ func exec(c *Call) error {
 		return nil
 	}
 	queue := s.tx.queue
+	s.tx.selects = false
 	s.Reply.Array(len(queue))
 	for i := range queue {
 		mark := s.Reply.Mark()

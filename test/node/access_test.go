@@ -182,5 +182,17 @@ func TestTheACLLog(t *testing.T) {
 	contains(t, admin.do("ACL LOG 1").String(), `"reason", "command", "context", "lua", "object", "del"`)
 	admin.want("ACL LOG RESET", "OK").want("ACL LOG", "[]")
 	admin.want("ACL GETUSER u", `["flags", ["on"], "passwords", ["30c952fab122c3f9759f02a6d95c3758b246b4fee239957b2d4fee46e26170c4"], `+
-		`"commands", "+@all -del", "keys", "~a", "channels", "", "selectors", []]`)
+		`"commands", "+@all -del", "keys", "~a", "channels", "", "databases", "alldbs", "selectors", []]`)
+}
+
+func TestDeniedDatabasesAreLoggedAndCounted(t *testing.T) {
+	node := harness.Node(t)
+	admin, u := dial(t, node), dial(t, node)
+	admin.want("ACL SETUSER u on nopass ~* +@all db=1", "OK")
+	u.want("AUTH u x", "OK").do("GET a")
+	contains(t, admin.do("ACL LOG 1").String(), `"reason", "database", "context", "toplevel", "object", "get"`)
+	u.want("SELECT 1", "OK")
+	contains(t, u.do(`EVAL "redis.call('MOVE', 'a', 3)" 0`).String(), "ACL failure in script: No permissions to access database")
+	contains(t, admin.do("ACL LOG 1").String(), `"reason", "database", "context", "lua", "object", "3"`)
+	contains(t, node.Do("INFO stats"), "denied_db:2\r")
 }

@@ -30,7 +30,7 @@ func dbCommands() []engine.Command {
 		{Name: "flushall", Arity: -1, Flags: engine.Write | engine.Empties | engine.AllDBs, ACL: dangerous,
 			Tips: engine.AllShards | engine.AllSucceeded, Run: flushall,
 			Doc: doc("[ASYNC | SYNC]", "Is FLUSHDB for all databases.", "O(1), or O(keys) with SYNC")},
-		{Name: "swapdb", Arity: 3, Flags: engine.Write | engine.Fast, ACL: dangerous, Run: swapdb,
+		{Name: "swapdb", Arity: 3, Flags: engine.Write | engine.Fast, ACL: dangerous, DBArgs: engine.DBsAt(1, 2), Run: swapdb,
 			Doc: doc("index1 index2", "Exchanges the contents of two databases.", "O(watched and awaited keys)")},
 		{Name: "time", Arity: 1, Flags: engine.Loading | engine.Stale | engine.Fast, Run: tellTime,
 			Doc: doc("", "Returns the Unix time in seconds and microseconds.", "O(1)")},

@@ -34,10 +34,10 @@ func keyCommands() []engine.Command {
 		{Name: "renamenx", Arity: 3, Flags: engine.Write | engine.Fast, Keys: two.Use(engine.RW|engine.Access|engine.Delete, engine.OW|engine.Insert),
 			ACL: engine.Keyspace, Run: renamenx,
 			Doc: doc("key newkey", "Renames a key if the new name is free.", "O(1)")},
-		{Name: "move", Arity: 3, Flags: engine.Write | engine.Fast, Keys: one, ACL: engine.Keyspace, Run: moveKey,
+		{Name: "move", Arity: 3, Flags: engine.Write | engine.Fast, Keys: one, ACL: engine.Keyspace, DBArgs: engine.DBsAt(2), Run: moveKey,
 			Doc: doc("key db", "Moves a key to another database, if its name is free there.", "O(1)")},
 		{Name: "copy", Arity: -3, Flags: engine.Write | engine.DenyOOM, Keys: two.Use(engine.RO|engine.Access, engine.OW|engine.Update),
-			ACL: engine.Keyspace, Run: copyKey,
+			ACL: engine.Keyspace, DBArgs: copyDBs, Run: copyKey,
 			Doc: doc("source destination [DB db] [REPLACE]", "Copies a value and its deadline to another key.", "O(size of the value)")},
 		{Name: "dump", Arity: 2, Flags: engine.ReadOnly, Keys: one, ACL: engine.Keyspace, Run: dumpKey,
 			Doc: doc("key", "Returns a value in the form that RESTORE takes, here or in Redis.", "O(size of the value)")},
@@ -164,6 +164,16 @@ func copyKey(c *engine.Call) error {
 	}
 	c.Reply.Flag(copies)
 	return nil
+}
+
+func copyDBs(args [][]byte) (places []int) {
+	for i := 3; i < len(args)-1; i++ {
+		if engine.Is(args[i], "db") {
+			i++
+			places = append(places, i)
+		}
+	}
+	return places
 }
 
 func parseCopy(c *engine.Call) (db *keyspace.DB, replace bool, err error) {

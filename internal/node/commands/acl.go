@@ -108,9 +108,11 @@ func (h *aclCommands) aclGetUser(s *engine.Session, args [][]byte) error {
 		w.Null()
 		return nil
 	}
-	write := func(p acl.Permissions) { writeTexts(w, "commands", p.Commands, "keys", p.Keys, "channels", p.Channels) }
+	write := func(p acl.Permissions) {
+		writeTexts(w, "commands", p.Commands, "keys", p.Keys, "channels", p.Channels, "databases", p.Databases)
+	}
 	permissions := u.Permissions()
-	w.Map(6)
+	w.Map(7)
 	writeSet(w, "flags", u.Flags())
 	w.String("passwords")
 	w.Strings(u.Hashes...)
@@ -118,7 +120,7 @@ func (h *aclCommands) aclGetUser(s *engine.Session, args [][]byte) error {
 	w.String("selectors")
 	w.Array(len(permissions) - 1)
 	for _, p := range permissions[1:] {
-		w.Map(3)
+		w.Map(4)
 		write(p)
 	}
 	return nil
@@ -161,7 +163,7 @@ func (h *aclCommands) aclDryRun(s *engine.Session, args [][]byte) error {
 	if u == nil {
 		return engine.Errorf("ERR User '%.128s' not found", args[2])
 	}
-	request, err := h.engine.Access(args[3:])
+	request, err := h.engine.Access(s.State().DB, args[3:])
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func (e userEditor) whilePermitted(user *acl.User, args [][]byte, plan userPlan)
 		command = append(command, bytes.Clone(arg))
 	}
 	return func(users *acl.Users, repeat bool) (acl.Change, error) {
-		request, err := e.engine.Access(command)
+		request, err := e.engine.Access(0, command) // which uses no database
 		if err != nil || users.Get(user.Name) != user || user.Check(request).Reason != acl.Allowed {
 			return acl.Change{}, errors.New("this user has lost the right to change users meanwhile")
 		}

@@ -139,6 +139,7 @@ func (in *info) statsInfo(s *Sheet) {
 	for _, reason := range []acl.Reason{acl.DeniedAuth, acl.DeniedCommand, acl.DeniedKey, acl.DeniedChannel} {
 		s.Add("acl_access_denied_"+choose(reason == acl.DeniedCommand, "cmd", reason.String()), in.from.Access.Denials.Denied[reason])
 	}
+	s.Add("acl_access_denied_db", in.from.Access.Denials.Denied[acl.DeniedDatabase])
 }
 
 func (in *info) replicationInfo(s *Sheet) {
