@@ -48,7 +48,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		Bind:        []string{"0.0.0.0", "-::"}, Port: 7000, IOThreads: 3, MaxClients: 50, Timeout: time.Minute, TCPKeepAlive: 30 * time.Second,
 		QueryBufferLimit: 2e9,
 		OutputLimits:     OutputLimits{Normal: OutputLimit{2 << 20, 1000, time.Second}, PubSub: OutputLimit{4096, 0, 0}},
-		Databases:        4, Hz: 20, LogLevel: slog.LevelWarn, LogFile: "/data/my node/node.log", NotifyKeyspaceEvents: "xE",
+		Databases:        4, ClusterDatabases: 3, Hz: 20, LogLevel: slog.LevelWarn, LogFile: "/data/my node/node.log", NotifyKeyspaceEvents: "xE",
 		Dir: "/data/my node", DBFilename: "a.rdb", Save: []SaveRule{{15 * time.Minute, 1}, {time.Minute, 500}},
 		AppendOnly: true, AppendFsync: FsyncAlways, AppendDirname: "log", AppendFilename: "a.aof",
 		AOFRewritePercent: 50, AOFRewriteMinSize: 1 << 30,
