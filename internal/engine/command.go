@@ -22,6 +22,8 @@ type Command struct {
 	Demands func(args [][]byte) Flags
 	// NarrowUse, if set, returns the use of a request that does less to its keys than Keys says, and otherwise 0.
 	NarrowUse func(args [][]byte) KeyUse
+	// DBArgs, if set, returns the places of the arguments that name databases.
+	DBArgs func(args [][]byte) []int
 	// Subcommands are chosen by the second argument. Run, if there is one, serves a call without it.
 	Subcommands []Command
 
@@ -83,7 +85,8 @@ const (
 	Subscribed // runs on a RESP2 connection that has subscriptions
 	Replayable // may stand in a log, as every Write may
 	LogOnly    // may stand nowhere else
-	Empties    // deletes all keys of a sharded engine
+	Empties    // deletes all keys of the selected database
+	AllDBs     // works on every database, not only the selected
 	Brief      // takes as little time as a Fast one, though Redis does not call it that
 	Touches    // counts as a use of its keys even under CLIENT NO-TOUCH
 	// KeepsCaching is for a command with subcommands. They leave CLIENT CACHING in force for the next command.
@@ -91,6 +94,7 @@ const (
 	// Unrouted is for Demands. Any node serves the request, though it has an argument in the place of a key.
 	Unrouted
 
+	selects          // SELECT
 	opensTransaction // MULTI
 	runsTransaction  // EXEC
 )

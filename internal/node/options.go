@@ -21,6 +21,7 @@ func (n *node) configure() {
 	n.engine.SetNotifications(cfg.NotifyKeyspaceEvents)
 	n.engine.Limits = cfg.Limits
 	n.engine.SetDialect(cfg.RDBDialect)
+	n.engine.SetShardedDatabases(cfg.ClusterDatabases)
 	n.engine.LimitTracking(cfg.TrackedKeys)
 	n.configureCommands()
 	n.watchScripts()

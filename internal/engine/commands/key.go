@@ -34,10 +34,10 @@ func keyCommands() []engine.Command {
 		{Name: "renamenx", Arity: 3, Flags: engine.Write | engine.Fast, Keys: two.Use(engine.RW|engine.Access|engine.Delete, engine.OW|engine.Insert),
 			ACL: engine.Keyspace, Run: renamenx,
 			Doc: doc("key newkey", "Renames a key if the new name is free.", "O(1)")},
-		{Name: "move", Arity: 3, Flags: engine.Write | engine.Fast, Keys: one, ACL: engine.Keyspace, Run: moveKey,
+		{Name: "move", Arity: 3, Flags: engine.Write | engine.Fast, Keys: one, ACL: engine.Keyspace, DBArgs: engine.DBsAt(2), Run: moveKey,
 			Doc: doc("key db", "Moves a key to another database, if its name is free there.", "O(1)")},
 		{Name: "copy", Arity: -3, Flags: engine.Write | engine.DenyOOM, Keys: two.Use(engine.RO|engine.Access, engine.OW|engine.Update),
-			ACL: engine.Keyspace, Run: copyKey,
+			ACL: engine.Keyspace, DBArgs: copyDBs, Run: copyKey,
 			Doc: doc("source destination [DB db] [REPLACE]", "Copies a value and its deadline to another key.", "O(size of the value)")},
 		{Name: "dump", Arity: 2, Flags: engine.ReadOnly, Keys: one, ACL: engine.Keyspace, Run: dumpKey,
 			Doc: doc("key", "Returns a value in the form that RESTORE takes, here or in Redis.", "O(size of the value)")},
@@ -125,7 +125,7 @@ func renameKey(c *engine.Call, replaces bool) error {
 
 // MOVE key db
 func moveKey(c *engine.Call) error {
-	if c.Sharded() {
+	if c.ShardedWithOneDB() {
 		return engine.Error("ERR MOVE is not allowed in cluster mode")
 	}
 	db, err := c.ParseDB(c.Args[2])
@@ -166,6 +166,16 @@ func copyKey(c *engine.Call) error {
 	return nil
 }
 
+func copyDBs(args [][]byte) (places []int) {
+	for i := 3; i < len(args)-1; i++ {
+		if engine.Is(args[i], "db") {
+			i++
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
 func parseCopy(c *engine.Call) (db *keyspace.DB, replace bool, err error) {
 	db = c.DB
 	for i := 3; i < len(c.Args) && err == nil; i++ {
@@ -174,7 +184,7 @@ func parseCopy(c *engine.Call) (db *keyspace.DB, replace bool, err error) {
 			replace = true
 		case engine.Is(c.Args[i], "db") && i+1 < len(c.Args):
 			i++
-			if n, _ := parseInt(c.Args[i]); n > 0 && c.Sharded() {
+			if n, _ := parseInt(c.Args[i]); n > 0 && c.ShardedWithOneDB() {
 				return nil, false, engine.Error("ERR Copying to another database is not allowed in cluster mode")
 			}
 			db, err = c.ParseDB(c.Args[i])

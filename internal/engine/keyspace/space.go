@@ -121,6 +121,16 @@ func (s *Space) Extend(databases int) {
 	}
 }
 
+// Filled returns the databases that have keys.
+func (s *Space) Filled() (filled []*DB) {
+	for _, db := range s.DBs {
+		if db.keys.total > 0 {
+			filled = append(filled, db)
+		}
+	}
+	return filled
+}
+
 // Close gives all memory back. No snapshot may be running.
 func (s *Space) Close() error {
 	s.garbage.stop()
