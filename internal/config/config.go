@@ -118,11 +118,17 @@ func Default() Config {
 	return c
 }
 
-// Get answers CONFIG GET with pairs of a name and a value. As in Valkey, an alias is listed like an
-// option of its own, and a name without wildcards comes back as it was spelled.
-func (c *Config) Get(patterns []string) [][2]string {
+// Get is GetAt for a node that is not sharded.
+func (c *Config) Get(patterns []string) [][2]string { return c.GetAt(false, patterns) }
+
+// GetAt answers CONFIG GET with pairs of a name and a value. As in Valkey, an alias is listed like an
+// option of its own, and a name without wildcards comes back as it was spelled. Whether the node is
+// sharded is not for an option to say, but for its cluster's map.
+func (c *Config) GetAt(sharded bool, patterns []string) [][2]string {
 	var pairs [][2]string
-	for _, o := range c.options() {
+	options := c.options()
+	options.find("cluster-enabled").value = boolean(&sharded)
+	for _, o := range options {
 		if o.get == nil {
 			continue
 		}

@@ -10,9 +10,8 @@ func fixedOptions() table {
 	const (
 		foreground = "slotkv runs in the foreground"
 	)
-	// Whether a node is in a sharded cluster is the cluster map's to say, so CONFIG GET must not.
-	clusterEnabled := fixed("cluster-enabled", "no", "a node enters a cluster with `join`")
-	clusterEnabled.get = nil
+	clusterEnabled := fixed("cluster-enabled", "no", "a node enters a cluster with `join`, and `CONFIG GET` shows `yes` in a sharded one")
+	clusterEnabled.change = atStart
 	return table{
 		tolerated(fixed("enable-protected-configs", "no", "clients cannot choose where files are written")),
 		tolerated(fixed("enable-module-command", "no", "slotkv has no modules")),
@@ -34,6 +33,10 @@ func fixedOptions() table {
 		tolerated(fixed("no-appendfsync-on-rewrite", "no", "`appendfsync` holds during a rewrite too")),
 		tolerated(fixed("list-compress-depth", "0", "lists are not compressed")),
 		tolerated(fixed("latency-tracking", "yes", "latencies are always sampled")),
+		tolerated(fixed("lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del "+
+			"lazyfree-lazy-user-flush replica-lazy-flush slave-lazy-flush", "yes", "big values are always freed in the background")),
+		tolerated(fixed("activerehashing", "yes", "tables always finish resizing in the background")),
+		tolerated(fixed("io-threads-do-reads", "yes", "I/O threads always read too")),
 		tolerated(fixed("enable-debug-command", "no", "slotkv has no debugging commands")),
 		fixed("cluster-require-full-coverage", "no", "a shard serves whether or not the others do"),
 		clusterEnabled,
@@ -64,15 +67,12 @@ func (e noEffect) Error() string { return "has no effect: " + string(e) }
 func idleOptions() table {
 	return table{
 		idle("tcp-backlog", "the system's limit applies"),
-		idle("io-threads-do-reads", "I/O threads always read too"),
 		idle("always-show-logo set-proc-title proc-title-template", "slotkv has no logo or process title"),
-		idle("oom-score-adj-values disable-thp jemalloc-bg-thread activerehashing dynamic-hz",
+		idle("oom-score-adj-values disable-thp jemalloc-bg-thread dynamic-hz",
 			"slotkv manages memory and background work in its own way"),
 		idle("maxmemory-eviction-tenacity active-expire-effort active-defrag-ignore-bytes active-defrag-threshold-lower "+
 			"active-defrag-threshold-upper active-defrag-cycle-min active-defrag-cycle-max active-defrag-cycle-us "+
 			"active-defrag-max-scan-fields", "eviction, expiry and compaction pace themselves"),
-		idle("lazyfree-lazy-eviction lazyfree-lazy-expire lazyfree-lazy-server-del lazyfree-lazy-user-del "+
-			"lazyfree-lazy-user-flush replica-lazy-flush slave-lazy-flush", "big values are always freed in the background"),
 		idle("rdbcompression rdb-version-check rdb-del-sync-files rdb-save-incremental-fsync aof-rewrite-incremental-fsync",
 			"slotkv writes and checks its files in one way"),
 		idle("repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-diskless-load "+

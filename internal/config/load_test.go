@@ -140,7 +140,7 @@ func TestLoadErrors(t *testing.T) {
 		"--a\nb 1":                    `--a\nb: slotkv has no such option`,
 		"--dir --port 1":              `--dir: needs a value (an empty one is "")`,
 		"--maxmemory-clients 101%":    "--maxmemory-clients: percentage argument must be less or equal to 100",
-		"--cluster-enabled yes":       `--cluster-enabled: only "no" is supported: a node enters a cluster with join`,
+		"--cluster-enabled yes":       `--cluster-enabled: only "no" is supported: a node enters a cluster with join, and CONFIG GET shows yes in a sharded one`,
 		"--dbfilename ../a":           "--dbfilename: argument must be a file name, not a path",
 		"--bind 127.0.0.1:80":         `--bind: "127.0.0.1:80" is not an IP address or a host name`,
 		"--join a:1,b":                `--join: "b" is not host:port`,

@@ -22,12 +22,13 @@ const (
 	Transaction
 	Scripting
 
+	AnyCollection  Category = 1 << 5 // may be added to List, for a command that takes a set or a sorted set too
 	Administrative Category = 1 << 6 // may be added to a family, for a command without the flag Admin
 	Dangerous      Category = 1 << 7 // may be added to a family
 )
 
 // Family returns the category without what was added to it.
-func (c Category) Family() Category { return c &^ (Administrative | Dangerous) }
+func (c Category) Family() Category { return c &^ (AnyCollection | Administrative | Dangerous) }
 
 // Categories returns the names of a command's ACL categories, in Redis's order.
 func (c *Command) Categories() (names []string) {
@@ -36,16 +37,17 @@ func (c *Command) Categories() (names []string) {
 		return []string{"slow"}
 	}
 	has := func(flag Flags) bool { return c.Flags&flag != 0 }
+	anyCollection := c.ACL&AnyCollection != 0
 	for _, category := range []struct {
 		name    string
 		applies bool
 	}{
 		{"keyspace", family == Keyspace}, {"read", has(ReadOnly) && family != Scripting}, {"write", has(Write)},
-		{"set", family == Set}, {"sortedset", family == SortedSet}, {"list", family == List},
+		{"set", family == Set || anyCollection}, {"sortedset", family == SortedSet || anyCollection}, {"list", family == List},
 		{"hash", family == Hash}, {"string", family == String}, {"bitmap", family == Bitmap},
 		{"hyperloglog", family == HyperLogLog}, {"geo", family == Geo}, {"stream", family == Stream},
 		{"pubsub", has(PubSub)}, {"admin", has(Admin) || c.ACL&Administrative != 0}, {"fast", has(Fast)}, {"slow", !has(Fast)},
-		{"blocking", has(Blocking)}, {"dangerous", has(Admin) || family != c.ACL},
+		{"blocking", has(Blocking)}, {"dangerous", has(Admin) || c.ACL&(Administrative|Dangerous) != 0},
 		{"connection", family == Connection}, {"transaction", family == Transaction}, {"scripting", family == Scripting},
 		{c.family.Category, c.family.Category != ""},
 	} {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/format/resp"
@@ -217,9 +218,7 @@ func (t *Tracking) send() (to *Session) {
 		startInvalidation(w)
 		w.Null()
 	case t.Broadcast:
-		startInvalidation(w)
-		slices.Sort(t.stale)
-		w.Strings(slices.Compact(t.stale)...)
+		t.sendByPrefix(w)
 	default:
 		for _, key := range t.stale {
 			startInvalidation(w)
@@ -227,6 +226,23 @@ func (t *Tracking) send() (to *Session) {
 		}
 	}
 	return to
+}
+
+// sendByPrefix writes one message for each prefix that has stale keys.
+func (t *Tracking) sendByPrefix(w *resp.Writer) {
+	slices.Sort(t.stale)
+	keys := slices.Compact(t.stale)
+	for _, prefix := range t.Prefixes {
+		first, _ := slices.BinarySearch(keys, prefix)
+		end := first
+		for end < len(keys) && strings.HasPrefix(keys[end], prefix) {
+			end++
+		}
+		if end > first {
+			startInvalidation(w)
+			w.Strings(keys[first:end]...)
+		}
+	}
 }
 
 func startInvalidation(w *resp.Writer) {

@@ -48,6 +48,9 @@ type Log struct {
 // End returns the offset after the last record.
 func (l *Log) End() replication.Offset { return l.start + replication.Offset(len(l.out.Buf)) }
 
+// InUnit reports whether the running transaction or script has logged anything.
+func (l *Log) InUnit() bool { return l.unitRecords > 0 }
+
 // Stamp returns where the data stands, if the log belongs to the given history.
 func (l *Log) Stamp(of replication.History) replication.Stamp {
 	return replication.Stamp{History: of, Offset: l.End(), DB: l.db}

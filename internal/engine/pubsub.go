@@ -20,6 +20,26 @@ const (
 // prefix returns what the words subscribe, unsubscribe and message start with for this kind.
 func (k topicKind) prefix() string { return [topicKinds]string{"", "p", "s"}[k] }
 
+// A ShardHost is a Host that can pass on a message of SPUBLISH while no log does, as at a replica.
+type ShardHost interface {
+	// ShardPublished is like Host.Published.
+	ShardPublished(channel, message []byte)
+}
+
+// An outgoing message is for other nodes.
+type outgoing struct {
+	kind          topicKind
+	channel, text []byte
+}
+
+func (e *Engine) passOn(m outgoing) {
+	if m.kind == channels {
+		e.options.Host.Published(m.channel, m.text)
+	} else if host, ok := e.options.Host.(ShardHost); ok {
+		host.ShardPublished(m.channel, m.text)
+	}
+}
+
 type subscribers map[*Session]struct{}
 
 type pubsub struct {
@@ -69,25 +89,32 @@ func (p *pubsub) unsubscribe(s *Session, kind topicKind, name string) {
 	confirm(s, kind, "unsubscribe", &name)
 }
 
+// confirm writes a push, which a client gets even if it has turned its replies off.
 func confirm(s *Session, kind topicKind, verb string, name *string) {
-	s.Reply.Push(3)
-	s.Reply.String(kind.prefix() + verb)
+	w := s.pushes()
+	w.Push(3)
+	w.String(kind.prefix() + verb)
 	if name != nil {
-		s.Reply.String(*name)
+		w.String(*name)
 	} else {
-		s.Reply.Null()
+		w.Null()
 	}
 	if sharded := len(s.topics[shardChannels]); kind == shardChannels {
-		s.Reply.Count(sharded)
+		w.Count(sharded)
 	} else {
-		s.Reply.Count(s.subscriptions - sharded)
+		w.Count(s.subscriptions - sharded)
 	}
 }
 
 // Publish delivers a message that was published on another node.
-func (e *Engine) Publish(channel, message []byte) {
+func (e *Engine) Publish(channel, message []byte) { e.relay(channels, channel, message) }
+
+// ShardPublish is Publish for a shard channel.
+func (e *Engine) ShardPublish(channel, message []byte) { e.relay(shardChannels, channel, message) }
+
+func (e *Engine) relay(kind topicKind, channel, message []byte) {
 	e.pubsub.relaying = true
-	e.publish(channels, channel, message)
+	e.publish(kind, channel, message)
 	e.pubsub.relaying = false
 	e.wakeAll()
 }
@@ -216,14 +243,18 @@ func publish(c *Call) error {
 	if !c.Sharded() {
 		c.unlogged = true
 	} else if !c.Replaying() {
-		c.forward(c.Args[1], c.Args[2])
+		c.forward(channels)
 	}
 	return nil
 }
 
+// A primary's log takes the message to the rest of its shard. At a replica the host must.
 func shardPublish(c *Call) error {
 	c.Reply.Count(c.engine.publish(shardChannels, c.Args[1], c.Args[2]))
 	c.unlogged = true
+	if c.Sharded() && !c.Logging() {
+		c.forward(shardChannels)
+	}
 	return nil
 }
 

@@ -15,6 +15,8 @@ type ScriptRules struct {
 	Function bool // it was called by FCALL
 	ReadOnly bool
 	AllowOOM bool
+	// CrossSlot lets it use any slot that the host admits. Each of its commands still keeps to one.
+	CrossSlot bool
 }
 
 // A Script is the script that is running, and its only way to the data. Its commands are those of the
@@ -28,7 +30,7 @@ type Script struct {
 	slot        Demand // is Keyed once the script is bound to a slot
 	wrote       bool
 	callerRESP3 bool
-	messages    [][2][]byte // for other nodes
+	messages    []outgoing
 	watch       scriptWatch
 }
 
@@ -61,17 +63,18 @@ func (sc *Script) End() {
 		e.dependOn(s, sc.slot)
 	}
 	for _, message := range sc.messages {
-		e.options.Host.Published(message[0], message[1])
+		e.passOn(message)
 	}
 	sc.outer, sc.messages = Call{}, nil
 }
 
-// forward passes a message of PUBLISH to the host. Those of a script wait for its end, like its other effects.
-func (c *Call) forward(channel, message []byte) {
+// forward passes the message of PUBLISH or SPUBLISH to the host. Those of a script wait for its end, like its other effects.
+func (c *Call) forward(kind topicKind) {
+	channel, message := c.Args[1], c.Args[2]
 	if sc := &c.engine.script; c.session.scripting {
-		sc.messages = append(sc.messages, [2][]byte{bytes.Clone(channel), bytes.Clone(message)})
+		sc.messages = append(sc.messages, outgoing{kind, bytes.Clone(channel), bytes.Clone(message)})
 	} else {
-		c.engine.options.Host.Published(channel, message)
+		c.engine.passOn(outgoing{kind, channel, message})
 	}
 }
 
@@ -123,7 +126,7 @@ func (sc *Script) admit(r *Request) error {
 		return refusalInScript(err)
 	case sc.ReadOnly && d.Flags&(Write|Publishes) != 0:
 		return Error("ERR Write commands are not allowed from read-only scripts.")
-	case e.options.Sharded && d.Keyed && sc.slot.Keyed && d.Slot != sc.slot.Slot:
+	case e.options.Sharded && !sc.CrossSlot && d.Keyed && sc.slot.Keyed && d.Slot != sc.slot.Slot:
 		return errOtherSlot
 	}
 	if err := e.options.Host.Admit(r.Session, d); err != nil {
@@ -133,9 +136,11 @@ func (sc *Script) admit(r *Request) error {
 		return ErrOOM
 	}
 	sc.wrote = sc.wrote || d.Flags&Write != 0
-	if d.Keyed && e.options.Sharded {
+	switch {
+	case !e.options.Sharded:
+	case d.Keyed && !sc.CrossSlot:
 		sc.slot = d
-	} else if d.Flags&ReadOnly != 0 && e.options.Sharded {
+	case d.Keyed || d.Flags&ReadOnly != 0:
 		e.dependOn(r.Session, d)
 	}
 	return nil

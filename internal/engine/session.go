@@ -115,7 +115,7 @@ func sessionCommands() []Command {
 			Doc: Doc{"[message]", "Answers PONG, or the message.", "O(1)"}},
 		{Name: "echo", Arity: 2, Flags: Loading | Stale | Fast, ACL: Connection, Run: echo,
 			Doc: Doc{"message", "Answers the message.", "O(1)"}},
-		{Name: "select", Arity: 2, Flags: Loading | Stale | Fast | Replayable, ACL: Connection, Run: selectDB,
+		{Name: "select", Arity: 2, Flags: Loading | Stale | Fast | AllowBusy | Replayable, ACL: Connection, Run: selectDB,
 			Doc: Doc{"index", "Chooses the connection's database.", "O(1)"}},
 	}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"net"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/shard"
@@ -157,15 +158,24 @@ func (n *node) route(c *clients.Client, d engine.Demand) error {
 	}
 	if n.leading {
 		request.Now = peers.Now()
+	} else if c.ReadOnly && d.Keyed {
+		// A replica has no log to keep still. It can pass a message on, and refuses each write of a script on its own.
+		request.Publishes = false
 	}
 	switch verdict := machine.Route(request); verdict {
 	case shard.Moved:
-		return engine.Errorf("MOVED %d %s", d.Slot, c.AddrOf(machine.Redirect(request)))
+		return errMoved(d.Slot, c.AddrOf(machine.Redirect(request)))
 	case shard.CannotLog:
 		return n.errCannotLog()
 	default:
 		return verdicts[verdict]
 	}
+}
+
+// errMoved writes an IPv6 host without brackets, since clients split the address at its last colon.
+func errMoved(slot slots.Slot, addr string) error {
+	host, port, _ := net.SplitHostPort(addr) // The map takes no other kind of address.
+	return engine.Errorf("MOVED %d %s:%s", slot, host, port)
 }
 
 // Pause implements commands.Control.

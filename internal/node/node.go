@@ -223,9 +223,16 @@ func (n *node) close() error {
 func (n *node) Wake(s *engine.Session) { n.clients.Wake(clients.Of(s)) }
 
 // Published implements engine.Host.
-func (n *node) Published(channel, message []byte) {
+func (n *node) Published(channel, message []byte) { n.forward(n.cluster.bus.Publish, channel, message) }
+
+// ShardPublished implements engine.ShardHost.
+func (n *node) ShardPublished(channel, message []byte) {
+	n.forward(n.cluster.bus.ShardPublish, channel, message)
+}
+
+func (n *node) forward(send func(channel, message []byte), channel, message []byte) {
 	both, split := slices.Concat(channel, message), len(channel)
-	n.clients.AfterGate(len(both), func() { n.cluster.bus.Publish(both[:split], both[split:]) })
+	n.clients.AfterGate(len(both), func() { send(both[:split], both[split:]) })
 }
 
 // Overhead tells the engine what memory the node takes besides the data.

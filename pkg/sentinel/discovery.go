@@ -118,9 +118,19 @@ func (v *service) record(w *resp.Writer, name, addr, run, flags string, down boo
 	}
 }
 
-func (v *service) down() bool { return v.shard.Fenced() || v.primary.Down }
+// flaggedDown reports whether a node's record has the flag s_down. Clients go by the flags alone, so a
+// replica that is out of sync, and may refuse reads, has it too.
+func flaggedDown(unsharded *topology.Map, node *topology.Node) bool {
+	shard := &unsharded.Shards[0]
+	if node.ID == shard.LastPrimary {
+		return node.Down || shard.Fenced()
+	}
+	return node.Down || !shard.IsInSync(node.Member)
+}
 
-func (v *service) failingOver() bool { return v.shard.Fenced() || v.shard.Handover.ID != 0 }
+func failingOver(shard *topology.Shard) bool { return shard.Fenced() || shard.Handover.ID != 0 }
+
+func (v *service) down() bool { return flaggedDown(v.Map, v.primary) }
 
 func (v *service) replicas() []topology.Node {
 	return slices.DeleteFunc(v.Map.NodesOf(v.shard.ID), func(node topology.Node) bool { return node.ID == v.primary.ID })
@@ -155,7 +165,7 @@ func (v *service) primaryRecord(w *resp.Writer) error {
 	if v.down() {
 		flags = "o_down," + flags
 	}
-	if v.failingOver() {
+	if failingOver(v.shard) {
 		flags += ",failover_in_progress"
 	}
 	_, quorum := v.voters()
@@ -166,18 +176,15 @@ func (v *service) primaryRecord(w *resp.Writer) error {
 }
 
 // SENTINEL REPLICAS name
-//
-// Clients go by the flags alone, so a replica that is out of sync, and may refuse reads, is flagged as down.
 func (v *service) replicaRecords(w *resp.Writer) error {
 	host, port := split(v.primary.Addr)
 	w.Array(len(v.replicas()))
 	for _, node := range v.replicas() {
 		link := "err"
-		inSync := v.shard.IsInSync(node.Member)
-		if inSync && !v.down() {
+		if v.shard.IsInSync(node.Member) && !v.down() {
 			link = "ok"
 		}
-		v.record(w, node.Addr, node.Addr, string(node.Run), "slave", node.Down || !inSync, "role-reported", "slave",
+		v.record(w, node.Addr, node.Addr, string(node.Run), "slave", flaggedDown(v.Map, &node), "role-reported", "slave",
 			"master-link-status", link, "master-host", host, "master-port", port, "slave-priority", 100,
 			"slave-repl-offset", v.Nodes[node.ID].Report.Position.Offset, "replica-announced", 1)
 	}

@@ -45,11 +45,19 @@ func (s *subscribers) publishChanges(m *topology.Map) {
 	}
 }
 
-// mapEvents says what has changed between two maps of an unsharded cluster.
+// mapEvents says what has changed between two maps of an unsharded cluster: who has which role, and each
+// flag of a node's record.
 func mapEvents(before, after *topology.Map) (all []event) {
 	oldPrimary := primaryOf(before)
 	primary := primaryOf(after)
 	at := after.Name + " " + spaced(primary.Addr)
+	changed := func(was, is bool, set, cleared, subject string) {
+		if is && !was {
+			all = append(all, event{set, subject})
+		} else if was && !is {
+			all = append(all, event{cleared, subject})
+		}
+	}
 	if oldPrimary.Addr != primary.Addr {
 		all = append(all, event{"+switch-master", after.Name + " " + spaced(oldPrimary.Addr) + " " + spaced(primary.Addr)})
 	}
@@ -58,15 +66,15 @@ func mapEvents(before, after *topology.Map) (all []event) {
 		if node.ID == primary.ID {
 			subject = "master " + at
 		}
-		switch old := before.Node(node.ID); {
-		case node.ID != primary.ID && (old == nil || old.Shard == 0 || old.ID == oldPrimary.ID):
+		old := before.Node(node.ID)
+		isNew := old == nil || old.Shard == 0
+		if node.ID != primary.ID && (isNew || old.ID == oldPrimary.ID) {
 			all = append(all, event{"+slave", subject})
-		case old != nil && !old.Down && node.Down:
-			all = append(all, event{"+sdown", subject})
-		case old != nil && old.Down && !node.Down:
-			all = append(all, event{"-sdown", subject})
 		}
+		changed(!isNew && flaggedDown(before, old), flaggedDown(after, &node), "+sdown", "-sdown", subject)
 	}
+	changed(flaggedDown(before, oldPrimary), flaggedDown(after, primary), "+odown", "-odown", "master "+at)
+	changed(failingOver(&before.Shards[0]), failingOver(&after.Shards[0]), "+try-failover", "+failover-end", "master "+at)
 	return all
 }
 

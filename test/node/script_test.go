@@ -149,3 +149,22 @@ func TestAScriptHasItsCallersRights(t *testing.T) {
 	contains(t, node.Do("ACL LOG"), "lua")
 	contains(t, node.Do("INFO commandstats"), "rejected_calls=1")
 }
+
+func TestAClientCanSetUpItsConnectionWhileAScriptIsBusy(t *testing.T) {
+	node := harness.Node(t, "--busy-reply-threshold", "10")
+	looping := dial(t, node).request(`EVAL "while true do end" 0`)
+	harness.Await(t, "the script is busy", func() bool { return strings.HasPrefix(node.Do("PING"), "BUSY") })
+	w := dial(t, node).want("SELECT 3", "OK").want("CLIENT SETNAME late", "OK").want("CLIENT SETINFO LIB-NAME lib", "OK")
+	w.want("SCRIPT KILL", "OK")
+	contains(t, looping.next().Text, "Script killed")
+	contains(t, w.do("CLIENT INFO").Text, " name=late ", " db=3 ", " lib-name=lib ")
+	contains(t, looping.do("CLIENT INFO").Text, " db=0 ")
+}
+
+func TestWaitInAScriptCountsTheReplicasThatHaveAllItsWrites(t *testing.T) {
+	primary := harness.Node(t)
+	harness.Node(t, replicaOf(primary)...).CatchUp(primary)
+	w := dial(t, primary).want("SET k v", "OK").want("WAIT 1 0", "(integer) 1")
+	w.want(`EVAL "return redis.call('WAIT', 1, 0)" 0`, "(integer) 1")
+	w.want(`EVAL "redis.call('SET', 'k', 'w') return redis.call('WAIT', 1, 0)" 0`, "(integer) 0")
+}

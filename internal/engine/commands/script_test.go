@@ -29,22 +29,63 @@ func TestAScriptIsOneUnitOfTheLog(t *testing.T) {
 	}
 }
 
-func TestAScriptStaysInOneSlot(t *testing.T) {
+func TestAScriptWithAShebangStaysInOneSlot(t *testing.T) {
 	c := enginetest.Sharded(t).Client()
 	const refused = "keys that do not hash to the same slot"
 	eval(t, c, "return redis.call('INCR', '{q}:undeclared')", []string{"{q}:jobs"}, "(integer) 1")
-	eval(t, c, "return redis.call('GET', 'other')", []string{"{q}:jobs"}, refused)
+	eval(t, c, "#!lua\nreturn redis.call('GET', 'other')", []string{"{q}:jobs"}, refused)
 	eval(t, c, "return redis.call('MGET', '{q}', 'other')", nil, refused)
-	eval(t, c, "redis.call('GET', '{q}') return redis.call('GET', 'other')", nil, refused)
+	eval(t, c, "#!lua\nredis.call('GET', '{q}') return redis.call('GET', 'other')", nil, refused)
 	eval(t, c, "return 1", []string{"a", "b"}, "CROSSSLOT")
 	eval(t, c, "#!lua flags=no-cluster\nreturn 1", nil, "'no-cluster' flag is set")
 
 	c.Want("MULTI", "OK")
-	eval(t, c, "return redis.call('INCR', 'a')", nil, "QUEUED")
-	eval(t, c, "return redis.call('INCR', 'b')", nil, "QUEUED")
+	eval(t, c, "#!lua\nreturn redis.call('INCR', 'a')", nil, "QUEUED")
+	eval(t, c, "#!lua\nreturn redis.call('INCR', 'b')", nil, "QUEUED")
 	if got := c.Do("EXEC").Items; got[0].Text != "1" || !strings.Contains(got[1].Text, refused) {
 		t.Errorf("a transaction's scripts took two slots: %v", got)
 	}
+}
+
+func TestAScriptOverTwoSlotsIsOneUnitOfWhichAMoveTakesItsShare(t *testing.T) {
+	for _, shebang := range []string{"", "#!lua flags=allow-cross-slot-keys\n"} {
+		s := enginetest.Sharded(t)
+		c := s.Client()
+		c.Want("SET a 1", "OK")
+		c.Want("SET b 2", "OK")
+		s.Log.Take()
+		moving := slots.Of([]byte("b"))
+		s.Log.Export(slots.Span(moving, moving))
+		eval(t, c, shebang+"return redis.call('DEL', 'a') + redis.call('DEL', 'b')", nil, "(integer) 2")
+		if got := fmt.Sprint(enginetest.Commands(t, s.Log.Take())); got != "[[MULTI] [DEL a] [DEL b] [EXEC]]" {
+			t.Errorf("the log has %s", got)
+		}
+		if got := fmt.Sprint(enginetest.Commands(t, s.Log.TakeExport())); got != "[[DEL b]]" {
+			t.Errorf("the move has %s", got)
+		}
+	}
+}
+
+func TestAScriptOverTwoSlotsWaitsForBothAndWritesNoneThatIsPaused(t *testing.T) {
+	s := enginetest.Sharded(t)
+	s.Client().Want("SET written 1", "OK")
+	for _, order := range [][]string{{"written", "quiet"}, {"quiet", "written"}} {
+		c := s.Client()
+		eval(t, c, fmt.Sprintf("return {redis.call('GET', %q), redis.call('GET', %q)}", order[0], order[1]), []string{"quiet"}, `"1"`)
+		if c.Needs != s.Log.End() || !c.Served {
+			t.Errorf("reading %s needs %d of %d", order, c.Needs, s.Log.End())
+		}
+	}
+	s.Gate = func(_ *engine.Session, d engine.Demand) error {
+		if d.Keyed && d.Slot == slots.Of([]byte("written")) {
+			return engine.ErrHold
+		}
+		return nil
+	}
+	c := s.Client()
+	eval(t, c, "redis.call('DEL', 'quiet') redis.call('DEL', 'written')", nil, "cannot serve at the moment")
+	s.Gate = func(*engine.Session, engine.Demand) error { return nil }
+	c.Want("GET written", `"1"`)
 }
 
 func TestAScriptsReplyWaitsForWhatItTouched(t *testing.T) {

@@ -28,9 +28,9 @@ func sortCommands() []engine.Command {
 	reads.Extra = func(_ [][]byte, places []int) []int { return places } // its patterns may read any key
 	return []engine.Command{
 		{Name: "sort", Arity: -2, Flags: engine.Write | engine.DenyOOM, Keys: stores.Use(engine.RO|engine.Access, engine.OW|engine.Update),
-			ACL: engine.List | engine.Dangerous, Run: sortCommand,
+			ACL: engine.List | engine.AnyCollection | engine.Dangerous, Run: sortCommand,
 			Doc: doc(syntax+" [STORE destination]", "Sorts a list, set or sorted set. ALPHA compares bytes.", complexity)},
-		{Name: "sort_ro", Arity: -2, Flags: engine.ReadOnly, Keys: reads, ACL: engine.List | engine.Dangerous, Run: sortCommand,
+		{Name: "sort_ro", Arity: -2, Flags: engine.ReadOnly, Keys: reads, ACL: engine.List | engine.AnyCollection | engine.Dangerous, Run: sortCommand,
 			Doc: doc(syntax, "Is SORT without STORE, and so runs on a replica.", complexity)},
 	}
 }

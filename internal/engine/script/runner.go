@@ -63,6 +63,7 @@ func (p *Program) Run(c *engine.Call, keys int) error {
 	r, args := p.runner, c.Args[3:]
 	r.script = c.BeginScript(engine.ScriptRules{
 		Function: r.function, ReadOnly: readOnly || p.Flags&NoWrites != 0, AllowOOM: p.Flags&AllowOOM != 0,
+		CrossSlot: p.Flags&Declared == 0 || p.Flags&AllowCrossSlot != 0,
 	})
 	result, failure := r.Run(p.body, list(args[:keys]), list(args[keys:]))
 	resp3 := r.script.RESP3

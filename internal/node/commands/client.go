@@ -18,13 +18,13 @@ type clientCommands struct {
 }
 
 func (h *clientCommands) table() []engine.HostCommand {
-	const admin = anytime | engine.Admin
+	const admin, evenBusy = anytime | engine.Admin, anytime | engine.AllowBusy
 	return ofConnection([]engine.HostCommand{{Name: "client", Arity: -2, Flags: engine.KeepsCaching, Summary: "Describes and controls connections.", Subcommands: []engine.HostCommand{
-		{Name: "id", Arity: 2, Flags: anytime, Run: clientID, Summary: "Returns the connection's number."},
-		{Name: "getname", Arity: 2, Flags: anytime, Run: clientGetName, Summary: "Returns the connection's name."},
-		{Name: "setname", Arity: 3, Flags: anytime, Tips: engine.AllNodes | engine.AllSucceeded, Run: clientSetName,
+		{Name: "id", Arity: 2, Flags: evenBusy, Run: clientID, Summary: "Returns the connection's number."},
+		{Name: "getname", Arity: 2, Flags: evenBusy, Run: clientGetName, Summary: "Returns the connection's name."},
+		{Name: "setname", Arity: 3, Flags: evenBusy, Tips: engine.AllNodes | engine.AllSucceeded, Run: clientSetName,
 			Syntax: "name", Summary: "Names the connection."},
-		{Name: "setinfo", Arity: 4, Flags: anytime, Tips: engine.AllNodes | engine.AllSucceeded, Run: clientSetInfo,
+		{Name: "setinfo", Arity: 4, Flags: evenBusy, Tips: engine.AllNodes | engine.AllSucceeded, Run: clientSetInfo,
 			Syntax:  "LIB-NAME name | LIB-VER version",
 			Summary: "Says which library is behind the connection."},
 		{Name: "info", Arity: 2, Flags: anytime, Run: h.clientInfo, Summary: "Describes the connection."},
@@ -43,11 +43,11 @@ func (h *clientCommands) table() []engine.HostCommand {
 			Summary: "Has the connection told when keys that it may have cached change."},
 		{Name: "caching", Arity: 3, Flags: anytime, Run: clientCaching, Syntax: "YES | NO",
 			Summary: "Says whether the keys of the next command are tracked."},
-		{Name: "getredir", Arity: 2, Flags: anytime, Run: clientGetRedir, Summary: "Returns the connection that gets the invalidations."},
+		{Name: "getredir", Arity: 2, Flags: evenBusy, Run: clientGetRedir, Summary: "Returns the connection that gets the invalidations."},
 		{Name: "trackinginfo", Arity: 2, Flags: anytime, Run: clientTrackingInfo, Summary: "Describes the connection's tracking."},
-		{Name: "no-touch", Arity: 3, Flags: anytime, Run: clientNoTouch, Syntax: "ON | OFF",
+		{Name: "no-touch", Arity: 3, Flags: evenBusy, Run: clientNoTouch, Syntax: "ON | OFF",
 			Summary: "Keeps the connection's commands from counting as uses of their keys."},
-		{Name: "capa", Arity: -3, Flags: anytime, Run: clientCapa, Syntax: "capability [capability ...]",
+		{Name: "capa", Arity: -3, Flags: evenBusy, Run: clientCapa, Syntax: "capability [capability ...]",
 			Summary: "Notes what the client understands, for CLIENT LIST."},
 	}}})
 }

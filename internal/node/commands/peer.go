@@ -36,8 +36,8 @@ func (h *peerCommands) table() []engine.HostCommand {
 			Summary: "Between nodes: starts a primary's heartbeats."},
 		{Name: topology.CmdExport, Arity: 2, Flags: flags, Run: h.withSecret(h.peerExport),
 			Syntax: "attempt", Summary: "Between nodes: starts the stream of slots that are moving."},
-		{Name: topology.CmdPublish, Arity: 3, Flags: flags, Run: h.withSecret(h.peerPublish),
-			Syntax: "channel message", Summary: "Between nodes: passes on a published message."},
+		{Name: topology.CmdPublish, Arity: -3, Flags: flags, Run: h.withSecret(h.peerPublish),
+			Syntax: "channel message [SHARD]", Summary: "Between nodes: passes on a published message."},
 	}
 }
 
@@ -90,6 +90,13 @@ func (h *peerCommands) peerPublish(c *clients.Client, args [][]byte) error {
 	if !hasGreeted(c) {
 		return ErrNotPeer
 	}
-	h.engine.Publish(args[1], args[2])
+	switch {
+	case len(args) == 3:
+		h.engine.Publish(args[1], args[2])
+	case len(args) == 4 && engine.Is(args[3], "shard"):
+		h.engine.ShardPublish(args[1], args[2])
+	default:
+		return engine.ErrSyntax
+	}
 	return nil
 }

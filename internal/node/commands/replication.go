@@ -47,10 +47,10 @@ func (h *replicationCommands) table() []engine.HostCommand {
 		{Name: "psync", Arity: 3, Flags: admin | engine.NoMulti, Run: h.psync,
 			Syntax: "replicationid offset", Summary: "Starts the stream to a replica."},
 		{Name: "sync", Arity: 1, Flags: admin | engine.NoMulti, Run: h.sync, Summary: "Sends a snapshot, and then every write."},
-		{Name: "wait", Arity: 3, Flags: engine.NoScript | engine.Blocking, ACL: engine.Connection, Tips: engine.AllShards | engine.AggMin, Run: h.wait,
+		{Name: "wait", Arity: 3, Flags: engine.Blocking, ACL: engine.Connection, Tips: engine.AllShards | engine.AggMin, Run: h.wait,
 			Syntax:  "numreplicas timeout",
 			Summary: "Waits until replicas have the connection's writes."},
-		{Name: "waitaof", Arity: 4, Flags: engine.NoScript | engine.Blocking, ACL: engine.Connection, Tips: engine.AllShards | engine.AggMin, Run: h.waitAOF,
+		{Name: "waitaof", Arity: 4, Flags: engine.Blocking, ACL: engine.Connection, Tips: engine.AllShards | engine.AggMin, Run: h.waitAOF,
 			Syntax:  "numlocal numreplicas timeout",
 			Summary: "Waits until the connection's writes are synced to disk, here and on replicas."},
 	}

@@ -79,7 +79,7 @@ func (h *serverCommands) table() []engine.HostCommand {
 
 // CONFIG GET pattern [pattern ...]
 func (h *serverCommands) configGet(s *engine.Session, args [][]byte) error {
-	pairs := h.config.Get(texts(args[2:]))
+	pairs := h.config.GetAt(h.status.Role().Sharded, texts(args[2:]))
 	pairs = slices.DeleteFunc(pairs, func(pair [2]string) bool { return h.access.Withholds(clients.Of(s), pair[0], pair[1]) })
 	s.Reply.Map(len(pairs))
 	for _, pair := range pairs {

@@ -69,6 +69,15 @@ func (b *Bus) Follow(ctx context.Context, m *topology.Map, self topology.Member,
 
 // Publish queues a message for every node.
 func (b *Bus) Publish(channel, message []byte) {
+	b.queue([]byte(topology.CmdPublish), channel, message)
+}
+
+// ShardPublish is Publish for a shard channel, which has listeners only at the nodes of its shard.
+func (b *Bus) ShardPublish(channel, message []byte) {
+	b.queue([]byte(topology.CmdPublish), channel, message, []byte("SHARD"))
+}
+
+func (b *Bus) queue(command ...[]byte) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.chunks) == 0 || len(b.chunks[len(b.chunks)-1].messages) >= chunkSize {
@@ -76,7 +85,7 @@ func (b *Bus) Publish(channel, message []byte) {
 	}
 	last := &b.chunks[len(b.chunks)-1]
 	w := resp.Writer{Buf: last.messages}
-	w.Bulks([]byte(topology.CmdPublish), channel, message)
+	w.Bulks(command...)
 	last.messages = w.Buf
 	b.end = last.end()
 	b.trim()

@@ -43,8 +43,8 @@ func NewWaiters(log *engine.Log, set *Set, store *persistence.Store) *Waiters {
 func (ws *Waiters) Add(w *Waiter, logEnded bool) {
 	s, end := w.Client.Session, ws.log.End()
 	w.offset = min(max(w.Client.Needed, s.Needs), end)
-	if !s.MayBlock() {
-		w.offset = end + 1 // the transaction's own writes have been nowhere yet
+	if ws.log.InUnit() {
+		w.offset = end + 1 // the transaction's or script's own writes have been nowhere yet
 	}
 	if ws.answer(w, true, !s.MayBlock()) {
 		return
