@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"os"
 
 	"github.com/slotkv/slotkv/internal/admin"
@@ -22,6 +23,13 @@ type access struct {
 	TLSKeyFile        string `name:"tls-key-file" placeholder:"PATH" help:"Its key."`
 }
 
+// warnOfSpaces is for the secrets of a file, if one was named.
+func warnOfSpaces(path string, secrets ...trust.Secret) {
+	if warning := trust.StraySpace(path, secrets...); path != "" && warning != "" {
+		fmt.Fprintln(os.Stderr, "warning:", warning)
+	}
+}
+
 func (a access) resolve() (resolved admin.Access, err error) {
 	resolved.Secret = trust.Secret(a.ClusterSecret)
 	if a.ClusterSecretFile != "" {
@@ -33,6 +41,8 @@ func (a access) resolve() (resolved admin.Access, err error) {
 	if err != nil {
 		return resolved, err
 	}
+	warnOfSpaces(a.ClusterSecretFile, resolved.Secret.All()...)
+	warnOfSpaces(a.PasswordFile, trust.Secret(a.Password))
 	if a.User == "" {
 		a.Password = cmp.Or(a.Password, os.Getenv(trust.RequirePassVariable))
 	}

@@ -52,17 +52,26 @@ func runSentinel(ctx context.Context, args []string) error {
 	log, flush := telemetry.OpenLog(os.Stdout, options.logJSON, nil)
 	defer flush()
 	options.Logger = log
+	if options.warning != "" {
+		log.Warn(options.warning)
+	}
 	return sentinel.Run(ctx, options.Config)
 }
+
+var errSentinelFile = errors.New("a sentinel reads no sentinel.conf: it takes flags, such as --port, --dir and --join. In place of " +
+	"`sentinel monitor`, start each node with --join and run `clusterctl create --unsharded --name NAME`")
 
 // parseSentinel reads options as a node does: each takes all the words up to the next.
 func parseSentinel(args []string) (*sentinelOptions, error) {
 	options := newSentinelOptions()
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		return nil, errSentinelFile
+	}
 	for len(args) > 0 {
-		name, value, joined := strings.Cut(args[0], "=")
+		name := args[0]
 		var words []string
-		if joined {
-			words = append(words, value)
+		if end := strings.IndexAny(name, "= "); end >= 0 {
+			name, words = name[:end], []string{name[end+1:]}
 		}
 		for args = args[1:]; len(args) > 0 && !strings.HasPrefix(args[0], "--"); args = args[1:] {
 			words = append(words, args[0])
@@ -143,6 +152,7 @@ type sentinelOptions struct {
 	sentinel.Config
 	tlsPort int
 	logJSON bool
+	warning string
 }
 
 func newSentinelOptions() *sentinelOptions {
@@ -161,6 +171,7 @@ func (o *sentinelOptions) setAccess(name, value string) (err error) {
 		o.RequirePass = value
 	case "--requirepass-file":
 		o.RequirePass, err = trust.ReadSecret(value)
+		o.warning = trust.StraySpace(value, trust.Secret(o.RequirePass))
 	case "--tls-port":
 		o.tlsPort, err = parsePositive(value)
 	case "--tls-cert-file":

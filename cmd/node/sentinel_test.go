@@ -19,10 +19,14 @@ func TestSentinelOptions(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(got.Config, want) {
 		t.Errorf("got %+v, %v; want %+v", got, err, want)
 	}
+	if got, err := parseSentinel([]string{"--port 27000"}); err != nil || got.Port != 27000 {
+		t.Errorf("an option and its value in one argument gave %+v, %v", got, err)
+	}
 	if got, _ := parseSentinel(nil); !got.ProtectedMode {
 		t.Error("protected mode is off by default")
 	}
 	for line, want := range map[string]string{
+		"sentinel.conf":          "a sentinel reads no sentinel.conf: it takes flags",
 		"--port 0":               `--port: "0" is not a number`,
 		"--down-after-ms 1s":     `--down-after-ms: "1s" is not a number`,
 		"--dir --port 1":         "--dir: give it a value",

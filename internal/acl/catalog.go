@@ -47,3 +47,6 @@ func (catalog Catalog) In(category string) (names []string) {
 	}
 	return names
 }
+
+// MayBeAbsent reports whether a name, in lower case, is that of a command of Valkey's that slotkv may lack.
+func MayBeAbsent(name string) bool { return slices.Contains(words(absentCommands), name) }

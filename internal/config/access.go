@@ -22,6 +22,13 @@ type Access struct {
 	ACLFile                  string
 	ACLAllChannels           bool
 	ACLLogLength             int
+	Renames                  []Rename
+}
+
+// A Rename is one rename-command. An empty To removes the command.
+type Rename struct {
+	Where    string // for messages
+	From, To string
 }
 
 func (c *Access) accessOptions() table {
@@ -38,6 +45,8 @@ func (c *Access) accessOptions() table {
 		{"masterauth-file", "", atStart, secretFile(&c.PrimaryAuth), "A file that holds `masterauth`."},
 		{"masteruser primaryuser", "", perNode, text(&c.PrimaryUser, "a name", nil), "The user that goes with it; empty for `default`."},
 		{"user", "", atStart, value{accepts: "a name and rules", list: true}, "Defines a user, as a line of `aclfile` does. May be repeated."},
+		{"rename-command", "", atStart, value{accepts: "a command and its new name", list: true},
+			"Gives a command another name for clients, or with `\"\"` removes it. May be repeated."},
 		{"aclfile", "", atStart, text(&c.ACLFile, "a path", nil), "The file of users, relative to `dir`. Not with `user`."},
 		{"acl-pubsub-default", "resetchannels", anyTime, named(&c.ACLAllChannels, []bool{true, false}, "allchannels", "resetchannels"),
 			"The channels that a new user may use."},
@@ -76,16 +85,24 @@ func oneSecret(field *trust.Keyring) value {
 func keyringFile(field *trust.Keyring) value {
 	return value{accepts: "a path", set: func(path string) error {
 		file, err := trust.OpenSecretFile(path)
-		if err == nil {
+		if err == nil { // Watch warns of stray spaces.
 			*field = file
 		}
 		return err
 	}}
 }
 
+// A caution is a warning at the start, about a value that is taken all the same.
+type caution string
+
+func (c caution) Error() string { return string(c) }
+
 func secretFile(field *string) value {
 	return value{accepts: "a path", set: func(path string) (err error) {
 		*field, err = trust.ReadSecret(path)
+		if warning := trust.StraySpace(path, trust.Secret(*field)); warning != "" {
+			return caution(warning)
+		}
 		return err
 	}}
 }
@@ -96,6 +113,18 @@ func (l *loader) addUser(where string, words []string) {
 		words = strings.Fields(words[0])
 	}
 	l.config.Users = append(l.config.Users, acl.Definition{Where: where + "user", Words: words})
+}
+
+// addRename keeps a rename-command for when the commands are known.
+func (l *loader) addRename(where string, words []string) error {
+	if strings.HasPrefix(where, "--") && len(words) == 1 {
+		words, _ = splitWords(words[0])
+	}
+	if len(words) != 2 {
+		return errors.New(`give a command and its new name, or "" to remove it`)
+	}
+	l.config.Renames = append(l.config.Renames, Rename{where + "rename-command", words[0], words[1]})
+	return nil
 }
 
 func (c *Access) finishAccess(dir string) error {

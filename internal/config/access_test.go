@@ -8,10 +8,10 @@ import (
 )
 
 func TestWhereSecretsComeFrom(t *testing.T) {
-	inFolder(t, "line", "\uFEFF from a file \r\n", "empty", "\n", "two", "a\nb\n", "long", strings.Repeat("x", trust.MaxSecret+1))
+	inFolder(t, "line", "\uFEFFfrom a file\r\n", "empty", "\n", "two", "a\nb\n", "long", strings.Repeat("x", trust.MaxSecret+1))
 	t.Setenv("SLOTKV_REQUIREPASS", "from the environment")
 	t.Setenv("SLOTKV_MASTERAUTH", "overridden")
-	if c := mustLoad(t, "--masterauth-file", "line"); c.RequirePass != "from the environment" || c.PrimaryAuth != " from a file " {
+	if c := mustLoad(t, "--masterauth-file", "line"); c.RequirePass != "from the environment" || c.PrimaryAuth != "from a file" {
 		t.Errorf("got %+v", c.Access)
 	}
 	for path, want := range map[string]string{

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"slices"
 	"strings"
@@ -23,6 +24,9 @@ type Config struct {
 
 	Bind             []string // a "-" before an address means that it may be unavailable
 	Port             int
+	UnixSocket       string // Load makes it absolute, unless it is empty
+	UnixSocketPerm   fs.FileMode
+	UnixSocketGroup  string
 	ProtectedMode    bool
 	IOThreads        int
 	MaxClients       int
@@ -55,6 +59,7 @@ type Config struct {
 	ReplTimeout        time.Duration
 	SpoolLimit         int64
 	MinReplicasToWrite int
+	MinReplicasMaxLag  time.Duration
 
 	Join          []string // host:port of each sentinel
 	Durability    Durability

@@ -16,7 +16,6 @@ func fixedOptions() table {
 		tolerated(fixed("enable-protected-configs", "no", "clients cannot choose where files are written")),
 		tolerated(fixed("enable-module-command", "no", "slotkv has no modules")),
 		tolerated(fixed("hide-user-data-from-log", "yes", "keys and values are not logged")),
-		tolerated(fixed("unixsocket", "", "slotkv listens only on TCP")),
 		tolerated(fixed("daemonize", "no", foreground)),
 		tolerated(fixed("supervised", "no", foreground)),
 		tolerated(fixed("pidfile", "", foreground)),

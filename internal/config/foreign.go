@@ -31,7 +31,7 @@ func foreignOptions() table {
 			"slot-migration-max-failover-repl-bytes", "the sentinels run the cluster"),
 		idle("cluster-announce-ip cluster-announce-port cluster-announce-hostname cluster-announce-human-nodename "+
 			"cluster-announce-client-ipv4 cluster-announce-client-ipv6 cluster-announce-client-port cluster-preferred-endpoint-type "+
-			"replica-announce-ip replica-announce-port slave-announce-ip slave-announce-port replica-announced availability-zone",
+			"replica-announce-ip replica-announce-port slave-announce-ip slave-announce-port replica-announced",
 			"use announce-host and announce-port"),
 		idle("repl-backlog-ttl repl-ping-replica-period repl-ping-slave-period replica-full-sync-buffer-limit "+
 			"replica-ignore-maxmemory slave-ignore-maxmemory replica-ignore-disk-write-errors propagation-error-behavior "+
@@ -39,10 +39,8 @@ func foreignOptions() table {
 		idle("crash-log-enabled crash-memcheck-enabled watchdog-period syslog-facility syslog-ident log-format log-timestamp-format "+
 			"ignore-warnings latency-tracking-info-percentiles", "slotkv logs and measures in one way"),
 		idle("sanitize-dump-payload", "every payload is checked in full"),
-		idle("extended-redis-compatibility gopher-enabled hash-seed key-load-delay rdb-key-save-delay "+
-			"unixsocketgroup unixsocketperm", "slotkv lacks what it tunes"),
+		idle("extended-redis-compatibility gopher-enabled hash-seed key-load-delay rdb-key-save-delay", "slotkv lacks what it tunes"),
 		idle("shutdown-timeout", "a shutdown does not wait for replicas"),
 		fixed("shutdown-on-sigint shutdown-on-sigterm", "default", "a signal saves as `SHUTDOWN` does"),
-		fixed("min-replicas-max-lag min-slaves-max-lag", "10", "a replica counts for ten seconds after it has answered"),
 	}
 }

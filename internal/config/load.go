@@ -80,13 +80,43 @@ func (l *loader) readFlags(args []string) error {
 		if end == 0 {
 			end = len(args)
 		}
-		words := append(strings.SplitN(args[0][len("--"):], "=", 2), args[1:end]...)
-		if err := l.apply("--", words); err != nil {
+		words, err := flagWords(args[0][len("--"):], args[1:end])
+		if err == nil {
+			err = l.apply("--", words)
+		}
+		if err != nil {
 			return err
 		}
 		args = args[end:]
 	}
 	return nil
+}
+
+// flagWords returns an option's name and values. The flag itself may have values: one after "=", or after a
+// space as many as a line of a file.
+func flagWords(flag string, values []string) ([]string, error) {
+	words := strings.SplitN(flag, "=", 2)
+	if strings.IndexAny(words[0], " \t") > 0 {
+		var ok bool
+		words, ok = splitWords(flag)
+		if !ok || len(words) == 0 {
+			return nil, fmt.Errorf("--%s: unbalanced quotes", shownName(flag))
+		}
+	}
+	words = append(words, values...)
+	// Manifests that no shell reads turn snapshots off with no value, or with quotes that nothing has removed.
+	if strings.EqualFold(words[0], "save") && slices.Contains([]string{"", `""`, "''"}, strings.Join(words[1:], " ")) {
+		return []string{words[0], ""}, nil
+	}
+	return words, nil
+}
+
+func splitWords(line string) (words []string, ok bool) {
+	split, ok := resp.SplitWords([]byte(line), nil)
+	for _, word := range split {
+		words = append(words, string(word))
+	}
+	return words, ok
 }
 
 func readWhole(path string) ([]byte, error) {
@@ -129,13 +159,9 @@ func (l *loader) readLine(where string, line []byte) error {
 	if len(line) == 0 || line[0] == '#' {
 		return nil
 	}
-	split, ok := resp.SplitWords(line, nil)
+	words, ok := splitWords(string(line))
 	if !ok {
 		return fmt.Errorf("%s%s: unbalanced quotes", where, shownName(string(line)))
-	}
-	words := make([]string, len(split))
-	for i, word := range split {
-		words[i] = string(word)
 	}
 	return l.apply(where, words)
 }
@@ -149,6 +175,10 @@ func (l *loader) apply(where string, words []string) error {
 		err = l.include(words[1:])
 	case name == "user":
 		l.addUser(where, words[1:])
+	case name == "rename-command":
+		err = l.addRename(where, words[1:])
+	case name == "sentinel":
+		err = errors.New("a sentinel is started with `slotkv-node sentinel`, and takes flags in place of a file")
 	case o == nil:
 		name, err = shownName(words[0]), errors.New("slotkv has no such option")
 	default:
@@ -158,7 +188,7 @@ func (l *loader) apply(where string, words []string) error {
 		return nil
 	}
 	err = fmt.Errorf("%s%s: %w", where, name, err)
-	if errors.As(err, new(noEffect)) {
+	if errors.As(err, new(noEffect)) || errors.As(err, new(caution)) {
 		l.warn(err.Error())
 		return nil
 	}
@@ -238,6 +268,9 @@ func (c *Config) resolvePaths() (err error) {
 	}
 	if c.LogFile != "" && !filepath.IsAbs(c.LogFile) {
 		c.LogFile = filepath.Join(c.Dir, c.LogFile)
+	}
+	if c.UnixSocket != "" && !filepath.IsAbs(c.UnixSocket) {
+		c.UnixSocket = filepath.Join(c.Dir, c.UnixSocket)
 	}
 	return c.finishAccess(c.Dir)
 }

@@ -53,6 +53,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		AppendOnly: true, AppendFsync: FsyncAlways, AppendDirname: "log", AppendFilename: "a.aof",
 		AOFRewritePercent: 50, AOFRewriteMinSize: 1 << 30,
 		BacklogSize: 1 << 20, ReplTimeout: 5 * time.Second, SpoolLimit: 3 << 30, MinReplicasToWrite: 1,
+		MinReplicasMaxLag: 4 * time.Second, UnixSocket: "/data/my node/node.sock", UnixSocketPerm: 0o770, UnixSocketGroup: "app",
 		Join: []string{"s1:26379", "[::1]:26380"}, Durability: Async, BusyDownAfter: 3 * time.Second,
 		AnnounceHost: "node-1", AnnouncePort: 7001, OutsidePort: 7002, OutsideAddr: "localhost:7003",
 		Limits: limits.Default(),
@@ -94,6 +95,14 @@ func TestLoad(t *testing.T) {
 		{[]string{"windows.conf"}, "port", "4"},
 		{[]string{"windows.conf"}, "dbfilename", "a b"},
 		{[]string{"cleared.conf"}, "save", "2 2"},
+		{[]string{"--maxmemory 1mb", "--port 5"}, "maxmemory", "1048576"},
+		{[]string{"--requirepass 'a=b c'"}, "requirepass", "a=b c"},
+		{[]string{"--requirepass=a b"}, "requirepass", "a b"},
+		{[]string{"--save", "--appendonly", "no"}, "save", ""},
+		{[]string{"--save", `""`}, "save", ""},
+		{[]string{"--save", "''"}, "save", ""},
+		{[]string{`--save ""`}, "save", ""},
+		{[]string{"--availability-zone", "east"}, "zone", "east"},
 		{[]string{"--port=5"}, "port", "5"},
 		{[]string{"--save", "5 6", "--save", "7", "8"}, "save", "5 6 7 8"},
 		{[]string{"--bind", "::1", "-127.0.0.2", "--port", "5"}, "bind", "::1 -127.0.0.2"},
@@ -124,34 +133,37 @@ func TestLoadErrors(t *testing.T) {
 		"huge.conf", strings.Repeat("#", maxFileSize+1),
 	)
 	for args, want := range map[string]string{
-		"bad.conf":                    "bad.conf:3: port: argument must be between 0 and 65535 inclusive",
-		"outer.conf":                  "outer.conf:1: include: bad.conf:3: port: argument must be between 0 and 65535 inclusive",
-		"loop.conf":                   "loop.conf:1: include: files are nested too deeply; does one include itself?",
-		"quotes.conf":                 "quotes.conf:1: requirepass: unbalanced quotes",
-		"comment.conf":                "comment.conf:1: port: takes one value, not 3 (quote spaces, and put a comment on its own line)",
-		"password.conf":               "password.conf:1: requirepass: slotkv has no such option",
-		"user.conf":                   "user cannot be used with aclfile: define all users in one of the two",
-		"utf16.conf":                  "utf16.conf:1: this is not UTF-8 text with LF or CRLF line ends",
-		"mac.conf":                    "mac.conf:1: this is not UTF-8 text with LF or CRLF line ends",
-		"huge.conf":                   "huge.conf: a configuration file may have up to 4mb",
-		"missing.conf":                "open missing.conf: no such file or directory",
-		"-p 1":                        `unexpected argument "-p": give one file first, then options as --name value`,
-		"--prot 1":                    "--prot: slotkv has no such option",
-		"--a\nb 1":                    `--a\nb: slotkv has no such option`,
-		"--dir --port 1":              `--dir: needs a value (an empty one is "")`,
-		"--maxmemory-clients 101%":    "--maxmemory-clients: percentage argument must be less or equal to 100",
-		"--cluster-enabled yes":       `--cluster-enabled: only "no" is supported: a node enters a cluster with join, and CONFIG GET shows yes in a sharded one`,
-		"--dbfilename ../a":           "--dbfilename: argument must be a file name, not a path",
-		"--bind 127.0.0.1:80":         `--bind: "127.0.0.1:80" is not an IP address or a host name`,
-		"--join a:1,b":                `--join: "b" is not host:port`,
-		"--join a:0":                  `--join: "0" is not a port between 1 and 65535`,
-		"--replicaof a:1":             "--replicaof: give a host and a port, with a space between them",
-		"--replicaof a 1 --join b:2":  "replicaof cannot be used with join: in a cluster, the sentinels choose each node's primary",
-		"--outside-announce a:1":      "outside-announce needs outside-port",
-		"--port 1 --outside-port 1":   "outside-port must differ from port",
-		"--repl-backlog-size 1000gb":  "--repl-backlog-size: argument must be between 1 and 17179869184 inclusive",
-		"--filter-max-size 1.5gb":     "--filter-max-size: argument must be a memory value",
-		"--rename-command FLUSHALL x": "--rename-command: slotkv has no such option",
+		"bad.conf":                           "bad.conf:3: port: argument must be between 0 and 65535 inclusive",
+		"outer.conf":                         "outer.conf:1: include: bad.conf:3: port: argument must be between 0 and 65535 inclusive",
+		"loop.conf":                          "loop.conf:1: include: files are nested too deeply; does one include itself?",
+		"quotes.conf":                        "quotes.conf:1: requirepass: unbalanced quotes",
+		"comment.conf":                       "comment.conf:1: port: takes one value, not 3 (quote spaces, and put a comment on its own line)",
+		"password.conf":                      "password.conf:1: requirepass: slotkv has no such option",
+		"user.conf":                          "user cannot be used with aclfile: define all users in one of the two",
+		"utf16.conf":                         "utf16.conf:1: this is not UTF-8 text with LF or CRLF line ends",
+		"mac.conf":                           "mac.conf:1: this is not UTF-8 text with LF or CRLF line ends",
+		"huge.conf":                          "huge.conf: a configuration file may have up to 4mb",
+		"missing.conf":                       "open missing.conf: no such file or directory",
+		"-p 1":                               `unexpected argument "-p": give one file first, then options as --name value`,
+		"--prot 1":                           "--prot: slotkv has no such option",
+		"--a\nb 1":                           `--a\nb: slotkv has no such option`,
+		"--dir --port 1":                     `--dir: needs a value (an empty one is "")`,
+		"--maxmemory-clients 101%":           "--maxmemory-clients: percentage argument must be less or equal to 100",
+		"--cluster-enabled yes":              `--cluster-enabled: only "no" is supported: a node enters a cluster with join, and CONFIG GET shows yes in a sharded one`,
+		"--dbfilename ../a":                  "--dbfilename: argument must be a file name, not a path",
+		"--bind 127.0.0.1:80":                `--bind: "127.0.0.1:80" is not an IP address or a host name`,
+		"--join a:1,b":                       `--join: "b" is not host:port`,
+		"--join a:0":                         `--join: "0" is not a port between 1 and 65535`,
+		"--replicaof a:1":                    "--replicaof: give a host and a port, with a space between them",
+		"--replicaof a 1 --join b:2":         "replicaof cannot be used with join: in a cluster, the sentinels choose each node's primary",
+		"--outside-announce a:1":             "outside-announce needs outside-port",
+		"--port 1 --outside-port 1":          "outside-port must differ from port",
+		"--repl-backlog-size 1000gb":         "--repl-backlog-size: argument must be between 1 and 17179869184 inclusive",
+		"--filter-max-size 1.5gb":            "--filter-max-size: argument must be a memory value",
+		"--rename-command FLUSHALL":          `--rename-command: give a command and its new name, or "" to remove it`,
+		"--unixsocketperm 778":               "--unixsocketperm: argument must be an octal number between 0 and 777",
+		"--port 0 --unixsocket s --join a:1": "with join, port 0 needs tls-port: other nodes cannot reach a Unix socket",
+		"--sentinel":                         "--sentinel: a sentinel is started with `slotkv-node sentinel`, and takes flags in place of a file",
 	} {
 		if _, err := Load(strings.Split(args, " "), nil); err == nil || err.Error() != want {
 			t.Errorf("%q:\ngot  %v\nwant %s", args, err, want)
@@ -169,5 +181,15 @@ func TestSettingsWithoutEffectAreNamed(t *testing.T) {
 	}
 	if err != nil || !slices.Equal(got, want) || c.OutputLimits.Normal.Hard != 1 {
 		t.Errorf("got %q, %v, %+v", got, err, c.OutputLimits)
+	}
+}
+
+func TestASpaceAtTheEndOfAPasswordFileIsNamed(t *testing.T) {
+	inFolder(t, "password", "sesame \n")
+	var got []string
+	c, err := Load([]string{"--requirepass-file", "password"}, func(warning string) { got = append(got, warning) })
+	want := []string{"--requirepass-file: password: a line starts or ends in a space, which counts as part of the password"}
+	if err != nil || !slices.Equal(got, want) || c.RequirePass != "sesame " {
+		t.Errorf("got %q, %v, and the password %q", got, err, c.RequirePass)
 	}
 }

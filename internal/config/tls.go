@@ -44,8 +44,10 @@ func (c *Config) PeerPort() int {
 // checkTLS sees to it that a cluster has one kind of port, since a redirection does not say which it names.
 func (c *Config) checkTLS() error {
 	switch {
-	case c.Port == 0 && c.TLSPort == 0:
-		return errors.New("port 0 needs tls-port")
+	case c.Port == 0 && c.TLSPort == 0 && c.UnixSocket == "":
+		return errors.New("port 0 needs tls-port or unixsocket")
+	case c.Port == 0 && c.TLSPort == 0 && len(c.Join) > 0:
+		return errors.New("with join, port 0 needs tls-port: other nodes cannot reach a Unix socket")
 	case c.TLSPort != 0 && (c.TLSPort == c.Port || c.TLSPort == c.OutsidePort):
 		return errors.New("tls-port must differ from port and outside-port")
 	case c.TLSCluster && c.Port != 0:

@@ -8,7 +8,7 @@ import (
 func TestTLSOptionsThatDoNotFitAreRefused(t *testing.T) {
 	const files = " --tls-cert-file c --tls-key-file k --tls-ca-cert-file a"
 	for line, want := range map[string]string{
-		"--port 0":                           "port 0 needs tls-port",
+		"--port 0":                           "port 0 needs tls-port or unixsocket",
 		"--tls-port 6379" + files:            "must differ",
 		"--tls-port 1":                       "needs tls-cert-file",
 		"--tls-port 1 --tls-cert-file c":     "tls-ca-cert-file is needed",

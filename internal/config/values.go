@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"io/fs"
 	"math"
 	"slices"
 	"strconv"
@@ -70,6 +71,21 @@ func seconds(field *time.Duration, least int64) value {
 				return err
 			}
 			*field = time.Duration(n) * time.Second
+			return nil
+		},
+	}
+}
+
+func permissions(field *fs.FileMode) value {
+	return value{
+		accepts: "octal, 0 to 777",
+		get:     func() string { return strconv.FormatUint(uint64(*field), 8) },
+		set: func(text string) error {
+			bits, err := strconv.ParseUint(text, 8, 9)
+			if err != nil {
+				return refusal("argument must be an octal number between 0 and 777")
+			}
+			*field = fs.FileMode(bits)
 			return nil
 		},
 	}

@@ -61,6 +61,29 @@ func (t *timeouts) Pop() any {
 	return nil
 }
 
+// BlockingUsage describes the sessions that wait for keys.
+type BlockingUsage struct {
+	Keys, KeysOnDelete int // that are waited for, and of those, that wake a waiter also when they are deleted
+	Timed              int // waiters with a timeout
+}
+
+// BlockingUsage counts what is waited for now, in time that grows with that.
+func (e *Engine) BlockingUsage() BlockingUsage {
+	u, onDelete := BlockingUsage{Keys: len(e.blocking.queues)}, map[*queue]bool{}
+	for _, w := range e.blocking.timeouts {
+		if w.deadline != math.MaxInt64 {
+			u.Timed++
+		}
+		if w.wakesOnDelete {
+			for q := range w.places {
+				onDelete[q] = true
+			}
+		}
+	}
+	u.KeysOnDelete = len(onDelete)
+	return u
+}
+
 // MayBlock reports whether the handler may call Block. If not, it answers as for an empty key.
 func (c *Call) MayBlock() bool { return c.session.MayBlock() }
 

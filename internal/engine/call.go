@@ -217,7 +217,7 @@ func (c *Call) ReplyTooLong() bool {
 func (c *Call) Commands() []*Command { return c.engine.commands.all }
 
 // Lookup returns the command that args name, or nil. Check says whether they suit it.
-func (c *Call) Lookup(args [][]byte) *Command { return c.engine.commands.find(args) }
+func (c *Call) Lookup(args [][]byte) *Command { return c.engine.commands.findForClient(args) }
 
 // directFrom is the size of value from which a system call of its own costs less than a copy.
 const directFrom = 32 << 10

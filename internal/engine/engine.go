@@ -84,6 +84,7 @@ type Engine struct {
 
 	script    Script
 	libraries Libraries
+	cache     ScriptCache
 }
 
 // A dbKey names a key in a map.

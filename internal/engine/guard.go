@@ -36,7 +36,7 @@ func (e *Engine) Catalog() (catalog acl.Catalog) {
 
 // Access returns what a request would touch, valid until the next command, or why it is no request.
 func (e *Engine) Access(args [][]byte) (*acl.Request, error) {
-	c := e.commands.find(args)
+	c := e.commands.findForClient(args)
 	if c == nil || c.Flags&LogOnly != 0 || len(c.Subcommands) > 0 && len(args) > 1 {
 		return nil, Errorf("ERR Command '%.128s' not found", args[0])
 	}

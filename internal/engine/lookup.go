@@ -11,6 +11,7 @@ type index struct {
 	all     []*Command // by name
 	flat    []*Command // those that clients can send, with the subcommands, by their ID in rules
 	buckets [1024][]*Command
+	renamed []renaming
 }
 
 func bucketOf[T string | []byte](name T) int {
@@ -52,8 +53,8 @@ func Is(arg []byte, word string) bool {
 	return true
 }
 
-// find returns the command or subcommand that args name, or its parent if the subcommand is unknown.
-func (x *index) find(args [][]byte) *Command {
+// findUnchanged returns the command or subcommand that args name, unless it has been renamed.
+func (x *index) findUnchanged(args [][]byte) *Command {
 	if len(args[0]) == 0 {
 		return nil
 	}
@@ -61,14 +62,22 @@ func (x *index) find(args [][]byte) *Command {
 		if !Is(args[0], c.Name) {
 			continue
 		}
-		for i := range c.Subcommands {
-			if len(args) > 1 && Is(args[1], c.Subcommands[i].Name) {
-				return &c.Subcommands[i]
-			}
+		if len(c.Subcommands) == 0 {
+			return c
 		}
-		return c
+		return c.choose(args)
 	}
 	return nil
+}
+
+// choose returns the subcommand that args name, or c if it has no such.
+func (c *Command) choose(args [][]byte) *Command {
+	for i := range c.Subcommands {
+		if len(args) > 1 && Is(args[1], c.Subcommands[i].Name) {
+			return &c.Subcommands[i]
+		}
+	}
+	return c
 }
 
 // Check returns why args, for which Call.Lookup gave c, cannot be run.

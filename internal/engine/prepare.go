@@ -38,7 +38,10 @@ func (e *Engine) Prepare(batch []Request) {
 
 // resolve finds a request's command, and reports whether it has a key in a fixed place.
 func (e *Engine) resolve(r *Request) bool {
-	r.command = e.commands.find(r.Args)
+	r.command = e.commands.findUnchanged(r.Args)
+	if r.command == nil {
+		e.commands.resolveRenamed(r)
+	}
 	r.keyAt = 0
 	if r.command == nil || r.command.Keys.First == 0 || r.command.Keys.First >= len(r.Args) {
 		return false

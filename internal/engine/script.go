@@ -166,7 +166,7 @@ func refusalInScript(err error) error {
 // Permits reports whether the script's user may run a command, or returns why that is none.
 func (sc *Script) Permits(args [][]byte) (bool, error) {
 	e, s := sc.outer.engine, sc.outer.session
-	c := e.commands.find(args)
+	c := e.commands.findForClient(args)
 	if c == nil || c.Flags&LogOnly != 0 {
 		return false, Error("ERR Invalid command passed to server.acl_check_cmd()")
 	}
@@ -190,8 +190,32 @@ type Libraries interface {
 	Clear()
 }
 
+// A ScriptCache holds the scripts of EVAL.
+type ScriptCache interface {
+	Usage() (scripts, bytes int)
+	Evictions() int64
+}
+
 // Hold makes the libraries part of each snapshot, and of what Clear removes.
 func (e *Engine) Hold(libraries Libraries) { e.libraries = libraries }
+
+// CountScriptsIn names the cache that ScriptUsage describes.
+func (e *Engine) CountScriptsIn(cache ScriptCache) { e.cache = cache }
+
+// ScriptUsage describes the cached scripts and the functions.
+type ScriptUsage struct {
+	Scripts, SourceBytes int
+	Evicted              int64
+	Libraries, Functions int
+}
+
+// ScriptUsage returns what is held now.
+func (e *Engine) ScriptUsage() (u ScriptUsage) {
+	u.Scripts, u.SourceBytes = e.cache.Usage()
+	u.Evicted = e.cache.Evictions()
+	u.Libraries, u.Functions = e.libraries.Counts()
+	return u
+}
 
 // LibrarySum is the same for engines that have the same libraries.
 func (e *Engine) LibrarySum() uint32 { return e.libraries.Sum() }

@@ -18,6 +18,8 @@ type Session struct {
 	Owner any
 	// Guard, if set, is asked before each command, also within transactions and scripts.
 	Guard Guard
+	// OwnNames lets the session use renamed and removed commands by their own names.
+	OwnNames bool
 	// NoTouch keeps the session's commands, but for TOUCH, from counting as uses of their keys.
 	NoTouch bool
 	// Pushes, if the host sets it, takes in place of Reply the messages that no command has asked for.

@@ -18,10 +18,6 @@ const (
 	errClusterDown engine.Error = "CLUSTERDOWN The cluster is down"
 	errPrimaryDown engine.Error = "MASTERDOWN No primary is known to be serving"
 	errUnserved    engine.Error = "CLUSTERDOWN Hash slot not served"
-
-	// goodReplicaLag is how recently a standalone primary's replica must have acknowledged to count for
-	// min-replicas-to-write.
-	goodReplicaLag = 10 * time.Second
 )
 
 // An admission decides which commands may run. updateAdmission derives it from the node's state.
@@ -70,7 +66,7 @@ func (n *node) roleAdmission() shard.Admission {
 	if n.cluster != nil {
 		return *n.cluster.machine.Admission()
 	}
-	role := shard.Admission{Owned: slots.Full(), TooFew: n.goodReplicas() < n.config.MinReplicasToWrite}
+	role := shard.Admission{Owned: slots.Full(), TooFew: n.config.MinReplicasMaxLag > 0 && n.replicas.Good(n.clients.Now) < n.config.MinReplicasToWrite}
 	if n.leading {
 		role.Serving = role.Owned
 		role.Open = !role.TooFew
@@ -92,15 +88,6 @@ func (n *node) checkCongestion() {
 	if congested && !n.store.Congested() { // Only the AOF wakes the loop when it has got on.
 		n.timers.within(time.Millisecond)
 	}
-}
-
-func (n *node) goodReplicas() (good int) {
-	for _, r := range n.replicas.All {
-		if r.Online && n.clients.Now.Sub(r.AckedAt) <= goodReplicaLag {
-			good++
-		}
-	}
-	return good
 }
 
 // Admit implements engine.Host.

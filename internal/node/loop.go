@@ -52,6 +52,7 @@ func (n *node) turn() {
 	events := n.mailbox.Wait(n.poller, n.timers.wait)
 	now := time.Now()
 	n.clients.Now = now
+	n.clients.Stats.Turns++
 	n.engine.SetTime(now)
 
 	n.clients.Serve(events)

@@ -147,6 +147,9 @@ func (n *node) assemble() (err error) {
 		Engine: n.engine, Config: cfg, Clients: n.clients, Access: n.access, Status: n.status,
 		Control: n, Files: n.store, Replication: n, Cluster: n,
 	})
+	if err := commands.Rename(n.engine, cfg); err != nil {
+		return err
+	}
 	if err := n.access.LoadUsers(); err != nil {
 		return err
 	}

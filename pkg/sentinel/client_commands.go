@@ -41,7 +41,7 @@ func (r request) hello() error {
 	}
 	r.w.RESP3 = hello.RESP3
 	r.c.name = hello.Name
-	r.w.Hello(release.RedisVersion, r.c.id, "sentinel", "")
+	r.w.Hello(release.RedisVersion, r.c.id, "sentinel", "", "")
 	return nil
 }
 

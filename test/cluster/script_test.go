@@ -100,3 +100,14 @@ func TestAMoveCarriesTransactionsThatReloadALibrary(t *testing.T) {
 	target, _ := c.Shard(key)
 	target.Expect("FCALL bump 1 "+key, fmt.Sprint(acknowledged+1))
 }
+
+func TestAScriptWithoutKeysDeletesInTwoSlotsOfItsNode(t *testing.T) {
+	t.Parallel()
+	_, primary, replica := pair(t)
+	primary.Expect("SET a 1", "OK")
+	primary.Expect("SET b 2", "OK")
+	primary.Expect("EVAL return(redis.call('DEL','a')+redis.call('DEL','b')) 0", "2")
+	primary.Kill()
+	awaitPrimary(t, replica)
+	replica.Expect("DBSIZE", "0")
+}

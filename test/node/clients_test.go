@@ -53,7 +53,7 @@ func TestTheGreetingsOfClients(t *testing.T) {
 	node := harness.Node(t)
 	got := dial(t, node).send("HELLO 3 SETNAME x\r\nCLIENT SETINFO LIB-NAME y\r\nCOMMAND DOCS\r\nCLIENT NOSUCH\r\nCLIENT INFO\r\nPING\r\nQUIT\r\n").rest()
 	contains(t, got, "%7\r\n$6\r\nserver\r\n", "*0\r\n+OK\r\n%", "-ERR unknown subcommand 'NOSUCH'. Try CLIENT HELP.\r\n", " name=x ", " lib-name=y ", "+PONG\r\n+OK\r\n")
-	node.Expect("INFO modules", "# Modules\r\n")
+	node.Expect("INFO modules", "# Modules\r\nmodule:name=bf,ver=20600,api=1,filters=0,usedby=[],using=[],options=[]\r\n")
 	node.Expect("INFO nosuch", "")
 	node.Expect("CLUSTER INFO", "ERR This instance has cluster support disabled")
 	node.ExpectInfo("redis_version", "7.2.4")

@@ -125,7 +125,7 @@ func TestClientNoTouch(t *testing.T) {
 }
 
 func TestWhatIsLackingIsRefusedClearly(t *testing.T) {
-	w := dial(t, harness.Node(t)).want("MODULE LIST", "[]")
+	w := dial(t, harness.Node(t)).want("MODULE LIST", `[["name", "bf", "ver", (integer) 20600, "path", "", "args", []]]`)
 	contains(t, w.do("MODULE LOAD a.so").Text, "slotkv has no modules")
 	contains(t, w.do("DEBUG SLEEP 0").Text, "ERR DEBUG command not allowed")
 	contains(t, w.do("LOLWUT").Text, "slotkv ver. ")

@@ -3,6 +3,7 @@ package commands
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/glob"
@@ -47,7 +48,7 @@ func namedCommands(c *engine.Call) (commands []*engine.Command) {
 	}
 	for _, name := range c.Args[2:] {
 		command := offered(c.Lookup(bytes.SplitN(name, []byte("|"), 2)))
-		if command != nil && !engine.Is(name, command.FullName()) {
+		if command != nil && bytes.Contains(name, []byte("|")) != strings.Contains(command.FullName(), "|") { // no such subcommand
 			command = nil
 		}
 		commands = append(commands, command)
@@ -119,8 +120,10 @@ func parseCommandFilter(args [][]byte) (func(*engine.Command) bool, error) {
 		return nil, engine.ErrSyntax
 	}
 	switch text := bytes.ToLower(args[2]); {
-	case engine.Is(args[1], "module"): // every command is built in
-		return func(*engine.Command) bool { return false }, nil
+	case engine.Is(args[1], "module"): // the filters are built in, and stand for the module bf
+		return func(command *engine.Command) bool {
+			return string(text) == "bf" && (command.Group() == "bf" || command.Group() == "cf")
+		}, nil
 	case engine.Is(args[1], "aclcat"):
 		category := "@" + string(text)
 		return func(command *engine.Command) bool { return slices.Contains(categoriesOf(command), category) }, nil

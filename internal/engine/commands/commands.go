@@ -39,6 +39,7 @@ func New(options engine.Options) (e *engine.Engine, err error) {
 	})
 	if err == nil {
 		e.Hold(libraries)
+		e.CountScriptsIn(cache)
 	}
 	return e, err
 }

@@ -40,6 +40,7 @@ type Cache struct {
 	byDigest          map[digest]*Script
 	bySource          map[string]*Script // which spares EVAL the SHA-1
 	evaluated, loaded shelf
+	evictions         int64
 }
 
 // NewCache returns an empty Cache.
@@ -48,7 +49,14 @@ func NewCache(log Logger) *Cache {
 }
 
 // Flush drops all scripts, and the VM with whatever they have set in it.
-func (c *Cache) Flush() { *c = *NewCache(c.log) }
+func (c *Cache) Flush() {
+	evictions := c.evictions
+	*c = *NewCache(c.log)
+	c.evictions = evictions
+}
+
+// Evictions returns how many scripts have been dropped for lack of room.
+func (c *Cache) Evictions() int64 { return c.evictions }
 
 // Usage returns the number of scripts, and the size of their sources.
 func (c *Cache) Usage() (scripts, bytes int) {
@@ -107,6 +115,7 @@ func (c *Cache) Add(source []byte, loaded bool) (s *Script, err error) {
 	c.byDigest[s.digest], c.bySource[s.Source] = s, s
 	for to.scripts.Len() > limit || to.bytes > maxShelved {
 		c.remove(to.scripts.Back().Value.(*Script))
+		c.evictions++
 	}
 	return s, nil
 }

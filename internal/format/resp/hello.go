@@ -81,17 +81,42 @@ func (w *Writer) Protocol() int {
 	return 2
 }
 
-// Hello writes the reply to HELLO. A sentinel has no role, and passes "".
-func (w *Writer) Hello(version string, clientID int64, mode, role string) {
+// A Module is one that a server says it has.
+type Module struct {
+	Name    string
+	Version int
+}
+
+// Modules writes a list of modules, none of which was loaded from a file.
+func (w *Writer) Modules(modules ...Module) {
+	w.Array(len(modules))
+	for _, m := range modules {
+		w.Map(4)
+		w.String("name")
+		w.String(m.Name)
+		w.String("ver")
+		w.Count(m.Version)
+		w.String("path")
+		w.String("")
+		w.String("args")
+		w.Array(0)
+	}
+}
+
+// Hello writes the reply to HELLO. An empty role or zone is left out.
+func (w *Writer) Hello(version string, clientID int64, mode, role, zone string, modules ...Module) {
 	field := func(name, value string) {
 		w.String(name)
 		w.String(value)
 	}
-	if role == "" {
-		w.Map(6)
-	} else {
-		w.Map(7)
+	fields := 6
+	if role != "" {
+		fields++
 	}
+	if zone != "" {
+		fields++
+	}
+	w.Map(fields)
 	field("server", "redis") // some clients accept no other
 	field("version", version)
 	w.String("proto")
@@ -103,5 +128,8 @@ func (w *Writer) Hello(version string, clientID int64, mode, role string) {
 		field("role", role)
 	}
 	w.String("modules")
-	w.Array(0)
+	w.Modules(modules...)
+	if zone != "" {
+		field("availability_zone", zone)
+	}
 }

@@ -90,7 +90,7 @@ func (a *Acceptor) accept(l *listener) {
 		if socket == netpoll.NoSocket {
 			return
 		}
-		c := a.admit(accepted(socket, from), l.outside)
+		c := a.admit(l.accepted(socket, from), l.outside)
 		if c.Quota() == OverflowQuota {
 			overflowed++
 		}
@@ -120,7 +120,7 @@ func (a *Acceptor) admit(arrived arrival, outside bool) *Client {
 	c := a.server.adopt(arrived, nil)
 	addr, _ := netip.ParseAddrPort(c.Addr)
 	c.Outside = outside
-	c.Protected = a.server.config.ProtectedMode && a.access.Users.Open() && !addr.Addr().IsLoopback()
+	c.Protected = a.server.config.ProtectedMode && a.access.Users.Open() && !c.Unix && !addr.Addr().IsLoopback()
 	a.access.LogOut(c)
 	switch limits := a.limits; {
 	case c.Protected && len(a.server.config.ClusterSecret.All()) == 0:

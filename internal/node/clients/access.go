@@ -153,12 +153,13 @@ func (a *Access) LogIn(c *Client, name, password []byte) error {
 
 // guard makes the engine and the parser treat a connection as its User and Authenticated say.
 //
-// A connection whose User is nil is exempt from all rules, and no change to the users touches it. Those
+// A connection whose User is nil is exempt from all rules and from rename-command, and no change to the users touches it. Those
 // that this node has dialled are so, and those that have proved the cluster's secret.
 func (a *Access) guard(c *Client) {
 	overflow := c.Quota() == OverflowQuota
 	unauthenticated := c.User != nil && (c.Protected || !c.Authenticated && !a.Users.Open())
 	c.SetUnauthenticated(unauthenticated || overflow)
+	c.Session.OwnNames = c.User == nil
 	switch {
 	case overflow:
 		c.Session.Guard = refuseOverflow

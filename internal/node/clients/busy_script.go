@@ -118,15 +118,19 @@ func (srv *Server) serveBusy(c *Client, rule func([][]byte) BusyRule) {
 // executeBusy reports whether it has answered the first request in a client's query buffer.
 func (srv *Server) executeBusy(c *Client, rule func([][]byte) BusyRule) bool {
 	args, size, err := c.parser.Next(c.queryBuf, nil)
+	verdict := AsDeclared
+	if len(args) > 0 && err == nil && size > 0 {
+		verdict = rule(srv.engine.UnderOwnName(c.Session, args))
+	}
 	switch {
 	case err != nil:
 		c.Session.Reply.Error(err.Error())
 		c.Finish()
 		return false
-	case size == 0 || len(args) > 0 && (rule(args) == Postponed || isHTTP(args[0])):
+	case size == 0 || len(args) > 0 && (verdict == Postponed || isHTTP(args[0])):
 		return false
 	case len(args) > 0:
-		srv.engine.ExecuteBusy(&engine.Request{Session: c.Session, Args: args}, rule(args) == Runs)
+		srv.engine.ExecuteBusy(&engine.Request{Session: c.Session, Args: args}, verdict == Runs)
 	}
 	c.queryBuf = c.queryBuf[size:]
 	return true

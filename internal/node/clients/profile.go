@@ -16,6 +16,7 @@ import (
 type Profile struct {
 	ID                        int64
 	Addr, LocalAddr           string
+	Unix                      bool // it came in on the Unix socket
 	Outside                   bool // it came in on the outside listener
 	Name, LibName, LibVersion string
 	ReadOnly                  bool // it accepts stale reads from a replica
@@ -120,7 +121,7 @@ func (c *Client) Flags() string {
 	}{
 		{'O', c.Monitor}, {'S', kind == Replica}, {'M', kind == Primary}, {'P', kind == Subscriber}, {'x', state.Queued >= 0},
 		{'b', c.Waiting()}, {'t', t != nil}, {'R', t != nil && t.Broken}, {'B', t != nil && t.Broadcast}, {'d', state.Dirty},
-		{'r', c.ReadOnly}, {'e', c.NoEvict}, {'T', s.NoTouch},
+		{'U', c.Unix}, {'r', c.ReadOnly}, {'e', c.NoEvict}, {'T', s.NoTouch},
 	} {
 		if flag.isSet {
 			letters = append(letters, flag.letter)

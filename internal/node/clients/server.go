@@ -20,7 +20,8 @@ import (
 
 // Stats count the traffic.
 type Stats struct {
-	Gate Waits
+	Gate  Waits
+	Turns int64 // of the loop
 
 	Accepted, Rejected, BytesIn, BytesOut    int64
 	OverInputLimit, OverOutputLimit, Evicted int64
@@ -79,11 +80,15 @@ func New(e *engine.Engine, poller *netpoll.Poller, mailbox *netpoll.Mailbox, cfg
 type arrival struct {
 	socket          netpoll.Socket
 	addr, localAddr string
+	unix            bool
 }
 
 // accepted returns the arrival of a socket that the loop has accepted.
-func accepted(socket netpoll.Socket, from netip.AddrPort) arrival {
-	return arrival{socket, from.String(), socket.LocalAddr().String()}
+func (l *listener) accepted(socket netpoll.Socket, from netip.AddrPort) arrival {
+	if l.path != "" {
+		return arrival{socket, l.path + ":0", l.path + ":0", true}
+	}
+	return arrival{socket, from.String(), socket.LocalAddr().String(), false}
 }
 
 // arrive takes over a connection. Any goroutine may call it.
@@ -141,7 +146,7 @@ func (srv *Server) WithID(id int64) *Client {
 func (srv *Server) adopt(a arrival, input []byte) *Client {
 	srv.lastID++
 	c := &Client{server: srv, socket: a.socket, room: netpoll.LeastRoom, queryBuf: slices.Clone(input)}
-	c.Profile = Profile{ID: srv.lastID, Addr: a.addr, LocalAddr: a.localAddr, Since: srv.Now, Active: srv.Now}
+	c.Profile = Profile{ID: srv.lastID, Addr: a.addr, LocalAddr: a.localAddr, Unix: a.unix, Since: srv.Now, Active: srv.Now}
 	c.Session = srv.engine.NewSession(c)
 	c.Session.SendDirect = c.sendDirect
 	c.Session.LimitOutput(c.mayGrow)

@@ -32,7 +32,7 @@ func Install(o Options) (configure func()) {
 	diagnostics := &diagnostics{engine: o.Engine, config: o.Config, clients: o.Clients, status: o.Status}
 	users := userEditor{engine: o.Engine, access: o.Access, control: o.Control}
 	for _, family := range []interface{ table() []engine.HostCommand }{
-		&connectionCommands{engine: o.Engine, access: o.Access, status: o.Status},
+		&connectionCommands{engine: o.Engine, config: o.Config, access: o.Access, status: o.Status},
 		&clientCommands{engine: o.Engine, clients: o.Clients, access: o.Access, control: o.Control},
 		&infoCommand{engine: o.Engine, clients: o.Clients, status: o.Status},
 		&serverCommands{config: o.Config, access: o.Access, status: o.Status, control: o.Control, files: o.Files, users: users},

@@ -126,6 +126,11 @@ func TestInfoLeavesOutTheKeyspaceWhileTheGateIsShut(t *testing.T) {
 		if !strings.Contains(info, "role:master") || strings.Contains(info, "db0:keys=1") != f.Gate.Leased {
 			t.Errorf("leased: %t; INFO gave %s", f.Gate.Leased, info)
 		}
+		for _, text := range []string{info, c.Do("INFO memory")} {
+			if !strings.Contains(text, "used_memory:") || strings.Contains(text, "number_of_libraries") != f.Gate.Leased {
+				t.Errorf("leased: %t; INFO gave %s", f.Gate.Leased, text)
+			}
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node/clients"
@@ -12,6 +13,7 @@ import (
 
 type connectionCommands struct {
 	engine *engine.Engine
+	config *config.Config
 	access *clients.Access
 	status *status.Collector
 }
@@ -57,7 +59,7 @@ func (h *connectionCommands) hello(s *engine.Session, args [][]byte) error {
 	s.Reply.RESP3 = hello.RESP3
 	c.Name = hello.Name
 	role := h.status.Role()
-	s.Reply.Hello(release.RedisVersion, c.ID, role.Mode(), choose(role.Primary, "master", "replica"))
+	s.Reply.Hello(release.RedisVersion, c.ID, role.Mode(), choose(role.Primary, "master", "replica"), h.config.Zone, status.Filters)
 	return nil
 }
 

@@ -37,8 +37,8 @@ func (h *diagnostics) table() []engine.HostCommand {
 			Summary: "Draws some slots, and tells the version."},
 		{Name: "debug", Arity: -2, Flags: admin | anytime, Syntax: "subcommand [arg ...]", Summary: "Is refused.",
 			Run: refuse("ERR DEBUG command not allowed: slotkv has no debugging commands, and no option enables them")},
-		{Name: "module", Arity: -2, Summary: "Lists the modules, of which there are none.", Subcommands: []engine.HostCommand{
-			{Name: "list", Arity: 2, Flags: admin, Run: moduleList, Summary: "Returns an empty list."},
+		{Name: "module", Arity: -2, Summary: "Lists the modules. None can be loaded.", Subcommands: []engine.HostCommand{
+			{Name: "list", Arity: 2, Flags: admin, Run: moduleList, Summary: "Names bf, under which tools look for the built-in filters."},
 			{Name: "load", Arity: -3, Flags: admin, Run: noModules, Syntax: "path [arg ...]", Summary: "Is refused."},
 			{Name: "loadex", Arity: -3, Flags: admin, Run: noModules, Syntax: "path [arg ...]", Summary: "Is refused."},
 			{Name: "unload", Arity: 3, Flags: admin, Run: noModules, Syntax: "name", Summary: "Is refused."},
@@ -77,7 +77,7 @@ func refuse(reason engine.Error) func(*engine.Session, [][]byte) error {
 }
 
 func moduleList(s *engine.Session, _ [][]byte) error {
-	s.Reply.Array(0)
+	s.Reply.Modules(status.Filters)
 	return nil
 }
 

@@ -29,17 +29,23 @@ func (h *infoCommand) info(s *engine.Session, args [][]byte) error {
 		return slices.ContainsFunc(args[1:], func(arg []byte) bool { return engine.Is(arg, name) })
 	}
 	all, plain := named("all") || named("everything"), len(args) == 1 || named("default")
-	text, keyspace := h.status.Info(func(name string, usual bool) bool { return all || plain && usual || named(name) })
+	whole, withoutData := h.status.Info(func(name string, usual bool) bool { return all || plain && usual || named(name) })
 	switch c := clients.Of(s); {
-	case keyspace == "":
-		s.Reply.Text(text)
+	case !all && !plain && !named("keyspace"): // no other section waits
+		s.Reply.Text(choose(h.gateIsOpen(), whole, withoutData))
 	case !named("keyspace") && s.MayBlock() && c.Mute == 0:
-		h.replyWithin(c, text+keyspace, text)
+		h.replyWithin(c, whole, withoutData)
 	default:
 		h.engine.Reveal(s)
-		s.Reply.Text(text + keyspace)
+		s.Reply.Text(whole)
 	}
 	return nil
+}
+
+// gateIsOpen reports whether a reply that tells of all data could leave now.
+func (h *infoCommand) gateIsOpen() bool {
+	gate := h.clients.ReadGate()
+	return gate.Leased && gate.Safe >= h.engine.Log.End()
 }
 
 // keyspacePatience is how long INFO waits for the gate, unless it was asked for the keyspace by name.
@@ -48,7 +54,7 @@ const keyspacePatience = 100 * time.Millisecond
 
 // replyWithin replies with a text that tells of data if the gate releases it in time, and otherwise with one that does not.
 func (h *infoCommand) replyWithin(c *clients.Client, text, fallback string) {
-	if gate := h.clients.ReadGate(); gate.Leased && gate.Safe >= h.engine.Log.End() {
+	if h.gateIsOpen() {
 		c.Session.Reply.Text(text)
 		return
 	}

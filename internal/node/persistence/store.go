@@ -48,6 +48,7 @@ type Status struct {
 	Loading                   bool
 	LastSave                  time.Time
 	Saves, Rewrites           int64
+	FailedRewrites            int64 // since the last that succeeded
 	SaveErr, RewriteErr       error // of the last try
 	SaveTook, RewriteTook     time.Duration
 	SaveSince, RewriteSince   time.Time // zero unless one is running

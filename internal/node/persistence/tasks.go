@@ -149,7 +149,10 @@ func (s *Store) startRewrite() {
 		if s.report("AOF rewrite", err, &s.RewriteSince, &s.RewriteTook, &s.RewriteErr) {
 			s.Incomplete = false
 			s.Rewrites++
+			s.FailedRewrites = 0
 			s.Poll()
+		} else if !errors.Is(err, ErrCancelled) {
+			s.FailedRewrites++
 		}
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
 	"github.com/slotkv/slotkv/internal/node/clients"
@@ -65,6 +66,16 @@ func (set *Set) Advance() {
 	for _, r := range set.All {
 		r.Advance()
 	}
+}
+
+// Good counts the replicas whose lag, in whole seconds as INFO shows it, is within min-replicas-max-lag.
+func (set *Set) Good(now time.Time) (good int) {
+	for _, r := range set.All {
+		if r.Online && now.Sub(r.AckedAt).Truncate(time.Second) <= set.config.MinReplicasMaxLag {
+			good++
+		}
+	}
+	return good
 }
 
 // KeepBacklog gives the backlog its configured size. A node that never replicates spares itself that.

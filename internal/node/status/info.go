@@ -14,7 +14,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slotkv/slotkv/internal/acl"
+	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/node/replicas"
+	"github.com/slotkv/slotkv/internal/platform/netpoll"
 	"github.com/slotkv/slotkv/internal/platform/release"
 )
 
@@ -40,12 +42,17 @@ func (s *Sheet) Add(pairs ...any) {
 type info struct {
 	*Collector
 	Status
+	libraryLines string // as they have been written
 }
 
+// Filters is the module under whose name tools look for the built-in filters, with the version of RedisBloom that they follow.
+var Filters = resp.Module{Name: "bf", Version: 20600}
+
 // Info returns the sections that wanted picks by their names, in lower case. Those that are not usual are left
-// out of a plain INFO. The keyspace comes apart, to be appended, since it tells of data and must pass the gate.
-func (c *Collector) Info(wanted func(name string, usual bool) bool) (text, keyspace string) {
-	in := &info{c, c.Collect()}
+// out of a plain INFO. The keyspace and the counts of functions tell of data, so the whole text must pass the gate.
+// withoutData lacks them.
+func (c *Collector) Info(wanted func(name string, usual bool) bool) (whole, withoutData string) {
+	in := &info{Collector: c, Status: c.Collect()}
 	var out Sheet
 	for _, section := range []struct {
 		title string
@@ -59,7 +66,7 @@ func (c *Collector) Info(wanted func(name string, usual bool) bool) (text, keysp
 		{"Stats", true, in.statsInfo},
 		{"Replication", true, in.replicationInfo},
 		{"CPU", true, in.cpuInfo},
-		{"Modules", true, func(*Sheet) {}},
+		{"Modules", true, modulesInfo},
 		{"Commandstats", false, in.commandsInfo},
 		{"Errorstats", true, in.errorsInfo},
 		{"Latencystats", false, in.latencyInfo},
@@ -70,12 +77,12 @@ func (c *Collector) Info(wanted func(name string, usual bool) bool) (text, keysp
 			section.write(&out)
 		}
 	}
-	text = out.String()
+	withoutData = strings.Replace(out.String(), in.libraryLines, "", 1)
 	if wanted("keyspace", true) {
 		out.beginSection("Keyspace")
 		in.keyspaceInfo(&out)
 	}
-	return text, out.String()[len(text):]
+	return out.String(), withoutData
 }
 
 func (in *info) serverInfo(s *Sheet) {
@@ -86,15 +93,32 @@ func (in *info) serverInfo(s *Sheet) {
 		"process_id", os.Getpid(), "run_id", in.from.RunID, "tcp_port", cmp.Or(in.from.Config.Port, in.from.Config.TLSPort), "server_time_usec", in.from.Clients.Now.UnixMicro(),
 		"uptime_in_seconds", up, "uptime_in_days", up/(24*60*60), "hz", in.from.Config.Hz, "configured_hz", in.from.Config.Hz,
 		"executable", executable, "process_supervised", "no", "io_threads_active", in.from.Config.IOThreads > 1)
+	cfg := in.from.Config
+	s.Add("multiplexing_api", netpoll.API, "config_file", cfg.File, "availability_zone", cfg.Zone)
+	bind := "bind=" + strings.Join(cfg.Bind, ",bind=")
+	if cfg.Port != 0 {
+		s.Add("listener0", fmt.Sprintf("name=tcp,%s,port=%d", bind, cfg.Port))
+	}
+	if cfg.UnixSocket != "" {
+		s.Add("listener1", "name=unix,bind="+cfg.UnixSocket)
+	}
+	if cfg.TLSPort != 0 {
+		s.Add("listener2", fmt.Sprintf("name=tls,%s,port=%d", bind, cfg.TLSPort))
+	}
+}
+
+func modulesInfo(s *Sheet) {
+	s.Add("module", fmt.Sprintf("name=%s,ver=%d,api=1,filters=0,usedby=[],using=[],options=[]", Filters.Name, Filters.Version))
 }
 
 func (in *info) clientsInfo(s *Sheet) {
-	var blocked, subscribed, watching, maxInput, maxOutput int
+	var blocked, subscribed, watching, members, maxInput, maxOutput int
 	for _, c := range in.from.Clients.Clients() {
 		input, output := c.Buffered()
 		maxInput, maxOutput = max(maxInput, input), max(maxOutput, output)
 		blocked += choose(c.Waiting(), 1, 0)
 		subscribed += choose(c.Session.Subscribed(), 1, 0)
+		members += choose(c.Peer != nil && c.Peer.Member.ID != "", 1, 0)
 		watching += min(c.Session.State().Watched, 1)
 	}
 	pause := max(in.PausedUntil.Sub(in.from.Clients.Now), 0)
@@ -103,6 +127,9 @@ func (in *info) clientsInfo(s *Sheet) {
 		"tracking_clients", in.from.Engine.TrackingUsage().Sessions, "pubsub_clients", subscribed, "watching_clients", watching,
 		"total_watched_keys", in.Usage.WatchedKeys,
 		"paused_actions", choose(pause == 0, "none", choose(in.PausesReads, "all", "write")), "paused_timeout_milliseconds", pause.Milliseconds())
+	waits := in.from.Engine.BlockingUsage()
+	s.Add("paused_reason", choose(pause == 0, "none", "client_pause"), "cluster_connections", members,
+		"clients_in_timeout_table", waits.Timed, "total_blocking_keys", waits.Keys, "total_blocking_keys_on_nokey", waits.KeysOnDelete)
 }
 
 func (in *info) persistenceInfo(s *Sheet) {
@@ -116,6 +143,8 @@ func (in *info) persistenceInfo(s *Sheet) {
 		"aof_enabled", f.Logs, "aof_rewrite_in_progress", f.Rewriting(), "aof_rewrite_scheduled", f.RewriteWanted,
 		"aof_last_rewrite_time_sec", int64(f.RewriteTook/time.Second), "aof_current_rewrite_time_sec", running(f.RewriteSince),
 		"aof_last_bgrewrite_status", outcome(f.RewriteErr), "aof_rewrites", f.Rewrites, "aof_last_write_status", outcome(f.AOF.Err))
+	s.Add("aof_rewrites_consecutive_failures", f.FailedRewrites,
+		"module_fork_in_progress", 0, "module_fork_last_cow_size", 0, "slot_migration_fork_in_progress", 0) // nothing forks
 	if f.Logs {
 		s.Add("aof_current_size", f.AOF.Size, "aof_base_size", f.AOF.BaseSize, "aof_buffer_length", f.AOF.Queued)
 	}
@@ -136,6 +165,9 @@ func (in *info) statsInfo(s *Sheet) {
 	s.Add("instantaneous_input_kbps", in.rate.bytesIn.kibPerSecond(), "instantaneous_output_kbps", in.rate.bytesOut.kibPerSecond(),
 		"latest_fork_usec", 0, "total_forks", 0,
 		"tracking_total_keys", tracked.Keys, "tracking_total_items", tracked.Items, "tracking_total_prefixes", tracked.Prefixes)
+	s.Add("evicted_scripts", in.from.Engine.ScriptUsage().Evicted-in.evictedScripts,
+		"slave_expires_tracked_keys", 0, // a replica takes no writes of its own
+		"eventloop_cycles", traffic.Turns, "instantaneous_eventloop_cycles_per_sec", in.rate.turns.perSecond)
 	for _, reason := range []acl.Reason{acl.DeniedAuth, acl.DeniedCommand, acl.DeniedKey, acl.DeniedChannel} {
 		s.Add("acl_access_denied_"+choose(reason == acl.DeniedCommand, "cmd", reason.String()), in.from.Access.Denials.Denied[reason])
 	}
@@ -154,6 +186,10 @@ func (in *info) replicationInfo(s *Sheet) {
 	if in.Member && in.Leading {
 		s.Add("in_sync_replicas", in.InSyncReplicas)
 	}
+	if cfg := in.from.Config; cfg.MinReplicasToWrite > 0 && (in.Member || cfg.MinReplicasMaxLag > 0) {
+		s.Add("min_slaves_good_slaves", choose(in.Member, in.InSyncReplicas, in.from.Replicas.Good(in.from.Clients.Now)))
+	}
+	s.Add("master_failover_state", "no-failover") // which is that of the command FAILOVER
 	h, backlog := in.History, &in.from.Replicas.Backlog
 	none := strings.Repeat("0", len(in.from.RunID))
 	start, shipped := backlog.Span()

@@ -39,6 +39,19 @@ func (in *info) memoryInfo(s *Sheet) {
 		"mem_fragmentation_bytes", m.Resident-used-m.Runtime, "mem_not_counted_for_evict", m.Copies,
 		"mem_replication_backlog", m.Backlog, "mem_clients_slaves", m.Peers, "mem_clients_normal", m.Clients, "mem_allocator", "arena",
 		"active_defrag_running", m.Compacting, "lazyfree_pending_objects", in.Usage.PendingFrees)
+	active, resident := used+m.Surplus, used+m.Idle
+	s.Add("used_memory_dataset_perc", ratio(100*m.Data, used)+"%", "allocator_active", active,
+		"allocator_rss_ratio", ratio(resident, active), "allocator_rss_bytes", resident-active,
+		"rss_overhead_ratio", ratio(m.Resident, resident), "rss_overhead_bytes", m.Resident-resident,
+		"mem_total_replication_buffers", m.Backlog+m.Peers, "mem_aof_buffer", in.Files.AOF.Queued)
+	if total, err := systemMemory(); err == nil {
+		size("total_system_memory", total)
+	}
+	scripts := in.from.Engine.ScriptUsage()
+	s.Add("used_memory_scripts_eval", scripts.SourceBytes, "number_of_cached_scripts", scripts.Scripts)
+	start := s.Len()
+	s.Add("number_of_functions", scripts.Functions, "number_of_libraries", scripts.Libraries)
+	in.libraryLines = s.String()[start:]
 }
 
 func human(bytes int64) string {

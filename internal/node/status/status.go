@@ -110,6 +110,8 @@ type Collector struct {
 	from    Sources
 	started time.Time
 	rate    rate
+
+	evictedScripts int64 // at the last Reset
 }
 
 // NewCollector returns the Collector of a node that has just started.
@@ -163,7 +165,7 @@ func (s *Status) Describe(r *topology.Report) {
 // Sample takes the readings behind INFO's instantaneous rates. It is for once in each second.
 func (c *Collector) Sample(now time.Time) {
 	traffic := &c.from.Clients.Stats
-	c.rate.sample(now, c.from.Engine.Stats.Commands, traffic.BytesIn, traffic.BytesOut)
+	c.rate.sample(now, c.from.Engine.Stats.Commands, traffic.BytesIn, traffic.BytesOut, traffic.Turns)
 }
 
 // Reset sets all counters to zero.
@@ -173,21 +175,22 @@ func (c *Collector) Reset() {
 	c.from.Clients.Stats = clients.Stats{}
 	c.from.Replicas.Stats = replicas.Stats{}
 	c.rate = rate{}
+	c.evictedScripts = c.from.Engine.ScriptUsage().Evicted
 }
 
 // A rate is how fast some counters have risen between its last two samples.
 type rate struct {
-	at                          time.Time
-	commands, bytesIn, bytesOut counter
+	at                                 time.Time
+	commands, bytesIn, bytesOut, turns counter
 }
 
 type counter struct{ count, perSecond int64 }
 
-func (r *rate) sample(now time.Time, commands, bytesIn, bytesOut int64) {
+func (r *rate) sample(now time.Time, commands, bytesIn, bytesOut, turns int64) {
 	next := func(was counter, count int64) counter {
 		return counter{count, int64(float64(count-was.count) / now.Sub(r.at).Seconds())}
 	}
-	*r = rate{now, next(r.commands, commands), next(r.bytesIn, bytesIn), next(r.bytesOut, bytesOut)}
+	*r = rate{now, next(r.commands, commands), next(r.bytesIn, bytesIn), next(r.bytesOut, bytesOut), next(r.turns, turns)}
 }
 
 func (c counter) kibPerSecond() string { return fmt.Sprintf("%.2f", float64(c.perSecond)/1024) }

@@ -79,9 +79,9 @@ func TestInfoMetricsAndReportsTellTheSame(t *testing.T) {
 	collector := collect(n, &status.Role{Leading: true, Primary: true})
 	end := n.Engine.Log.End()
 
-	text, keyspace := collector.Info(usual)
-	expectLines(t, text, "role:master", "keyspace_misses:1", "connected_clients:1", "maxmemory:104857600", fmt.Sprint("master_repl_offset:", end))
-	expectLines(t, keyspace, "db0:keys=2,expires=0,avg_ttl=0")
+	whole, withoutData := collector.Info(usual)
+	expectLines(t, withoutData, "role:master", "keyspace_misses:1", "connected_clients:1", "maxmemory:104857600", fmt.Sprint("master_repl_offset:", end))
+	expectLines(t, whole, "db0:keys=2,expires=0,avg_ttl=0")
 
 	expectLines(t, serve(t, rig, n, collector)("/metrics"),
 		"slotkv_primary 1", "slotkv_keyspace_misses_total 1", "slotkv_clients 1", "slotkv_keys 2", fmt.Sprint("slotkv_log_offset_bytes ", end))
@@ -114,8 +114,8 @@ func TestAMemberWithoutARoleIsAReplicaThatIsNotReady(t *testing.T) {
 
 func TestInfoHasOnlyTheSectionsThatAreWanted(t *testing.T) {
 	collector := collect(looptest.New(t).Node().Start(), &status.Role{Primary: true})
-	text, keyspace := collector.Info(func(name string, _ bool) bool { return name == "cluster" || name == "modules" })
-	if text != "# Modules\r\n\r\n# Cluster\r\ncluster_enabled:0\r\n" || keyspace != "" {
-		t.Errorf("got %q and %q", text, keyspace)
+	text, withoutData := collector.Info(func(name string, _ bool) bool { return name == "cluster" || name == "errorstats" })
+	if text != "# Errorstats\r\n\r\n# Cluster\r\ncluster_enabled:0\r\n" || withoutData != text {
+		t.Errorf("got %q and %q", text, withoutData)
 	}
 }

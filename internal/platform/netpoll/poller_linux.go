@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// API names the system call that a Poller waits in.
+const API = "epoll"
+
 // These calls never block, so they skip the scheduler's bookkeeping.
 
 func read(s Socket, p []byte) (int, error) { return transfer(unix.SYS_RECVFROM, s, p, 0) }

@@ -9,6 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// API names the system call that a Poller waits in.
+const API = "poll"
+
 func read(s Socket, p []byte) (int, error) { return unix.Read(int(s), p) }
 
 func write(s Socket, p []byte) (int, error) { return unix.Write(int(s), p) }

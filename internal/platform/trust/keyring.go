@@ -82,8 +82,15 @@ func parseSecrets(content string) (secrets []Secret, err error) {
 
 // Watch reads the file each second until ctx ends, and calls changed when it has other secrets.
 func (f *SecretFile) Watch(ctx context.Context, log *slog.Logger, changed func()) {
+	warn := func() {
+		if warning := StraySpace(f.path, f.All()...); warning != "" {
+			log.Warn(warning)
+		}
+	}
+	warn()
 	watch(ctx, f.reload, func() {
 		changed()
+		warn()
 		log.Info("the cluster-secret has been reloaded", "accepted", len(f.All()))
 	}, func(err error) {
 		log.Warn("cannot reload the cluster-secret; the old one stays in force", "error", err)

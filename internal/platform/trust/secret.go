@@ -142,6 +142,16 @@ func ReadSecret(path string) (string, error) {
 	return line, CheckSecret(line)
 }
 
+// StraySpace returns a warning if one of a file's secrets starts or ends in white space, which is seldom meant.
+func StraySpace(path string, secrets ...Secret) string {
+	for _, secret := range secrets {
+		if strings.TrimSpace(string(secret)) != string(secret) {
+			return path + ": a line starts or ends in a space, which counts as part of the password"
+		}
+	}
+	return ""
+}
+
 // CheckSecret refuses a secret or password that is too long.
 func CheckSecret(secret string) error {
 	if len(secret) > MaxSecret {
