@@ -94,8 +94,8 @@ func TestInfoMetricsAndReportsTellTheSame(t *testing.T) {
 	}
 
 	collector.Reset()
-	text, _ = collector.Info(usual)
-	expectLines(t, text, "keyspace_misses:0", "total_connections_received:0", "connected_clients:1")
+	whole, _ = collector.Info(usual)
+	expectLines(t, whole, "keyspace_misses:0", "total_connections_received:0", "connected_clients:1")
 }
 
 func TestAMemberWithoutARoleIsAReplicaThatIsNotReady(t *testing.T) {
