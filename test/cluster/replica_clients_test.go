@@ -15,7 +15,7 @@ func TestAReplicaRunsScriptsAndPublishesForAReadOnlyClient(t *testing.T) {
 	_, primary, replica := pair(t)
 	ctx, cancel := context.WithTimeout(t.Context(), harness.Patience)
 	defer cancel()
-	moved := "MOVED 7629 "+primary.Addr()
+	moved := "MOVED 7629 " + primary.Addr()
 	primary.Expect("SET k v", "OK")
 	replica.Expect("CONFIG GET cluster-enabled", "[cluster-enabled yes]")
 	var subscriptions []*redis.PubSub
