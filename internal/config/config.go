@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"slices"
 	"strings"
@@ -24,6 +25,9 @@ type Config struct {
 
 	Bind             []string // a "-" before an address means that it may be unavailable
 	Port             int
+	UnixSocket       string // Load makes it absolute, unless it is empty
+	UnixSocketPerm   fs.FileMode
+	UnixSocketGroup  string
 	ProtectedMode    bool
 	IOThreads        int
 	MaxClients       int
@@ -58,6 +62,7 @@ type Config struct {
 	ReplTimeout        time.Duration
 	SpoolLimit         int64
 	MinReplicasToWrite int
+	MinReplicasMaxLag  time.Duration
 
 	Join          []string // host:port of each sentinel
 	Durability    Durability
@@ -121,11 +126,17 @@ func Default() Config {
 	return c
 }
 
-// Get answers CONFIG GET with pairs of a name and a value. As in Valkey, an alias is listed like an
-// option of its own, and a name without wildcards comes back as it was spelled.
-func (c *Config) Get(patterns []string) [][2]string {
+// Get is GetAt for a node that is not sharded.
+func (c *Config) Get(patterns []string) [][2]string { return c.GetAt(false, patterns) }
+
+// GetAt answers CONFIG GET with pairs of a name and a value. As in Valkey, an alias is listed like an
+// option of its own, and a name without wildcards comes back as it was spelled. Whether the node is
+// sharded is not for an option to say, but for its cluster's map.
+func (c *Config) GetAt(sharded bool, patterns []string) [][2]string {
 	var pairs [][2]string
-	for _, o := range c.options() {
+	options := c.options()
+	options.find("cluster-enabled").value = boolean(&sharded)
+	for _, o := range options {
 		if o.get == nil {
 			continue
 		}

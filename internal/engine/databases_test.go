@@ -74,7 +74,7 @@ func TestAnExportKeepsTheDatabasesApart(t *testing.T) {
 		"MULTI; SELECT 1; SET a 1; SELECT 2; SET a 2; EXEC; DEL a":  "SELECT 1; MULTI; SET a 1; SELECT 2; SET a 2; EXEC; DEL a",
 		"MULTI; SET b 1; SELECT 2; SET b 2; FLUSHDB; EXEC; SET a 1": drop + " 2; SELECT 2; SET a 1",
 		"SELECT 1; SET b 1; SELECT 0; FLUSHDB; FLUSHALL":            drop + " 0; " + drop,
-		"FLUSHDB; SELECT 1; FLUSHDB":                                drop + "; " + drop + " 1",
+		"FLUSHDB; SELECT 1; FLUSHDB":                                drop + " 0; " + drop + " 1",
 	} {
 		s, c := shardedWith(t, 4)
 		s.Log.Export(moving)

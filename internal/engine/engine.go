@@ -89,6 +89,7 @@ type Engine struct {
 
 	script    Script
 	libraries Libraries
+	cache     ScriptCache
 }
 
 // A dbKey names a key in a map.

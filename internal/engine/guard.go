@@ -37,7 +37,7 @@ func (e *Engine) Catalog() (catalog acl.Catalog) {
 
 // Access returns what a request would touch with a database selected, valid until the next command, or why it is no request.
 func (e *Engine) Access(db int, args [][]byte) (*acl.Request, error) {
-	c := e.commands.find(args)
+	c := e.commands.findForClient(args)
 	if c == nil || c.Flags&LogOnly != 0 || len(c.Subcommands) > 0 && len(args) > 1 {
 		return nil, Errorf("ERR Command '%.128s' not found", args[0])
 	}

@@ -15,6 +15,8 @@ type ScriptRules struct {
 	Function bool // it was called by FCALL
 	ReadOnly bool
 	AllowOOM bool
+	// CrossSlot lets it use any slot that the host admits. Each of its commands still keeps to one.
+	CrossSlot bool
 }
 
 // A Script is the script that is running, and its only way to the data. Its commands are those of the
@@ -28,7 +30,7 @@ type Script struct {
 	slot        Demand // is Keyed once the script is bound to a slot
 	wrote       bool
 	callerRESP3 bool
-	messages    [][2][]byte // for other nodes
+	messages    []outgoing
 	watch       scriptWatch
 }
 
@@ -61,17 +63,18 @@ func (sc *Script) End() {
 		e.dependOn(s, sc.slot)
 	}
 	for _, message := range sc.messages {
-		e.options.Host.Published(message[0], message[1])
+		e.passOn(message)
 	}
 	sc.outer, sc.messages = Call{}, nil
 }
 
-// forward passes a message of PUBLISH to the host. Those of a script wait for its end, like its other effects.
-func (c *Call) forward(channel, message []byte) {
+// forward passes the message of PUBLISH or SPUBLISH to the host. Those of a script wait for its end, like its other effects.
+func (c *Call) forward(kind topicKind) {
+	channel, message := c.Args[1], c.Args[2]
 	if sc := &c.engine.script; c.session.scripting {
-		sc.messages = append(sc.messages, [2][]byte{bytes.Clone(channel), bytes.Clone(message)})
+		sc.messages = append(sc.messages, outgoing{kind, bytes.Clone(channel), bytes.Clone(message)})
 	} else {
-		c.engine.options.Host.Published(channel, message)
+		c.engine.passOn(outgoing{kind, channel, message})
 	}
 }
 
@@ -123,7 +126,7 @@ func (sc *Script) admit(r *Request) error {
 		return refusalInScript(err)
 	case sc.ReadOnly && d.Flags&(Write|Publishes) != 0:
 		return Error("ERR Write commands are not allowed from read-only scripts.")
-	case e.options.Sharded && d.Keyed && sc.slot.Keyed && d.Slot != sc.slot.Slot:
+	case e.options.Sharded && !sc.CrossSlot && d.Keyed && sc.slot.Keyed && d.Slot != sc.slot.Slot:
 		return errOtherSlot
 	}
 	if err := e.options.Host.Admit(r.Session, d); err != nil {
@@ -133,9 +136,11 @@ func (sc *Script) admit(r *Request) error {
 		return ErrOOM
 	}
 	sc.wrote = sc.wrote || d.Flags&Write != 0
-	if d.Keyed && e.options.Sharded {
+	switch {
+	case !e.options.Sharded:
+	case d.Keyed && !sc.CrossSlot:
 		sc.slot = d
-	} else if d.Flags&ReadOnly != 0 && e.options.Sharded {
+	case d.Keyed || d.Flags&ReadOnly != 0:
 		e.dependOn(r.Session, d)
 	}
 	return nil
@@ -161,7 +166,7 @@ func refusalInScript(err error) error {
 // Permits reports whether the script's user may run a command, or returns why that is none.
 func (sc *Script) Permits(args [][]byte) (bool, error) {
 	e, s := sc.outer.engine, sc.outer.session
-	c := e.commands.find(args)
+	c := e.commands.findForClient(args)
 	if c == nil || c.Flags&LogOnly != 0 {
 		return false, Error("ERR Invalid command passed to server.acl_check_cmd()")
 	}
@@ -185,8 +190,32 @@ type Libraries interface {
 	Clear()
 }
 
+// A ScriptCache holds the scripts of EVAL.
+type ScriptCache interface {
+	Usage() (scripts, bytes int)
+	Evictions() int64
+}
+
 // Hold makes the libraries part of each snapshot, and of what Clear removes.
 func (e *Engine) Hold(libraries Libraries) { e.libraries = libraries }
+
+// CountScriptsIn names the cache that ScriptUsage describes.
+func (e *Engine) CountScriptsIn(cache ScriptCache) { e.cache = cache }
+
+// ScriptUsage describes the cached scripts and the functions.
+type ScriptUsage struct {
+	Scripts, SourceBytes int
+	Evicted              int64
+	Libraries, Functions int
+}
+
+// ScriptUsage returns what is held now.
+func (e *Engine) ScriptUsage() (u ScriptUsage) {
+	u.Scripts, u.SourceBytes = e.cache.Usage()
+	u.Evicted = e.cache.Evictions()
+	u.Libraries, u.Functions = e.libraries.Counts()
+	return u
+}
 
 // LibrarySum is the same for engines that have the same libraries.
 func (e *Engine) LibrarySum() uint32 { return e.libraries.Sum() }

@@ -18,6 +18,8 @@ type Session struct {
 	Owner any
 	// Guard, if set, is asked before each command, also within transactions and scripts.
 	Guard Guard
+	// OwnNames lets the session use renamed and removed commands by their own names.
+	OwnNames bool
 	// NoTouch keeps the session's commands, but for TOUCH, from counting as uses of their keys.
 	NoTouch bool
 	// Pushes, if the host sets it, takes in place of Reply the messages that no command has asked for.
@@ -115,7 +117,7 @@ func sessionCommands() []Command {
 			Doc: Doc{"[message]", "Answers PONG, or the message.", "O(1)"}},
 		{Name: "echo", Arity: 2, Flags: Loading | Stale | Fast, ACL: Connection, Run: echo,
 			Doc: Doc{"message", "Answers the message.", "O(1)"}},
-		{Name: "select", Arity: 2, Flags: Loading | Stale | Fast | Replayable | selects, ACL: Connection, DBArgs: DBsAt(1), Run: selectDB,
+		{Name: "select", Arity: 2, Flags: Loading | Stale | Fast | AllowBusy | Replayable | selects, ACL: Connection, DBArgs: DBsAt(1), Run: selectDB,
 			Doc: Doc{"index", "Chooses the connection's database.", "O(1)"}},
 	}
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"net"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/shard"
@@ -18,10 +19,6 @@ const (
 	errPrimaryDown engine.Error = "MASTERDOWN No primary is known to be serving"
 	errNoUsers     engine.Error = "TRYAGAIN This node has yet to get its cluster's users from the sentinels, and has changed nothing"
 	errUnserved    engine.Error = "CLUSTERDOWN Hash slot not served"
-
-	// goodReplicaLag is how recently a standalone primary's replica must have acknowledged to count for
-	// min-replicas-to-write.
-	goodReplicaLag = 10 * time.Second
 )
 
 // An admission decides which commands may run. updateAdmission derives it from the node's state.
@@ -70,7 +67,7 @@ func (n *node) roleAdmission() shard.Admission {
 	if n.cluster != nil {
 		return *n.cluster.machine.Admission()
 	}
-	role := shard.Admission{Owned: slots.Full(), TooFew: n.goodReplicas() < n.config.MinReplicasToWrite}
+	role := shard.Admission{Owned: slots.Full(), TooFew: n.config.MinReplicasMaxLag > 0 && n.replicas.Good(n.clients.Now) < n.config.MinReplicasToWrite}
 	if n.leading {
 		role.Serving = role.Owned
 		role.Open = !role.TooFew
@@ -92,15 +89,6 @@ func (n *node) checkCongestion() {
 	if congested && !n.store.Congested() { // Only the AOF wakes the loop when it has got on.
 		n.timers.within(time.Millisecond)
 	}
-}
-
-func (n *node) goodReplicas() (good int) {
-	for _, r := range n.replicas.All {
-		if r.Online && n.clients.Now.Sub(r.AckedAt) <= goodReplicaLag {
-			good++
-		}
-	}
-	return good
 }
 
 // Admit implements engine.Host.
@@ -170,15 +158,24 @@ func (n *node) route(c *clients.Client, d engine.Demand) error {
 	}
 	if n.leading {
 		request.Now = peers.Now()
+	} else if c.ReadOnly && d.Keyed {
+		// A replica has no log to keep still. It can pass a message on, and refuses each write of a script on its own.
+		request.Publishes = false
 	}
 	switch verdict := machine.Route(request); verdict {
 	case shard.Moved:
-		return engine.Errorf("MOVED %d %s", d.Slot, c.AddrOf(machine.Redirect(request)))
+		return errMoved(d.Slot, c.AddrOf(machine.Redirect(request)))
 	case shard.CannotLog:
 		return n.errCannotLog()
 	default:
 		return verdicts[verdict]
 	}
+}
+
+// errMoved writes an IPv6 host without brackets, since clients split the address at its last colon.
+func errMoved(slot slots.Slot, addr string) error {
+	host, port, _ := net.SplitHostPort(addr) // The map takes no other kind of address.
+	return engine.Errorf("MOVED %d %s:%s", slot, host, port)
 }
 
 // Pause implements commands.Control.
