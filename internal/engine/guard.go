@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/slotkv/slotkv/internal/acl"
@@ -37,7 +38,7 @@ func (e *Engine) Catalog() (catalog acl.Catalog) {
 
 // Access returns what a request would touch with a database selected, valid until the next command, or why it is no request.
 func (e *Engine) Access(db int, args [][]byte) (*acl.Request, error) {
-	c := e.commands.findForClient(args)
+	c := cmp.Or(e.commands.findForClient(args), e.commands.find(args)) // A request that has run has its own name.
 	if c == nil || c.Flags&LogOnly != 0 || len(c.Subcommands) > 0 && len(args) > 1 {
 		return nil, Errorf("ERR Command '%.128s' not found", args[0])
 	}
