@@ -26,8 +26,9 @@ test: ## Run the tests that need only Go
 tagged = $(sort $(dir $(shell grep -rl '^//go:build $(1)$$' --include '*_test.go' .)))
 
 # Go's test cache cannot see Valkey or Docker, hence -count=1.
-test-valkey: ## Compare with Valkey 9, which is fetched if it is not on the PATH
-	valkey=$$(scripts/get-valkey) && PATH="$$valkey:$$PATH" go test -count=1 -tags invariants,valkey -run '^TestValkey' $(call tagged,valkey)
+test-valkey: ## Compare with Valkey 9 and Redis 8, which are fetched if they are not on the PATH
+	valkey=$$(scripts/get-valkey) && PATH="$$valkey:$$PATH" && redis=$$(scripts/get-redis) && PATH="$$redis:$$PATH" \
+		go test -count=1 -tags invariants,valkey -run '^TestValkey' $(call tagged,valkey)
 
 test-docker: ## Test the cluster in containers
 	go test -count=1 -tags docker -run '^TestDocker' $(call tagged,docker)
