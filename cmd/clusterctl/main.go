@@ -129,6 +129,11 @@ type commandLine struct {
 		Merge bool             `help:"Allow a cluster that has keys. Imported keys replace those of the same name."`
 		DB    *int             `placeholder:"N" help:"Copy only this database, into database 0."`
 		Shard topology.ShardID `placeholder:"N" help:"Copy from the files only the slots that this shard owns now."`
+
+		DryRun   bool   `help:"Read the source, list what would not come over, and write nothing."`
+		FromCA   string `name:"from-tls-ca-cert-file" placeholder:"PATH" help:"The authorities of a source behind TLS (default: the system's). It and the next two imply TLS."`
+		FromCert string `name:"from-tls-cert-file" placeholder:"PATH" help:"A certificate to show the source."`
+		FromKey  string `name:"from-tls-key-file" placeholder:"PATH" help:"Its key."`
 	} `cmd:"" help:"Copy data from Redis, Valkey or a backup into the cluster."`
 
 	Backup struct {

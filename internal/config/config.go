@@ -51,6 +51,7 @@ type Config struct {
 	AOFRewriteMinSize int64
 
 	ReplicaOf          string // host:port, or empty
+	ReplicaPriority    int
 	BacklogSize        int64
 	ReplTimeout        time.Duration
 	SpoolLimit         int64

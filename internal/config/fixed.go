@@ -26,7 +26,6 @@ func fixedOptions() table {
 		tolerated(fixed("locale-collate", "", "strings compare as bytes")),
 		tolerated(fixed("replica-read-only slave-read-only", "yes", "replicas take no writes")),
 		fixed("replica-serve-stale-data slave-serve-stale-data", "yes", "a replica serves reads while its link is down"),
-		fixed("replica-priority slave-priority", "100", "the replica with the most data is promoted"),
 		tolerated(fixed("rdbchecksum", "yes", "snapshots always have a checksum")),
 		fixed("aof-load-truncated", "yes", "a torn end of the AOF is dropped at the start"),
 		tolerated(fixed("aof-use-rdb-preamble", "yes", "the AOF starts from a snapshot")),

@@ -56,6 +56,8 @@ type loader struct {
 	depth    int  // of the files being read
 	saveSeen bool // the default rules are gone, so further ones add up
 	aofSeen  bool // appendonly was given
+
+	prioritySeen bool // replica-priority was given
 }
 
 func newLoader(c *Config, warn func(string)) *loader {
@@ -66,6 +68,9 @@ func newLoader(c *Config, warn func(string)) *loader {
 func (l *loader) deriveDefaults() {
 	if !l.aofSeen {
 		l.config.AppendOnly = len(l.config.Join) > 0
+	}
+	if !l.prioritySeen && len(l.config.Join) > 0 {
+		l.config.ReplicaPriority = memberPriority
 	}
 }
 
@@ -188,6 +193,7 @@ func (l *loader) set(o *option, values []string) error {
 		l.saveSeen = true
 	}
 	l.aofSeen = l.aofSeen || o.name() == "appendonly"
+	l.prioritySeen = l.prioritySeen || o.name() == "replica-priority"
 	return o.set(text)
 }
 
@@ -223,6 +229,8 @@ func (c *Config) finish() error {
 	switch {
 	case c.ReplicaOf != "" && len(c.Join) > 0:
 		return errors.New("replicaof cannot be used with join: in a cluster, the sentinels choose each node's primary")
+	case c.ReplicaPriority != memberPriority && len(c.Join) > 0:
+		return errMemberPriority
 	case c.OutsideAddr != "" && c.OutsidePort == 0:
 		return errors.New("outside-announce needs outside-port")
 	case c.OutsidePort != 0 && c.OutsidePort == c.Port:

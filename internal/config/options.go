@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"log/slog"
 	"math"
 	"slices"
@@ -152,6 +153,8 @@ func (c *Config) replicationOptions() table {
 	return table{
 		{"replicaof slaveof", "", atStart, primaryAddress(&c.ReplicaOf),
 			"The primary that a standalone node follows. Not with `join`."},
+		{"replica-priority slave-priority", "0", perNode, c.replicaPriority(),
+			"What a standalone replica tells Redis Sentinel, which promotes the lowest number, and never 0. With `join`, it is always 100."},
 		{"repl-backlog-size", "16mb", anyTime,
 			clamped(memory(&c.BacklogSize, 1, maxAllocation), &c.BacklogSize, 16<<10, maxAllocation),
 			"How much of the log is kept for replicas to resume from."},
@@ -162,6 +165,23 @@ func (c *Config) replicationOptions() table {
 		{"min-replicas-to-write min-slaves-to-write", "0", anyTime, integer(&c.MinReplicasToWrite, 0, math.MaxInt32),
 			"Refuse writes with fewer replicas in sync than this."},
 	}
+}
+
+// memberPriority is the replica-priority of every member, since a cluster's sentinels do not go by it.
+const memberPriority = 100
+
+var errMemberPriority = errors.New("with join, replica-priority can only be 100: the replica with the most data is promoted")
+
+func (c *Config) replicaPriority() value {
+	v := integer(&c.ReplicaPriority, 0, math.MaxInt32)
+	set := v.set
+	v.set = func(text string) error {
+		if len(c.Join) > 0 && text != formatInt(memberPriority) {
+			return errMemberPriority
+		}
+		return set(text)
+	}
+	return v
 }
 
 func (c *Config) clusterOptions() table {

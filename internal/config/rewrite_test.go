@@ -77,7 +77,7 @@ func TestOptionsOfRedisWarnUnlessTheyBearOnSafety(t *testing.T) {
 			t.Errorf("%s gave %v and the warnings %q", flags, err, warnings)
 		}
 	}
-	for _, flags := range []string{"--aof-load-truncated no", "--replica-priority 0", "--min-replicas-max-lag 1", "--loadmodule a.so"} {
+	for _, flags := range []string{"--aof-load-truncated no", "--replica-priority 0 --join s:1", "--min-replicas-max-lag 1", "--loadmodule a.so"} {
 		if _, err := Load(strings.Fields(flags), func(string) {}); err == nil {
 			t.Errorf("%s was taken", flags)
 		}

@@ -220,11 +220,12 @@ func (e *Engine) SlotKeys(slot slots.Slot, limit int) (keys [][]byte) {
 	return keys
 }
 
-// A HostCommand is a command that the host runs. It takes no keys.
+// A HostCommand is a command that the host runs. Its Keys, if it has any, are for permissions and routing.
 type HostCommand struct {
 	Name            string
 	Arity           int
 	Flags           Flags
+	Keys            Keys
 	ACL             Category
 	Tips            Tips
 	Syntax, Summary string
@@ -238,7 +239,7 @@ func (e *Engine) Extend(commands []HostCommand) { e.commands.add(Family{Commands
 func adapt(commands []HostCommand) (adapted []Command) {
 	for _, h := range commands {
 		adapted = append(adapted, Command{
-			Name: h.Name, Arity: h.Arity, Flags: h.Flags, ACL: h.ACL, Tips: h.Tips,
+			Name: h.Name, Arity: h.Arity, Flags: h.Flags, Keys: h.Keys, ACL: h.ACL, Tips: h.Tips,
 			Doc:         Doc{Syntax: h.Syntax, Summary: h.Summary},
 			Run:         func(c *Call) error { return h.Run(c.session, c.Args) },
 			Subcommands: adapt(h.Subcommands),

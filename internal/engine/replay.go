@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/slotkv/slotkv/internal/format/resp"
@@ -27,6 +26,9 @@ const replayBatch = 32
 // A Replayer applies commands that have run elsewhere or before. It applies a transaction only once
 // all of it has come, and so keeps no state that a broken stream could leave half way.
 type Replayer struct {
+	// Refused, if set, is told of each command that fails, and the replay goes on without it.
+	Refused func(args [][]byte, err error)
+
 	engine  *Engine
 	source  Source
 	session *Session
@@ -143,7 +145,10 @@ func (r *Replayer) runAll() error {
 		if c := request.command; isExec(c) || c != nil && c.Flags&opensTransaction != 0 {
 			open = !isExec(c)
 		} else if err := r.run(request); err != nil {
-			return fmt.Errorf("replaying %.40q: %w", request.Args[0], err)
+			if r.Refused == nil {
+				return fmt.Errorf("replaying %.40q: %w", request.Args[0], err)
+			}
+			r.Refused(request.Args, err)
 		}
 		if !open {
 			e.Log.endUnit()
@@ -153,11 +158,11 @@ func (r *Replayer) runAll() error {
 }
 
 func (r *Replayer) run(request *Request) error {
+	if request.command == nil || request.command.Flags&(Write|Replayable) == 0 {
+		return r.runForeign(request)
+	}
 	if err := Check(request.command, request.Args); err != nil {
 		return err
-	}
-	if request.command.Flags&(Write|Replayable) == 0 {
-		return errors.New("it has no place in a log")
 	}
 	if request.command.Flags&DenyOOM != 0 && r.engine.space.Arena.Full() && !r.engine.regainAddresses() {
 		return errExhausted

@@ -57,7 +57,7 @@ func TestAReplayAppliesWholeUnitsHoweverTheyArrive(t *testing.T) {
 
 func TestAReplayStopsAtWhatItCannotApply(t *testing.T) {
 	for log, want := range map[string]string{
-		string(logOf("NOSUCH x")):                     `replaying "NOSUCH": ERR unknown command 'NOSUCH', with args beginning with: 'x' `,
+		string(logOf("NOSUCH x")):                     `replaying "NOSUCH": slotkv lacks this command, whose key or first argument is "x"`,
 		string(logOf("SET a")):                        `replaying "SET": ERR wrong number of arguments for 'set' command`,
 		string(logOf("SUBSCRIBE news")):               `replaying "SUBSCRIBE": it has no place in a log`,
 		string(logOf("SELECT 16")):                    `replaying "SELECT": ERR DB index is out of range`,

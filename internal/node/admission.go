@@ -60,7 +60,7 @@ func (n *node) updateAdmission() {
 		expirable = slots.Set{}
 	}
 	n.engine.SetSlots(expirable, slots.Full().Without(role.Owned))
-	a.open = role.Open && !frozen && !a.unsavable && !a.congested
+	a.open = role.Open && !frozen && !a.unsavable && !a.congested && n.transfers.holding == 0
 	n.clients.Retry()
 }
 
@@ -129,7 +129,7 @@ func (n *node) Admit(s *engine.Session, d engine.Demand) error {
 		return engine.Errorf("MISCONF Writes are refused until a snapshot succeeds (stop-writes-on-bgsave-error): %v", n.store.SaveErr)
 	case writes && a.tooFew:
 		return errNoReplicas
-	case a.congested && d.Flags&(engine.Write|engine.Publishes) != 0,
+	case (a.congested || n.transfers.holding > 0) && d.Flags&(engine.Write|engine.Publishes) != 0,
 		a.closing && (data || d.Flags&engine.Publishes != 0),
 		!a.pausedUntil.IsZero() && c.Peer == nil && (a.pausesReads || writes || d.Flags&engine.Publishes != 0):
 		return engine.ErrHold

@@ -56,6 +56,7 @@ type node struct {
 	cluster *cluster              // nil if it stands alone
 
 	admission admission
+	transfers transfers
 	timers    timers
 	stopped   bool
 	failure   error
@@ -145,7 +146,7 @@ func (n *node) assemble() (err error) {
 	})
 	n.configureCommands = commands.Install(commands.Options{
 		Engine: n.engine, Config: cfg, Clients: n.clients, Access: n.access, Status: n.status,
-		Control: n, Files: n.store, Replication: n, Cluster: n,
+		Control: n, Files: n.store, Replication: n, Cluster: n, Migrator: n,
 	})
 	if err := n.access.LoadUsers(); err != nil {
 		return err

@@ -22,6 +22,7 @@ const errNoLink engine.Error = "NOMASTERLINK Can't SYNC while not connected with
 // ReplicaOf gives a standalone node its role: that of a primary if addr is empty.
 func (n *node) ReplicaOf(addr string) {
 	n.stopReplicating()
+	n.transfers.term++
 	n.config.ReplicaOf = addr
 	n.leading = addr == ""
 	if !n.leading {
@@ -34,6 +35,24 @@ func (n *node) ReplicaOf(addr string) {
 		n.shipper.Lead(0)
 	}
 	n.updateAdmission()
+}
+
+// ReplicaOfAfterTransaction implements commands.Replication. The option changes at once, for the CONFIG REWRITE
+// that Redis Sentinel sends next, and the client's later requests wait for the role.
+func (n *node) ReplicaOfAfterTransaction(c *clients.Client, addr string) error {
+	if n.store.Loading { // It was not when the command was queued.
+		return errLoading
+	}
+	if n.link != nil {
+		n.link.Stop() // so that no loading begins meanwhile
+	}
+	n.config.ReplicaOf = addr
+	c.Delay()
+	n.mailbox.Post(func() {
+		n.ReplicaOf(n.config.ReplicaOf)
+		c.Resume()
+	})
+	return nil
 }
 
 func (n *node) follow(primary peers.Target, pause time.Duration) {

@@ -25,7 +25,7 @@ var missing = []gap{
 		"CLUSTER FLUSHSLOTS, CLUSTER FORGET, CLUSTER MEET, CLUSTER REPLICATE, CLUSTER RESET, CLUSTER SAVECONFIG, " +
 		"CLUSTER SET-CONFIG-EPOCH, FAILOVER", "The sentinels keep the cluster's map. Change it with [clusterctl](clusterctl.md)."},
 	{"CLUSTER SETSLOT, CLUSTER MIGRATESLOTS, CLUSTER CANCELSLOTMIGRATIONS, CLUSTER GETSLOTMIGRATIONS, CLUSTER SYNCSLOTS, " +
-		"MIGRATE, RESTORE-ASKING", "Slots move whole, with `clusterctl move` or `rebalance`."},
+		"RESTORE-ASKING", "Slots move whole, with `clusterctl move` or `rebalance`."},
 	{"CLUSTER COUNT-FAILURE-REPORTS, CLUSTER LINKS", "Nodes do not gossip. `clusterctl status` shows their health."},
 	{"MODULE LOAD, MODULE LOADEX, MODULE UNLOAD", "There are no modules. The filters and Lua are built in."},
 	{"SCRIPT DEBUG … SYNC, SCRIPT DEBUG … YES", "There is no Lua debugger."},

@@ -109,6 +109,9 @@ func Contents(t testing.TB, nodes ...*Process) map[string]string {
 		pipe.Do(ctx, "READWRITE")
 		_, _ = pipe.Exec(ctx) // the errors that matter are looked at below
 		for i, key := range keys {
+			if err := values[i].Err(); errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "no such key") {
+				continue // It has just expired.
+			}
 			Must(t, values[i].Err())
 			if _, twice := contents[key]; twice {
 				t.Fatalf("two nodes have the key %s", key)
@@ -121,7 +124,7 @@ func Contents(t testing.TB, nodes ...*Process) map[string]string {
 
 func reading(kind, key string) []any {
 	return map[string][]any{
-		"string": {"GET", key}, "hash": {"HGETALL", key}, "set": {"SMEMBERS", key},
+		"none": {"GET", key}, "string": {"GET", key}, "hash": {"HGETALL", key}, "set": {"SMEMBERS", key},
 		"list": {"LRANGE", key, 0, -1}, "zset": {"ZRANGE", key, 0, -1, "WITHSCORES"},
 		"stream": {"XINFO", "STREAM", key, "FULL", "COUNT", 0},
 	}[kind]

@@ -70,6 +70,11 @@ func Valkey(t testing.TB, options ...string) *Process {
 	return NewProcess(t, append([]string{"valkey-server", "--bind", "127.0.0.1", "--save", ""}, options...)...).Start().Ready()
 }
 
+// Redis starts the redis-server that is on the PATH.
+func Redis(t testing.TB, options ...string) *Process {
+	return NewProcess(t, append([]string{"redis-server", "--bind", "127.0.0.1", "--save", ""}, options...)...).Start().Ready()
+}
+
 // Addr returns the process's host and port.
 func (p *Process) Addr() string { return addr(p.Port) }
 

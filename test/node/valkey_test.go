@@ -33,3 +33,17 @@ func TestValkeyAndWeAgreeOnTheSelectedDatabase(t *testing.T) {
 	}
 	dial(t, last).send("SELECT 3\r\nGET k\r\n").expect("+OK\r\n$3\r\nxxx\r\n")
 }
+
+func TestValkeyTakesWhatMigrateSends(t *testing.T) {
+	from, to := harness.Node(t), harness.Valkey(t)
+	harness.Fill(t, from.Client, "k", 100)
+	request := []any{"MIGRATE", "127.0.0.1", to.Port, "", 0, 60000, "KEYS"}
+	for _, key := range from.Client.Keys(t.Context(), "*").Val() {
+		from.Do("PERSIST %s", key) // A deadline travels as the time that is left.
+		request = append(request, key)
+	}
+	want := harness.Contents(t, from)
+	harness.Must(t, from.Client.Do(t.Context(), request...).Err())
+	harness.Same(t, harness.Contents(t, to), want)
+	from.Expect("DBSIZE", "0")
+}

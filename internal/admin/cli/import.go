@@ -25,12 +25,36 @@ func (c *CLI) Import(ctx context.Context, options importer.Options) error {
 	if err != nil {
 		return err
 	}
+	if options.DryRun {
+		return c.printDryRun(result)
+	}
 	if options.From != "" {
 		c.printf("Imported %d keys and %d later writes.\n", result.Keys, result.Writes)
 	} else {
 		c.printf("Imported %d keys.\n", result.Keys)
 	}
 	return nil
+}
+
+// printDryRun fails if the import would.
+func (c *CLI) printDryRun(result importer.Result) (err error) {
+	for _, o := range result.Obstacles {
+		verdict := "Left out"
+		if !o.Chosen {
+			verdict = "Cannot be imported"
+			err = errors.New("the import would fail")
+		}
+		if o.Count == 0 {
+			c.printf("%s: %s\n", verdict, o.Reason)
+			continue
+		}
+		c.printf("%s (%d): %s\n", verdict, o.Count, o.Reason)
+		for _, key := range o.Keys {
+			c.printf("  %s\n", key)
+		}
+	}
+	c.printf("%d keys can be imported. Nothing was written.\n", result.Keys)
+	return err
 }
 
 func importLine(progress importer.Progress) string {
@@ -48,6 +72,8 @@ func importLine(progress importer.Progress) string {
 	case importer.Following:
 		return fmt.Sprintf("Following: %d keys and %d later writes copied, %d bytes behind. To finish, stop writing to the source and press Ctrl-C",
 			p.Keys, p.Writes, p.Behind)
+	case importer.Reading:
+		return fmt.Sprintf("Read %d keys (%d MB)", p.Keys, p.Bytes>>20)
 	case importer.SettingDeadlines:
 		return "Setting the keys' deadlines; wait for this before you use the cluster"
 	}

@@ -43,14 +43,11 @@ func (im *importing) newCopier(ctx context.Context, owned slots.Set) (c *copier,
 	if err != nil {
 		return nil, err
 	}
-	c.scratch, err = newScratchEngine()
+	c.scratch, err = im.scratches.take()
 	return c, err
 }
 
-func (c *copier) close() {
-	c.to.close()
-	_ = c.scratch.engine.Close()
-}
+func (c *copier) close() { c.to.close() }
 
 // snapshot copies an RDB file. Each key replaces any of its name.
 func (c *copier) snapshot(ctx context.Context, r io.Reader) error {

@@ -13,6 +13,8 @@
 // whose keys lie in several slots runs in the scratch engine, on copies of those keys. Since the copy runs
 // behind its source, all deadlines are postponed until the end, and the source's log says when a key expires.
 //
+// A dry run gives a source's snapshots to a copier too, but looks at its requests instead of sending them.
+//
 // Unlike the operations of the package admin, an import does the work itself, so an interrupted one leaves part
 // of the data. The map therefore lists it as unfinished from before its first write until it has succeeded.
 package importer

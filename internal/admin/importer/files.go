@@ -88,7 +88,7 @@ func (im *importing) open(ctx context.Context, path string) (*os.File, error) {
 	if errors.Is(err, errNotSnapshot) {
 		_ = file.Close()
 		im.bytes.Store(before)
-		file, err = snapshotOfAOF(ctx, path)
+		file, err = snapshotOfAOF(ctx, path, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -127,7 +127,8 @@ func (im *importing) check(ctx context.Context, file *os.File) error {
 
 // snapshotOfAOF replays an AOF in memory, and returns the result in a file that has no name. Sent to the
 // cluster one by one, its commands would act on keys that were there before, and could fail half way.
-func snapshotOfAOF(ctx context.Context, path string) (*os.File, error) {
+// A dry run, if there is one, is told what cannot be replayed.
+func snapshotOfAOF(ctx context.Context, path string, dry *dryRun) (*os.File, error) {
 	e, err := commands.New(engine.Options{Databases: 1, MaxDatabases: config.MaxDatabases, Host: admitAll{}})
 	if err != nil {
 		return nil, err
@@ -138,13 +139,18 @@ func snapshotOfAOF(ctx context.Context, path string) (*os.File, error) {
 	}})
 	e.SetTime(time.Now())
 	replayer := e.NewReplayer(engine.FromFile, nil)
-	err = aof.Read(path, func(batch []byte) error {
+	var passOver rdb.PassOver
+	if dry != nil {
+		replayer.Refused = dry.refused
+		passOver = dry.passOver
+	}
+	err = aof.Survey(path, func(batch []byte) error {
 		_, err := replayer.Apply(batch)
 		for e.Usage().PendingFrees > 0 {
 			e.Reclaim()
 		}
 		return cmp.Or(err, context.Cause(ctx))
-	})
+	}, passOver)
 	if err != nil {
 		return nil, err
 	}

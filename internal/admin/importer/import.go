@@ -12,9 +12,12 @@ import (
 
 	"github.com/slotkv/slotkv/internal/admin"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
+
+var errHasKeys = errors.New("the cluster has keys already; with --merge, imported keys replace those of the same name")
 
 // Options say what to import.
 type Options struct {
@@ -24,12 +27,18 @@ type Options struct {
 	Merge bool             // the cluster may have keys already
 	DB    *int             // copy only this database, into database 0
 	Shard topology.ShardID // copy from the files only the slots that this shard owns; 0 for all
+
+	DryRun bool // only read the source, and say what would not come over
+	// The authorities of a live source behind TLS, and a certificate to show it.
+	FromCA, FromCert, FromKey string
 }
 
 // A Result says what an import has copied.
 type Result struct {
 	Keys   int64
 	Writes int64 // of a live source's log, after its snapshot
+
+	Obstacles []Obstacle // of a dry run
 }
 
 // importing is what the copiers of one import share.
@@ -40,6 +49,7 @@ type importing struct {
 	sharded, live bool
 	wanted        slots.Set // keys of other slots are left out
 	own           ownKeys
+	scratches     scratchPool
 
 	record topology.Import
 	// begin puts record into the map, once. It must have succeeded before the cluster is written to.
@@ -61,6 +71,10 @@ func Run(ctx context.Context, cluster *admin.Client, options Options, observer O
 	if im.live && options.Shard != 0 {
 		return Result{}, errors.New("--shard is for files, not for --from")
 	}
+	if !im.live && options.sourceFiles() != (trust.Files{}) {
+		return Result{}, errors.New("the --from-tls flags need --from")
+	}
+	defer im.scratches.close()
 	lasting := context.WithoutCancel(ctx)
 	im.record = topology.Import{ID: replication.NewID(), Source: describeFiles(options.Files)}
 	if options.Shard != 0 { // Its success must not clear the record of an import into other shards.
@@ -75,6 +89,9 @@ func Run(ctx context.Context, cluster *admin.Client, options Options, observer O
 		return Result{}, err
 	}
 	defer t.close()
+	if options.DryRun {
+		return im.rehearse(ctx, t)
+	}
 	if err := im.inspect(ctx, t); err != nil {
 		return Result{}, err
 	}
@@ -118,7 +135,7 @@ func (im *importing) inspect(ctx context.Context, t *target) error {
 		info, _ := reply.Text()
 		im.sharded = field(info, "cluster_enabled") == "1"
 		if strings.Contains(info, ":keys=") && !im.Merge {
-			return errors.New("the cluster has keys already; with --merge, imported keys replace those of the same name")
+			return errHasKeys
 		}
 	}
 	return nil

@@ -24,7 +24,7 @@ type sourceShard struct {
 }
 
 func (im *importing) fromServer(stopping context.Context, t *target) error {
-	seed, err := parseSource(im.From, im.cluster.Timeout)
+	seed, err := im.seed()
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,9 @@ type Following struct {
 	Behind       int64 // bytes of the source's log
 }
 
+// Reading is the only stage of a dry run.
+type Reading struct{ Keys, Bytes int64 }
+
 // SettingDeadlines is the last stage. Until it ends, some keys do not expire.
 type SettingDeadlines struct{}
 
@@ -45,4 +48,5 @@ func (CheckingFiles) isProgress()    {}
 func (CopyingFiles) isProgress()     {}
 func (CopyingSnapshots) isProgress() {}
 func (Following) isProgress()        {}
+func (Reading) isProgress()          {}
 func (SettingDeadlines) isProgress() {}

@@ -3,7 +3,9 @@ package importer
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/engine"
@@ -12,9 +14,10 @@ import (
 )
 
 // A scratchEngine is an engine of our own, for what a cluster takes from no client: the commands that rebuild
-// a value from a file, and those whose keys lie in several slots. It is empty between uses.
+// a value from a file, and those whose keys lie in several slots. It is empty between uses, but for the keys of
+// other copiers, which own other slots.
 type scratchEngine struct {
-	engine   *engine.Engine
+	*sharedEngine
 	replayer *engine.Replayer
 	session  *engine.Session
 	frame    resp.Writer
@@ -28,18 +31,50 @@ func (admitAll) Admit(*engine.Session, engine.Demand) error { return nil }
 func (admitAll) Wake(*engine.Session)                       {}
 func (admitAll) Published(_, _ []byte)                      {}
 
-func newScratchEngine() (*scratchEngine, error) {
-	e, err := commands.New(engine.Options{Databases: 1, Host: admitAll{}})
-	if err != nil {
-		return nil, err
+// maxScratchEngines bounds the addresses that an import reserves, however many shards its source has.
+const maxScratchEngines = 8
+
+// A sharedEngine is used under its lock.
+type sharedEngine struct {
+	sync.Mutex
+	engine *engine.Engine
+}
+
+// A scratchPool shares some engines among the copiers of an import.
+type scratchPool struct {
+	engines []*sharedEngine
+	taken   int
+}
+
+// take must not be called while a copier runs. It makes do with the engines that there are if no other fits.
+func (p *scratchPool) take() (*scratchEngine, error) {
+	if len(p.engines) < min(maxScratchEngines, runtime.GOMAXPROCS(0)) {
+		e, err := commands.New(engine.Options{Databases: 1, Host: admitAll{}})
+		if err == nil {
+			p.engines = append(p.engines, &sharedEngine{engine: e})
+		} else if len(p.engines) == 0 {
+			return nil, err
+		}
 	}
-	return &scratchEngine{engine: e, replayer: e.NewReplayer(engine.FromFile, nil), session: e.NewSession(nil)}, nil
+	shared := p.engines[p.taken%len(p.engines)]
+	p.taken++
+	e := shared.engine
+	return &scratchEngine{sharedEngine: shared, replayer: e.NewReplayer(engine.FromFile, nil), session: e.NewSession(nil)}, nil
+}
+
+func (p *scratchPool) close() {
+	for _, shared := range p.engines {
+		_ = shared.engine.Close()
+	}
+	*p = scratchPool{}
 }
 
 // apply runs a write.
 func (s *scratchEngine) apply(args ...[]byte) error {
 	s.frame.Rewind(0)
 	s.frame.Bulks(args...)
+	s.Lock()
+	defer s.Unlock()
 	_, err := s.replayer.Apply(s.frame.Buf)
 	return err
 }
@@ -48,6 +83,8 @@ func (s *scratchEngine) apply(args ...[]byte) error {
 func (s *scratchEngine) ask(name string, args ...[]byte) []byte {
 	s.session.Reply.Rewind(0)
 	s.request[0] = engine.Request{Session: s.session, Args: append(append(s.request[0].Args[:0], []byte(name)), args...)}
+	s.Lock()
+	defer s.Unlock()
 	s.engine.Prepare(s.request[:])
 	s.engine.Execute(&s.request[0])
 	return s.session.Reply.Buf
@@ -70,7 +107,7 @@ func (s *scratchEngine) keys(args [][]byte) ([][]byte, error) {
 		err = errors.New("it names no keys")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the source ran %.40q, which slotkv cannot: %w", args[0], err)
+		return nil, fmt.Errorf("the source ran %.100q, which slotkv cannot: %w", args[:min(2, len(args))], err)
 	}
 	return keys, nil
 }
@@ -86,6 +123,8 @@ func (s *scratchEngine) take(key []byte) (payload string, deadline int64) {
 
 func (s *scratchEngine) discard(key []byte) {
 	s.ask("DEL", key)
+	s.Lock()
+	defer s.Unlock()
 	for s.engine.Usage().PendingFrees > 0 {
 		s.engine.Reclaim()
 	}
@@ -94,4 +133,8 @@ func (s *scratchEngine) discard(key []byte) {
 func (s *scratchEngine) has(key []byte) bool { return string(s.ask("EXISTS", key)) == ":1\r\n" }
 
 // tick sets the engine's clock.
-func (s *scratchEngine) tick() { s.engine.SetTime(time.Now()) }
+func (s *scratchEngine) tick() {
+	s.Lock()
+	defer s.Unlock()
+	s.engine.SetTime(time.Now())
+}

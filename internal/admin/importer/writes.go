@@ -15,19 +15,23 @@ import (
 
 var errResharded = errors.New("slots are moving in the source; import once that has ended")
 
+var errFlushedWithMerge = errors.New("the source was flushed, and with --merge its keys cannot be told from the cluster's own")
+
 // write copies a command of a source's log. A transaction's commands come one by one.
 func (c *copier) write(ctx context.Context, args [][]byte) error {
 	args = respelled(args)
 	name := lower(args[0])
 	switch name {
-	case "ping", "replconf", "multi", "exec", "publish", "spublish", "script":
+	case "ping", "replconf", "multi", "exec", "publish", "spublish", "script", "pfdebug":
 		return nil
+	case "cluster", "trimslots":
+		return c.clusterRecord(ctx, args)
 	case "select", "function", "flushall", "flushdb", "swapdb":
 		return c.keyless(ctx, args)
 	case "restore-asking", "slotkv.drop":
 		return errResharded
 	case "eval", "evalsha", "fcall": // It may touch any key, and set deadlines that are not postponed.
-		return errors.New("the source sends its scripts, not their effects; run it with lua-replicate-commands yes, or import its RDB file")
+		return engine.ErrLoggedScript
 	}
 	if name == "move" || name == "copy" && len(args) > 4 {
 		if err := c.checkBetweenDatabases(args[0]); err != nil {
@@ -182,7 +186,7 @@ func (c *copier) flushed(ctx context.Context, all bool) error {
 	case !all && (!wanted || err != nil): // nothing has come from there
 		return nil
 	case c.Merge:
-		return errors.New("the source was flushed, and with --merge its keys cannot be told from the cluster's own")
+		return errFlushedWithMerge
 	case all:
 		db = 0
 	}
@@ -196,6 +200,25 @@ func (c *copier) flushed(ctx context.Context, all bool) error {
 	return c.to.scan(ctx, func(keys []string) error {
 		for _, key := range keys {
 			if c.slots.Has(slots.Of([]byte(key))) {
+				c.to.add([]byte(key), true, "DEL", key)
+			}
+		}
+		return c.to.flush(ctx)
+	})
+}
+
+// clusterRecord copies what a node of a cluster logs about its slots. Only CLUSTER FLUSHSLOT is no part of a move.
+func (c *copier) clusterRecord(ctx context.Context, args [][]byte) error {
+	emptied, empties := engine.EmptiedSlots(args)
+	switch {
+	case !empties || !engine.Is(args[0], "cluster"):
+		return errResharded
+	case c.Merge:
+		return errFlushedWithMerge
+	}
+	return c.to.scanAll(ctx, func(keys []string) error {
+		for _, key := range keys {
+			if slot := slots.Of([]byte(key)); emptied.Has(slot) && c.slots.Has(slot) {
 				c.to.add([]byte(key), true, "DEL", key)
 			}
 		}

@@ -112,8 +112,13 @@ func (l *Link) ReadSnapshot(use func(io.Reader) error) error {
 
 // EachCommand decodes a snapshot, and returns the database in which the log after it starts.
 func EachCommand(snapshot io.Reader, visit func(args [][]byte) error) (db int, err error) {
+	return Survey(snapshot, visit, nil)
+}
+
+// Survey is EachCommand, and reads as rdb.Survey does.
+func Survey(snapshot io.Reader, visit func(args [][]byte) error, passOver rdb.PassOver) (db int, err error) {
 	var args [][]byte
-	at, err := rdb.Decode(snapshot, func(batch []byte) (err error) {
+	at, err := rdb.Survey(snapshot, func(batch []byte) (err error) {
 		parser := resp.Parser{MaxBulk: len(batch)}
 		for size := 0; len(batch) > 0 && err == nil; batch = batch[size:] {
 			args, size, err = parser.Next(batch, args[:0])
@@ -122,7 +127,7 @@ func EachCommand(snapshot io.Reader, visit func(args [][]byte) error) (db int, e
 			}
 		}
 		return err
-	})
+	}, passOver)
 	return at.DB, err
 }
 

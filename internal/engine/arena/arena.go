@@ -8,13 +8,10 @@ import (
 
 const (
 	smallLimit = 256 << 30 // of all small blocks together; see Arena.Exhausted
-	largeBase  = 512 << 30
-	reserved   = 1 << RefBits
 
-	// headroom is more than one command can allocate in small blocks: its request is at most a few GiB.
-	headroom = 16 << 30
-	// largeHeadroom is the same for the addresses of large ones, of which a filter takes the most.
-	largeHeadroom = 4 << wholeOrder
+	// An arena reserves the most addresses that it can get between these. A kernel with 39 bits has room for the least.
+	mostReserved  = 1 << RefBits
+	leastReserved = 128 << 30
 
 	poison = 0xDB // fills free and new memory under the invariants tag
 )
@@ -26,15 +23,14 @@ const RefBits = 40
 // that size, up to 4 KiB.
 type Ref uint64
 
-func (r Ref) isLarge() bool { return r >= largeBase }
-
 // An Arena allocates blocks. All access goes through a Heap.
 type Arena struct {
-	mem    []byte
-	small  smallPages
-	large  largeBlocks
-	used   int64
-	frozen *frozen // while a snapshot runs
+	mem       []byte
+	largeBase Ref // the middle of mem
+	small     smallPages
+	large     largeBlocks
+	used      int64
+	frozen    *frozen // while a snapshot runs
 
 	// Limit is how much data the owner means to keep, or 0. The arena only tells whether more would fit.
 	Limit      int64
@@ -42,16 +38,28 @@ type Arena struct {
 	moves      int64
 }
 
+func (a *Arena) isLarge(r Ref) bool { return r >= a.largeBase }
+
 // New reserves the addresses of an arena.
-func New() (*Arena, error) {
-	mem, err := unix.Mmap(-1, 0, reserved, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+func New() (a *Arena, err error) {
+	for size := mostReserved; size >= leastReserved; size /= 2 {
+		a, err = reserve(size)
+		if err == nil {
+			return a, nil
+		}
+	}
+	return nil, fmt.Errorf("reserving %d GiB of addresses (is ulimit -v set?): %w", leastReserved>>30, err)
+}
+
+func reserve(size int) (*Arena, error) {
+	mem, err := unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 	if err != nil {
-		return nil, fmt.Errorf("reserving 1 TiB of addresses (is ulimit -v set?): %w", err)
+		return nil, err
 	}
 	preferHugePages(mem, false) // where the system gives them unasked, one would fill the gaps between blocks
-	a := &Arena{mem: mem}
-	a.small.init(mem[:smallLimit])
-	a.large.init(mem)
+	a := &Arena{mem: mem, largeBase: Ref(size / 2)}
+	a.small.init(mem[:min(smallLimit, size/2)])
+	a.large.init(mem, a.largeBase)
 	return a, nil
 }
 
@@ -79,15 +87,21 @@ func (a *Arena) Idle() (bytes int64) {
 
 // Exhausted reports that the addresses are nearly used up. The caller must stop taking new data.
 func (a *Arena) Exhausted() bool {
-	return a.lacks(2) || a.large.spanned > (reserved-largeBase)/2
+	area := int(a.largeBase)
+	return a.lacksSmall(2) || a.large.whole < max(area/4, 3<<wholeOrder) || a.large.spanned > int64(area/2)
 }
 
 // Full is Exhausted for data that another arena has taken. It leaves less room, since the same data
 // never takes quite the same addresses.
-func (a *Arena) Full() bool { return a.lacks(1) }
+// Either leaves more than one command can allocate. Of large blocks a filter takes the most: two whole ranges.
+func (a *Arena) Full() bool {
+	return a.lacksSmall(1) || a.large.whole < max(int(a.largeBase)/8, 2<<wholeOrder)
+}
 
-func (a *Arena) lacks(headrooms int) bool {
-	return a.small.inUse() > smallLimit-headrooms*headroom || a.large.whole < headrooms*largeHeadroom
+// lacksSmall counts in sixteenths of the small pages. One is at least 4 GiB, which covers a request.
+func (a *Arena) lacksSmall(headrooms int) bool {
+	limit := len(a.small.mem)
+	return a.small.inUse() > limit-headrooms*(limit>>4)
 }
 
 // Trim returns a few MiB of free memory to the system, and reports whether there is more to return.
@@ -121,7 +135,7 @@ func (a *Arena) free(r Ref) {
 	if Invariants {
 		a.poison(r, a.size(r))
 	}
-	if r.isLarge() {
+	if a.isLarge(r) {
 		a.used -= int64(a.large.free(r))
 	} else {
 		a.used -= int64(a.small.free(r))
@@ -129,7 +143,7 @@ func (a *Arena) free(r Ref) {
 }
 
 func (a *Arena) size(r Ref) int {
-	if r.isLarge() {
+	if a.isLarge(r) {
 		return a.large.size(r)
 	}
 	return a.small.size(r)

@@ -68,7 +68,7 @@ func (a *Arena) EndDrain() (stuck int64) {
 }
 
 // Leaving reports whether Relocate would move a block. It does not read the block.
-func (h Heap) Leaving(r Ref) bool { return !r.isLarge() && h.a.small.pages[r>>pageShift].draining }
+func (h Heap) Leaving(r Ref) bool { return !h.a.isLarge(r) && h.a.small.pages[r>>pageShift].draining }
 
 // Relocate moves a block if its page is being emptied, and returns where it is now. It keeps the
 // block's size, and leaves the zero Ref as it is. The caller must mend all that refers to the block.

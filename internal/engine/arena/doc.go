@@ -5,6 +5,8 @@
 //	0            256 GiB     512 GiB                   1 TiB
 //	| small pages |  unused   | large blocks             |
 //
+// Where the system has fewer addresses to give, the range is halved, down to 128 GiB. Large blocks always have its upper half.
+//
 // A small page holds blocks of one size class. A large block has a power-of-two range of addresses
 // to itself, of which only the part in use is resident, so it can grow in place. The reservation
 // costs no memory. Only one goroutine at a time may use an Arena.

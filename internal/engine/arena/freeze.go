@@ -12,7 +12,7 @@ type frozen struct {
 	pinned  slots.Set // guarded to the end, because they adopted blocks that another slot's image needs
 
 	// copies maps a small block, or a page of a large one, to its old contents. A block that is
-	// younger than the image needs none: newKey(block) maps to 0.
+	// younger than the image needs none: f.newKey(block) maps to 0.
 	copies map[Ref]Ref
 	notes  [slots.Count]notes
 	held   int64
@@ -24,8 +24,8 @@ type notes struct {
 	frees []Ref
 }
 
-func newKey(r Ref) Ref {
-	if r.isLarge() {
+func (f *frozen) newKey(r Ref) Ref {
+	if f.a.isLarge(r) {
 		return r | 1
 	}
 	return r
@@ -95,13 +95,13 @@ func (f *frozen) note(slot slots.Slot, key, old Ref) {
 }
 
 func (f *frozen) noteNew(slot slots.Slot, r Ref) {
-	if _, noted := f.copies[newKey(r)]; !noted {
-		f.note(slot, newKey(r), 0)
+	if _, noted := f.copies[f.newKey(r)]; !noted {
+		f.note(slot, f.newKey(r), 0)
 	}
 }
 
 func (f *frozen) isNew(r Ref) bool {
-	old, noted := f.copies[newKey(r)]
+	old, noted := f.copies[f.newKey(r)]
 	return noted && old == 0
 }
 
@@ -117,7 +117,7 @@ func (f *frozen) postponeFree(slot slots.Slot, r Ref) bool {
 func (f *frozen) keep(slot slots.Slot, r Ref, offset, size int) {
 	switch {
 	case !f.guarded.Has(slot):
-	case !r.isLarge():
+	case !f.a.isLarge(r):
 		f.keepOnce(slot, r, f.a.size(r))
 	case !f.isNew(r):
 		for at := offset &^ (largeUnit - 1); at < offset+size; at += largeUnit {
@@ -151,7 +151,7 @@ func (v View) Read(r Ref, offset, size int) []byte {
 	if v.f == nil {
 		return v.a.bytes(r, offset, size)
 	}
-	if !r.isLarge() {
+	if !v.a.isLarge(r) {
 		if old := v.f.copies[r]; old != 0 {
 			r = old
 		}
@@ -174,7 +174,7 @@ func (v View) Read(r Ref, offset, size int) []byte {
 
 // Head returns the start of a block: all of a small one, and the first page of a large one.
 func (v View) Head(r Ref) []byte {
-	if r.isLarge() {
+	if v.a.isLarge(r) {
 		return v.Read(r, 0, largeUnit)
 	}
 	return v.Read(r, 0, v.a.small.size(r))

@@ -51,7 +51,7 @@ func (h Heap) Refit(r Ref, size int) bool {
 	switch {
 	case size <= has:
 		return size > has-max(8, has/4)
-	case r.isLarge():
+	case h.a.isLarge(r):
 		gained, ok := h.a.large.grow(r, size)
 		h.a.used += int64(gained)
 		return ok
@@ -103,7 +103,7 @@ func (h Heap) PrefetchAll(offsets []Ref) { prefetchAll(unsafe.SliceData(h.a.mem)
 
 // PreferHugePages hints that a large block will be filled completely and read at random.
 func (h Heap) PreferHugePages(r Ref) {
-	if r.isLarge() && h.Size(r) >= hugePage {
+	if h.a.isLarge(r) && h.Size(r) >= hugePage {
 		h.a.large.makeHuge(r)
 	}
 }

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	largeUnit = 4 << 10 // sizes are rounded to this, and a snapshot copies this much at a time
-	topOrder  = RefBits - 1
+	largeUnit = 4 << 10     // sizes are rounded to this, and a snapshot copies this much at a time
+	topOrder  = RefBits - 1 // of the largest arena
 	// A range of wholeOrder has room for the largest block, which is a filter's 16 GiB.
 	wholeOrder = 34
 
@@ -40,12 +40,12 @@ type largeBlocks struct {
 	retiredBytes int
 }
 
-func (l *largeBlocks) init(mem []byte) {
-	*l = largeBlocks{mem: mem, live: map[Ref]span{}, committed: largeBase}
+func (l *largeBlocks) init(mem []byte, base Ref) {
+	*l = largeBlocks{mem: mem, live: map[Ref]span{}, committed: base}
 	for order := range l.vacant {
 		l.vacant[order] = map[Ref]struct{}{}
 	}
-	l.vacant[topOrder][largeBase] = struct{}{}
+	l.vacant[bits.TrailingZeros64(uint64(base))][base] = struct{}{}
 	l.countWhole()
 }
 

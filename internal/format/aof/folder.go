@@ -32,6 +32,9 @@ type Options struct {
 	Disk  datadir.Disk
 	// Notify, if set, is called from any goroutine when Progress has changed. It must not block.
 	Notify func()
+	// Applied, if set, waits until all that Load has emitted has been applied, and returns why it could not be.
+	// Load changes no file before that has succeeded.
+	Applied func() error
 }
 
 // maxManifest is room for a million files. A longer manifest is refused.

@@ -23,7 +23,7 @@ import (
 // A torn end is cut off the last file, and warn is told. Any other damage is an error, after which the
 // files are as they were and whatever was emitted must be discarded.
 func Load(o Options, emit func(batch []byte) error, warn func(string)) (at replication.Stamp, found bool, err error) {
-	r := &replay{disk: o.Disk, emit: emit, warn: warn}
+	r := &replay{disk: o.Disk, emit: emit, warn: warn, applied: o.Applied}
 	m, err := o.readManifest()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = o.checkNoParts()
@@ -40,7 +40,10 @@ func Load(o Options, emit func(batch []byte) error, warn func(string)) (at repli
 
 // Read gives emit the commands of an AOF that is one file, or of the one that a manifest lists. It
 // changes nothing, and takes a torn end for damage.
-func Read(path string, emit func(batch []byte) error) error {
+func Read(path string, emit func(batch []byte) error) error { return Survey(path, emit, nil) }
+
+// Survey is Read, and reads snapshots as rdb.Survey does.
+func Survey(path string, emit func(batch []byte) error, passOver rdb.PassOver) error {
 	paths := []string{path}
 	if name, listed := strings.CutSuffix(filepath.Base(path), ".manifest"); listed {
 		o := Options{Dir: filepath.Dir(path), Name: name}
@@ -49,7 +52,7 @@ func Read(path string, emit func(batch []byte) error) error {
 		}
 		paths = o.files()
 	}
-	r := &replay{emit: emit, strict: true}
+	r := &replay{emit: emit, strict: true, passOver: passOver}
 	for _, path := range paths {
 		sound, size, err := r.read(path)
 		if err != nil {
@@ -124,6 +127,9 @@ func (r *replay) read(path string) (sound, size int64, err error) {
 // file is read, and cuts a torn end off the last file.
 func (r *replay) file(path string, last bool) error {
 	sound, size, err := r.read(path)
+	if err == nil && last && r.applied != nil {
+		err = r.applied()
+	}
 	switch {
 	case err != nil || sound == size:
 		return err
@@ -148,7 +154,7 @@ func (r *replay) snapshot(file *io.SectionReader, path string) (int64, error) {
 	}
 	var err error
 	r.framed = false
-	r.at, err = rdb.Decode(in, r.emit)
+	r.at, err = rdb.Survey(in, r.emit, r.passOver)
 	if err != nil || alone && !r.strict {
 		return file.Size(), err
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/platform/datadir"
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -71,9 +72,11 @@ func (w *window) line() ([]byte, error) {
 
 // A replay reads the files of one AOF in order.
 type replay struct {
-	disk datadir.Disk
-	emit func([]byte) error
-	warn func(string)
+	disk     datadir.Disk
+	emit     func([]byte) error
+	warn     func(string)
+	applied  func() error // see Options; it may be nil
+	passOver rdb.PassOver // may be nil
 	// strict has the bytes after a snapshot read even if the file is named .rdb.
 	strict bool
 

@@ -27,7 +27,15 @@ const firstChecksummed = 5
 // The checksum comes last, so after an error whatever was emitted must be discarded. If r is a
 // bufio.Reader of at least ReadSize bytes, it is left at the first byte after the file.
 func Decode(r io.Reader, emit func(batch []byte) error) (replication.Stamp, error) {
-	d := decoder{source: source{r: bufio.NewReaderSize(r, ReadSize), limit: maxString}, emit: emit}
+	return Survey(r, emit, nil)
+}
+
+// A PassOver is told of a key that slotkv cannot hold, and what that is. The key is valid only during the call.
+type PassOver func(db int, key []byte, what string)
+
+// Survey is Decode, but with passOver it goes on after a module's value. No other unknown type says where it ends.
+func Survey(r io.Reader, emit func(batch []byte) error, passOver PassOver) (replication.Stamp, error) {
+	d := decoder{source: source{r: bufio.NewReaderSize(r, ReadSize), limit: maxString}, emit: emit, passOver: passOver}
 	version := d.header()
 	d.out.Strings("SELECT", "0")
 	for d.err == nil && d.item() {
@@ -51,9 +59,10 @@ func Verify(r io.Reader) (replication.Stamp, error) {
 
 type decoder struct {
 	source
-	emit  func([]byte) error
-	out   resp.Writer
-	start int64 // of the item being read
+	emit     func([]byte) error
+	passOver PassOver
+	out      resp.Writer
+	start    int64 // of the item being read
 
 	ours     bool
 	stamp    replication.Stamp
@@ -187,8 +196,12 @@ func (d *decoder) carried(frame []byte) [][]byte {
 // skipModuleAux passes over a module's own state, which holds no keys. Redis 8 comes with modules that
 // write some even if they were never used.
 func (d *decoder) skipModuleAux() {
-	const end, signedInt, unsignedInt, float, double, text = 0, 1, 2, 3, 4, 5
 	d.length() // which module
+	d.skipModuleData()
+}
+
+func (d *decoder) skipModuleData() {
+	const end, signedInt, unsignedInt, float, double, text = 0, 1, 2, 3, 4, 5
 	for kind := d.length(); kind != end; kind = d.length() {
 		switch kind {
 		case signedInt, unsignedInt:

@@ -27,7 +27,15 @@ const (
 
 func (d *decoder) entry(t Type) {
 	d.key = append(d.key[:0], d.string()...)
-	d.value(t)
+	if t != moduleValue || d.passOver == nil {
+		d.value(t)
+		return
+	}
+	what := d.describe(t)
+	d.skipModuleData()
+	if d.err == nil {
+		d.passOver(int(d.db), d.key, what)
+	}
 }
 
 func (d *decoder) value(t Type) {

@@ -25,6 +25,7 @@ type Options struct {
 	Files       Files
 	Replication Replication
 	Cluster     Cluster
+	Migrator    Migrator
 }
 
 // Install adds the commands to the engine. The result is to be called at the start and after each change of options.
@@ -37,6 +38,7 @@ func Install(o Options) (configure func()) {
 		&infoCommand{engine: o.Engine, clients: o.Clients, status: o.Status},
 		&serverCommands{config: o.Config, access: o.Access, status: o.Status, control: o.Control, files: o.Files, users: users},
 		&replicationCommands{config: o.Config, status: o.Status, node: o.Replication},
+		&migrateCommand{status: o.Status, node: o.Migrator},
 		&peerCommands{engine: o.Engine, access: o.Access, cluster: o.Cluster},
 		&clusterCommands{engine: o.Engine, config: o.Config, cluster: o.Cluster},
 		&aclCommands{engine: o.Engine, config: o.Config, clients: o.Clients, access: o.Access, users: users},

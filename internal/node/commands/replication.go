@@ -18,6 +18,8 @@ import (
 type Replication interface {
 	// ReplicaOf gives a standalone node its role: that of a primary if addr is empty.
 	ReplicaOf(addr string)
+	// ReplicaOfAfterTransaction is ReplicaOf for a client's running transaction, which ends in the role that it began in.
+	ReplicaOfAfterTransaction(c *clients.Client, addr string) error
 	// Attach starts the stream to a replica whose log has this id and end. The error is a whole reply.
 	Attach(c *clients.Client, id string, end replication.Offset) error
 	// ReplayReplconf acts on a REPLCONF that stands in the log which a session replays.
@@ -36,9 +38,9 @@ type replicationCommands struct {
 func (h *replicationCommands) table() []engine.HostCommand {
 	const admin = engine.Admin | engine.NoScript
 	return []engine.HostCommand{
-		{Name: "replicaof", Arity: 3, Flags: admin | engine.Stale | engine.NoMulti, Run: h.replicaOfCommand,
+		{Name: "replicaof", Arity: 3, Flags: admin | engine.Stale, Run: h.replicaOfCommand,
 			Syntax: "host port | NO ONE", Summary: "Makes a standalone node a replica of another, or a primary."},
-		{Name: "slaveof", Arity: 3, Flags: admin | engine.Stale | engine.NoMulti, Run: h.replicaOfCommand,
+		{Name: "slaveof", Arity: 3, Flags: admin | engine.Stale, Run: h.replicaOfCommand,
 			Syntax: "host port | NO ONE", Summary: "The older name of REPLICAOF."},
 		{Name: "role", Arity: 1, Flags: engine.NoScript | engine.Loading | engine.Stale | engine.Fast, ACL: engine.Administrative, Run: h.roleCommand,
 			Summary: "Says whether the node is a primary or a replica, and how far its log has got."},
@@ -72,8 +74,14 @@ func (h *replicationCommands) replicaOfCommand(s *engine.Session, args [][]byte)
 		s.Reply.Status("OK Already connected to specified master")
 		return nil
 	}
-	if addr != h.config.ReplicaOf {
+	switch {
+	case addr == h.config.ReplicaOf:
+	case s.MayBlock():
 		h.node.ReplicaOf(addr)
+	default:
+		if err := h.node.ReplicaOfAfterTransaction(clients.Of(s), addr); err != nil {
+			return err
+		}
 	}
 	s.Reply.OK()
 	return nil

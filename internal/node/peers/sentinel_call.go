@@ -17,7 +17,7 @@ const (
 	callPause    = 50 * time.Millisecond
 )
 
-// A Refusal is the sentinels' reason for not doing what was asked. To ask again would not help.
+// A Refusal is the sentinels' reason, or another server's, for not doing what was asked. To ask again would not help.
 type Refusal string
 
 func (r Refusal) Error() string { return string(r) }

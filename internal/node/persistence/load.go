@@ -134,7 +134,9 @@ func (l *loading) loadAOF() (replication.Stamp, error) {
 	if !l.cfg.AppendOnly {
 		l.logger.Warn("appendonly is no, but the AOF has the newest data: loading it")
 	}
-	at, _, err := aof.Load(l.options(&l.cfg), l.loader.Emit, func(text string) { l.logger.Warn(text) })
+	options := l.options(&l.cfg)
+	options.Applied = l.loader.Finish
+	at, _, err := aof.Load(options, l.loader.Emit, func(text string) { l.logger.Warn(text) })
 	if err = cmp.Or(err, l.loader.Finish()); err != nil {
 		return at, fmt.Errorf("loading the AOF: %w", err)
 	}

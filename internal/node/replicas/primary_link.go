@@ -50,6 +50,10 @@ type PrimaryLink struct {
 	LinkOptions
 	State     LinkState
 	DownSince time.Time
+	Failure   error     // why the last try has failed; nil while it is connected
+	RetryAt   time.Time // of the next try, if it is backing off
+
+	backoff backoff // the goroutine's
 
 	cancel context.CancelFunc
 	client *clients.Client // while connected
@@ -66,10 +70,29 @@ func Follow(ctx context.Context, options LinkOptions) *PrimaryLink {
 	l := &PrimaryLink{LinkOptions: options, State: Connecting, DownSince: time.Now(), cancel: cancel}
 	timeout, dir := l.Config.ReplTimeout, l.Config.Dir
 	go peers.Retry(ctx, options.Pause, l.Logger.With("primary", options.Primary.Addr), "cannot follow the primary", func() error {
-		defer l.Mailbox.Post(func() { l.State = Connecting })
-		return l.connect(ctx, dir, timeout)
+		return l.failed(ctx, l.connect(ctx, dir, timeout))
 	})
 	return l
+}
+
+// failed notes how a connection has ended. Outside a cluster it waits, if the next one would cost the primary
+// another full resync.
+func (l *PrimaryLink) failed(ctx context.Context, err error) error {
+	var pause time.Duration
+	if wasted, ok := errors.AsType[wastedSync](err); ok && l.Primary.Hello == nil && ctx.Err() == nil {
+		pause = l.backoff.next(wasted.followed)
+	}
+	retryAt := time.Now().Add(pause)
+	l.Mailbox.Post(func() { l.State, l.Failure, l.RetryAt = Connecting, err, retryAt })
+	if pause == 0 {
+		return err
+	}
+	l.Logger.Warn("cannot follow the primary; waiting before the next full resync", "primary", l.Primary.Addr, "wait", pause, "error", err)
+	select {
+	case <-ctx.Done():
+	case <-time.After(pause):
+	}
+	return nil // It has been logged.
 }
 
 // Stop ends the link. The node must not be loading.
@@ -94,10 +117,10 @@ func (l *PrimaryLink) connect(ctx context.Context, dir string, timeout time.Dura
 	}
 	if full {
 		if err := l.resync(ctx, conn, dir, next); err != nil {
-			return err
+			return wastedSync{error: err}
 		}
 	}
-	ended := make(chan struct{})
+	ended := make(chan error, 1)
 	raw, unread := conn.Release()
 	err = l.Clients.TakeOver(ctx, raw, unread, func(client *clients.Client) {
 		l.Logger.Info("following the primary", "primary", l.Primary.Addr, "resumed", !full)
@@ -106,7 +129,7 @@ func (l *PrimaryLink) connect(ctx context.Context, dir string, timeout time.Dura
 	})
 	if err == nil {
 		select {
-		case <-ended:
+		case err = <-ended:
 		case <-ctx.Done():
 		}
 	}
@@ -149,9 +172,12 @@ func (l *PrimaryLink) resync(ctx context.Context, conn *peers.Conn, dir string, 
 	return err
 }
 
-func (l *PrimaryLink) stream(client *clients.Client, ended chan struct{}) {
+func (l *PrimaryLink) stream(client *clients.Client, ended chan<- error) {
+	var failure error
+	since := time.Now()
 	l.client = client
 	l.State = Connected
+	l.Failure = nil
 	l.ackedAt = time.Time{}
 	client.SetLink(clients.Primary)
 	replayer := l.Engine.NewReplayer(engine.FromPrimary, nil)
@@ -163,6 +189,7 @@ func (l *PrimaryLink) stream(client *clients.Client, ended chan struct{}) {
 		used, err := replayer.Apply(input)
 		if err != nil { // part of a batch may have been applied, so the data has no position any more
 			l.Logger.Error("the primary's log cannot be applied; asking for a full resync", "error", err)
+			failure = wastedSync{err, time.Since(since)}
 			l.Shipper.Adopt(replication.History{})
 			client.Close()
 		}
@@ -170,7 +197,7 @@ func (l *PrimaryLink) stream(client *clients.Client, ended chan struct{}) {
 	}
 	client.OnClose = func() {
 		l.client, l.State, l.DownSince = nil, Connecting, time.Now()
-		close(ended)
+		ended <- failure
 	}
 }
 

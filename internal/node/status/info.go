@@ -166,11 +166,19 @@ func (in *info) upstreamInfo(s *Sheet) {
 	u, since := in.Upstream, in.from.Clients.SecondsSince
 	s.Add("master_host", u.Host, "master_port", u.Port, "master_link_status", choose(u.Connected(), "up", "down"),
 		"master_last_io_seconds_ago", choose(u.Connected(), since(u.Heard), -1), "master_sync_in_progress", u.State == replicas.Syncing,
-		"slave_repl_offset", in.Offset, "slave_read_only", 1, "slave_read_repl_offset", in.Offset, "slave_priority", 100, "replica_announced", 1)
+		"slave_repl_offset", in.Offset, "slave_read_only", 1, "slave_read_repl_offset", in.Offset, "slave_priority", in.from.Config.ReplicaPriority,
+		"replica_announced", 1)
 	if !u.DownSince.IsZero() && !u.Connected() {
 		s.Add("master_link_down_since_seconds", since(u.DownSince))
 	}
+	if u.Failure != nil {
+		wait := max(u.RetryAt.Sub(in.from.Clients.Now), 0) + time.Second - 1
+		s.Add("master_link_error", freeText.Replace(u.Failure.Error()), "master_link_retry_in_seconds", int64(wait/time.Second))
+	}
 }
+
+// freeText keeps a value to one line, and keeps clients from taking it for a list of name=value.
+var freeText = strings.NewReplacer("\r", " ", "\n", " ", "=", `\x3d`)
 
 func (in *info) cpuInfo(s *Sheet) {
 	var usage unix.Rusage

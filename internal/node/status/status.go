@@ -78,6 +78,8 @@ type Upstream struct {
 	State     replicas.LinkState
 	Heard     time.Time // while it is connected
 	DownSince time.Time // zero if it has no link at all
+	Failure   error     // why the last try has failed
+	RetryAt   time.Time // of the next, if that is put off
 }
 
 // Connected reports whether the replica is following its primary's log.
@@ -141,6 +143,7 @@ func (c *Collector) upstream(link *replicas.PrimaryLink) Upstream {
 	if link != nil {
 		addr = link.Primary.Addr
 		u.State, u.DownSince = link.State, link.DownSince
+		u.Failure, u.RetryAt = link.Failure, link.RetryAt
 		if client := link.Client(); client != nil {
 			u.Heard = client.Active
 		}
