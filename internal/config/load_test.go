@@ -52,7 +52,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		Dir: "/data/my node", DBFilename: "a.rdb", Save: []SaveRule{{15 * time.Minute, 1}, {time.Minute, 500}},
 		AppendOnly: true, AppendFsync: FsyncAlways, AppendDirname: "log", AppendFilename: "a.aof",
 		AOFRewritePercent: 50, AOFRewriteMinSize: 1 << 30,
-		BacklogSize: 1 << 20, ReplTimeout: 5 * time.Second, SpoolLimit: 3 << 30, MinReplicasToWrite: 1,
+		BacklogSize: 1 << 20, ReplTimeout: 5 * time.Second, SpoolLimit: 3 << 30, ReplicaPriority: 100, MinReplicasToWrite: 1,
 		Join: []string{"s1:26379", "[::1]:26380"}, Durability: Async, BusyDownAfter: 3 * time.Second,
 		AnnounceHost: "node-1", AnnouncePort: 7001, OutsidePort: 7002, OutsideAddr: "localhost:7003",
 		Limits: limits.Default(),

@@ -176,7 +176,7 @@ func (c *Config) replicaPriority() value {
 	v := integer(&c.ReplicaPriority, 0, math.MaxInt32)
 	set := v.set
 	v.set = func(text string) error {
-		if len(c.Join) > 0 && text != formatInt(memberPriority) {
+		if len(c.Join) > 0 && text != formatInt(memberPriority) && text != v.get() {
 			return errMemberPriority
 		}
 		return set(text)

@@ -169,6 +169,9 @@ func (r *Replayer) run(request *Request) error {
 	}
 	err := r.engine.run(request)
 	r.session.Reply.Rewind(0)
+	if err != nil && InDecimal(request.Args) { // A command that fails has changed nothing.
+		return r.runAs(request.Args...)
+	}
 	return err
 }
 

@@ -189,7 +189,7 @@ func data(t *testing.T, nodes ...*harness.Process) map[string]string {
 	return all
 }
 
-var longNumber = regexp.MustCompile(`\b\d{16}\b`)
+var longNumber = regexp.MustCompile(`[.\d]{16,}`)
 
 // withRealDeadlines takes off what a running import adds to each deadline.
 func withRealDeadlines(contents map[string]string) map[string]string {

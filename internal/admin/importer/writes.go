@@ -38,6 +38,7 @@ func (c *copier) write(ctx context.Context, args [][]byte) error {
 			return err
 		}
 	}
+	engine.InDecimal(args)
 	keys, err := c.scratch.keys(args)
 	if err != nil {
 		return err
