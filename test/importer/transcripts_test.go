@@ -22,6 +22,9 @@ import (
 	"github.com/slotkv/slotkv/test/harness"
 )
 
+// longestWait cuts short the waits that were written for an engine whose clock can jump.
+const longestWait = 300 * time.Millisecond
+
 var (
 	prompt = regexp.MustCompile(`^(\w*)> (.*)`)
 	// otherDatabases finds the commands that reach beyond the selected database, also in scripts.
@@ -30,7 +33,10 @@ var (
 
 // What a server logs is not what its clients have sent, and differs from one server to the next.
 func TestValkeyAndRedisLogsOfAllTranscripts(t *testing.T) {
-	paths, _ := filepath.Glob("../../internal/engine/commands/testdata/transcripts/*.txt")
+	const transcripts = "../../internal/engine/commands/testdata/transcripts"
+	recorded, _ := filepath.Glob(transcripts + "/*.txt")
+	own, _ := filepath.Glob(transcripts + "/own/*.txt") // which have what only Redis knows
+	paths := slices.Concat(recorded, own)
 	if len(paths) == 0 {
 		t.Fatal("there are no transcripts")
 	}
@@ -87,7 +93,7 @@ func (s *stage) play(path string) {
 	compared := ""
 	for i, line := range append(lines, "") {
 		if pause, err := time.ParseDuration(strings.TrimPrefix(line, "wait ")); err == nil {
-			time.Sleep(pause)
+			time.Sleep(min(pause, longestWait))
 		} else if match := prompt.FindStringSubmatch(line); match != nil && (s.cluster == nil || !reachesOut(line)) {
 			s.send(match[1], match[2])
 		}
