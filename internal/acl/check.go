@@ -94,11 +94,12 @@ func (u *User) Check(r *Request) (v Verdict) {
 		}
 	}
 	object := []byte(r.Command.Name)
-	if v.Reason == DeniedChannel {
+	switch {
+	case v.Reason == DeniedChannel:
 		object = r.Channels[v.place]
-	} else if v.Reason == DeniedKey && v.place < len(r.Keys) {
+	case v.Reason == DeniedKey && v.place < len(r.Keys):
 		object = r.Keys[v.place].Name
-	} else if v.Reason == DeniedDatabase && v.place > 0 {
+	case v.Reason == DeniedDatabase && v.place > 0:
 		object = r.Args[v.place]
 	}
 	v.Object = string(object[:min(len(object), maxObject)])

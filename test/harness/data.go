@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -122,20 +123,45 @@ func ContentsOf(t testing.TB, db int, nodes ...*Process) map[string]string {
 		}
 		pipe.Do(ctx, "READWRITE")
 		_, _ = pipe.Exec(ctx) // the errors that matter are looked at below
+		hasTimed := timedKeys.MatchString(client.Info(ctx, "keyspace").Val())
 		for i, key := range keys {
+			if err := values[i].Err(); errors.Is(err, redis.Nil) || redis.HasErrorPrefix(err, "no such key") {
+				continue // It has just expired.
+			}
 			Must(t, values[i].Err())
 			if _, twice := contents[key]; twice {
 				t.Fatalf("two nodes have the key %s", key)
 			}
 			contents[key] = fmt.Sprint(deadlines[i].Val(), " ", canonical(values[i]))
+			if hasTimed && types[1+i].(*redis.StatusCmd).Val() == "hash" {
+				contents[key] += fieldDeadlines(t, client, key)
+			}
 		}
 	}
 	return contents
 }
 
+// timedKeys finds in INFO, as Redis and as Valkey write it, that some hash has a field with a deadline.
+var timedKeys = regexp.MustCompile(`(subexpiry|keys_with_volatile_items)=[1-9]`)
+
+func fieldDeadlines(t testing.TB, client *redis.Client, key string) (text string) {
+	conn, ctx := client.Conn(), t.Context()
+	defer conn.Close()
+	conn.ReadOnly(ctx)
+	defer conn.ReadWrite(ctx)
+	fields := conn.HKeys(ctx, key).Val()
+	slices.Sort(fields)
+	for i, deadline := range conn.HPExpireTime(ctx, key, fields...).Val() {
+		if deadline >= 0 {
+			text += fmt.Sprintf(" %q until %d", fields[i], deadline)
+		}
+	}
+	return text
+}
+
 func reading(kind, key string) []any {
 	return map[string][]any{
-		"string": {"GET", key}, "hash": {"HGETALL", key}, "set": {"SMEMBERS", key},
+		"none": {"GET", key}, "string": {"GET", key}, "hash": {"HGETALL", key}, "set": {"SMEMBERS", key},
 		"list": {"LRANGE", key, 0, -1}, "zset": {"ZRANGE", key, 0, -1, "WITHSCORES"},
 		"stream": {"XINFO", "STREAM", key, "FULL", "COUNT", 0},
 	}[kind]

@@ -43,9 +43,10 @@ func TestValkeyFieldsKeepTheirDeadlinesThroughALiveImport(t *testing.T) {
 	}
 }
 
-func TestValkeyTakesFieldsBackWithTheirDeadlines(t *testing.T) {
+func TestValkeyAndRedisTakeFieldsBackWithTheirDeadlines(t *testing.T) {
 	t.Parallel()
 	takesFieldsBack(t, valkey(t), "valkey")
+	takesFieldsBack(t, harness.Redis(t), "redis")
 }
 
 func takesFieldsBack(t *testing.T, peer *harness.Process, dialect string) {

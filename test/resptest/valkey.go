@@ -19,7 +19,12 @@ const patience = time.Minute
 type Valkey struct{ Dir string }
 
 // StartValkey runs the valkey-server on the PATH. It listens only on a Unix socket in its folder.
-func StartValkey(t testing.TB, options ...string) *Valkey {
+func StartValkey(t testing.TB, options ...string) *Valkey { return start(t, "valkey-server", options) }
+
+// StartRedis is StartValkey for redis-server.
+func StartRedis(t testing.TB, options ...string) *Valkey { return start(t, "redis-server", options) }
+
+func start(t testing.TB, program string, options []string) *Valkey {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "valkey") // t.TempDir can be too long for a socket's name
 	if err != nil {
@@ -27,7 +32,7 @@ func StartValkey(t testing.TB, options ...string) *Valkey {
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	v := &Valkey{Dir: dir}
-	server := exec.Command("valkey-server", append([]string{"--port", "0", "--unixsocket", v.socket(), "--dir", dir, "--save", "", "--locale-collate", "C"}, options...)...)
+	server := exec.Command(program, append([]string{"--port", "0", "--unixsocket", v.socket(), "--dir", dir, "--save", "", "--locale-collate", "C"}, options...)...)
 	if err := server.Start(); err != nil {
 		t.Fatalf("%v; `make test-valkey` fetches one", err)
 	}

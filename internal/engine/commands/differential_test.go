@@ -32,7 +32,26 @@ func TestValkeyDifferential(t *testing.T) {
 	}
 }
 
-// An oracle repeats on Valkey what the engine has done.
+// Redis 8.0 has the deadlines of fields, and none of the other commands that came after 7.2. It words its errors and
+// names its events otherwise, and Valkey is followed there. So it gets only sound commands, and its events do not count.
+func TestValkeyDifferentialRepeatedOnRedis(t *testing.T) {
+	server := resptest.StartRedis(t, "--rdbcompression", "no")
+	o := oracle{t: t, dir: server.Dir, client: server.Dial(t)}
+	r := newRun(t, true)
+	r.forRedis = true
+	r.all = []family{{name: "fields", generate: generateFieldDeadlines}}
+	for done := 0; done < *commandCount/5; {
+		r.Wait(time.Since(r.Primary.Now()))
+		round := r.round()
+		o.compareReplies(round)
+		if diff := r.Check().Diff(o.data(), clockSlack); diff != "" {
+			t.Fatalf("seed %d, after %d commands: %s", *seed, done+len(round), diff)
+		}
+		done += len(round)
+	}
+}
+
+// An oracle repeats on a real server what the engine has done.
 type oracle struct {
 	t                *testing.T
 	dir              string

@@ -9,6 +9,9 @@ func generateFieldDeadlines(g *generator) {
 	switch g.IntN(12) {
 	case 0, 1:
 		condition := g.maybe(g.pick("NX", "XX", "GT", "LT"), g.maybe(g.pick("XX", "GT")))
+		if g.forRedis {
+			condition = g.maybe(g.pick("NX", "XX", "GT", "LT"))
+		}
 		g.add(g.pick([]any{"HEXPIRE", k, g.seconds()}, []any{"HEXPIREAT", k, at}, []any{"HPEXPIREAT", k, 1000 * at}), condition, named)
 	case 2:
 		g.add(g.pick("HPERSIST", "HGETDEL"), k, named)
@@ -18,7 +21,11 @@ func generateFieldDeadlines(g *generator) {
 		g.add("HGETEX", k, g.pick(time, time, "PERSIST"), named)
 	case 5, 6, 7:
 		pairs := g.some(g.pick(1, 3, g.spread).(int), func() any { return []any{g.member(), g.pick(g.member(), g.integer())} })
-		g.add("HSETEX", k, g.shuffled(g.maybe(g.pick("NX", "XX", "FNX", "FXX")), g.pick(time, time, time, "KEEPTTL")), "FIELDS", len(pairs), pairs)
+		condition := g.maybe(g.pick("FNX", "FXX"))
+		if !g.forRedis && g.oneIn(6) {
+			condition = g.pick("NX", "XX")
+		}
+		g.add("HSETEX", k, g.shuffled(condition, g.pick(time, time, time, "KEEPTTL")), "FIELDS", len(pairs), pairs)
 	default:
 		generateHashAt(g, k)
 	}

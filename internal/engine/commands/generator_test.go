@@ -44,6 +44,7 @@ type generator struct {
 	*rand.Rand
 	// compared is set if Valkey gets the commands too, so that nothing may depend on chance or on the clock.
 	compared bool
+	forRedis bool // it is Redis that gets them, undamaged and without what only Valkey takes
 	families []family // of this round
 	spread   int      // how many different members this round has
 	commands [][]string
@@ -56,7 +57,7 @@ type key string
 // none, or a slice of arguments.
 func (g *generator) add(args ...any) {
 	words := flatten(args)
-	if g.oneIn(16) {
+	if g.oneIn(16) && !g.forRedis {
 		junk := g.pick("", "x", "0", "-1", "1.5", " 1", "+1", "01", "nan", "inf", "1e400", "a\r\nb",
 			"9223372036854775807", "-9223372036854775808", "9223372036854775808")
 		switch i := g.IntN(len(words)); {
