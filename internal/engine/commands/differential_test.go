@@ -38,7 +38,7 @@ func TestValkeyDifferentialRepeatedOnRedis(t *testing.T) {
 	server := resptest.StartRedis(t, "--rdbcompression", "no")
 	o := oracle{t: t, dir: server.Dir, client: server.Dial(t)}
 	r := newRun(t, true)
-	r.forRedis = true
+	r.g.forRedis = true
 	r.all = []family{{name: "fields", generate: generateFieldDeadlines}}
 	for done := 0; done < *commandCount/5; {
 		r.Wait(time.Since(r.Primary.Now()))
@@ -124,5 +124,5 @@ func (o *oracle) fail(upTo []exchange, what string, got, want any) {
 	for _, x := range upTo[max(0, len(upTo)-context):] {
 		fmt.Fprintf(&story, "> %.80q\n%.200s\n", x.args, x.reply)
 	}
-	o.t.Fatalf("seed %d: after\n%s\nthe engine's %s: %.2000s\nValkey's %s:     %.2000s", *seed, &story, what, fmt.Sprint(got), what, fmt.Sprint(want))
+	o.t.Fatalf("seed %d: after\n%s\nthe engine's %s: %.2000s\nthe server's %s: %.2000s", *seed, &story, what, fmt.Sprint(got), what, fmt.Sprint(want))
 }

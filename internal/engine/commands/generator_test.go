@@ -215,6 +215,9 @@ func (g *generator) pattern() any {
 
 // seconds returns a time to live. If compared, it is long, and far from any other.
 func (g *generator) seconds() int64 {
+	if g.forRedis { // which takes no field's deadline that is thousands of years away
+		return 1000 * (1 + g.Int64N(1e7))
+	}
 	if g.compared {
 		return 1000 * (1 + g.Int64N(1e9))
 	}
