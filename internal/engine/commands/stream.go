@@ -54,7 +54,7 @@ func streamCommands() []engine.Command {
 		{Name: "xreadgroup", Arity: -7, Flags: engine.Write | engine.Blocking, Keys: named.Use(engine.RO | engine.Access),
 			ACL: engine.Stream, Run: x.read,
 			Doc: doc("GROUP group consumer "+read+" [CLAIM min-idle-time] [NOACK] "+from, "Gives a consumer new entries, or its pending ones again.",
-				"O(log n) for each entry, and with CLAIM for each that is pending")},
+				"O(log n) for each entry")},
 		{Name: "xack", Arity: -4, Flags: writes, Keys: one.Use(engine.RW | engine.Update), ACL: engine.Stream, Run: xack,
 			Doc: doc("key group id [id ...]", "Acknowledges pending entries.", each)},
 		{Name: "xpending", Arity: -3, Flags: engine.ReadOnly, Keys: one, ACL: engine.Stream, Run: xpending,

@@ -1,9 +1,7 @@
 package commands
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/stream"
@@ -24,27 +22,25 @@ func parseMinIdle(arg []byte) (int64, error) {
 
 // deliverIdle serves the CLAIM of XREADGROUP. It replies with the group's idle entries, the longest idle first,
 // and returns their number. It lowers o.pause to when the next entry becomes idle.
-func (m *groupMember) deliverIdle(o *readOptions) (n int) {
-	c := m.c
-	var idle []stream.Pending
-	for p := range m.group.PendingFrom(stream.ID{}, stream.Consumer{}) {
-		if isIdle(c, p, o.minIdle) {
-			idle = append(idle, p)
-		} else {
-			o.pause = min(o.pause, o.minIdle-max(0, c.Now()-p.Time))
-		}
+func (m *groupMember) deliverIdle(o *readOptions) int {
+	c, by := m.c, int64(math.MaxInt64-1)
+	if o.minIdle > 0 {
+		by = c.Now() - o.minIdle
 	}
-	slices.SortStableFunc(idle, func(a, b stream.Pending) int { return cmp.Compare(a.Time, b.Time) })
-	for i := 0; i < len(idle) && int64(n) < o.count; i++ {
-		p := idle[i]
-		if entry, exists := m.group.Lookup(p.ID); exists {
-			replyDelivery(c, &entry, max(0, c.Now()-p.Time), p.Count)
-			m.take(p.ID, c.Now(), stream.OneMore(p.Count))
-			m.activate()
-			n++
-		}
+	idle, earliest, ended := m.group.FindIdle(by, o.count)
+	switch {
+	case !ended:
+		o.pause = min(o.pause, leastClaimPause)
+	case earliest < math.MaxInt64:
+		o.pause = min(o.pause, max(1, o.minIdle-max(0, c.Now()-earliest)))
 	}
-	return n
+	for _, p := range idle {
+		entry, _ := m.group.Lookup(p.ID)
+		replyDelivery(c, &entry, max(0, c.Now()-p.Time), p.Count)
+		m.take(p.ID, c.Now(), stream.OneMore(p.Count))
+		m.activate()
+	}
+	return len(idle)
 }
 
 // replyDelivery replies with an entry, the time since it was last delivered, and how often it has been.

@@ -21,6 +21,7 @@ type group struct {
 	pending   tree[delivery]
 	consumers directory[consumer]
 	mark      bookmark
+	search    idleSearch
 }
 
 type delivery struct {
@@ -210,6 +211,7 @@ func (g Group) firstPending(from ID, of Consumer) (Pending, bool) {
 // SetPending adds a pending entry, or replaces the one with its ID.
 func (g Group) SetPending(p Pending) {
 	heap, now := g.stream.heap, delivery{p.Consumer.ref, p.Time, p.Count}
+	g.noteDelivery(p.Time)
 	var had delivery
 	if d := g.pending.edit(heap, p.ID); d != nil {
 		had, *d = *d, now

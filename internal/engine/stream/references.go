@@ -28,12 +28,14 @@ func (s Stream) DeliveredToAll() ID {
 }
 
 // PlanTrim returns the entries that a trim would remove, and how many of those are the stream's first.
-// With onlyAcked it passes over the entries that a group has yet to read or to acknowledge.
+// With onlyAcked it passes over the entries that a group has yet to read or to acknowledge. A trim of
+// WholeBlocks gives up after mostSpared of those, since every XADD would look at them again.
 func (s Stream) PlanTrim(t Trim, onlyAcked bool) (ids []ID, leading int) {
 	if read := s.DeliveredToAll(); onlyAcked && read.Less(t.Through) {
 		t.Through = read
 	}
-	spared := false
+	const mostSpared = 1000
+	spared := 0
 	for from, more := (ID{}), true; more && s.Len-len(ids) > t.Keep; {
 		next := s.blocks.ceiling(s.heap, from)
 		if next == nil {
@@ -41,7 +43,7 @@ func (s Stream) PlanTrim(t Trim, onlyAcked bool) (ids []ID, leading int) {
 		}
 		b := blockAt(s.heap, next.value)
 		whole := s.Len-len(ids)-int(b.live) >= t.Keep && !t.Through.Less(b.last)
-		if t.WholeBlocks && !whole || t.Most > 0 && len(ids)+int(b.live) > t.Most {
+		if t.WholeBlocks && (!whole || spared >= mostSpared) || t.Most > 0 && len(ids)+int(b.live) > t.Most {
 			break
 		}
 		for c := s.Range(b.base, b.last); s.Len-len(ids) > t.Keep && c.Next(); {
@@ -49,11 +51,11 @@ func (s Stream) PlanTrim(t Trim, onlyAcked bool) (ids []ID, leading int) {
 				return ids, leading
 			}
 			if onlyAcked && s.IsPending(c.ID) {
-				spared = true
+				spared++
 				continue
 			}
 			ids = append(ids, c.ID)
-			if !spared {
+			if spared == 0 {
 				leading++
 			}
 		}
