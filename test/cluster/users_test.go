@@ -139,6 +139,15 @@ func TestAClientThatCameBeforeTheUsersIsClosed(t *testing.T) {
 	says(t, as(t, spare.Addr(), "", "first", "ACL USERS"), "[default]")
 }
 
+func TestAMemberOfAnOpenClusterTakesAdminCommandsWithoutSentinels(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Secret: "a secret of the cluster"})
+	c.Sentinels[0].Stop()
+	c.Nodes[0].Stop()
+	c.Nodes[0].Start().Ready()
+	says(t, as(t, c.Nodes[0].Addr(), "", "", "CONFIG SET hz 11"), "OK")
+}
+
 func TestADeletedUserCannotBringItselfBack(t *testing.T) {
 	t.Parallel()
 	c := closedPair(t, 1)

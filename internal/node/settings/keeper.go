@@ -44,7 +44,7 @@ type Keeper struct {
 	ownUsers topology.Users // likewise
 
 	newest *topology.Map // that has come; nil at first
-	blank  bool          // no earlier run has stored settings
+	blank  bool          // neither an earlier run nor this one has stored its cluster's settings
 	joined bool
 	// current is set once a map has this run. Any map before that may be an old one that a sentinel is replaying.
 	current bool
@@ -107,6 +107,10 @@ func (k *Keeper) follow() {
 	}
 	if node := k.newest.Node(k.Self.ID); node != nil && node.Member == k.Self {
 		k.current = true
+		if k.blank { // Settings that have never changed must be stored too.
+			k.blank = false
+			k.Keep(k.newest)
+		}
 	}
 	k.OnMap(k.newest)
 }
@@ -149,7 +153,7 @@ func (k *Keeper) applyUsers() {
 // AwaitsUsers reports whether the node is open to anyone only because it has never had its cluster's users.
 // A cluster without a secret has none that keep anybody out.
 func (k *Keeper) AwaitsUsers() bool {
-	return k.blank && !k.current && !k.ownUsers.Restricted() && len(k.own.ClusterSecret.All()) > 0
+	return k.blank && !k.ownUsers.Restricted() && len(k.own.ClusterSecret.All()) > 0
 }
 
 // Users returns the users in force. Any goroutine may read them.
