@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 
@@ -29,6 +30,14 @@ type transfers struct {
 	bytes   int // of their copies
 	holding int // how many hold writes
 	term    int // counts the node's changes of role
+
+	keys map[migrated]bool
+}
+
+// A migrated key is in one transfer at a time. A second would take the first's deletion for a client's, and repeat it at the target.
+type migrated struct {
+	db  int
+	key string
 }
 
 // A transfer is one running MIGRATE.
@@ -55,6 +64,9 @@ type parcel struct {
 func (n *node) Migrate(c *clients.Client, m commands.Migrate) error {
 	t := &transfer{Migrate: m, node: n, client: c, db: c.Session.State().DB, term: n.transfers.term}
 	for _, key := range m.Keys {
+		if n.transfers.keys[migrated{t.db, string(key)}] {
+			return engine.Errorf("TRYAGAIN another MIGRATE is sending the key %.100q", key)
+		}
 		if p := n.engine.Pack(t.db, key); p.Payload != nil {
 			t.parcels = append(t.parcels, parcel{key, p})
 			t.bytes += len(p.Payload)
@@ -68,7 +80,11 @@ func (n *node) Migrate(c *clients.Client, m commands.Migrate) error {
 		return nil
 	}
 	t.watchers = map[string]*engine.Session{}
+	if n.transfers.keys == nil {
+		n.transfers.keys = map[migrated]bool{}
+	}
 	for _, p := range t.parcels {
+		n.transfers.keys[migrated{t.db, string(p.key)}] = true
 		t.watchers[string(p.key)] = n.engine.Watch(t.db, p.key)
 	}
 	n.transfers.bytes += t.bytes
@@ -83,11 +99,23 @@ func (t *transfer) send() {
 	for _, p := range t.parcels {
 		requests = append(requests, p.request(n.clients.Now, t.Replace || t.second))
 	}
-	to := peers.Destination{Addr: t.Addr, DB: t.DB, Login: t.Login, Timeout: t.Timeout}
+	to := peers.Destination{Addr: t.Addr, DB: t.DB, Login: t.Login, Timeout: t.Timeout, Check: n.refuseItself}
 	go func() {
 		answers, err := to.Deliver(n.ctx, requests)
 		n.mailbox.Post(func() { t.delivered(answers, err) })
 	}()
+}
+
+const errItself engine.Error = "ERR the target of MIGRATE is this node itself; use MOVE or COPY"
+
+// refuseItself fails if a connection that the node has dialled is one of its own clients. It is for a goroutine.
+func (n *node) refuseItself(from net.Addr) error {
+	return n.mailbox.Call(func() error {
+		if slices.ContainsFunc(n.clients.Clients(), func(c *clients.Client) bool { return c.Addr == from.String() }) {
+			return errItself
+		}
+		return nil
+	})
 }
 
 // request gives the time that is left, since the target has a clock of its own.
@@ -119,6 +147,9 @@ func (t *transfer) delivered(answers []error, err error) {
 }
 
 func migrateError(err error) error {
+	if errors.Is(err, errItself) {
+		return errItself
+	}
 	if refusal, refused := errors.AsType[peers.Refusal](err); refused {
 		return engine.Errorf("ERR Target instance replied with error: %.1000s", string(refusal))
 	}
@@ -169,8 +200,7 @@ func (t *transfer) settle() {
 	t.send()
 }
 
-// repack looks in two ways. A watch misses changes to a stream's groups, and a comparison misses the RESTORE
-// of a target that is this node itself.
+// repack looks in two ways. A watch misses changes to a stream's groups, and a comparison misses a new deadline.
 func (t *transfer) repack(sent parcel) (now parcel, differs bool) {
 	if t.second { // Nothing has been written since.
 		return sent, false
@@ -182,7 +212,8 @@ func (t *transfer) repack(sent parcel) (now parcel, differs bool) {
 func (t *transfer) finish(err error) {
 	n, reply := t.node, &t.client.Session.Reply
 	n.transfers.bytes -= t.bytes
-	for _, watcher := range t.watchers {
+	for key, watcher := range t.watchers {
+		delete(n.transfers.keys, migrated{t.db, key})
 		n.engine.Reset(watcher)
 	}
 	if t.second {

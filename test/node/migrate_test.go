@@ -105,11 +105,26 @@ func TestMigrateMovesAKeyThatNeverRests(t *testing.T) {
 	}
 }
 
-func TestMigrateToItselfKeepsTheKey(t *testing.T) {
+func TestMigrateToItselfIsRefused(t *testing.T) {
 	node := harness.Node(t)
 	node.Expect("SET k v", "OK")
-	contains(t, node.Do("MIGRATE 127.0.0.1 %d k 0 500 REPLACE", node.Port), "IOERR")
+	contains(t, node.Do("MIGRATE 127.0.0.1 %d k 1 60000 REPLACE", node.Port), "this node itself")
 	node.Expect("GET k", "v")
+	node.ExpectInfo("db1", "")
+}
+
+func TestAKeyIsInOneMigrateAtATime(t *testing.T) {
+	from, to := harness.Node(t), harness.Node(t)
+	from.Expect("SET k v", "OK")
+	to.Signal(syscall.SIGSTOP)
+	command := fmt.Sprintf("MIGRATE 127.0.0.1 %d k 0 60000 REPLACE", to.Port)
+	first := dial(t, from).send(command + "\r\n")
+	harness.Await(t, "the first runs", func() bool { return from.Info("total_watched_keys") == "1" })
+	contains(t, from.Do("%s", command), "TRYAGAIN")
+	to.Signal(syscall.SIGCONT)
+	first.expect("+OK\r\n")
+	from.Expect(command, "NOKEY")
+	to.Expect("GET k", "v")
 }
 
 func TestAMemberRefusesMigrateAndAPriority(t *testing.T) {

@@ -25,6 +25,8 @@ type Destination struct {
 	DB      int64
 	Login   []string      // the arguments of AUTH, if any
 	Timeout time.Duration // how long it may be silent
+	// Check gets this end's address once the server has answered, and may refuse to go on.
+	Check func(local net.Addr) error
 }
 
 // Deliver runs requests whose answers are one line, and returns the Refusal or nil of each that was answered.
@@ -48,6 +50,9 @@ func (d Destination) Deliver(ctx context.Context, requests [][][]byte) (answers 
 	out.Strings("SELECT", strconv.FormatInt(d.DB, 10))
 	opened, err := exchange(conn, out.Buf, opening)
 	if err = cmp.Or(cmp.Or(opened...), err); err != nil { // or the keys would land in another database
+		return nil, err
+	}
+	if err := d.Check(conn.LocalAddr()); err != nil {
 		return nil, err
 	}
 	for batch := range slices.Chunk(requests, pipelineDepth) {
