@@ -1,6 +1,7 @@
 package arena
 
 import (
+	"errors"
 	"fmt"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,7 @@ const (
 	// An arena reserves the most addresses that it can get between these. A kernel with 39 bits has room for the least.
 	mostReserved  = 1 << RefBits
 	leastReserved = 128 << 30
+	leftToGo      = 8 << 30 // for the rest of the process, which dies if its heap cannot grow
 
 	poison = 0xDB // fills free and new memory under the invariants tag
 )
@@ -48,12 +50,20 @@ func New() (a *Arena, err error) {
 			return a, nil
 		}
 	}
-	return nil, fmt.Errorf("reserving %d GiB of addresses (is ulimit -v set?): %w", leastReserved>>30, err)
+	return nil, fmt.Errorf("reserving %d GiB of addresses (is ulimit -v set?): %w", (leastReserved+leftToGo)>>30, err)
+}
+
+func addresses(size int) ([]byte, error) {
+	return unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
 }
 
 func reserve(size int) (*Arena, error) {
-	mem, err := unix.Mmap(-1, 0, size, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_NORESERVE)
+	spare, err := addresses(leftToGo)
 	if err != nil {
+		return nil, err
+	}
+	mem, err := addresses(size)
+	if err := errors.Join(err, unix.Munmap(spare)); err != nil {
 		return nil, err
 	}
 	preferHugePages(mem, false) // where the system gives them unasked, one would fill the gaps between blocks
