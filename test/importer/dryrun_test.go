@@ -14,6 +14,7 @@ import (
 // dryRun returns what a dry run prints, and checks that it leaves no trace.
 func dryRun(t *testing.T, to *harness.Cluster, source string, passes bool, parts ...string) string {
 	t.Helper()
+	libraries := to.Nodes[0].Do("FUNCTION LIST")
 	out, err := to.Command("import --dry-run %s", source).CombinedOutput()
 	if (err == nil) != passes {
 		t.Fatalf("%s: got %v: %s", source, err, out)
@@ -24,7 +25,7 @@ func dryRun(t *testing.T, to *harness.Cluster, source string, passes bool, parts
 		}
 	}
 	to.Nodes[0].Expect("DBSIZE", "0")
-	to.Nodes[0].Expect("FUNCTION LIST", "[]")
+	to.Nodes[0].Expect("FUNCTION LIST", libraries)
 	if imports := to.Status().Map.Imports; len(imports) > 0 {
 		t.Fatalf("the map lists %v", imports)
 	}
@@ -76,4 +77,13 @@ func TestADryRunNamesDatabasesAndSizes(t *testing.T) {
 		source.Do("XADD events * f %s", strings.Repeat("x", 700000))
 	}
 	dryRun(t, to, from+" --db 0", false, "(2): larger than the 1048576 bytes", `"text"`, `"events"`, "50 keys can")
+}
+
+func TestADryRunNamesAFunctionThatTheClusterHasInAnotherLibrary(t *testing.T) {
+	t.Parallel()
+	source, to := harness.Node(t), newCluster(t, 1)
+	for name, node := range map[string]*harness.Process{"theirs": source, "ours": to.Nodes[0]} {
+		harness.Must(t, node.Client.FunctionLoad(t.Context(), "#!lua name="+name+"\nredis.register_function('f', function() end)").Err())
+	}
+	dryRun(t, to, "--from "+source.Addr(), false, "name=theirs", "Function f already exists")
 }

@@ -88,7 +88,7 @@ func (c *copier) enter(key []byte) (bool, error) {
 	case err != nil:
 		return false, err
 	case !c.slots.Has(slot):
-		return false, fmt.Errorf("%w: it has a key of slot %d, which it did not own at the start", errResharded, slot)
+		return false, fmt.Errorf("%w: it has the key %.100q of slot %d, which it did not own at the start", errResharded, key, slot)
 	case !wanted || !c.wanted.Has(slot):
 		return false, nil
 	}

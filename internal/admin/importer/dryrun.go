@@ -40,12 +40,14 @@ type Obstacle struct {
 // A dryRun reads a source as an import would, and writes nothing.
 type dryRun struct {
 	*importing
-	largest   int // argument that the cluster takes
+	largest   int       // argument that the cluster takes
+	owned     slots.Set // by the source that is being read
+	libraries string    // the cluster's, as FUNCTION DUMP gives them
 	obstacles []Obstacle
 }
 
 func (im *importing) rehearse(ctx context.Context, t *target) (Result, error) {
-	d := &dryRun{importing: im}
+	d := &dryRun{importing: im, owned: slots.Full()}
 	err := im.inspect(ctx, t)
 	if errors.Is(err, errHasKeys) {
 		d.obstacles = append(d.obstacles, Obstacle{Reason: err.Error()})
@@ -57,6 +59,9 @@ func (im *importing) rehearse(ctx context.Context, t *target) (Result, error) {
 	if err == nil && !im.sharded {
 		d.databases, err = t.lowest(ctx, "databases")
 	}
+	if err == nil {
+		d.libraries, err = t.libraries(ctx)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -67,6 +72,15 @@ func (im *importing) rehearse(ctx context.Context, t *target) (Result, error) {
 		err = d.readFiles(ctx)
 	}
 	return Result{Keys: im.keys.Load(), Obstacles: d.obstacles}, err
+}
+
+// libraries returns those of the first shard, which all should have.
+func (t *target) libraries(ctx context.Context) (string, error) {
+	replies, err := t.atOwners(ctx, slots.Span(0, 0), "FUNCTION", "DUMP")
+	if err != nil {
+		return "", err
+	}
+	return replies[0].Text()
 }
 
 // lowest returns the lowest value that any of some options has at any primary.
@@ -106,6 +120,7 @@ func (d *dryRun) readServer(ctx context.Context, t *target) error {
 		if slices.Contains(t.owners[:], shard.Options.Addr) {
 			return fmt.Errorf("%s is part of the cluster itself", shard.Options.Addr)
 		}
+		d.owned = shard.slots
 		link, err := shard.Attach(ctx, replication.Stamp{})
 		if err == nil {
 			err = link.ReadSnapshot(func(r io.Reader) error { return d.snapshot(ctx, source.Counted(r, &d.bytes)) })
@@ -182,6 +197,9 @@ func (d *dryRun) snapshot(ctx context.Context, r io.Reader) error {
 	if err != nil {
 		return err
 	}
+	if err := scratch.apply([]byte("FUNCTION"), []byte("RESTORE"), []byte(d.libraries)); err != nil {
+		return err
+	}
 	c := &copier{importing: d.importing, to: new(target), scratch: scratch}
 	var current []byte // the key being read
 	var reading, dropped bool
@@ -240,6 +258,8 @@ func (d *dryRun) placeOf(db int, key []byte) (reason string, chosen bool) {
 	switch to, wanted, err := d.destination(db); {
 	case err != nil:
 		return err.Error(), false
+	case !d.owned.Has(slots.Of(key)):
+		return "in slots that their shard does not own, as while the source reshards", false
 	case !wanted:
 		return fmt.Sprintf("in database %d, which --db leaves out", db), true
 	case !d.wanted.Has(slots.Of(key)):
