@@ -194,6 +194,19 @@ func TestASnapshotIsInANewerDialectOnlyIfItMustBe(t *testing.T) {
 	}
 }
 
+func TestRESTOREIsLoggedInTheEnginesOwnDialect(t *testing.T) {
+	s := enginetest.Standalone(t)
+	c := s.Client()
+	c.Want("HSETEX h EXAT 5000000000 FIELDS 1 a 1", "(integer) 1")
+	payload := c.Do("DUMP", "h").Text
+	s.SetDialect(rdb.Redis8)
+	s.Log.Take()
+	c.Do("RESTORE", "copy", "0", payload)
+	if logged := enginetest.Commands(t, s.Log.Take())[0]; logged[2] != "0" || logged[3] != c.Do("DUMP", "h").Text {
+		t.Errorf("it logged %q", logged)
+	}
+}
+
 // The samples hold a small and a large hash, of which every other field has a deadline.
 func TestSnapshotsWithDeadlinesOfFieldsLoad(t *testing.T) {
 	for _, writer := range []string{"slotkv-valkey", "slotkv-redis", "valkey-9", "redis-8"} {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/dict"
 	"github.com/slotkv/slotkv/internal/engine/filter"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/format/rdb"
@@ -102,8 +103,13 @@ func restoreKey(c *engine.Call) error {
 		e.SetFrequency(uint8(o.frequency))
 	}
 	c.Changed(&e, keyEvent("restore"))
-	if deadline != keyspace.NoDeadline && !o.absolute {
-		args := [][]byte{e.Key, strconv.AppendInt(nil, deadline, 10), c.Args[3], []byte("ABSTTL")}
+	timed := c.Logging() && dict.Of(&e).IsTimed()
+	if timed || deadline != keyspace.NoDeadline && !o.absolute {
+		payload := c.Args[3]
+		if timed { // A Redis or a Valkey that follows this node reads only its own dialect.
+			payload = e.Dump()
+		}
+		args := [][]byte{e.Key, strconv.AppendInt(nil, max(deadline, 0), 10), payload, []byte("ABSTTL")}
 		c.LogAs("RESTORE", append(args, c.Args[4:]...)...)
 	}
 	return nil
