@@ -60,7 +60,7 @@ func TestAScriptOverTwoSlotsIsOneUnitOfWhichAMoveTakesItsShare(t *testing.T) {
 		if got := fmt.Sprint(enginetest.Commands(t, s.Log.Take())); got != "[[MULTI] [DEL a] [DEL b] [EXEC]]" {
 			t.Errorf("the log has %s", got)
 		}
-		if got := fmt.Sprint(enginetest.Commands(t, s.Log.TakeExport())); got != "[[DEL b]]" {
+		if got := fmt.Sprint(enginetest.Commands(t, s.Log.TakeExport())); got != "[[SELECT 0] [DEL b]]" {
 			t.Errorf("the move has %s", got)
 		}
 	}
