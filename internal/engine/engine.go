@@ -44,6 +44,9 @@ type Options struct {
 // Stats count what has happened.
 type Stats struct {
 	Commands, Errors, Hits, Misses, Expired, ExpiredFields, Evicted int64
+
+	ExpiryTime   time.Duration // in the background
+	ExpiryCapped int64         // cycles that ran out of time
 }
 
 // An Engine holds data and runs commands on it. Only one goroutine at a time may use it.

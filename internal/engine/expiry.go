@@ -54,6 +54,10 @@ func (e *Engine) Expire() bool {
 		}
 	}
 	x.budget -= spent
+	e.Stats.ExpiryTime += spent
+	if x.pending > 0 && x.budget <= 0 {
+		e.Stats.ExpiryCapped++
+	}
 	x.nextFast = start.Add(spent + fastCycle)
 	e.serveBlocked()
 	e.wakeAll()

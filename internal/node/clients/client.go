@@ -230,12 +230,20 @@ func (c *Client) Uncork() {
 
 func (c *Client) countInput(n int) {
 	c.server.Stats.BytesIn += int64(n)
+	c.server.Stats.Reads++
+	if c.link != "" {
+		c.server.Stats.ReplicationIn += int64(n)
+	}
 	c.Active = c.server.Now
 	c.BytesIn += int64(n)
 }
 
 func (c *Client) countOutput(n int) {
 	c.server.Stats.BytesOut += int64(n)
+	c.server.Stats.Writes++
+	if c.link != "" {
+		c.server.Stats.ReplicationOut += int64(n)
+	}
 	c.BytesOut += int64(n)
 }
 

@@ -24,6 +24,8 @@ type Stats struct {
 	Turns int64 // of the loop
 
 	Accepted, Rejected, BytesIn, BytesOut    int64
+	Reads, Writes                            int64
+	ReplicationIn, ReplicationOut            int64 // of those bytes
 	OverInputLimit, OverOutputLimit, Evicted int64
 }
 

@@ -63,6 +63,7 @@ func (l *loading) end(at replication.Stamp, open func() error) error {
 			return fmt.Errorf("the log has selected database %d, and there are only %d", at.DB, config.MaxDatabases)
 		}
 		usage := l.engine.Usage()
+		l.LoadedKeys = usage.Keys
 		l.logger.Info("data loaded", "keys", usage.Keys, "took", time.Since(l.since).Round(time.Millisecond))
 		if err := open(); err != nil {
 			return err

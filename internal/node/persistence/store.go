@@ -49,6 +49,7 @@ type Status struct {
 	LastSave                  time.Time
 	Saves, Rewrites           int64
 	FailedRewrites            int64 // since the last that succeeded
+	LoadedKeys                int64 // by the last load
 	SaveErr, RewriteErr       error // of the last try
 	SaveTook, RewriteTook     time.Duration
 	SaveSince, RewriteSince   time.Time // zero unless one is running

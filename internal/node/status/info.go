@@ -143,7 +143,8 @@ func (in *info) persistenceInfo(s *Sheet) {
 		"aof_enabled", f.Logs, "aof_rewrite_in_progress", f.Rewriting(), "aof_rewrite_scheduled", f.RewriteWanted,
 		"aof_last_rewrite_time_sec", int64(f.RewriteTook/time.Second), "aof_current_rewrite_time_sec", running(f.RewriteSince),
 		"aof_last_bgrewrite_status", outcome(f.RewriteErr), "aof_rewrites", f.Rewrites, "aof_last_write_status", outcome(f.AOF.Err))
-	s.Add("aof_rewrites_consecutive_failures", f.FailedRewrites,
+	s.Add("aof_rewrites_consecutive_failures", f.FailedRewrites, "rdb_last_load_keys_loaded", f.LoadedKeys,
+		"rdb_last_load_keys_expired", 0, // dead keys are loaded too, and expire afterwards
 		"module_fork_in_progress", 0, "module_fork_last_cow_size", 0, "slot_migration_fork_in_progress", 0) // nothing forks
 	if f.Logs {
 		s.Add("aof_current_size", f.AOF.Size, "aof_base_size", f.AOF.BaseSize, "aof_buffer_length", f.AOF.Queued)
@@ -165,6 +166,10 @@ func (in *info) statsInfo(s *Sheet) {
 	s.Add("instantaneous_input_kbps", in.rate.bytesIn.kibPerSecond(), "instantaneous_output_kbps", in.rate.bytesOut.kibPerSecond(),
 		"latest_fork_usec", 0, "total_forks", 0,
 		"tracking_total_keys", tracked.Keys, "tracking_total_items", tracked.Items, "tracking_total_prefixes", tracked.Prefixes)
+	s.Add("total_reads_processed", traffic.Reads, "total_writes_processed", traffic.Writes,
+		"total_net_repl_input_bytes", traffic.ReplicationIn, "total_net_repl_output_bytes", traffic.ReplicationOut,
+		"expire_cycle_cpu_milliseconds", data.ExpiryTime.Milliseconds(), "expired_time_cap_reached_count", data.ExpiryCapped,
+		"migrate_cached_sockets", 0) // each MIGRATE dials
 	s.Add("evicted_scripts", in.from.Engine.ScriptUsage().Evicted-in.evictedScripts,
 		"slave_expires_tracked_keys", 0, // a replica takes no writes of its own
 		"eventloop_cycles", traffic.Turns, "instantaneous_eventloop_cycles_per_sec", in.rate.turns.perSecond)
@@ -180,7 +185,9 @@ func (in *info) replicationInfo(s *Sheet) {
 		in.upstreamInfo(s)
 	}
 	s.Add("connected_slaves", len(in.Replicas))
+	waiting := 0
 	for i, r := range in.Replicas {
+		waiting += choose(r.Online || r.Begun, 0, 1)
 		state := choose(r.Online, "online", choose(r.Begun, "send_bulk", "wait_bgsave"))
 		s.Add(fmt.Sprint("slave", i), fmt.Sprintf("ip=%s,port=%d,state=%s,offset=%d,lag=%d", r.Host, r.Port, state, r.Acked, r.Silence/time.Second))
 	}
@@ -190,7 +197,7 @@ func (in *info) replicationInfo(s *Sheet) {
 	if cfg := in.from.Config; cfg.MinReplicasToWrite > 0 && (in.Member || cfg.MinReplicasMaxLag > 0) {
 		s.Add("min_slaves_good_slaves", choose(in.Member, in.InSyncReplicas, in.from.Replicas.Good(in.from.Clients.Now)))
 	}
-	s.Add("master_failover_state", "no-failover") // which is that of the command FAILOVER
+	s.Add("replicas_waiting_psync", waiting, "master_failover_state", "no-failover") // which is that of the command FAILOVER
 	h, backlog := in.History, &in.from.Replicas.Backlog
 	none := strings.Repeat("0", len(in.from.RunID))
 	start, shipped := backlog.Span()

@@ -80,7 +80,8 @@ func TestInfoMetricsAndReportsTellTheSame(t *testing.T) {
 	end := n.Engine.Log.End()
 
 	whole, withoutData := collector.Info(usual)
-	expectLines(t, withoutData, "role:master", "keyspace_misses:1", "connected_clients:1", "maxmemory:104857600", fmt.Sprint("master_repl_offset:", end))
+	expectLines(t, withoutData, "role:master", "keyspace_misses:1", "connected_clients:1", "total_reads_processed:2",
+		"total_writes_processed:2", "total_net_repl_output_bytes:0", "maxmemory:104857600", fmt.Sprint("master_repl_offset:", end))
 	expectLines(t, whole, "db0:keys=2,expires=0,avg_ttl=0,keys_with_volatile_items=0")
 
 	expectLines(t, serve(t, rig, n, collector)("/metrics"),
