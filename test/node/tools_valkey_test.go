@@ -40,6 +40,7 @@ func TestValkeyHasTheSameCategoriesAndKeyUses(t *testing.T) {
 	differs := map[string]bool{
 		"lolwut": true,                  // reads nothing here, so that any node answers it
 		"sort":   true, "sort_ro": true, // their patterns have no specification here
+		"migrate": true, // one specification covers its key and its KEYS
 	}
 	theirs := described(dial(t, harness.Valkey(t)))
 	for name, ours := range described(dial(t, harness.Node(t))) {

@@ -44,7 +44,7 @@ type generator struct {
 	*rand.Rand
 	// compared is set if Valkey gets the commands too, so that nothing may depend on chance or on the clock.
 	compared bool
-	forRedis bool // it is Redis that gets them, undamaged and without what only Valkey takes
+	forRedis bool     // it is Redis that gets them, undamaged and without what only Valkey takes
 	families []family // of this round
 	spread   int      // how many different members this round has
 	commands [][]string

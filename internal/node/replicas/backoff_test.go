@@ -7,9 +7,9 @@ import (
 
 func TestTheBackoffGrowsUntilALinkHasLasted(t *testing.T) {
 	var b backoff
-	for _, want := range []time.Duration{2, 4, 8, 16, 32, 64, 128, 256, 512, 600, 600} {
-		if got := b.next(time.Minute); got != want*time.Second {
-			t.Fatalf("got %s, want %s", got, want*time.Second)
+	for _, seconds := range []float64{2, 4, 8, 16, 32, 64, 128, 256, 512, 600, 600} {
+		if got := b.next(time.Minute); got.Seconds() != seconds {
+			t.Fatalf("got %s, want %v s", got, seconds)
 		}
 	}
 	if got := b.next(time.Hour); got != firstBackoff {
