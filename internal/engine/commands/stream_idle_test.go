@@ -48,9 +48,35 @@ func TestABlockedClaimSleepsOnceItHasSeenThatItsPendingEntriesAreGone(t *testing
 	}
 }
 
-func TestAnApproximateTrimGivesUpAmongEntriesThatStay(t *testing.T) {
+func TestATrimGetsPastEntriesThatStay(t *testing.T) {
 	_, c := withPending(t, 5000)
 	c.Want("XACK q g 500 4000", "(integer) 2")
-	c.Want("XTRIM q MAXLEN ~ 10 ACKED", "(integer) 1")
-	c.Want("XTRIM q MAXLEN 10 ACKED", "(integer) 1")
+	c.Want("XTRIM q MAXLEN ~ 10 ACKED", "(integer) 2")
+}
+
+func TestACappedStreamStaysBoundedBehindADeadConsumer(t *testing.T) {
+	_, c := withPending(t, 3000)
+	for i := 3001; i <= 5000; i++ {
+		c.Do("XADD", "q", "ACKED", "MAXLEN", "~", "200", fmt.Sprint(i), "f", "v")
+		c.Do("XREADGROUP", "GROUP", "g", "second", "NOACK", "STREAMS", "q", ">")
+	}
+	if left := len(c.Do("XRANGE", "q", "-", "+").Items); left > 3400 {
+		t.Errorf("%d entries are left", left)
+	}
+	if pending := len(c.Do("XRANGE", "q", "-", "3000").Items); pending != 3000 {
+		t.Errorf("%d pending entries are left", pending)
+	}
+}
+
+func TestATrimThatGoesOnKeepsTheNewestEntries(t *testing.T) {
+	_, c := withPending(t, 3000)
+	c.Do("XADD", "q", "ACKED", "MAXLEN", "~", "500", "3001", "f", "v")
+	c.Want("XGROUP DESTROY q g", "(integer) 1")
+	for _, id := range []string{"3002", "3003"} {
+		c.Do("XADD", "q", "ACKED", "MAXLEN", "~", "500", id, "f", "v")
+	}
+	c.Want("XLEN q", "(integer) 503")
+	if first := c.Do("XRANGE", "q", "-", "+").Items[0].Items[0].Text; first != "2501-0" {
+		t.Errorf("it begins with %s", first)
+	}
 }

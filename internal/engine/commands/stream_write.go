@@ -199,6 +199,7 @@ func (x *streams) add(c *engine.Call) error {
 		}
 		x.record.id(id).add(pairs...).log(c, "XADD")
 	}
+	o.InSteps = o.WholeBlocks // or each XADD would look at every pending entry
 	if o.trims && o.policy.minds() && x.trimMinding(c, &e, o.Trim, o.policy) > 0 {
 		c.MetadataChanged(&e, streamEvent("xtrim"))
 	}

@@ -27,29 +27,44 @@ func (s Stream) DeliveredToAll() ID {
 	return least
 }
 
-// PlanTrim returns the entries that a trim would remove, and how many of those are the stream's first.
-// With onlyAcked it passes over the entries that a group has yet to read or to acknowledge. A trim of
-// WholeBlocks gives up after mostSpared of those, since every XADD would look at them again.
+// sparedPerStep bounds the entries that a trim InSteps passes over.
+const sparedPerStep = 1000
+
+// A trimPass is where a trim InSteps goes on, and how many entries it has left behind.
+type trimPass struct {
+	next   ID
+	spared int
+}
+
+// PlanTrim returns the entries that a trim would remove, and how many of those are the stream's first. The caller must
+// remove them. With onlyAcked it passes over the entries that a group has yet to read or to acknowledge.
 func (s Stream) PlanTrim(t Trim, onlyAcked bool) (ids []ID, leading int) {
 	if read := s.DeliveredToAll(); onlyAcked && read.Less(t.Through) {
 		t.Through = read
 	}
-	const mostSpared = 1000
-	spared := 0
-	for from, more := (ID{}), true; more && s.Len-len(ids) > t.Keep; {
+	var pass, unfinished trimPass
+	inSteps := t.InSteps && onlyAcked
+	if inSteps {
+		pass = s.trimming
+		t.Keep = max(t.Keep, t.Keep+pass.spared) // those may have been acknowledged since, and no new entry goes in their place
+	}
+	spared := pass.spared
+	for from, more := pass.next, true; more && s.Len-len(ids) > t.Keep; {
 		next := s.blocks.ceiling(s.heap, from)
 		if next == nil {
 			break
 		}
 		b := blockAt(s.heap, next.value)
-		whole := s.Len-len(ids)-int(b.live) >= t.Keep && !t.Through.Less(b.last)
-		if t.WholeBlocks && (!whole || spared >= mostSpared) || t.Most > 0 && len(ids)+int(b.live) > t.Most {
+		if whole := s.Len-len(ids)-int(b.live) >= t.Keep && !t.Through.Less(b.last); t.WholeBlocks && !whole {
 			break
 		}
-		for c := s.Range(b.base, b.last); s.Len-len(ids) > t.Keep && c.Next(); {
-			if t.Through.Less(c.ID) {
-				return ids, leading
+		if inSteps && spared-pass.spared >= sparedPerStep || t.Most > 0 && len(ids)+int(b.live) > t.Most {
+			if inSteps && spared > 0 && from != pass.next {
+				unfinished = trimPass{from, spared}
 			}
+			break
+		}
+		for c := s.Range(b.base, b.last); s.Len-len(ids) > t.Keep && c.Next() && !t.Through.Less(c.ID); {
 			if onlyAcked && s.IsPending(c.ID) {
 				spared++
 				continue
@@ -60,6 +75,11 @@ func (s Stream) PlanTrim(t Trim, onlyAcked bool) (ids []ID, leading int) {
 			}
 		}
 		from, more = b.last.Next()
+		more = more && b.last.Less(t.Through)
+	}
+	if inSteps && unfinished != s.trimming {
+		s.edit()
+		s.trimming = unfinished
 	}
 	return ids, leading
 }

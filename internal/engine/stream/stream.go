@@ -26,11 +26,12 @@ type Totals struct {
 // A header is a stream's payload.
 type header struct {
 	Totals
-	blocks  tree[arena.Ref]
-	tail    arena.Ref // the last of the blocks
-	serials int64
-	groups  directory[group]
-	sweep   sweep
+	blocks   tree[arena.Ref]
+	tail     arena.Ref // the last of the blocks
+	serials  int64
+	groups   directory[group]
+	sweep    sweep
+	trimming trimPass
 }
 
 // A Stream is the value of a key, for the length of one command. Its Totals must not be written.
@@ -208,6 +209,8 @@ type Trim struct {
 	WholeBlocks bool
 	// Most ends the trim before a block that would take it past so many entries. Zero means no limit.
 	Most int
+	// InSteps has PlanTrim stop among many entries that stay. The next such trim goes on there.
+	InSteps bool
 }
 
 // Trim removes entries from the start, and returns their number.
