@@ -130,7 +130,7 @@ func (s *Snapshotter) Step(now time.Time) time.Duration {
 		j, of := s.queue[0], s.shipper.Ship().History
 		s.queue = slices.Delete(s.queue, 0, 1)
 		s.running, s.snapshot = j, s.engine.Snapshot(j.Slots, of)
-		s.sprawl = sprawl{began: s.engine.Footprint()}
+		s.sprawl = sprawl{data: s.engine.Usage().Memory, peak: s.engine.Footprint()}
 		j.Begin(s.engine.Log.Stamp(of))
 	}
 	s.sprawl.reach(s.engine.Footprint(), s.config.MaxMemory)

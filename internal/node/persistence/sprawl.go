@@ -11,14 +11,14 @@ const (
 // that new values of other sizes cannot use. Those outlast the snapshot's copies, so writes that waited for them to go
 // would wait until its end. They pay for growth instead.
 type sprawl struct {
-	began int64 // the footprint when the snapshot did
-	peak  int64
-	owed  int64
+	data int64 // when the snapshot began. It leaves out the gaps, or each of a series of snapshots would add its own
+	peak int64 // of the footprint
+	owed int64
 }
 
 // reach takes the footprint, and maxmemory as it is now.
 func (s *sprawl) reach(footprint, limit int64) {
-	free := max(s.peak, max(s.began, limit)+overdraft(limit))
+	free := max(s.peak, max(s.data, limit)+overdraft(limit))
 	if limit > 0 && footprint > free {
 		s.owed = min(s.owed+(footprint-free)*sprawlPrice, maxOwed)
 	}
