@@ -2,6 +2,7 @@ package persistence
 
 const (
 	// sprawlPrice is the bytes of snapshot that writers wait for, for each byte by which they take the footprint to a new height.
+	// It rises with the height, since queued snapshots leave no time to compact.
 	sprawlPrice = 16
 	// maxOwed keeps each wait shorter than the one for which a replica is asked out of the in-sync set.
 	maxOwed = 8 << 20
@@ -18,9 +19,10 @@ type sprawl struct {
 
 // reach takes the footprint, and maxmemory as it is now.
 func (s *sprawl) reach(footprint, limit int64) {
-	free := max(s.peak, max(s.data, limit)+overdraft(limit))
-	if limit > 0 && footprint > free {
-		s.owed = min(s.owed+(footprint-free)*sprawlPrice, maxOwed)
+	allowed := max(s.data, limit) + overdraft(limit)
+	if free := max(s.peak, allowed); limit > 0 && footprint > free {
+		price := sprawlPrice + 2*sprawlPrice*(free-allowed)/overdraft(limit)
+		s.owed = min(s.owed+(footprint-free)*price, maxOwed)
 	}
 	s.peak = max(s.peak, footprint)
 }

@@ -47,3 +47,21 @@ func TestGapsThatTheLastSnapshotLeftCountAgainstTheOverdraft(t *testing.T) {
 		t.Errorf("writers owe %d", s.owed)
 	}
 }
+
+func TestASeriesOfSnapshotsGrowsTheFootprintEverLess(t *testing.T) {
+	const limit, step = 256 * mib, 64 << 10
+	footprint := int64(limit)
+	for range 8 {
+		s := sprawl{data: limit, peak: footprint}
+		for written := 0; written < limit; written += step {
+			if s.owed == 0 {
+				footprint += step
+			}
+			s.reach(footprint, limit)
+			s.pay(step)
+		}
+	}
+	if footprint > limit+3*overdraft(limit) {
+		t.Errorf("it reached %d MiB", footprint/mib)
+	}
+}
