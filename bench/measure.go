@@ -140,7 +140,7 @@ func (b *bench) scale() {
 
 // expiry counts a server's CPU time from the deadline of many fields until it has removed them all by itself.
 func (b *bench) expiry() {
-	const timeToFill = 4 * time.Second
+	const timeToFill = 15 * time.Second
 	fields := max(b.keys/2, 1)
 	t := b.table("Expiry", "Work", "Per CPU second", "CPU ns for each field", "Seconds until all are gone")
 	var each, took [2]float64

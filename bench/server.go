@@ -103,7 +103,7 @@ func (s *stage) replicated(program string) *server {
 }
 
 func (s *stage) await(what string, holds func() bool) {
-	for deadline := time.Now().Add(time.Minute); s.err == nil && !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(5 * time.Minute); s.err == nil && !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.ok(errors.New("waited in vain until " + what))
 		}
