@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slotkv/slotkv/internal/admin/backup"
 	"github.com/slotkv/slotkv/internal/admin/source"
 	"github.com/slotkv/slotkv/internal/admin/task"
 	"github.com/slotkv/slotkv/internal/engine"
@@ -134,15 +133,7 @@ func (d *dryRun) readServer(ctx context.Context, t *target) error {
 }
 
 func (d *dryRun) readFiles(ctx context.Context) error {
-	paths, err := backup.Expand(d.Files)
-	if err != nil {
-		return err
-	}
-	m, err := d.cluster.Map(ctx)
-	if err != nil {
-		return err
-	}
-	d.wanted, err = d.scope(m)
+	paths, err := d.chooseFiles(ctx)
 	for i := 0; err == nil && i < len(paths); i++ {
 		err = d.stoppedIn(paths[i], d.readFile(ctx, paths[i]))
 	}

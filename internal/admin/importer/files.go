@@ -28,16 +28,22 @@ import (
 
 var errNotSnapshot = errors.New("the file is more than a snapshot")
 
-func (im *importing) fromFiles(ctx context.Context) error {
+// chooseFiles returns the files to read, and settles which of their slots are wanted.
+func (im *importing) chooseFiles(ctx context.Context) ([]string, error) {
 	paths, err := backup.Expand(im.Files)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	m, err := im.cluster.Map(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	im.wanted, err = im.scope(m)
+	return paths, err
+}
+
+func (im *importing) fromFiles(ctx context.Context) error {
+	paths, err := im.chooseFiles(ctx)
 	if err != nil {
 		return err
 	}
