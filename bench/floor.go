@@ -35,14 +35,14 @@ func serveFloor(port string, requestSize int, reply string) error {
 		for events := range slices.Chunk(poller.Wait(time.Hour), netpoll.BatchSize) {
 			reads, writes = reads[:0], writes[:0]
 			for i, event := range events {
-				reads = append(reads, netpoll.Op{Socket: event.Socket, Buf: input[i*room:][:room]})
+				reads = append(reads, netpoll.Op{Conn: netpoll.Conn{Socket: event.Socket}, Buf: input[i*room:][:room]})
 			}
 			poller.Read(reads)
 			for _, read := range reads {
 				if read.Err != nil {
-					read.Socket.Close()
+					read.Conn.Socket.Close()
 				} else {
-					writes = append(writes, netpoll.Op{Socket: read.Socket, Buf: replies[:read.N/requestSize*len(reply)]})
+					writes = append(writes, netpoll.Op{Conn: read.Conn, Buf: replies[:read.N/requestSize*len(reply)]})
 				}
 			}
 			poller.Write(writes) // a socket that has failed fails its next read too

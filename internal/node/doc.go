@@ -1,7 +1,7 @@
 // Package node is a data node: the loop, and the wiring of the parts that are its child packages.
 //
 // One goroutine, the loop, owns the engine and every part, so none of them has a lock. Other goroutines
-// dial, speak TLS, write files and send heartbeats. They reach the loop only by posting a function to its
+// dial, shake hands, write files and send heartbeats. They reach the loop only by posting a function to its
 // mailbox. The loop never waits for a disk or a peer. Where it would have to, it holds the request or the
 // reply, and looks again in its next turn.
 //

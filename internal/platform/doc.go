@@ -2,6 +2,7 @@
 // and of Go's runtime. They know nothing of keys, shards or maps.
 //
 //	netpoll    non-blocking sockets, epoll, and the mailbox by which goroutines reach a loop
+//	records    the records of TLS, sealed and opened in memory for a loop
 //	listen     listeners, and a bound on connections that have yet to show who they are
 //	timed      connections on which each read and write has a deadline
 //	trust      TLS, and proofs of the cluster's secret

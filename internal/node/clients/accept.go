@@ -117,7 +117,7 @@ func (a *Acceptor) resumeAcceptingLater(l *listener) {
 }
 
 func (a *Acceptor) admit(arrived arrival, outside bool) *Client {
-	c := a.server.adopt(arrived, nil)
+	c := a.server.adopt(arrived)
 	addr, _ := netip.ParseAddrPort(c.Addr)
 	c.Outside = outside
 	c.Protected = a.server.config.ProtectedMode && a.access.Users.Open() && !c.Unix && !addr.Addr().IsLoopback()

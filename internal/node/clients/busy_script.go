@@ -99,8 +99,10 @@ func (srv *Server) keep(c *Client, input []byte, err error) {
 
 func (srv *Server) serveBusy(c *Client, rule func([][]byte) BusyRule) {
 	if c.threaded == nil && !c.ended && (c.halt == running || c.halt == yielding) {
-		var room [smallInput]byte
-		n, err := c.socket.Read(room[:])
+		size := c.conn.Room(smallInput)
+		srv.busyRoom = slices.Grow(srv.busyRoom, size)
+		room := srv.busyRoom[:size]
+		n, err := c.conn.Read(room)
 		srv.keep(c, room[:n], err)
 	}
 	for c.halt == yielding && c.Mute == 0 && c.pending() <= maxPending && len(c.queryBuf) > 0 && srv.executeBusy(c, rule) {

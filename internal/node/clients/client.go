@@ -31,7 +31,7 @@ type Client struct {
 	Needed replication.Offset
 
 	server   *Server
-	socket   netpoll.Socket
+	conn     netpoll.Conn
 	interest netpoll.Interest
 	threaded *iothread.Conn // if another thread reads and writes the socket
 
@@ -88,7 +88,7 @@ func Of(s *engine.Session) *Client {
 func (c *Client) Now() time.Time { return c.server.Now }
 
 // Socket returns the number of the client's socket.
-func (c *Client) Socket() int { return int(c.socket) }
+func (c *Client) Socket() int { return int(c.conn.Socket) }
 
 // Buffered returns the bytes of input that wait to be executed, and of output that wait to be sent.
 func (c *Client) Buffered() (input, output int) { return len(c.queryBuf), c.pending() }
@@ -187,9 +187,9 @@ func (c *Client) Close() {
 	if c.threaded != nil {
 		c.threaded.Close()
 	} else {
-		c.socket.Close()
+		c.conn.Close()
 	}
-	srv.bySocket[c.socket] = nil
+	srv.bySocket[c.conn.Socket] = nil
 	srv.counts[c.quota]--
 	srv.dead = append(srv.dead, c) // the engine may be in the middle of its command
 	if c.OnClose != nil {
@@ -209,13 +209,17 @@ func (c *Client) Cork() (unsent []byte, conn net.Conn, err error) {
 	c.seen = 0
 	c.holds = nil
 	c.corked = true
-	conn, err = c.socket.Share()
+	conn, unsent, err = c.conn.Share(unsent)
 	return unsent, conn, err
 }
 
 // Detach closes the client, and returns its connection for a goroutine to go on with.
 func (c *Client) Detach() (net.Conn, error) {
-	conn, err := c.socket.Share()
+	detach := c.conn.Detach
+	if c.threaded != nil {
+		detach = c.threaded.Detach
+	}
+	conn, err := detach()
 	if err == nil {
 		c.Close()
 	}
@@ -250,7 +254,7 @@ func (c *Client) countOutput(n int) {
 func (c *Client) watch(now netpoll.Interest) bool {
 	was := c.interest
 	c.interest = now
-	return c.server.poller.Watch(c.socket, was, now) == nil
+	return c.server.poller.Watch(c.conn.Socket, was, now) == nil
 }
 
 // pauseReading stops reading the connection, so that its sender has to wait, or goes on.

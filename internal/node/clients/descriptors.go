@@ -14,8 +14,6 @@ const (
 	// links that the node dials need them. A member of a cluster keeps one in peerShare more for its peers.
 	keptDescriptors = 128
 	peerShare       = 8
-	// tlsDescriptors are taken by a TLS connection, with its bridge to the loop.
-	tlsDescriptors = 3
 	// maxAccepts connections are taken from a listener in one turn. More wait in the system's queue, where
 	// they take no descriptor.
 	maxAccepts = 64
@@ -48,14 +46,10 @@ func newDescriptorLimits(cfg *config.Config) *descriptorLimits {
 		return d
 	}
 	forPeers := all / peerShare
-	each := 1
-	if cfg.TLSCluster {
-		each = tlsDescriptors
-	}
 	d.lastClient -= forPeers
 	d.lastPeer += kept / 2
-	d.clientPlaces = d.lastClient / each
-	d.overflowPlaces = min(max(forPeers/2/each, 1), maxOverflow)
+	d.clientPlaces = d.lastClient
+	d.overflowPlaces = min(max(forPeers/2, 1), maxOverflow)
 	d.overflowHandshakes = listen.Lobby{Size: min(max(forPeers/4, 1), maxOverflow), Silent: 5 * time.Millisecond, Talking: time.Second}
 	return d
 }

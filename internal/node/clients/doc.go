@@ -14,9 +14,9 @@
 // are safe. Flush is told the commit gate, and sends each client's output up to the first reply that must
 // still wait (gate.go, output.go). So replies keep their order, and the loop never waits for a replica.
 //
-// The loop knows only plain sockets. A TLS connection reaches it through a socket pair and two goroutines
-// (tls_bridge.go). With io-threads, package iothread does the system calls and the parsing, and the loop
-// still decides what runs and what is sent.
+// A goroutine shakes hands with a TLS client (accept_tls.go). From then on netpoll.Conn opens and seals its records
+// as part of each read and write, so this package sees only plain text. With io-threads, package iothread does the
+// reads, the writes and the parsing, and the loop still decides what runs and what is sent.
 //
 // The links that carry the log between nodes are clients too. They set Consume to get their raw input, and
 // Trusted to be spared the limits that memory.go puts on all others.

@@ -22,7 +22,7 @@ func (srv *Server) StartIOThreads(count int) error {
 func (srv *Server) delegate(c *Client) {
 	if c.Peer == nil && !c.Trusted && !c.ended && !c.readPaused && c.watch(0) {
 		srv.lastThread = (srv.lastThread + 1) % len(srv.threads)
-		c.threaded = srv.threads[srv.lastThread].Add(c.socket, c)
+		c.threaded = srv.threads[srv.lastThread].Add(c.conn, c)
 	}
 }
 

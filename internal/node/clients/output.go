@@ -99,7 +99,7 @@ func (srv *Server) send(clients ...*Client) {
 		case c.threaded != nil:
 			c.wrote(c.threaded.Write(c.Session.Reply.Buf[c.sent:c.released]))
 		default:
-			w.Add(c, c.socket, c.Session.Reply.Buf[c.sent:c.released])
+			w.Add(c, c.conn, c.Session.Reply.Buf[c.sent:c.released])
 		}
 	}
 	srv.poller.Write(w.Ops)
@@ -195,7 +195,7 @@ func (c *Client) sendDirect(value, end []byte) int {
 	if len(c.holds) > 0 || c.sent < c.released || c.threaded != nil || c.Mute != 0 || !srv.ReadGate().Passes(s.Needs, true) {
 		return 0
 	}
-	n, _ := c.socket.WriteAll(s.Reply.Buf[c.sent:], value, end) // the next write meets the error again
+	n, _ := c.conn.WriteAll(s.Reply.Buf[c.sent:], value, end) // the next write meets the error again
 	c.countOutput(n)
 	buffered := min(n, c.pending())
 	c.sent += buffered

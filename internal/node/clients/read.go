@@ -54,7 +54,7 @@ func (srv *Server) Serve(events []netpoll.Event) {
 func (srv *Server) makeRoom(c *Client) {
 	input := c.queryBuf
 	if len(input) <= smallInput {
-		end := srv.filled + len(input) + c.room
+		end := srv.filled + len(input) + c.conn.Room(c.room)
 		input = append(srv.shared[srv.filled:srv.filled:end], input...)
 		srv.filled = end
 	} else {
@@ -62,7 +62,7 @@ func (srv *Server) makeRoom(c *Client) {
 		input = c.queryBuf
 	}
 	srv.take(c, input)
-	srv.reads.Add(c, c.socket, input[len(input):min(cap(input), len(input)+turnInput)])
+	srv.reads.Add(c, c.conn, input[len(input):min(cap(input), len(input)+turnInput)])
 }
 
 // growQueryBuf makes room for more input. It doubles the query buffer, but goes straight to the end of an argument

@@ -3,7 +3,6 @@ package clients
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -49,14 +48,15 @@ type Server struct {
 
 	reads, writes netpoll.Batch[*Client]
 
-	shared  []byte // holds the input of the clients in reading, up to filled
-	filled  int
-	args    [][]byte
-	batch   []engine.Request
-	ends    []int // of each request of the batch, in its client's input
-	large   bool  // some of the batch lies in a large buffer
-	reading []*Client
-	pushes  resp.Writer // of a muted client, during its command
+	shared   []byte // holds the input of the clients in reading, up to filled
+	filled   int
+	args     [][]byte
+	batch    []engine.Request
+	ends     []int // of each request of the batch, in its client's input
+	large    bool  // some of the batch lies in a large buffer
+	reading  []*Client
+	busyRoom []byte      // for reads during a busy script, made at the first
+	pushes   resp.Writer // of a muted client, during its command
 
 	touched []*Client // have new output, or room for more
 	waiting []*Client // have held output
@@ -80,29 +80,26 @@ func New(e *engine.Engine, poller *netpoll.Poller, mailbox *netpoll.Mailbox, cfg
 
 // An arrival is a connection on its way to the loop.
 type arrival struct {
-	socket          netpoll.Socket
+	conn            netpoll.Conn
+	unread          []byte // input that has been read already
 	addr, localAddr string
 	unix            bool
 }
 
 // accepted returns the arrival of a socket that the loop has accepted.
 func (l *listener) accepted(socket netpoll.Socket, from netip.AddrPort) arrival {
+	conn := netpoll.Conn{Socket: socket}
 	if l.path != "" {
-		return arrival{socket, l.path + ":0", l.path + ":0", true}
+		return arrival{conn: conn, addr: l.path + ":0", localAddr: l.path + ":0", unix: true}
 	}
-	return arrival{socket, from.String(), socket.LocalAddr().String(), false}
+	return arrival{conn: conn, addr: from.String(), localAddr: socket.LocalAddr().String()}
 }
 
 // arrive takes over a connection. Any goroutine may call it.
 func arrive(conn net.Conn) (arrival, error) {
 	a := arrival{addr: conn.RemoteAddr().String(), localAddr: conn.LocalAddr().String()}
 	var err error
-	if secured, ok := conn.(*tls.Conn); ok {
-		if conn, err = bridged(secured); err != nil {
-			return a, err
-		}
-	}
-	a.socket, err = netpoll.Take(conn)
+	a.conn, a.unread, err = netpoll.Adopt(conn)
 	return a, err
 }
 
@@ -114,12 +111,13 @@ func (srv *Server) TakeOver(ctx context.Context, conn net.Conn, unread []byte, s
 	if err != nil {
 		return err
 	}
+	a.unread = slices.Concat(unread, a.unread)
 	return srv.mailbox.Call(func() error {
 		if ctx.Err() != nil {
-			a.socket.Close()
+			a.conn.Close()
 			return ctx.Err()
 		}
-		c := srv.adopt(a, unread)
+		c := srv.adopt(a)
 		c.Trusted = true
 		start(c)
 		return nil
@@ -144,22 +142,22 @@ func (srv *Server) WithID(id int64) *Client {
 	return nil
 }
 
-// adopt starts to serve a connection from which the given input has been read already.
-func (srv *Server) adopt(a arrival, input []byte) *Client {
+// adopt starts to serve a connection.
+func (srv *Server) adopt(a arrival) *Client {
 	srv.lastID++
-	c := &Client{server: srv, socket: a.socket, room: netpoll.LeastRoom, queryBuf: slices.Clone(input)}
+	c := &Client{server: srv, conn: a.conn, room: netpoll.LeastRoom, queryBuf: a.unread}
 	c.Profile = Profile{ID: srv.lastID, Addr: a.addr, LocalAddr: a.localAddr, Unix: a.unix, Since: srv.Now, Active: srv.Now}
 	c.Session = srv.engine.NewSession(c)
 	c.Session.SendDirect = c.sendDirect
 	c.Session.LimitOutput(c.mayGrow)
-	for int(c.socket) >= len(srv.bySocket) {
+	for c.Socket() >= len(srv.bySocket) {
 		srv.bySocket = append(srv.bySocket, nil)
 	}
-	srv.bySocket[c.socket] = c
+	srv.bySocket[c.Socket()] = c
 	srv.counts[c.quota]++
 	if !c.watch(netpoll.Readable) {
 		c.Finish()
-	} else if len(input) > 0 {
+	} else if len(a.unread) > 0 {
 		srv.resume(c)
 	}
 	return c

@@ -7,19 +7,67 @@ const BatchSize = 32
 // LeastRoom is the room for a socket's first read, and for one after a small one.
 const LeastRoom = 2 << 10
 
-// An Op is one Socket.Read or Socket.Write, and its results.
+// An Op is one Conn.Read or Conn.Write, and its results.
 type Op struct {
-	Socket Socket
-	Buf    []byte
+	Conn Conn
+	Buf  []byte
 
 	N   int
 	Err error
+
+	wire   []byte // what the system reads into or writes: Buf, unless there is TLS
+	filled bool   // the read has used all its room
+}
+
+func (t *Op) beginRead() {
+	t.wire = t.Buf
+	if tls := t.Conn.tls; tls != nil {
+		t.wire = t.Buf[tls.Held():]
+	}
+}
+
+// endRead turns the system's results into the Op's.
+func (t *Op) endRead() {
+	t.N, t.Err = readResult(t.N, t.Err)
+	t.filled = t.N == len(t.wire)
+	tls := t.Conn.tls
+	if tls == nil {
+		return
+	}
+	if t.N > 0 {
+		t.N = tls.Open(t.Buf[:tls.Held()+t.N])
+		t.Conn.announceEnd()
+	}
+	if t.N == 0 && tls.Err() != nil {
+		t.Err = tls.Err()
+	}
+}
+
+func (t *Op) beginWrite() {
+	t.wire = t.Buf
+	if tls := t.Conn.tls; tls != nil {
+		t.wire, _ = tls.Seal(t.Buf) // endWrite meets the error again
+	}
+}
+
+// endWrite turns the system's results into the Op's. With TLS only the start of a long write was in the batch.
+func (t *Op) endWrite() {
+	t.N, t.Err = withoutRetry(t.N, t.Err)
+	tls := t.Conn.tls
+	if tls == nil || t.Err != nil {
+		return
+	}
+	hasRoom := t.N == len(t.wire)
+	t.N = tls.Sent(t.N, t.Buf)
+	if hasRoom {
+		t.N, t.Err = t.Conn.writeSealed(t.Buf, t.N)
+	}
 }
 
 // NextRoom returns how much room to give the socket's next read: twice what has come, or the most if this
 // one was too small. The reads of a Batch need their room all at once, so each gets no more than is likely.
 func (t *Op) NextRoom(most int) int {
-	if t.N == len(t.Buf) {
+	if t.filled {
 		return most
 	}
 	return min(max(2*t.N, LeastRoom), most)
@@ -33,8 +81,8 @@ type Batch[Owner any] struct {
 }
 
 // Add adds a transfer to a Batch that is not Full.
-func (b *Batch[Owner]) Add(owner Owner, s Socket, buf []byte) {
-	b.Ops = append(b.Ops, Op{Socket: s, Buf: buf})
+func (b *Batch[Owner]) Add(owner Owner, c Conn, buf []byte) {
+	b.Ops = append(b.Ops, Op{Conn: c, Buf: buf})
 	b.Owners = append(b.Owners, owner)
 }
 
@@ -50,24 +98,30 @@ func (b *Batch[Owner]) Reset() {
 
 // Read fills in the results of reading the sockets of a Batch, which need not be among those watched.
 func (p *Poller) Read(ops []Op) {
+	for i := range ops {
+		ops[i].beginRead()
+	}
 	done := p.submit(ops, false)
 	for i := range ops {
 		t := &ops[i]
 		if i >= done {
-			t.N, t.Err = read(t.Socket, t.Buf)
+			t.N, t.Err = read(t.Conn.Socket, t.wire)
 		}
-		t.N, t.Err = readResult(t.N, t.Err)
+		t.endRead()
 	}
 }
 
 // Write is Read for writing.
 func (p *Poller) Write(ops []Op) {
+	for i := range ops {
+		ops[i].beginWrite()
+	}
 	done := p.submit(ops, true)
 	for i := range ops {
 		t := &ops[i]
 		if i >= done {
-			t.N, t.Err = write(t.Socket, t.Buf)
+			t.N, t.Err = write(t.Conn.Socket, t.wire)
 		}
-		t.N, t.Err = withoutRetry(t.N, t.Err)
+		t.endWrite()
 	}
 }

@@ -82,10 +82,11 @@ func (s *submitter) submit(ops []Op, writing bool) int {
 	if writing {
 		op = opWrite
 	}
-	for i, t := range ops {
+	for i := range ops {
+		t := &ops[i]
 		s.list[i] = &s.requests[i]
 		s.requests[i] = request{
-			id: uint64(i), op: op, fd: uint32(t.Socket), buf: uint64(uintptr(unsafe.Pointer(unsafe.SliceData(t.Buf)))), size: uint64(len(t.Buf)),
+			id: uint64(i), op: op, fd: uint32(t.Conn.Socket), buf: uint64(uintptr(unsafe.Pointer(unsafe.SliceData(t.wire)))), size: uint64(len(t.wire)),
 		}
 	}
 	done, _, errno := unix.RawSyscall(unix.SYS_IO_SUBMIT, uintptr(unsafe.Pointer(s.ring)), uintptr(len(ops)), uintptr(unsafe.Pointer(&s.list)))

@@ -26,7 +26,7 @@ func pairs(t *testing.T, count int) (near []Op, far []Socket) {
 		}
 		t.Cleanup(Socket(ends[0]).Close)
 		t.Cleanup(Socket(ends[1]).Close)
-		near, far = append(near, Op{Socket: Socket(ends[0])}), append(far, Socket(ends[1]))
+		near, far = append(near, Op{Conn: Conn{Socket: Socket(ends[0])}}), append(far, Socket(ends[1]))
 	}
 	return near, far
 }
@@ -62,7 +62,7 @@ func TestOneSocketsTroubleLeavesTheOthersAlone(t *testing.T) {
 	const quiet, ended, invalid, sound = 0, 1, 2, 3
 	p := newPoller(t)
 	near, far := pairs(t, 4)
-	near[invalid].Socket = -1
+	near[invalid].Conn.Socket = -1
 	_, err := far[sound].Write([]byte("x"))
 	if err := errors.Join(err, unix.Shutdown(int(far[ended]), unix.SHUT_RDWR)); err != nil {
 		t.Fatal(err)

@@ -10,7 +10,7 @@ import (
 func TestARestingLoopWakesForEachEventAndGetsUpWhenItIsBusy(t *testing.T) {
 	p := newPoller(t)
 	near, far := pairs(t, 1)
-	if err := p.Watch(near[0].Socket, 0, Readable); err != nil {
+	if err := p.Watch(near[0].Conn.Socket, 0, Readable); err != nil {
 		t.Fatal(err)
 	}
 	p.noteQuiet(restAfter)
@@ -22,7 +22,7 @@ func TestARestingLoopWakesForEachEventAndGetsUpWhenItIsBusy(t *testing.T) {
 		if events := p.Wait(time.Hour); len(events) != 1 {
 			t.Fatalf("a socket that is still ready gives %v", events)
 		}
-		_, _ = near[0].Socket.Read(make([]byte, 1))
+		_, _ = near[0].Conn.Socket.Read(make([]byte, 1))
 		if events := p.Wait(time.Millisecond); len(events) != 0 {
 			t.Fatalf("a quiet socket gives %v", events)
 		}

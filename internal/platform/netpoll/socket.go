@@ -37,8 +37,8 @@ func (s Socket) dup() (Socket, error) {
 	return Socket(fd), err
 }
 
-// Share returns a connection to the same peer, for a goroutine. It must be closed too.
-func (s Socket) Share() (net.Conn, error) {
+// share returns a connection to the same peer, for a goroutine. It must be closed too.
+func (s Socket) share() (net.Conn, error) {
 	twin, err := s.dup()
 	if err != nil {
 		return nil, err
@@ -60,9 +60,6 @@ func readResult(n int, err error) (int, error) {
 
 // Write returns how many bytes the system has taken, which may be none.
 func (s Socket) Write(p []byte) (int, error) { return withoutRetry(write(s, p)) }
-
-// WriteAll is Write for several pieces in a row.
-func (s Socket) WriteAll(pieces ...[]byte) (int, error) { return withoutRetry(writeAll(s, pieces)) }
 
 func withoutRetry(n int, err error) (int, error) {
 	if err == nil {

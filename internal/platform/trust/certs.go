@@ -13,6 +13,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/slotkv/slotkv/internal/platform/records"
 )
 
 const (
@@ -128,7 +130,7 @@ func (c *Certs) Accept(ctx context.Context, conn net.Conn) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, HandshakeTimeout)
 	defer cancel()
 	l := c.current.Load()
-	return shakeHands(ctx, tls.Server(conn, &tls.Config{
+	return shakeHands(ctx, tls.Server(records.Transport(conn), &tls.Config{
 		MinVersion: tls.VersionTLS12, Certificates: l.own, ClientCAs: l.authorities, ClientAuth: clientAuths[c.auth],
 		SessionTicketsDisabled: true,
 	}))
@@ -142,7 +144,7 @@ func (c *Certs) connect(ctx context.Context, conn net.Conn, host string) (net.Co
 	if l.authorities != nil {
 		config.InsecureSkipVerify, config.VerifyConnection = true, l.verifyChain
 	}
-	return shakeHands(ctx, tls.Client(conn, config))
+	return shakeHands(ctx, tls.Client(records.Transport(conn), config))
 }
 
 func (l *loaded) verifyChain(state tls.ConnectionState) error {

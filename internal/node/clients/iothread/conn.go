@@ -1,6 +1,7 @@
 package iothread
 
 import (
+	"net"
 	"sync/atomic"
 	"time"
 
@@ -20,10 +21,10 @@ type Conn struct {
 	Owner any
 
 	thread *Thread
-	socket netpoll.Socket
 	unsent atomic.Int64 // given to Write, and not yet taken by the system
 
 	// The rest is the thread's.
+	conn      netpoll.Conn
 	interest  netpoll.Interest
 	room      int    // for the next read
 	rest      []byte // that the system has had no room for
@@ -33,8 +34,8 @@ type Conn struct {
 }
 
 // Add takes over a socket, which the loop must have stopped watching.
-func (t *Thread) Add(socket netpoll.Socket, owner any) *Conn {
-	c := &Conn{Owner: owner, thread: t, socket: socket, room: netpoll.LeastRoom}
+func (t *Thread) Add(conn netpoll.Conn, owner any) *Conn {
+	c := &Conn{Owner: owner, thread: t, conn: conn, room: netpoll.LeastRoom}
 	t.stage(order{conn: c, verb: open}, nil)
 	return c
 }
@@ -61,14 +62,20 @@ func (c *Conn) Unsent() int { return int(c.unsent.Load()) }
 
 // TakeBack waits for the thread, and returns the bytes that it holds and will now not send.
 func (c *Conn) TakeBack() (unsent []byte) {
-	done := make(chan struct{})
-	c.thread.Flush()
-	c.thread.post(func() {
-		unsent = c.discard()
-		close(done)
-	})
-	<-done
+	c.thread.call(func() { unsent = c.discard() })
 	return unsent
+}
+
+// Detach waits for the thread, and returns the connection for a goroutine to go on with. Close must follow.
+func (c *Conn) Detach() (conn net.Conn, err error) {
+	c.thread.call(func() {
+		conn, err = c.conn.Detach()
+		if err == nil {
+			c.discard()
+			c.watch(netpoll.Readable, false)
+		}
+	})
+	return conn, err
 }
 
 // Close ends the connection once what it was given has been sent. Deliveries may still come for it.
@@ -82,7 +89,7 @@ func (c *Conn) watch(what netpoll.Interest, on bool) {
 	if on {
 		c.interest |= what
 	}
-	if err := c.thread.poller.Watch(c.socket, was, c.interest); err != nil && !c.failed {
+	if err := c.thread.poller.Watch(c.conn.Socket, was, c.interest); err != nil && !c.failed {
 		c.fail(err)
 	}
 }
@@ -131,7 +138,7 @@ func (c *Conn) release(now time.Time) bool {
 	}
 	c.failed = true
 	c.watch(netpoll.Readable|netpoll.Writable, false)
-	c.thread.conns[c.socket] = nil
-	c.socket.Close()
+	c.thread.conns[c.conn.Socket] = nil
+	c.conn.Close()
 	return true
 }

@@ -115,6 +115,17 @@ func (t *Thread) post(f func()) {
 	}
 }
 
+// call has the thread run f after what it has been asked so far, and waits for that.
+func (t *Thread) call(f func()) {
+	done := make(chan struct{})
+	t.Flush()
+	t.post(func() {
+		f()
+		close(done)
+	})
+	<-done
+}
+
 // Stop ends the thread. Its connections must have been closed; they do not linger.
 func (t *Thread) Stop() {
 	t.Flush()
@@ -160,11 +171,11 @@ func (t *Thread) turn(p *Batch) {
 		}
 		c := t.conns[event.Socket]
 		if event.Ready&c.interest&netpoll.Writable != 0 {
-			n, err := c.socket.Write(c.rest)
+			n, err := c.conn.Write(c.rest)
 			c.wrote(c.rest, n, err)
 		}
 		if event.Ready&c.interest&netpoll.Readable != 0 && !p.full() {
-			t.ops.Add(c, c.socket, p.reserve(c.room))
+			t.ops.Add(c, c.conn, p.reserve(c.conn.Room(c.room)))
 			if t.ops.Full() {
 				t.read(p)
 			}
@@ -192,7 +203,7 @@ func (t *Thread) send(c *Conn, output []byte) {
 	if len(c.rest) > 0 {
 		c.rest = append(c.rest, output...)
 	} else if !c.failed {
-		t.ops.Add(c, c.socket, output)
+		t.ops.Add(c, c.conn, output)
 	}
 }
 
@@ -209,8 +220,8 @@ func (t *Thread) carryOut(orders *orders) {
 	for _, o := range orders.list {
 		switch c := o.conn; o.verb {
 		case open:
-			t.conns = append(t.conns, make([]*Conn, max(0, int(c.socket)+1-len(t.conns)))...)
-			t.conns[c.socket] = c
+			t.conns = append(t.conns, make([]*Conn, max(0, int(c.conn.Socket)+1-len(t.conns)))...)
+			t.conns[c.conn.Socket] = c
 			c.watch(netpoll.Readable, true)
 		case send:
 			t.send(c, output[:o.size])

@@ -26,7 +26,7 @@ func connect(t *testing.T) (*Thread, *Conn, net.Conn, <-chan struct{}) {
 	t.Cleanup(func() { _ = client.Close() })
 	accepted, err := listener.Accept()
 	check(err)
-	socket, err := netpoll.Take(accepted)
+	socket, _, err := netpoll.Adopt(accepted)
 	check(err)
 
 	woken := make(chan struct{}, 1024)
