@@ -98,12 +98,7 @@ func setHashFields(c *engine.Call, pairs [][]byte) (added int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	hash := dict.OpenHash(&e, len(pairs)/2, limits)
-	for i := 0; i < len(pairs); i += 2 {
-		if hash.Put(pairs[i], pairs[i+1], limits) {
-			added++
-		}
-	}
+	added = dict.Of(&e).PutAll(dict.Hash, pairs, limits)
 	c.Changed(&e, hashEvent("hset"))
 	return added, nil
 }

@@ -63,13 +63,7 @@ func sadd(c *engine.Call) error {
 }
 
 func addSetMembers(c *engine.Call, e *keyspace.Entry, members [][]byte) (added int) {
-	limits := setLimits(c)
-	to := dict.OpenSet(e, members[0], len(members), limits)
-	for _, member := range members {
-		if to.Put(member, nil, limits) {
-			added++
-		}
-	}
+	added = dict.Of(e).PutAll(dict.Set, members, setLimits(c))
 	if added > 0 {
 		c.Changed(e, setEvent("sadd"))
 	}

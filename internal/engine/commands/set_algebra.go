@@ -8,6 +8,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/dict"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
 )
 
 func setAlgebraCommands() []engine.Command {
@@ -79,13 +80,13 @@ func (operation setOperation) store(c *engine.Call) error {
 		return err
 	}
 	to := c.Key(1)
-	result := dict.NewDraft(&to)
+	result := dict.Build(&to, dict.Set, 0, setLimits(c))
 	for member := range operation(sets) {
-		result.Add(member)
+		result.Add(member, nil)
 	}
-	c.Reply.Count(result.Len())
-	if result.Len() > 0 {
-		result.Store(&to, setLimits(c))
+	n := result.Store(&to)
+	c.Reply.Count(n)
+	if n > 0 {
 		c.Changed(&to, setEvent(c.Command.Name))
 	} else if to.Exists() {
 		to.Delete()
@@ -173,10 +174,10 @@ func setMembers(sets []keyspace.Entry) iter.Seq[[]byte] {
 
 func setUnion(sets []keyspace.Entry) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		seen := dict.NewDraft(&sets[0])
-		defer seen.Discard()
+		var seen table.Names
+		seen.Reset(0)
 		for member := range setMembers(sets) {
-			if seen.Add(member) && !yield(member) {
+			if _, added := seen.Add(member); added && !yield(member) {
 				return
 			}
 		}
@@ -197,11 +198,11 @@ func setDifference(sets []keyspace.Entry) iter.Seq[[]byte] {
 			setWhere(first, func(member []byte) bool { return !anySetSays(others, member, true) }, yield)
 			return
 		}
-		merged := dict.NewDraft(first)
-		defer merged.Discard()
+		var merged table.Names
+		merged.Reset(0)
 		for member := range setMembers(others) {
 			merged.Add(member)
 		}
-		setWhere(first, func(member []byte) bool { return !merged.Contains(member) }, yield)
+		setWhere(first, func(member []byte) bool { return merged.Find(member) < 0 }, yield)
 	}
 }

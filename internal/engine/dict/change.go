@@ -31,6 +31,11 @@ func (l Limits) names(form keyspace.Form) int {
 	return min(l.Names, maxFlatNames)
 }
 
+// fit reports whether a pair is short enough to go into a run.
+func (l Limits) fit(r run, name, value []byte) bool {
+	return max(len(name), len(value)) <= l.Length && len(r.bytes)+len(name)+len(value) <= maxFlatBytes
+}
+
 // OpenHash readies an entry for n calls of Put. If the key is missing it creates an empty hash.
 func OpenHash(e *keyspace.Entry, n int, limits Limits) Dict {
 	return Dict{e}.open(PackedHash, n, limits)
@@ -72,14 +77,18 @@ func (d Dict) reset(form keyspace.Form, deadline int64) {
 func (d Dict) toTable() {
 	var header table.Header
 	t := items{table.Table{Header: &header, Heap: d.e.Heap()}, d.hasValues()}
+	t.Reserve(d.Len())
 	for name, value := range d.All() {
 		t.add(name, value, table.Hash(name))
 	}
-	form := TableSet
-	if t.values {
-		form = TableHash
+	d.setTable(tableForm(t.values), header, keyspace.KeepDeadline)
+}
+
+func tableForm(values bool) keyspace.Form {
+	if values {
+		return TableHash
 	}
-	d.setTable(form, header, keyspace.KeepDeadline)
+	return TableSet
 }
 
 func (d Dict) setTable(form keyspace.Form, header table.Header, deadline int64) {
@@ -100,6 +109,42 @@ func (d Dict) Put(name, value []byte, limits Limits) (added bool) {
 	return d.putInRun(name, value, limits)
 }
 
+// PutAll is Put for the members of a set, or for the names and values of a hash in turn. It creates a missing
+// key, and returns how many names are new.
+func (d Dict) PutAll(t keyspace.Type, words [][]byte, limits Limits) (added int) {
+	const fewToBuild, fewToResume = 1, 8
+	n, step := len(words), 1
+	if t == Hash {
+		n, step = n/2, 2
+	}
+	var b *Builder
+	switch {
+	case n > fewToBuild && !d.e.Exists():
+		b = Build(d.e, t, n, limits)
+	case n > fewToResume && d.e.Form() == tableForm(t == Hash):
+		b = Resume(d.e, 0)
+	case t == Hash:
+		OpenHash(d.e, n, limits)
+	default:
+		OpenSet(d.e, words[0], n, limits)
+	}
+	for i := 0; i < len(words); i += step {
+		var value []byte
+		if t == Hash {
+			value = words[i+1]
+		}
+		if b != nil {
+			b.Add(words[i], value)
+		} else if d.Put(words[i], value, limits) {
+			added++
+		}
+	}
+	if b != nil {
+		return b.Store(d.e)
+	}
+	return added
+}
+
 func (d Dict) putInTable(name, value []byte) bool {
 	t, hash := d.items(), table.Hash(name)
 	item := t.Find(name, hash)
@@ -114,7 +159,7 @@ func (d Dict) putInTable(name, value []byte) bool {
 func (d Dict) putInRun(name, value []byte, limits Limits) bool {
 	r := d.run()
 	s, found := r.find(name)
-	fits := max(len(name), len(value)) <= limits.Length && len(r.bytes)+len(name)+len(value) <= maxFlatBytes
+	fits := limits.fit(r, name, value)
 	switch {
 	case found && !r.values:
 	case found && fits:

@@ -83,11 +83,11 @@ func TestScanOfASetThatIsReplacedAtEachStep(t *testing.T) {
 		if step == 10 {
 			t.Fatal("the scan does not end")
 		}
-		draft := NewDraft(d.e)
+		draft := Build(d.e, Set, 0, Limits{})
 		for i := range n {
-			draft.Add([]byte(strconv.Itoa(i)))
+			draft.Add([]byte(strconv.Itoa(i)), nil)
 		}
-		draft.Store(d.e, Limits{})
+		draft.Store(d.e)
 		cursor = d.Scan(cursor, 10, func(name, _ []byte) { seen[string(name)] = true })
 	}
 	if len(seen) != n {

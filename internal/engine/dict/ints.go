@@ -49,10 +49,11 @@ func putInt(dst []byte, n int64) {
 func (s ints) search(n int64) (i int, found bool) {
 	low, high := 0, s.len()
 	for low < high {
-		switch middle := (low + high) / 2; {
-		case s.at(middle) < n:
+		middle := (low + high) / 2
+		switch member := s.at(middle); {
+		case member < n:
 			low = middle + 1
-		case s.at(middle) == n:
+		case member == n:
 			return middle, true
 		default:
 			high = middle
@@ -92,13 +93,43 @@ func (d Dict) removeInt(i int) {
 	d.e.Splice(s.offset(i), s.width(), 0)
 }
 
-func (d Dict) widen(width int) {
-	old := slices.Clone(d.ints())
-	s := ints(d.e.Create(IntSet, intsHeader+old.len()*width, keyspace.KeepDeadline))
+func (d Dict) widen(width int) { d.setInts(d.AppendInts(nil), width, keyspace.KeepDeadline) }
+
+func (d Dict) setInts(members []int64, width int, deadline int64) {
+	s := d.e.Create(IntSet, intsHeader+len(members)*width, deadline)
 	s[0] = byte(width)
-	for i := range old.len() {
-		putInt(s[s.offset(i):s.offset(i+1)], old.at(i))
+	s = s[intsHeader:]
+	for _, n := range members {
+		if len(s) >= 8 { // the next members overwrite what is too much
+			binary.LittleEndian.PutUint64(s, uint64(n))
+		} else {
+			putInt(s[:width], n)
+		}
+		s = s[width:]
 	}
+}
+
+// IsInts reports whether the Dict is a set in the form of sorted integers.
+func (d Dict) IsInts() bool { return d.e.Exists() && d.isInts() }
+
+// AppendInts appends the members of a set that IsInts, in ascending order.
+func (d Dict) AppendInts(dst []int64) []int64 { return AppendInts(dst, d.e.Payload()) }
+
+// AppendInts appends the members in the payload of an IntSet, in ascending order.
+func AppendInts(dst []int64, payload []byte) []int64 {
+	s := ints(payload)
+	n, width := s.len(), s.width()
+	dst = slices.Grow(dst, n)
+	out, spare := dst[len(dst):len(dst)+n], uint(64-8*width)&63
+	i := 0
+	for at := intsHeader; at+8 <= len(s); at += width {
+		out[i] = int64(binary.LittleEndian.Uint64(s[at:])<<spare) >> spare
+		i++
+	}
+	for ; i < n; i++ {
+		out[i] = s.at(i)
+	}
+	return dst[:len(dst)+n]
 }
 
 func (d Dict) intsToRun() {

@@ -66,9 +66,12 @@ func (t items) drop(item arena.Ref, hash uint64) {
 }
 
 func (t items) each(yield func(name, value []byte) bool) {
-	for item := range t.Items(t.Heap.View()) {
-		if !yield(t.pair(item)) {
-			return
+	var walk table.Walk
+	for batch := walk.Next(t.Table); len(batch) > 0; batch = walk.Next(t.Table) {
+		for _, item := range batch {
+			if !yield(t.pair(item)) {
+				return
+			}
 		}
 	}
 }

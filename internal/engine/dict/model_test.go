@@ -95,6 +95,32 @@ func (m *machine) remove(t *rapid.T, names ...string) {
 
 func (m *machine) Put(t *rapid.T) { m.put(t, rapid.SliceOfN(m.anyName, 1, 4).Draw(t, "names")...) }
 
+// PutAll repeats some names, each time with another value.
+func (m *machine) PutAll(t *rapid.T) {
+	names := rapid.SliceOfN(m.anyName, 1, 12).Draw(t, "names")
+	for i := range rapid.SampledFrom([]int{0, 0, 100, 700}).Draw(t, "more") {
+		names = append(names, strconv.Itoa(i*7%500))
+	}
+	if rapid.Bool().Draw(t, "afresh") {
+		m.remove(t, slices.Collect(maps.Keys(m.model))...)
+	}
+	d, kind, had := m.dict(), Set, len(m.model)
+	var words [][]byte
+	for i, name := range names {
+		words, m.model[name] = append(words, []byte(name)), ""
+		if m.isHash {
+			kind, m.model[name] = Hash, names[i/2]+"v"
+			words = append(words, []byte(m.model[name]))
+		}
+	}
+	if added := d.PutAll(kind, words, m.limits); added != len(m.model)-had {
+		t.Fatalf("%d names are new, want %d", added, len(m.model)-had)
+	}
+	if had == 0 {
+		d.e.SetDeadline(someDeadline)
+	}
+}
+
 func (m *machine) PutAgain(t *rapid.T) { m.put(t, rapid.SampledFrom(m.names(t)).Draw(t, "name")) }
 
 func (m *machine) PutMany(t *rapid.T) {
@@ -179,19 +205,19 @@ func (m *machine) ReplaceByCopy(t *rapid.T) {
 	original.Take(&other)
 }
 
-func (m *machine) ReplaceByDraft(t *rapid.T) {
+func (m *machine) Rebuild(t *rapid.T) {
 	m.names(t)
-	if m.isHash {
-		t.Skip("no set")
-	}
 	d := m.dict()
-	draft := NewDraft(d.e)
-	for name := range d.All() {
-		if draft.Contains(name) || !draft.Add(name) || draft.Add(name) {
-			t.Fatalf("the draft is wrong about %.20q", name)
-		}
+	b := Build(d.e, d.e.Type(), rapid.SampledFrom([]int{0, d.Len(), math.MaxInt}).Draw(t, "expected"), m.limits)
+	if d.IsInts() {
+		b.AddInts(d.AppendInts(nil))
 	}
-	draft.Store(d.e, m.limits)
+	for name, value := range d.All() {
+		b.Add(name, value)
+	}
+	if n := b.Store(d.e); n != len(m.model) {
+		t.Fatalf("built %d names of %d", n, len(m.model))
+	}
 	if d.e.Deadline() != keyspace.NoDeadline {
 		t.Fatal("the deadline outlived its value")
 	}

@@ -49,6 +49,14 @@ func encode(name []byte, buf *[maxDigits / 2]byte) (code int, body []byte) {
 	return len(name)<<1 | 1, buf[:(len(name)+1)/2]
 }
 
+// bodySize returns the bytes that stand for the name with a code.
+func bodySize(code int) int {
+	if code&1 != 0 {
+		return (code + 1) >> 2
+	}
+	return code >> 1
+}
+
 func (r run) spanAt(at int) span {
 	s := span{start: at, name: at + 1, code: int(r.bytes[at])}
 	if s.code >= longCode {
@@ -56,7 +64,7 @@ func (r run) spanAt(at int) span {
 		s.code = int(code)
 		s.name = at + n
 	}
-	s.value = s.name + (s.code>>1+s.code&1)>>(s.code&1)
+	s.value = s.name + bodySize(s.code)
 	s.end = s.value
 	if r.values {
 		_, s.end = packed.Next(r.bytes, s.value)
@@ -67,10 +75,42 @@ func (r run) spanAt(at int) span {
 func (r run) find(name []byte) (span, bool) {
 	var buf [maxDigits / 2]byte
 	code, body := encode(name, &buf)
-	for at := runHeader; at < len(r.bytes); {
+	if code >= longCode || len(body) == 0 {
+		return r.findFrom(runHeader, code, body)
+	}
+	// This loop is for pairs whose lengths take one byte each. It calls nothing, so its state stays in registers.
+	b, last := r.bytes, body[len(body)-1]
+	for at := runHeader; at < len(b); {
+		c := int(b[at])
+		next := at + 1 + bodySize(c)
+		if c >= longCode || r.values && b[next] >= longCode {
+			return r.findFrom(at, code, body)
+		}
+		if c == code && b[next-1] == last && same(b[at+1:next], body) { // names tend to differ at the end
+			return r.spanAt(at), true
+		}
+		if r.values {
+			next += 1 + int(b[next])
+		}
+		at = next
+	}
+	return span{}, false
+}
+
+// same compares short strings of one length.
+func same(a, b []byte) bool {
+	for i := len(a) - 1; i >= 0; i-- {
+		if a[i] != b[i] {
+			return false
+		}
+	}
+	return true
+}
+
+func (r run) findFrom(at, code int, body []byte) (span, bool) {
+	for at < len(r.bytes) {
 		s := r.spanAt(at)
-		// Names tend to differ at the end, and one byte is cheaper to compare than a call.
-		if s.code == code && (len(body) == 0 || r.bytes[s.value-1] == body[len(body)-1] && bytes.Equal(r.bytes[s.name:s.value], body)) {
+		if s.code == code && bytes.Equal(r.bytes[s.name:s.value], body) {
 			return s, true
 		}
 		at = s.end
@@ -126,24 +166,23 @@ func (r run) nth(n int) span {
 	return s
 }
 
+// withPair appends a pair to a run on Go's heap, and leaves the count to the caller.
+func (r run) withPair(name, value []byte) run {
+	var buf [maxDigits / 2]byte
+	code, body := encode(name, &buf)
+	r.bytes = append(binary.AppendUvarint(r.bytes, uint64(code)), body...)
+	if r.values {
+		r.bytes = append(binary.AppendUvarint(r.bytes, uint64(len(value))), value...)
+	}
+	return r
+}
+
 // appendToRun adds a pair whose name is not in the run.
 func (d Dict) appendToRun(name, value []byte) {
-	var buf [maxDigits / 2]byte
-	var head [binary.MaxVarintLen64]byte
 	r := d.run()
-	code, body := encode(name, &buf)
-	n := binary.PutUvarint(head[:], uint64(code))
-	size := n + len(body)
-	if r.values {
-		size += packed.Size(value)
-	}
+	pair := run{make([]byte, 0, 160), r.values}.withPair(name, value)
 	d.setRunLen(r.len() + 1)
-	room := d.e.Splice(len(r.bytes), 0, size)
-	copy(room, head[:n])
-	copy(room[n:], body)
-	if r.values {
-		packed.Put(room[n+len(body):], value)
-	}
+	copy(d.e.Splice(len(r.bytes), 0, len(pair.bytes)), pair.bytes)
 }
 
 func (d Dict) removeFromRun(s span) {

@@ -127,8 +127,18 @@ func releaseTable(heap arena.Heap, payload []byte, pace func()) {
 func cloneTable(heap arena.Heap, payload []byte) {
 	from, t := headerOf(payload), itemsAt(heap, payload, false)
 	*t.Header = table.Header{}
-	for item := range from.Items(heap.View()) {
-		t.Insert(heap.Clone(item), table.Hash(t.Key(item)), false)
+	var walk table.Walk
+	var hashes [table.FetchSize]uint64
+	source := table.Table{Header: &from, Heap: heap}
+	for batch := walk.Next(source); len(batch) > 0; batch = walk.Next(source) {
+		for i, item := range batch {
+			hashes[i] = table.Hash(t.Key(item))
+		}
+		t.Reserve(from.Len())
+		t.Warm(hashes[:len(batch)])
+		for i, item := range batch {
+			t.Insert(heap.Clone(item), hashes[i], false)
+		}
 	}
 }
 

@@ -23,7 +23,7 @@ const (
 	maxBits  = 32
 )
 
-// changed follows each insertion and removal.
+// changed follows an insertion or a removal.
 func (t Table) changed() {
 	if t.old == 0 || t.oldBits < slowBits || t.bits < t.oldBits {
 		t.Rehash()
@@ -34,7 +34,7 @@ func (t Table) changed() {
 
 // Rehash starts a resize if one is due, and takes a bounded step of the one under way. It is for an idle owner.
 func (t Table) Rehash() {
-	if t.old == 0 && !t.startResize() {
+	if t.old == 0 && !t.startGrowing() && !t.startShrinking() {
 		return
 	}
 	for i := 0; i < rehashStep && t.old != 0; i++ {
@@ -42,26 +42,32 @@ func (t Table) Rehash() {
 	}
 }
 
-func (t Table) startResize() bool {
-	var target uint8
-	switch {
-	case t.count > growLoad<<t.bits && t.bits < maxBits:
-		target = t.bits + 1
-		if t.count <= crowdedLoad<<t.bits && t.Heap.Crowded(bucketSize<<target) {
-			return false
-		}
-	case t.bits > 0 && 2*t.count < shrinkLoadTwice<<t.bits:
-		target = uint8(bits.Len(uint((t.count - 1) / shrunkLoad)))
-	default:
+func (t Table) startGrowing() bool {
+	if t.count <= growLoad<<t.bits || t.bits == maxBits {
 		return false
 	}
+	if t.count <= crowdedLoad<<t.bits && t.Heap.Crowded(bucketSize<<(t.bits+1)) {
+		return false
+	}
+	t.resize(t.bits + 1)
+	return true
+}
+
+func (t Table) startShrinking() bool {
+	if t.bits == 0 || 2*t.count >= shrinkLoadTwice<<t.bits {
+		return false
+	}
+	t.resize(uint8(bits.Len(uint((t.count - 1) / shrunkLoad))))
+	return true
+}
+
+func (t Table) resize(target uint8) {
 	t.old = t.buckets
 	t.oldBits = t.bits
 	t.frontier = 0
 	t.buckets = t.Heap.AllocZeroed(bucketSize << target)
 	t.bits = target
 	t.Heap.PreferHugePages(t.buckets)
-	return true
 }
 
 // moveChain copies the old chain at the frontier to the new array. The old bucket is left as it is:

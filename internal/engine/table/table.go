@@ -132,11 +132,20 @@ func (t Table) FindMarked(key []byte, hash uint64) (item arena.Ref, marked bool)
 // Insert adds an item whose key is not in the table. A marked item can be found by ScanMarked.
 func (t Table) Insert(item arena.Ref, hash uint64, marked bool) {
 	if t.buckets == 0 {
-		t.buckets, t.salt = t.Heap.AllocZeroed(bucketSize), uint16(rand.IntN(1<<saltBits))
+		t.begin(0)
 	}
 	t.place(t.chain(t.position(hash)), item, tagOf(hash), marked)
 	t.count++
-	t.changed()
+	if t.old != 0 || t.count > growLoad<<t.bits { // so that a table does not shrink while it is being filled
+		t.changed()
+	}
+}
+
+// begin gives an empty table its first array.
+func (t Table) begin(bits uint8) {
+	t.buckets = t.Heap.AllocZeroed(bucketSize << bits)
+	t.bits = bits
+	t.salt = uint16(rand.IntN(1 << saltBits))
 }
 
 func (t Table) place(l link, item arena.Ref, tag byte, marked bool) {

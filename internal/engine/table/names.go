@@ -1,0 +1,82 @@
+package table
+
+import (
+	"bytes"
+	"math/bits"
+	"slices"
+)
+
+// Names is a set of strings on Go's heap, for work within one command. It keeps copies, and numbers them from
+// 0 in the order of their arrival. It needs a Reset before each use.
+type Names struct {
+	text  []byte
+	ends  []int    // name i is text[ends[i]:ends[i+1]]
+	slots []uint64 // open addressing: the upper half of a name's hash, and then 1 + its number; or 0
+}
+
+const numberMask = 1<<32 - 1
+
+// Reset empties the set, and makes room for n names.
+func (s *Names) Reset(n int) {
+	size := 2 << bits.Len(uint(n+n/4))
+	s.text = s.text[:0]
+	s.ends = append(slices.Grow(s.ends[:0], n+1), 0)
+	s.slots = slices.Grow(s.slots[:0], size)[:size]
+	clear(s.slots)
+}
+
+// Len returns the number of names.
+func (s *Names) Len() int { return len(s.ends) - 1 }
+
+// Bytes returns about how much memory the set holds on to.
+func (s *Names) Bytes() int { return cap(s.text) + 8*cap(s.ends) + 8*cap(s.slots) }
+
+// At returns the name with a number. It is valid until the next Reset.
+func (s *Names) At(number int) []byte {
+	return s.text[s.ends[number]:s.ends[number+1]:s.ends[number+1]]
+}
+
+// probe returns the slot that has a name, or the empty one in which it belongs.
+func (s *Names) probe(name []byte, hash uint64) *uint64 {
+	for i := hash >> 32; ; i++ {
+		slot := &s.slots[i&uint64(len(s.slots)-1)]
+		if *slot == 0 || *slot^hash <= numberMask && bytes.Equal(s.At(int(*slot&numberMask)-1), name) {
+			return slot
+		}
+	}
+}
+
+// Find returns the number of a name, or -1.
+func (s *Names) Find(name []byte) int { return int(*s.probe(name, Hash(name))&numberMask) - 1 }
+
+// Add returns the number of a name, and whether it is new.
+func (s *Names) Add(name []byte) (number int, added bool) {
+	hash := Hash(name)
+	slot := s.probe(name, hash)
+	if *slot != 0 {
+		return int(*slot&numberMask) - 1, false
+	}
+	s.text = append(s.text, name...)
+	s.ends = append(s.ends, len(s.text))
+	*slot = hash&^numberMask | uint64(s.Len())
+	if 2*s.Len() > len(s.slots) {
+		s.grow()
+	}
+	return s.Len() - 1, true
+}
+
+func (s *Names) grow() {
+	old := s.slots
+	s.slots = make([]uint64, 2*len(old))
+	mask := uint64(len(s.slots) - 1)
+	for _, slot := range old {
+		if slot == 0 {
+			continue
+		}
+		i := slot >> 32
+		for s.slots[i&mask] != 0 {
+			i++
+		}
+		s.slots[i&mask] = slot
+	}
+}
