@@ -49,6 +49,8 @@ type pubsub struct {
 	deferred    resp.Writer
 	deferredFor *Session
 
+	headRoom [256]byte // for the start of a message that is being delivered
+
 	relaying bool // the message has passed another node's gate, and tells nothing of the data here
 }
 
@@ -132,14 +134,22 @@ func (e *Engine) publish(kind topicKind, channel, message []byte) (receivers int
 }
 
 func (e *Engine) deliver(to subscribers, kind topicKind, words ...[]byte) int {
+	if len(to) == 0 {
+		return 0
+	}
+	// All but the message, which may be large, is spelt out once.
+	last := len(words) - 1
+	head := resp.Writer{Buf: e.pubsub.headRoom[:0]}
+	head.String([topicKinds]string{"message", "pmessage", "smessage"}[kind])
+	for _, word := range words[:last] {
+		head.Bulk(word)
+	}
 	for s := range to {
 		s.Served = s.Served || !e.pubsub.relaying
 		out := e.Tell(s)
 		out.Push(1 + len(words))
-		out.String([topicKinds]string{"message", "pmessage", "smessage"}[kind])
-		for _, word := range words {
-			out.Bulk(word)
-		}
+		out.Raw(head.Buf)
+		out.Bulk(words[last])
 	}
 	return len(to)
 }
