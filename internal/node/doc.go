@@ -3,7 +3,8 @@
 // One goroutine, the loop, owns the engine and every part, so none of them has a lock. Other goroutines
 // dial, shake hands, write files and send heartbeats. They reach the loop only by posting a function to its
 // mailbox. The loop never waits for a disk or a peer. Where it would have to, it holds the request or the
-// reply, and looks again in its next turn.
+// reply, and looks again in its next turn. It does make a small write to the AOF itself, but if that blocks,
+// another goroutine becomes the loop (package standby).
 //
 // A turn (loop.go) has four steps:
 //

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/node/commands"
 	"github.com/slotkv/slotkv/internal/platform/goheap"
+	"github.com/slotkv/slotkv/internal/platform/standby"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
@@ -41,14 +42,41 @@ func (n *node) loop(ctx context.Context) error {
 		n.mailbox.Post(func() { n.Shutdown(nil, commands.Shutdown{}, func() {}) })
 	})
 	defer forget()
-	for !n.stopped {
-		n.turn()
+	n.ended = make(chan struct{})
+	if n.config.IOThreads > 1 {
+		n.takeTurns()
+	} else {
+		n.standby = standby.New(n.resumeTurns)
+		go n.takeTurns() // not on this goroutine, which must not be the one that a disk keeps
 	}
+	<-n.ended
 	return n.failure
 }
 
-// turn is one pass of the loop: read, execute, pass the log on, answer, and do a slice of background work.
-func (n *node) turn() {
+// takeTurns is the loop. A turn reads and executes, passes the log on, answers, and does a slice of background work.
+// It returns when the node has stopped, or another goroutine has become the loop.
+func (n *node) takeTurns() {
+	for !n.stopped {
+		n.serve()
+		if n.stopped { // perhaps in the middle of a script, whose changes must go nowhere
+			break
+		}
+		if !n.writeAOF() {
+			return
+		}
+		n.finishTurn()
+	}
+	close(n.ended)
+}
+
+// resumeTurns goes on in place of a goroutine that is stuck in writeAOF.
+func (n *node) resumeTurns() {
+	n.finishTurn()
+	n.takeTurns()
+}
+
+// serve waits for something to do, executes the requests that have come, and takes new connections.
+func (n *node) serve() {
 	events := n.mailbox.Wait(n.poller, n.timers.wait)
 	now := time.Now()
 	n.clients.Now = now
@@ -56,10 +84,22 @@ func (n *node) turn() {
 	n.engine.SetTime(now)
 
 	n.clients.Serve(events)
-	if n.stopped { // perhaps in the middle of a script, whose changes must go nowhere
-		return
+	if !n.stopped {
+		n.acceptor.AcceptReady(events)
 	}
-	n.acceptor.AcceptReady(events)
+}
+
+// writeAOF makes a small write itself, since replies wait for it and waking the AOF's writer takes longer.
+// It reports false if the disk has kept it for so long that another goroutine is the loop by now.
+func (n *node) writeAOF() bool {
+	if n.standby == nil || !n.leading || !n.store.Stageable() || !n.standby.Ready(n.clients.Now) {
+		return true
+	}
+	return n.standby.Cover(n.store.Stage().WriteStaged)
+}
+
+func (n *node) finishTurn() {
+	now := n.clients.Now
 	n.mailbox.Run()
 	n.timers.wait = n.engine.TimeOut()
 	n.periodic(now)

@@ -20,6 +20,7 @@ import (
 	"github.com/slotkv/slotkv/internal/platform/datadir"
 	"github.com/slotkv/slotkv/internal/platform/netpoll"
 	"github.com/slotkv/slotkv/internal/platform/release"
+	"github.com/slotkv/slotkv/internal/platform/standby"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/pkg/replication"
 )
@@ -58,6 +59,8 @@ type node struct {
 	admission admission
 	transfers transfers
 	timers    timers
+	standby   *standby.Standby // nil with I/O threads, when the loop is bound to its thread
+	ended     chan struct{}    // closed by the goroutine that is the loop when it stops
 	stopped   bool
 	failure   error
 }

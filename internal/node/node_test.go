@@ -47,6 +47,10 @@ func freePort(t *testing.T) string {
 
 // start returns a node that is ready, or why it did not start.
 func start(t *testing.T, dir string, options ...string) (*running, error) {
+	return startOn(t, datadir.Disk{}, dir, options...)
+}
+
+func startOn(t *testing.T, disk datadir.Disk, dir string, options ...string) (*running, error) {
 	port := freePort(t)
 	cfg, err := config.Load(append([]string{"--bind", "127.0.0.1", "--port", port, "--dir", dir}, options...), func(string) {})
 	if err != nil {
@@ -57,7 +61,7 @@ func start(t *testing.T, dir string, options ...string) (*running, error) {
 	var outcome error
 	go func() {
 		defer close(ended)
-		outcome = RunOn(ctx, datadir.Disk{}, cfg, slog.New(slog.NewTextHandler(ready, nil)), new(slog.LevelVar))
+		outcome = RunOn(ctx, disk, cfg, slog.New(slog.NewTextHandler(ready, nil)), new(slog.LevelVar))
 	}()
 	stop := func() error {
 		cancel()
@@ -69,16 +73,25 @@ func start(t *testing.T, dir string, options ...string) (*running, error) {
 	case <-ready:
 	case <-ended:
 		if errors.Is(outcome, syscall.EADDRINUSE) { // another process was quicker
-			return start(t, dir, options...)
+			return startOn(t, disk, dir, options...)
 		}
 		return nil, outcome
 	}
-	conn, err := net.Dial("tcp", "127.0.0.1:"+port)
+	n := dial(t, "127.0.0.1:"+port)
+	n.stop = stop
+	return n, nil
+}
+
+func dial(t *testing.T, addr string) *running {
+	conn, err := net.Dial("tcp", addr)
+	if err == nil {
+		err = conn.SetDeadline(time.Now().Add(time.Minute))
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = conn.Close() })
-	return &running{t: t, conn: conn, replies: bufio.NewReader(conn), stop: stop}, conn.SetDeadline(time.Now().Add(time.Minute))
+	return &running{t: t, conn: conn, replies: bufio.NewReader(conn)}
 }
 
 func mustStart(t *testing.T, dir string, options ...string) *running {

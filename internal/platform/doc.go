@@ -8,6 +8,7 @@
 //	trust      TLS, and proofs of the cluster's secret
 //	datadir    a process's folder, and changes to files that survive a crash
 //	telemetry  metrics, health and profiles over HTTP, and the logger
+//	standby    a call that may block, made by a loop that another goroutine can take over
 //	goheap     keeping Go's own heap small
 //	bulk       copying very large values without stalling other goroutines
 //	release    the programs' version

@@ -21,7 +21,7 @@ type Progress struct {
 	Err             error // why the disk is not taking the log at present
 }
 
-// A Log appends to an AOF. Append, SetHistory, SetFsync, RequestSync, Progress and BeginRewrite never
+// A Log appends to an AOF. Append, Stage, SetHistory, SetFsync, RequestSync, Progress and BeginRewrite never
 // wait for the disk. One goroutine writes and another syncs, so a slow sync holds back no write; but
 // under Always the first does both.
 type Log struct {
@@ -138,12 +138,17 @@ func (l *Log) start() *Log {
 // Append adds whole commands and transactions, which follow the last ones and end at the given offset.
 // It keeps them if they are larger than bulk.Large. The caller must stop while Progress.Queued is too much.
 func (l *Log) Append(records []byte, end replication.Offset) {
+	l.Stage(records, end)
+	wake(l.wakeWriter)
+}
+
+// Stage is Append without waking the writer. WriteStaged must follow.
+func (l *Log) Stage(records []byte, end replication.Offset) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.mustStandAt(end - replication.Offset(len(records)))
 	l.end = end
 	l.progress.Queued += int64(len(records))
-	defer wake(l.wakeWriter)
 	if len(records) > bulk.Large {
 		l.queue = append(l.queue, entry{records: records, shared: true, at: replication.Stamp{Offset: end}})
 		return

@@ -65,6 +65,26 @@ func (l *Log) keepWriting() {
 	}
 }
 
+// WriteStaged writes on the caller's goroutine, and so waits for the disk. If there is more to do than one
+// write of records, or that fails, it leaves it to the writer.
+func (l *Log) WriteStaged() {
+	if !l.writing.TryLock() {
+		wake(l.wakeWriter)
+		return
+	}
+	written := l.needsOneWrite() && l.write() == nil
+	l.writing.Unlock()
+	if !written || l.syncsAlways() {
+		wake(l.wakeWriter)
+	}
+}
+
+func (l *Log) needsOneWrite() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.queue) == 1 && l.queue[0].records != nil && l.writeErr == nil
+}
+
 // write takes the queue to the disk, as far as it can. The caller holds writing.
 func (l *Log) write() (err error) {
 	l.mu.Lock()

@@ -15,8 +15,12 @@ import (
 	"github.com/slotkv/slotkv/pkg/replication"
 )
 
-// maxQueued is how many bytes may wait for the AOF's writer before writes do.
-const maxQueued = 16 << 20
+const (
+	// maxQueued is how many bytes may wait for the AOF's writer before writes do.
+	maxQueued = 16 << 20
+	// maxStaged is the most that the loop writes itself. Copying more would take longer than waking the writer.
+	maxStaged = 128 << 10
+)
 
 // A Store is a node's dump and AOF. Only the loop may use it, but for the methods that say otherwise.
 type Store struct {
@@ -30,8 +34,10 @@ type Store struct {
 	disk      datadir.Disk
 	logger    *slog.Logger
 	snapshots *Snapshotter
+	shipper   *Shipper
 	aof       *aof.Log // nil while appendonly is off
 	woken     bool     // its writer was idle at an Append since the last Expedite
+	staging   bool     // Append is within Stage
 
 	syncsAlways bool
 
@@ -70,7 +76,7 @@ type StoreOptions struct {
 func NewStore(o StoreOptions) *Store {
 	s := &Store{
 		Status: Status{Loading: true, LastSave: time.Now(), SaveTook: -time.Second, RewriteTook: -time.Second},
-		engine: o.Engine, config: o.Config, snapshots: o.Shipper.Snapshots, mailbox: o.Mailbox, disk: o.Disk, logger: o.Logger,
+		engine: o.Engine, config: o.Config, shipper: o.Shipper, snapshots: o.Shipper.Snapshots, mailbox: o.Mailbox, disk: o.Disk, logger: o.Logger,
 	}
 	o.Shipper.AddSink(s)
 	return s
@@ -94,10 +100,31 @@ func (s *Store) Logs() bool { return s.aof != nil }
 
 // Append adds records, which end at the given offset, to the AOF.
 func (s *Store) Append(records []byte, end replication.Offset) {
-	if s.aof != nil {
+	switch {
+	case s.aof == nil:
+	case s.staging:
+		s.aof.Stage(records, end)
+	default:
 		s.aof.Append(records, end)
 		s.woken = s.woken || s.Safe() == end-replication.Offset(len(records))
 	}
+}
+
+// Stageable reports whether the new log needs only one small write to the AOF, whose writer is idle.
+func (s *Store) Stageable() bool {
+	if s.aof == nil || s.waitsForSync() || s.Progress.Queued > 0 || s.Progress.Err != nil {
+		return false
+	}
+	size := s.engine.Log.End() - s.engine.Log.Taken()
+	return size > 0 && size <= maxStaged
+}
+
+// Stage ships a log that is Stageable, without waking the AOF's writer. The caller must call the result's WriteStaged.
+func (s *Store) Stage() *aof.Log {
+	s.staging = true
+	s.shipper.Ship()
+	s.staging = false
+	return s.aof
 }
 
 // Congested reports whether so much waits for the AOF that nothing should be added.
@@ -143,10 +170,14 @@ func (s *Store) Poll() {
 
 // Safe returns how much of the log is as far on its way to the disk as a reply requires.
 func (s *Store) Safe() replication.Offset {
-	if s.syncsAlways || s.config.AppendFsync == config.FsyncAlways {
+	if s.waitsForSync() {
 		return s.Progress.Synced
 	}
 	return s.Progress.Written
+}
+
+func (s *Store) waitsForSync() bool {
+	return s.syncsAlways || s.config.AppendFsync == config.FsyncAlways
 }
 
 // Unsaved returns the number of changes since the last save.
