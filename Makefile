@@ -8,7 +8,7 @@ export CGO_ENABLED := 0
 export GOFLAGS += -trimpath
 
 .DEFAULT_GOAL := build
-.PHONY: build run test test-valkey test-docker test-race test-portable bench soak steady docs docs-check lint clean help
+.PHONY: build run test test-valkey test-docker test-race test-portable test-arm64 test-arm64-vector bench soak steady docs docs-check lint clean help
 
 build: $(PROGRAMS:%=build-%) ## Build the static programs into bin/
 
@@ -44,6 +44,14 @@ test-race: ## Run the race detector on what has goroutines
 test-portable: ## Test a node that does without epoll, as on macOS
 	SLOTKV_TEST_BUILD=-tags=invariants,portable go test -count=1 -tags invariants -run 'Pieces|Together|Pipeline|Slow|Blocked|IOThreads|AOF' ./test/node
 
+ARM64_TEST = qemu=$$(scripts/get-qemu) && GOOS=linux GOARCH=arm64 go test -exec "$$qemu" -tags invariants
+
+test-arm64: ## Run the engine's tests for arm64 under qemu-user, which is fetched if it is not on the PATH
+	$(ARM64_TEST) -timeout 2h ./internal/engine/... ./pkg/engine/...
+
+test-arm64-vector: ## The quick part of that: the vector code
+	$(ARM64_TEST) ./internal/engine/vector
+
 bench: build ## Measure beside RIVAL, and rewrite the results in docs/performance.md
 	go run ./bench -rival "$(RIVAL)" -write docs/performance.md
 
@@ -73,6 +81,6 @@ clean: ## Remove what was built
 	rm -rf bin dist
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 -include compat/compat.mk deploy/compose.mk deploy/install.mk deploy/monitoring.mk test/chaos/chaos.mk

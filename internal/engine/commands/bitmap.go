@@ -1,12 +1,12 @@
 package commands
 
 import (
-	"encoding/binary"
 	"math"
 	"math/bits"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/vector"
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
@@ -28,7 +28,7 @@ func bitmapCommands() []engine.Command {
 		{Name: "bitpos", Arity: -3, Flags: engine.ReadOnly, Keys: one, ACL: engine.Bitmap, Run: bitpos,
 			Doc: doc("key bit"+span, "Finds the first bit that is 1, or 0.", "O(bytes)")},
 		{Name: "bitop", Arity: -4, Flags: writes, Keys: engine.KeyRange(2, -1).Use(engine.OW|engine.Update, engine.RO|engine.Access),
-			ACL: engine.Bitmap, Run: bitop,
+			ACL: engine.Bitmap, Run: new(bitCombiner).bitop,
 			Doc: doc("AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destkey key [key ...]", "Combines strings bit by bit, and stores the result.", "O(bytes)")},
 		{Name: "bitfield", Arity: -2, Flags: writes, Keys: one, NarrowUse: bitfieldKeyUse, ACL: engine.Bitmap, Run: bitfield,
 			Doc: doc("key [GET type offset | SET type offset value | INCRBY type offset increment | OVERFLOW WRAP|SAT|FAIL ...]",
@@ -150,15 +150,8 @@ func countBits(value []byte, from, to int64) int {
 		return 0
 	}
 	value = value[from/8 : (to+7)/8]
-	n := -bits.OnesCount8(value[0]>>(8-from%8)) - bits.OnesCount8(value[len(value)-1]<<((to-1)%8+1))
-	for word := binary.LittleEndian.Uint64; len(value) >= 32; value = value[32:] {
-		n += bits.OnesCount64(word(value)) + bits.OnesCount64(word(value[8:])) +
-			bits.OnesCount64(word(value[16:])) + bits.OnesCount64(word(value[24:]))
-	}
-	for _, b := range value {
-		n += bits.OnesCount8(b)
-	}
-	return n
+	outside := bits.OnesCount8(value[0]>>(8-from%8)) + bits.OnesCount8(value[len(value)-1]<<((to-1)%8+1))
+	return vector.Count(value) - outside
 }
 
 // BITPOS key bit [start [end [BYTE | BIT]]]
@@ -195,17 +188,16 @@ func bitpos(c *engine.Call) error {
 
 // findBit returns the place of the first such bit in a range, or else to.
 func findBit(value []byte, bit bool, from, to int64) int64 {
-	var unwanted uint64
+	var unwanted byte
 	if !bit {
-		unwanted = math.MaxUint64
+		unwanted = math.MaxUint8
 	}
-	for at := from; at < to; at++ {
-		for at%8 == 0 && at+64 < to && binary.LittleEndian.Uint64(value[at/8:]) == unwanted {
-			at += 64
+	for from < to {
+		if wanted := (value[from/8] ^ unwanted) << (from % 8); wanted != 0 {
+			return min(from+int64(bits.LeadingZeros8(wanted)), to)
 		}
-		if bitAt(value, at) == bit {
-			return at
-		}
+		next := from/8 + 1
+		from = 8 * (next + int64(vector.Skip(value[next:(to+7)/8], unwanted)))
 	}
 	return to
 }

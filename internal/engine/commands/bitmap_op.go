@@ -2,11 +2,11 @@ package commands
 
 import (
 	"bytes"
-	"encoding/binary"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/vector"
 )
 
 type bitOperation uint8
@@ -24,33 +24,35 @@ const (
 	bitOne   // in exactly one source
 )
 
+// bitStretch bytes of all sources are combined at a time, so that what lies between the steps stays in the cache.
+const bitStretch = 8 << 10
+
+// zeroStretch stands for a source that has ended.
+var zeroStretch [bitStretch]byte
+
+// A bitCombiner has the room in which BITOP works on a stretch.
+type bitCombiner struct{ gathered, twice, again [bitStretch]byte }
+
 // BITOP AND|OR|XOR|NOT|DIFF|DIFF1|ANDOR|ONE destkey key [key ...]
 //
 // A shorter string counts as padded with zeros.
-func bitop(c *engine.Call) error {
+func (b *bitCombiner) bitop(c *engine.Call) error {
 	op, err := parseBitOperation(c)
 	if err != nil {
 		return err
 	}
-	sources, size := make([][]byte, 0, 8), 0
-	var overwritten []byte // a copy of the destination, if that is a source too
+	sources, size := make([][]byte, 0, 32), 0
 	for i := 3; i < len(c.Args); i++ {
 		e, err := c.Find(i, keyspace.String)
 		if err != nil {
 			return err
 		}
 		c.CountRead(&e)
-		source := stringOf(&e)
-		if bytes.Equal(e.Key, c.Args[2]) {
-			if overwritten == nil {
-				overwritten = bytes.Clone(source)
-			}
-			source = overwritten
-		}
-		sources, size = append(sources, source), max(size, len(source))
+		sources = append(sources, stringOf(&e))
+		size = max(size, len(stringOf(&e)))
 	}
 	if e := c.Peek(2); size > 0 {
-		op.compute(e.Create(keyspace.PlainString, size, keyspace.NoDeadline), sources)
+		b.compute(op, bitDestination(&e, size, c.Args[3:], sources), sources)
 		c.Changed(&e, stringEvent("set"))
 		if op > bitNot {
 			c.LogAs("SET", c.Args[2], e.Payload())
@@ -64,6 +66,26 @@ func bitop(c *engine.Call) error {
 	}
 	c.Reply.Count(size)
 	return nil
+}
+
+// bitDestination returns the place for the result. A destination that is a source too is padded and
+// changed in place, so its places in sources are set anew.
+func bitDestination(e *keyspace.Entry, size int, keys, sources [][]byte) (result []byte) {
+	for i, key := range keys {
+		if !bytes.Equal(key, e.Key) {
+			continue
+		}
+		if result == nil {
+			growString(e, size)
+			e.SetDeadline(keyspace.NoDeadline)
+			result = e.Edit(0, size)
+		}
+		sources[i] = result
+	}
+	if result == nil {
+		return e.Create(keyspace.PlainString, size, keyspace.NoDeadline)
+	}
+	return result
 }
 
 func parseBitOperation(c *engine.Call) (bitOperation, error) {
@@ -97,78 +119,72 @@ func needTwoSources(c *engine.Call) error {
 	return nil
 }
 
-// compute fills result, which is as long as the longest source.
-func (op bitOperation) compute(result []byte, sources [][]byte) {
-	switch op {
-	case bitDiff1:
-		bitOr.foldAll(result, sources[1:])
-		bitDiff.fold(result, sources[0])
-	case bitAndOr:
-		bitOr.foldAll(result, sources[1:])
-		bitAnd.fold(result, sources[0])
-		clear(result[len(sources[0]):])
-	case bitOne:
-		keepLoneBits(result, sources)
-	default:
-		op.foldAll(result, sources)
-	}
-}
-
-// keepLoneBits works a stretch at a time, so that it needs little room for the bits that it has seen twice.
-func keepLoneBits(result []byte, sources [][]byte) {
-	const stretch = 4096
-	for at := 0; at < len(result); at += stretch {
-		var twice [stretch]byte
-		seen := result[at:min(at+stretch, len(result))]
-		clear(seen)
-		sources = slices.DeleteFunc(sources, func(source []byte) bool { return len(source) <= at })
-		for _, source := range sources {
-			for i, b := range source[at:min(at+stretch, len(source))] {
-				twice[i] |= seen[i] & b
-				seen[i] |= b
-			}
+// compute fills result, which is as long as the longest source and may be one of them. A stretch ends
+// where any source does.
+func (b *bitCombiner) compute(op bitOperation, result []byte, sources [][]byte) {
+	first, others := sources[0], sources[1:]
+	for at := 0; at < len(result); {
+		left := slices.DeleteFunc(others, func(source []byte) bool { return len(source) <= at })
+		if op == bitAnd && len(left) < len(others) {
+			first = nil
 		}
-		bitDiff.fold(seen, twice[:])
-	}
-}
-
-// foldAll fills result by combining the sources from left to right.
-func (op bitOperation) foldAll(result []byte, sources [][]byte) {
-	if op != bitNot {
-		clear(result[copy(result, sources[0]):])
-		sources = sources[1:]
-	}
-	for _, source := range sources {
-		if op == bitAnd {
-			clear(result[min(len(source), len(result)):])
-			result = result[:min(len(source), len(result))]
+		others = left
+		end, part := min(at+bitStretch, len(result)), zeroStretch[:]
+		if at < len(first) {
+			end, part = min(end, len(first)), first[at:]
 		}
-		op.fold(result, source)
+		for _, source := range others {
+			end = min(end, len(source))
+		}
+		b.combine(op, result[at:end], part, others, at)
+		at = end
 	}
 }
 
-// fold combines into with source, as far as both go.
-func (op bitOperation) fold(into, source []byte) {
-	words := binary.LittleEndian
-	for ; len(into) >= 8 && len(source) >= 8; into, source = into[8:], source[8:] {
-		words.PutUint64(into, op.of(words.Uint64(into), words.Uint64(source)))
-	}
-	for i := range min(len(into), len(source)) {
-		into[i] = byte(op.of(uint64(into[i]), uint64(source[i])))
-	}
-}
-
-func (op bitOperation) of(a, b uint64) uint64 {
+// combine fills a stretch of the result from that of the first source, and from the others at an offset.
+// It writes there only in its last step.
+func (b *bitCombiner) combine(op bitOperation, result, first []byte, others [][]byte, at int) {
+	n := len(result)
 	switch op {
 	case bitAnd:
-		return a & b
+		if len(others) == 0 {
+			copy(result, first)
+		} else {
+			vector.And.Apply(result, first, b.gather(vector.And, others, at, n))
+		}
 	case bitOr:
-		return a | b
+		vector.Or.Apply(result, first, b.gather(vector.Or, others, at, n))
 	case bitXor:
-		return a ^ b
+		vector.Xor.Apply(result, first, b.gather(vector.Xor, others, at, n))
+	case bitNot:
+		vector.Nor.Apply(result, first, first)
 	case bitDiff:
-		return a &^ b
-	default:
-		return ^b
+		vector.AndNot.Apply(result, first, b.gather(vector.Or, others, at, n))
+	case bitDiff1:
+		vector.AndNot.Apply(result, b.gather(vector.Or, others, at, n), first)
+	case bitAndOr:
+		vector.And.Apply(result, first, b.gather(vector.Or, others, at, n))
+	case bitOne:
+		seen, twice := first, zeroStretch[:]
+		for _, source := range others {
+			vector.And.Apply(b.again[:n], seen, source[at:])
+			vector.Or.Apply(b.twice[:n], twice, b.again[:])
+			vector.Or.Apply(b.gathered[:n], seen, source[at:])
+			seen, twice = b.gathered[:], b.twice[:]
+		}
+		vector.AndNot.Apply(result, seen, twice)
 	}
+}
+
+// gather combines n bytes of each source, from an offset on. No sources give zeros.
+func (b *bitCombiner) gather(op vector.Op, sources [][]byte, at, n int) []byte {
+	if len(sources) == 0 {
+		return zeroStretch[:]
+	}
+	gathered := sources[0][at:]
+	for _, source := range sources[1:] {
+		op.Apply(b.gathered[:n], gathered, source[at:])
+		gathered = b.gathered[:]
+	}
+	return gathered
 }

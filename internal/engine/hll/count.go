@@ -1,6 +1,10 @@
 package hll
 
-import "math"
+import (
+	"math"
+
+	"github.com/slotkv/slotkv/internal/engine/vector"
+)
 
 // Registers are the union of some values, a byte to a register.
 type Registers [registerCount]uint8
@@ -8,7 +12,7 @@ type Registers [registerCount]uint8
 // Merge adds the elements of a value.
 func (r *Registers) Merge(value []byte) bool {
 	if IsDense(value) {
-		dense(value[headerSize:]).mergeInto(r)
+		vector.RaiseToPacked(r[:], value[headerSize:])
 		return true
 	}
 	return sparse(value[headerSize:]).mergeInto(r)
@@ -18,13 +22,8 @@ func (r *Registers) Merge(value []byte) bool {
 // "New cardinality estimation algorithms for HyperLogLog sketches".
 func (r *Registers) Count() int64 {
 	const m, alpha = float64(registerCount), 1 / (2 * math.Ln2)
-	var tallies [4][registerMask + 1]uint16 // several, so that equal neighbours do not wait for one counter
-	for i, rank := range r {
-		tallies[i%len(tallies)][rank&registerMask]++
-	}
-	having := func(rank int) float64 {
-		return float64(tallies[0][rank] + tallies[1][rank] + tallies[2][rank] + tallies[3][rank])
-	}
+	tally := vector.Tally(r[:])
+	having := func(rank int) float64 { return float64(tally[rank]) }
 	sum := m * tau(1-having(rankBits+1)/m)
 	for rank := rankBits; rank > 0; rank-- {
 		sum = (sum + having(rank)) / 2

@@ -25,13 +25,3 @@ func (d dense) set(index int, rank uint8) {
 	group := d.group(at)&^(registerMask<<shift) | uint32(rank)<<shift
 	d[at], d[at+1], d[at+2] = byte(group), byte(group>>8), byte(group>>16)
 }
-
-func (d dense) mergeInto(r *Registers) {
-	for index := 0; index < registerCount; index += groupLen {
-		group, to := d.group(groupOf(index)), r[index:index+groupLen]
-		to[0] = max(to[0], uint8(group)&registerMask)
-		to[1] = max(to[1], uint8(group>>registerBits)&registerMask)
-		to[2] = max(to[2], uint8(group>>(2*registerBits))&registerMask)
-		to[3] = max(to[3], uint8(group>>(3*registerBits)))
-	}
-}

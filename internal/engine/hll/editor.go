@@ -6,6 +6,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/engine/limits"
+	"github.com/slotkv/slotkv/internal/engine/vector"
 )
 
 // An Editor changes the value of one key at a time. A dense value is changed in place. A sparse one may turn
@@ -40,15 +41,40 @@ func (ed *Editor) Begin(e *keyspace.Entry, sparseLimit int) bool {
 // Add adds an element.
 func (ed *Editor) Add(element []byte) bool { return ed.raise(place(element)) }
 
-// Merge adds the elements of a union.
-func (ed *Editor) Merge(r *Registers) bool {
-	for index, rank := range r {
-		if rank > 0 && !ed.raise(index, rank) {
+// Merge adds the elements of a union that has the value's own among them.
+func (ed *Editor) Merge(union *Registers) bool {
+	if ed.isSparse() && !ed.mergeSparse(union) {
+		return false
+	}
+	switch {
+	case len(ed.draft) == 0:
+		vector.Pack(ed.entry.Edit(headerSize, denseSize), union[:])
+	case IsDense(ed.draft):
+		vector.Pack(ed.draft[headerSize:], union[:])
+	}
+	return true
+}
+
+// mergeSparse raises one register after another, since the bytes depend on that, until the draft turns dense.
+func (ed *Editor) mergeSparse(union *Registers) bool {
+	var differing Registers
+	if !differing.Merge(ed.draft) {
+		return false
+	}
+	vector.Xor.Apply(differing[:], differing[:], union[:])
+	for index := 0; ed.isSparse(); index++ {
+		index += vector.Skip(differing[index:], 0)
+		if index == registerCount {
+			break
+		}
+		if !ed.raiseSparse(index, union[index]) {
 			return false
 		}
 	}
 	return true
 }
+
+func (ed *Editor) isSparse() bool { return len(ed.draft) > 0 && !IsDense(ed.draft) }
 
 func (ed *Editor) raise(index int, rank uint8) bool {
 	switch {
@@ -91,7 +117,7 @@ func (ed *Editor) raiseSparse(index int, rank uint8) bool {
 
 // MakeDense gives the value the dense encoding.
 func (ed *Editor) MakeDense() bool {
-	if len(ed.draft) == 0 || IsDense(ed.draft) {
+	if !ed.isSparse() {
 		return true
 	}
 	var r Registers
@@ -100,9 +126,7 @@ func (ed *Editor) MakeDense() bool {
 	}
 	ed.draft = append(ed.draft[:headerSize], make([]byte, denseSize)...)
 	ed.draft[encodingAt] = denseEncoding
-	for index, rank := range &r {
-		dense(ed.draft[headerSize:]).set(index, rank)
-	}
+	vector.Pack(ed.draft[headerSize:], r[:])
 	return true
 }
 

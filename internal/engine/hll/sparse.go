@@ -1,6 +1,10 @@
 package hll
 
-import "slices"
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
 
 // sparse holds the registers as runs of equal ranks. Lengths and ranks are stored less one.
 //
@@ -53,21 +57,80 @@ func appendRun(s sparse, rank uint8, n int) sparse {
 	return append(s, longZerosTag|byte((n-1)>>8), byte(n-1))
 }
 
+// eachByte times a byte has that in all eight places of a word.
+const eachByte = 0x0101010101010101
+
+// A stride is up to eight runs of one byte, which are decoded together.
+type stride struct {
+	codes uint64 // a byte for each run
+	size  int
+}
+
+// strideAt stops before a run of two bytes, and is empty near the end.
+func (s sparse) strideAt(at int) stride {
+	if at+8 > len(s) {
+		return stride{}
+	}
+	codes := binary.LittleEndian.Uint64(s[at:])
+	long := codes &^ (codes >> 1) & (longZerosTag * eachByte)
+	if long == 0 { // a branch, so that the next load need not wait for this one
+		return stride{codes, 8}
+	}
+	size := bits.TrailingZeros64(long) / 8
+	return stride{codes & (1<<(8*size) - 1), size}
+}
+
+// lengths has each run's length less one, in its byte.
+func (t stride) lengths() uint64 {
+	ranked := t.codes >> 7 & eachByte
+	return t.codes & ((maxShortZeros-1)*eachByte - (maxShortZeros-maxRankRun)*ranked)
+}
+
+// len returns the registers of all runs.
+func (t stride) len() int {
+	const evenBytes, eachPair = 0x00ff00ff00ff00ff, 0x0001000100010001
+	lengths := t.lengths()
+	return int((lengths+lengths>>8)&evenBytes*eachPair>>48) + t.size
+}
+
 // mergeInto reports whether the runs cover exactly all registers.
 func (s sparse) mergeInto(r *Registers) bool {
 	index, at := 0, 0
 	for at < len(s) {
-		run := s.runAt(at)
-		if index+run.len > registerCount {
+		code := s[at]
+		if code&^(maxShortZeros-1) == longZerosTag {
+			index += s.runAt(at).len
+			at += 2
+			continue
+		}
+		// Zeros and ranks take turns at random, so both take the same steps, with no branch between them.
+		short := shortRuns[code]
+		end := index + int(short.len)
+		if end > registerCount {
 			return false
 		}
-		for i := index; run.rank > 0 && i < index+run.len; i++ {
-			r[i] = max(r[i], run.rank)
+		r[index] = max(r[index], short.rank)
+		for i := range int(short.repeats) {
+			r[index+1+i] = max(r[index+1+i], short.rank)
 		}
-		index, at = index+run.len, at+run.size
+		index = end
+		at++
 	}
 	return index == registerCount && at == len(s)
 }
+
+// shortRuns has the runs of one byte by that byte. A rank repeats in the registers after its first; zeros do not count.
+var shortRuns = func() (runs [256]struct{ rank, len, repeats, _ uint8 }) {
+	for code := range runs {
+		run := sparse{byte(code)}.runAt(0)
+		runs[code].rank = run.rank
+		runs[code].len = uint8(run.len)
+		if run.rank > 0 {
+			runs[code].repeats = uint8(run.len - 1)
+		}
+	}
+	return runs
+}()
 
 // A spot is the run that holds some register.
 type spot struct {
@@ -77,12 +140,22 @@ type spot struct {
 }
 
 func (s sparse) find(index int) (spot, bool) {
-	for at, previous := 0, 0; at < len(s); {
-		run := s.runAt(at)
-		if index < run.len {
-			return spot{run, at, previous, index}, true
+	at, previous := 0, 0
+	for at < len(s) {
+		t := s.strideAt(at)
+		if t.size > 0 && t.len() <= index {
+			index -= t.len()
+			at += t.size
+			previous = at - 1
+			continue
 		}
-		index, at, previous = index-run.len, at+run.size, at
+		for range max(t.size, 1) {
+			run := s.runAt(at)
+			if index < run.len {
+				return spot{run, at, previous, index}, true
+			}
+			index, at, previous = index-run.len, at+run.size, at
+		}
 	}
 	return spot{}, false
 }
