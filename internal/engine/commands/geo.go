@@ -1,13 +1,13 @@
 package commands
 
 import (
-	"bytes"
 	"math"
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/geo"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/longdouble"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
@@ -117,8 +117,7 @@ func describePlaces(reply func(*engine.Call, geo.Point), arrays bool) func(*engi
 func replyPoint(c *engine.Call, p geo.Point) {
 	c.Reply.Array(2)
 	for _, degrees := range [...]float64{p.Longitude, p.Latitude} {
-		text := strconv.AppendFloat(make([]byte, 0, 32), degrees, 'f', longDoublePlaces, 64)
-		c.Reply.FloatText(bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte(".")))
+		c.Reply.FloatText(longdouble.Of(degrees).Append(make([]byte, 0, floatRoom)))
 	}
 }
 
@@ -128,7 +127,7 @@ func replyGeohash(c *engine.Call, p geo.Point) {
 }
 
 func replyDistance(c *engine.Call, distance float64) {
-	c.Reply.Bulk(strconv.AppendFloat(make([]byte, 0, 32), distance, 'f', 4, 64))
+	c.Reply.Bulk(longdouble.Of(distance).AppendFixed(make([]byte, 0, floatRoom), 4))
 }
 
 // GEODIST key member1 member2 [M|KM|FT|MI]

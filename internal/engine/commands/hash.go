@@ -6,6 +6,7 @@ import (
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/dict"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/longdouble"
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
@@ -155,7 +156,7 @@ func hincrby(c *engine.Call) error {
 //
 // It is logged with its result, so that whoever replays it need not round as we do.
 func hincrbyfloat(c *engine.Call) error {
-	increment, ok := parseLongDouble(c.Args[3])
+	increment, ok := longdouble.Parse(c.Args[3])
 	if !ok {
 		return engine.ErrNotFloat
 	}
@@ -170,7 +171,7 @@ func hincrbyfloat(c *engine.Call) error {
 	if !found {
 		stored = []byte("0")
 	}
-	sum, err := addFloatText(stored, increment, "ERR hash value is not a float")
+	sum, err := addFloatText(make([]byte, 0, floatRoom), stored, increment, "ERR hash value is not a float")
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/longdouble"
 )
 
 // errLongString refuses a command that would grow a string past Call.MaxString.
@@ -92,7 +93,7 @@ func incrbyfloat(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	increment, ok := parseLongDouble(c.Args[2])
+	increment, ok := longdouble.Parse(c.Args[2])
 	if !ok {
 		return engine.ErrNotFloat
 	}
@@ -100,7 +101,7 @@ func incrbyfloat(c *engine.Call) error {
 	if e.Exists() {
 		current = e.Payload()
 	}
-	sum, err := addFloatText(current, increment, engine.ErrNotFloat)
+	sum, err := addFloatText(make([]byte, 0, floatRoom), current, increment, engine.ErrNotFloat)
 	if err != nil {
 		return err
 	}
@@ -109,6 +110,23 @@ func incrbyfloat(c *engine.Call) error {
 	c.LogAs("SET", c.Args[1], sum, []byte("KEEPTTL"))
 	c.Reply.Bulk(sum)
 	return nil
+}
+
+// floatRoom is enough bytes for the text of any usual number.
+const floatRoom = 40
+
+// addFloatText appends the sum of a stored number and an increment. Pass "0" for a missing value.
+// It returns notNumber if stored is none.
+func addFloatText(dst, stored []byte, increment longdouble.Number, notNumber engine.Error) ([]byte, error) {
+	n, ok := longdouble.Parse(stored)
+	if !ok {
+		return nil, notNumber
+	}
+	sum, finite := n.Add(increment)
+	if !finite {
+		return nil, engine.Error("ERR increment would produce NaN or Infinity")
+	}
+	return sum.Append(dst), nil
 }
 
 // APPEND key value
