@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 
@@ -186,15 +185,14 @@ func linsert(c *engine.Call) error {
 	}
 	l := listOf(c, &e)
 	cursor := l.From(list.Head, 0)
-	for i := range l.Len() {
-		if bytes.Equal(cursor.Next(), c.Args[3]) {
-			l.Insert(i+shift, c.Args[4])
-			listChanged(c, &e, "linsert")
-			c.Reply.Count(l.Len())
-			return nil
-		}
+	pivot := cursor.Find(c.Args[3], l.Len())
+	if pivot == l.Len() {
+		c.Reply.Int(-1)
+		return nil
 	}
-	c.Reply.Int(-1)
+	l.Insert(pivot+shift, c.Args[4])
+	listChanged(c, &e, "linsert")
+	c.Reply.Count(l.Len())
 	return nil
 }
 
@@ -266,23 +264,22 @@ func (o lposOptions) replyMatches(c *engine.Call, l list.List) (found int) {
 	if o.count >= 0 {
 		wanted = cmp.Or(int(o.count), length)
 	}
-	cursor := l.From(o.from, 0)
-	for i := range min(length, cmp.Or(int(o.maxLen), length)) {
-		if !bytes.Equal(cursor.Next(), c.Args[2]) {
-			continue
+	cursor, end := l.From(o.from, 0), min(length, cmp.Or(int(o.maxLen), length))
+	for i := 0; found < wanted; i++ {
+		i += cursor.Find(c.Args[2], end-i)
+		if i == end {
+			break
 		}
 		o.rank--
 		if o.rank > 0 {
 			continue
 		}
 		if o.from == list.Tail {
-			i = length - 1 - i
+			c.Reply.Count(length - 1 - i)
+		} else {
+			c.Reply.Count(i)
 		}
-		c.Reply.Count(i)
 		found++
-		if found == wanted {
-			break
-		}
 	}
 	return found
 }

@@ -89,9 +89,7 @@ func (end *listEnd) pushCommand(creates bool) func(*engine.Call) error {
 		}
 		l := listOf(c, &e)
 		if creates || e.Exists() {
-			for _, item := range c.Args[2:] {
-				l.Push(end.End, item)
-			}
+			l.PushAll(end.End, c.Args[2:])
 			listChanged(c, &e, end.push)
 		}
 		c.Reply.Count(l.Len())

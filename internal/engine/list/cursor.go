@@ -1,6 +1,10 @@
 package list
 
-import "github.com/slotkv/slotkv/internal/engine/arena"
+import (
+	"bytes"
+
+	"github.com/slotkv/slotkv/internal/engine/arena"
+)
 
 // A Cursor reads items one after another, until the list changes.
 type Cursor struct {
@@ -48,4 +52,21 @@ func (c *Cursor) Next() (item []byte) {
 		item, c.rest = c.rest.last()
 	}
 	return item
+}
+
+// Find reads up to most items, which there must be, and stops after one that equals wanted.
+// It returns how many came before that, or else most.
+func (c *Cursor) Find(wanted []byte, most int) (before int) {
+	for ; ; before++ {
+		var passed int
+		if c.towards == Tail {
+			passed, c.rest = c.rest.passFirst(wanted, most-before)
+		} else {
+			passed, c.rest = c.rest.passLast(wanted, most-before)
+		}
+		before += passed
+		if before == most || bytes.Equal(c.Next(), wanted) {
+			return before
+		}
+	}
 }

@@ -136,6 +136,42 @@ func (l List) Push(end End, item []byte) {
 	}
 }
 
+// PushAll pushes one item after another. A packed list that has room for all grows only once.
+func (l List) PushAll(end End, items [][]byte) {
+	if len(items) > 1 && l.pushPacked(end, items) {
+		return
+	}
+	for _, item := range items {
+		l.Push(end, item)
+	}
+}
+
+func (l List) pushPacked(end End, items [][]byte) bool {
+	if !l.entry.Exists() {
+		l.pack(0, 0)
+	}
+	if l.isLinked() {
+		return false
+	}
+	had, count := unpack(l.entry.Payload())
+	size := 0
+	for _, item := range items {
+		size += sizeOf(item)
+	}
+	if !l.limit.allows(count+len(items), len(had)+size) {
+		return false
+	}
+	place := l.splice(int(end)*len(had), 0, size, count+len(items))
+	for i, item := range items {
+		if end == Head {
+			item = items[len(items)-1-i]
+		}
+		put(place[:sizeOf(item)], item)
+		place = place[sizeOf(item):]
+	}
+	return true
+}
+
 // insertPacked inserts an item if it fits, and otherwise links the list.
 func (l List) insertPacked(index int, item []byte) bool {
 	items, count := unpack(l.entry.Payload())
