@@ -1,7 +1,6 @@
 package commands
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine"
@@ -22,12 +21,13 @@ func geoSearchCommands() []engine.Command {
 	)
 	key, keyAndStore := engine.KeyAt(1), engine.KeyAt(1)
 	keyAndStore.Extra = geoDestination
-	byPoint, byMember := geoQuery{optionsAt: optionsAfterPoint}.run, geoQuery{optionsAt: optionsAfterMember}.run
+	s := new(geoSearch)
+	byPoint, byMember := s.command(optionsAfterPoint, 0), s.command(optionsAfterMember, 0)
 	return []engine.Command{
-		{Name: "geosearch", Arity: -7, Flags: engine.ReadOnly, Keys: key, ACL: engine.Geo, Run: geoQuery{optionsAt: 2}.run,
+		{Name: "geosearch", Arity: -7, Flags: engine.ReadOnly, Keys: key, ACL: engine.Geo, Run: s.command(2, 0),
 			Doc: doc("key"+area+details, "Returns the members in a circle or a box around a centre, or in a polygon.", cost)},
 		{Name: "geosearchstore", Arity: -8, Flags: stores, Keys: engine.KeyRange(1, 2).Use(engine.OW|engine.Update, engine.RO|engine.Access),
-			ACL: engine.Geo, Run: geoQuery{optionsAt: 3, storeAt: 1}.run,
+			ACL: engine.Geo, Run: s.command(3, 1),
 			Doc: doc("destination source"+area+order+" [STOREDIST]", "Stores the members in a circle, a box or a polygon, or their distances.", cost)},
 		{Name: "georadius", Arity: -6, Flags: stores, Keys: keyAndStore.Use(engine.RO|engine.Access, engine.OW|engine.Update),
 			ACL: engine.Geo, Run: byPoint,
@@ -57,48 +57,25 @@ func geoDestination(args [][]byte, places []int) []int {
 	return append(places, storeAt)
 }
 
-// A geoMatch is a member in the area.
-type geoMatch struct {
-	zset.Item
-	distance float64 // in the query's unit
-}
-
 // GEOSEARCH, GEOSEARCHSTORE, GEORADIUS and its kin
-func (q geoQuery) run(c *engine.Call) error {
-	e, err := c.Find(1+q.storeAt, zset.Type)
-	if err != nil {
-		return err
-	}
-	if err := q.parse(c, &e); err != nil {
-		return err
-	}
-	matches := q.search(zset.Of(&e), make([]geoMatch, 0, 32))
-	if q.order != 0 {
-		slices.SortStableFunc(matches, func(a, b geoMatch) int { return q.order * cmp.Compare(a.distance, b.distance) })
-	}
-	if q.count > 0 {
-		matches = matches[:min(int64(len(matches)), q.count)]
-	}
-	if q.storeAt > 0 {
-		q.store(c, matches)
-	} else {
-		q.reply(c, matches)
-	}
-	return nil
-}
-
-func (q *geoQuery) search(set zset.Set, matches []geoMatch) []geoMatch {
-	for from, to := range q.area.Ranges() {
-		for item := range set.Range(set.Below(zset.ScoreBound(from, false)), set.Below(zset.ScoreBound(to, false)), false) {
-			if distance, inside := q.area.Contains(geo.PointOf(item.Score)); inside {
-				matches = append(matches, geoMatch{item, distance / q.unit})
-			}
-			if q.anyWillDo && int64(len(matches)) == q.count {
-				return matches
-			}
+func (s *geoSearch) command(optionsAt, storeAt int) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		q := geoQuery{optionsAt: optionsAt, storeAt: storeAt}
+		e, err := c.Find(1+storeAt, zset.Type)
+		if err != nil {
+			return err
 		}
+		if err := q.parse(c, &e); err != nil {
+			return err
+		}
+		defer s.forget()
+		if matches := s.find(&q, zset.Of(&e)); q.storeAt > 0 {
+			q.store(c, matches)
+		} else {
+			q.reply(c, matches)
+		}
+		return nil
 	}
-	return matches
 }
 
 func (q *geoQuery) reply(c *engine.Call, matches []geoMatch) {

@@ -36,17 +36,16 @@ func (a Area) Contains(p Point) (distance float64, inside bool) {
 // That is the order of a reply which is not sorted.
 var around = [...][2]int{{0, 0}, {0, 1}, {0, -1}, {1, 0}, {-1, 0}, {1, 1}, {-1, 1}, {1, -1}, {-1, -1}}
 
-// Ranges yields the scores to search, from one up to but not including another: those of the centre's cell,
-// and of each neighbour that the area reaches into.
-func (a Area) Ranges() iter.Seq2[float64, float64] {
-	return func(yield func(from, to float64) bool) {
+// Cells yields the cells to search: the centre's, and each neighbour that the area reaches into.
+func (a Area) Cells() iter.Seq[Cell] {
+	return func(yield func(Cell) bool) {
 		low, high := a.bounds()
 		middle := a.middleCell(low, high)
 		if a.vertices != nil {
 			middle = covering(a.Centre, middle.level, low, high)
 		}
 		from, to := middle.corners()
-		done := make([]cell, 0, len(around))
+		done := make([]Cell, 0, len(around))
 		for _, step := range around {
 			needless := step[0] < 0 && from.Longitude < low.Longitude || step[0] > 0 && to.Longitude > high.Longitude ||
 				step[1] < 0 && from.Latitude < low.Latitude || step[1] > 0 && to.Latitude > high.Latitude
@@ -55,7 +54,7 @@ func (a Area) Ranges() iter.Seq2[float64, float64] {
 				continue
 			}
 			done = append(done, c)
-			if !yield(c.scores()) {
+			if !yield(c) {
 				return
 			}
 		}
@@ -74,7 +73,7 @@ func (a Area) bounds() (low, high Point) {
 }
 
 // middleCell returns the cell at the centre, of a level at which its neighbours cover the bounds.
-func (a Area) middleCell(low, high Point) cell {
+func (a Area) middleCell(low, high Point) Cell {
 	c := cellAt(a.Centre, a.guessLevel(), maxLatitude)
 	west, _ := c.step(-1, 0).corners()
 	south, _ := c.step(0, -1).corners()

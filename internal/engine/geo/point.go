@@ -25,7 +25,7 @@ func (p Point) Score() float64 { return float64(cellAt(p, finest, maxLatitude).h
 // PointOf returns the middle of the cell that a score names. Any score gives a valid point.
 func PointOf(score float64) Point {
 	hash := uint64(min(max(score, 0), 1<<63))
-	low, high := cell{x: gather(hash >> 1), y: gather(hash), level: finest}.corners()
+	low, high := Cell{x: gather(hash >> 1), y: gather(hash), level: finest}.corners()
 	return Point{min((low.Longitude+high.Longitude)/2, maxLongitude), min((low.Latitude+high.Latitude)/2, maxLatitude)}
 }
 

@@ -45,7 +45,7 @@ func encloses(vertices []Point, p Point) (inside bool) {
 
 // covering returns the cell of a point, no finer than a level, whose neighbours cover the bounds. A polygon's
 // centre can lie far from them, or off the map.
-func covering(p Point, level int, low, high Point) cell {
+func covering(p Point, level int, low, high Point) Cell {
 	const margin = 1e-6
 	p = Point{min(p.Longitude, maxLongitude-margin), min(max(p.Latitude, -maxLatitude), maxLatitude-margin)}
 	for ; ; level-- {
