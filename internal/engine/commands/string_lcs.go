@@ -1,14 +1,14 @@
 package commands
 
 import (
+	"math/bits"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 )
 
-// maxLCSCells bounds the product of the lengths, each plus one, as Valkey does. A cell takes one bit,
-// and the shorter string has fewer than 2^14 bytes.
+// maxLCSCells bounds the product of the lengths, each plus one, as Valkey does. A cell takes up to three bits.
 const maxLCSCells = 512 << 20 / 4
 
 type lcsOptions struct {
@@ -54,7 +54,7 @@ func lcs(c *engine.Call) error {
 		return engine.Error("ERR Insufficient memory, transient memory for LCS exceeds proto-max-bulk-len")
 	}
 	runs := commonRuns(a, b)
-	var common []byte
+	common := make([]byte, 0, min(len(a), len(b)))
 	for _, run := range slices.Backward(runs) {
 		common = append(common, a[run.a:run.a+run.size]...)
 	}
@@ -116,24 +116,46 @@ func commonRuns(a, b []byte) (runs []commonRun) {
 
 // lcsChoices returns a bit for each pair of places. Where the bytes differ, it is set if the strings up
 // to there have more in common without the byte of a than without that of b.
+//
+// That is so where the length of the common subsequence rises from one byte of b to the next. Those
+// places follow from the last row's by one long addition (Crochemore and others, "A fast and practical
+// bit-vector algorithm for the longest common subsequence problem").
 func lcsChoices(a, b []byte) []uint64 {
-	if len(a) == 0 {
+	if len(a) == 0 || len(b) == 0 {
 		return nil
 	}
-	skipA, row := make([]uint64, len(a)*len(b)/64+1), make([]uint16, len(b))
-	cell := uint(0)
-	for _, x := range a {
-		var left, diagonal uint16
-		for j, above := range row {
-			if x == b[j] {
-				left = diagonal + 1
-			} else if above > left {
-				left = above
-				skipA[cell/64] |= 1 << (cell % 64)
-			}
-			row[j], diagonal = left, above
-			cell++
+	words := (len(b) + 63) / 64
+	rowOf, places := lcsPlaces(a, b, words)
+	skipA := make([]uint64, len(a)*len(b)/64+2)
+	level := slices.Repeat([]uint64{1<<64 - 1}, words) // where the length does not rise
+	for i, x := range a {
+		var carry uint64
+		row, shift := skipA[i*len(b)/64:], uint(i*len(b))%64
+		for w, equal := range places[int(rowOf[x]-1)*words:][:words] {
+			var sum uint64
+			sum, carry = bits.Add64(level[w], level[w]&equal, carry)
+			level[w] = sum | level[w]&^equal
+			row[w] |= ^level[w] << shift
+			row[w+1] |= ^level[w] >> (64 - shift)
 		}
 	}
 	return skipA
+}
+
+// lcsPlaces returns, for each byte that a has, a row of so many words with a bit for its places in b. Rows count from 1.
+func lcsPlaces(a, b []byte, words int) (rowOf [256]uint16, places []uint64) {
+	var rows uint16
+	for _, x := range a {
+		if rowOf[x] == 0 {
+			rows++
+			rowOf[x] = rows
+		}
+	}
+	places = make([]uint64, int(rows)*words)
+	for j, x := range b {
+		if rowOf[x] > 0 {
+			places[int(rowOf[x]-1)*words+j/64] |= 1 << (j % 64)
+		}
+	}
+	return rowOf, places
 }
