@@ -66,6 +66,9 @@ func TestCommonCommandsAllocateNothing(t *testing.T) {
 			"SADD s -1; SREM s -1", "SISMEMBER s #", "SRANDMEMBER s", "SADD s -1 -2; SPOP s",
 			"ZADD z 1 x; ZREM z x", "ZINCRBY z 1.5 m#", "ZSCORE z m#", "ZRANK z m#", "ZRANGE z 0 9 WITHSCORES",
 			"BF.ADD bf x", "BF.EXISTS bf x", "CF.ADD cf x; CF.DEL cf x", "PFADD hll x#; PFCOUNT hll",
+			"INCRBYFLOAT f 0.1", "HINCRBYFLOAT h # 1.5e-3", "BITOP XOR b b k#", "BITOP ONE out b k#", "BITPOS b 1",
+			"PFMERGE both hll; PFCOUNT hll both", "RPUSH few 3 1.5 2; SORT few LIMIT 0 2; SORT few ALPHA STORE out; DEL few",
+			"GEOPOS g m#", "GEOSEARCH g FROMMEMBER m# BYRADIUS 1 km COUNT 5 WITHDIST",
 			"GEOADD g 1 2 m#", "GEOSEARCH g FROMMEMBER m# BYRADIUS 1 m COUNT 5 ANY",
 		} {
 			l, n := newLoop(s, commands), 0

@@ -57,7 +57,9 @@ func randomkey(c *engine.Call) error {
 // KEYS pattern
 func matchKeys(c *engine.Call) error {
 	start := c.Reply.Mark()
-	n, _ := replyKeys(c, 0, scanOptions{count: math.MaxInt / 10, pattern: c.Args[1], filtered: string(c.Args[1]) != "*"})
+	o := scanOptions{count: math.MaxInt / 10}
+	o.setPattern(c.Args[1])
+	n, _ := replyKeys(c, 0, o)
 	c.Reply.ArrayAt(start, n)
 	return nil
 }

@@ -13,14 +13,19 @@ import (
 
 // scanOptions are what follows the cursor in SCAN, HSCAN, SSCAN and ZSCAN.
 type scanOptions struct {
-	count     int    // at least 1, and small enough to be multiplied by 10
-	pattern   []byte // only if filtered
+	count     int          // at least 1, and small enough to be multiplied by 10
+	pattern   glob.Pattern // only if filtered
 	filtered  bool
 	typeName  []byte // nil for any type
 	namesOnly bool   // NOVALUES or NOSCORES
 }
 
-func (o *scanOptions) matches(name []byte) bool { return !o.filtered || glob.Match(o.pattern, name) }
+func (o *scanOptions) matches(name []byte) bool { return !o.filtered || o.pattern.Match(name) }
+
+func (o *scanOptions) setPattern(pattern []byte) {
+	o.pattern = glob.Compile(pattern)
+	o.filtered = string(pattern) != "*"
+}
 
 // wants reports whether a key has the type and the name that are asked for.
 func (o *scanOptions) wants(e *keyspace.Entry) bool {
@@ -58,7 +63,7 @@ func parseScanOptions(c *engine.Call, args [][]byte) (scanOptions, error) {
 			}
 			o.count = int(min(n, math.MaxInt/10))
 		case valued && engine.Is(option, "match"):
-			o.pattern, o.filtered = args[1], string(args[1]) != "*"
+			o.setPattern(args[1])
 		case valued && engine.Is(option, "type") && family == engine.Keyspace:
 			o.typeName = args[1]
 			if !c.DB.HasType(string(args[1])) {

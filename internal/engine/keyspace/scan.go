@@ -45,8 +45,7 @@ func (c Cursor) then(position table.Cursor) Cursor {
 // A key that exists throughout a scan is visited at least once. The entries can only be read.
 func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 	s := db.space
-	wanted := func(slot slots.Slot) bool { return db.SlotLen(slot) > 0 && !s.Hidden.Has(slot) }
-	at = at.seek(&db.keys, wanted)
+	at = db.seekShown(at)
 	if at == cursorEnd {
 		return 0, 0
 	}
@@ -61,7 +60,28 @@ func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 			visit(e)
 		}
 	}
-	return at.then(position).seek(&db.keys, wanted) % cursorEnd, len(s.scratch)
+	return db.seekShown(at.then(position)) % cursorEnd, len(s.scratch)
+}
+
+// seekShown is seek for the slots that have keys and are not hidden. It goes a page at a time, since in
+// a small database a scan passes many empty slots for each key.
+func (db *DB) seekShown(c Cursor) Cursor {
+	if c >= cursorEnd {
+		return cursorEnd
+	}
+	for slot := c.Slot(); slot < slots.Count; slot = (slot/pageSize + 1) * pageSize {
+		if db.keys.groups[slot/groupSize] == 0 {
+			slot |= groupSize - 1
+			continue
+		}
+		p := db.page(slot)
+		for i := slot % pageSize; i < pageSize && p != &db.space.blank; i++ {
+			if found := slot&^(pageSize-1) + i; p.headers[i].Len() > 0 && !db.space.Hidden.Has(found) {
+				return max(c, SlotCursor(found))
+			}
+		}
+	}
+	return cursorEnd
 }
 
 // ShownUntil returns the first slot from one on that scans leave out, or end if there is none before that.

@@ -27,6 +27,9 @@ func FuzzMatch(f *testing.F) {
 		f.Add([]byte(pattern), []byte("aXbb]c"))
 	}
 	f.Fuzz(func(t *testing.T, pattern, text []byte) {
+		if compiled := Compile(pattern); compiled.Match(text) != Match(pattern, text) {
+			t.Fatalf("%q on %q: compiled, got %v", pattern, text, compiled.Match(text))
+		}
 		for _, fold := range []bool{false, true} {
 			if got := match(pattern, text, fold); len(text) > 0 && got != matchAllWays(pattern, text, fold) {
 				t.Fatalf("%q on %q, folded %v: got %v", pattern, text, fold, got)

@@ -12,6 +12,8 @@
 // matches only the empty pattern and a lone "*".
 package glob
 
+import "bytes"
+
 // Match reports whether all of text matches pattern. It takes at most len(pattern) steps for each
 // byte of text, and allocates nothing.
 func Match(pattern, text []byte) bool { return match(pattern, text, false) }
@@ -19,11 +21,46 @@ func Match(pattern, text []byte) bool { return match(pattern, text, false) }
 // MatchFold is like Match, but ignores the case of ASCII letters.
 func MatchFold(pattern, text []byte) bool { return match(pattern, text, true) }
 
-// match only ever returns to the latest star: whatever an earlier one could swallow, so can it.
+// A Pattern is ready to be matched against many texts. Most patterns begin or end with plain bytes,
+// which rule out most texts at once.
+type Pattern struct{ whole, prefix, middle, suffix []byte }
+
+// Compile returns a Pattern that refers to pattern.
+func Compile(pattern []byte) Pattern {
+	start, end := len(pattern), len(pattern) // of what is not plain
+	for at := 0; at < len(pattern); {
+		size, _ := matchByte(pattern[at:], 0, false)
+		if isSpecial(pattern[at]) {
+			start, end = min(start, at), at+size
+		}
+		at += size
+	}
+	return Pattern{pattern, pattern[:start], pattern[start:end], pattern[end:]}
+}
+
+func isSpecial(c byte) bool { return c == '*' || c == '?' || c == '[' || c == '\\' }
+
+// Match is the function of that name.
+func (p *Pattern) Match(text []byte) bool {
+	if len(text) == 0 {
+		return Match(p.whole, text)
+	}
+	end := len(text) - len(p.suffix)
+	if end < len(p.prefix) || len(p.suffix) > 0 && text[len(text)-1] != p.suffix[len(p.suffix)-1] {
+		return false
+	}
+	return bytes.HasSuffix(text, p.suffix) && bytes.HasPrefix(text, p.prefix) && matchAll(p.middle, text[len(p.prefix):end], false)
+}
+
 func match(pattern, text []byte, fold bool) bool {
 	if len(text) == 0 {
 		return len(pattern) == 0 || string(pattern) == "*"
 	}
+	return matchAll(pattern, text, fold)
+}
+
+// matchAll only ever returns to the latest star: whatever an earlier one could swallow, so can it.
+func matchAll(pattern, text []byte, fold bool) bool {
 	p, afterStar, swallowed := 0, -1, 0
 	for t := 0; t < len(text); {
 		if p < len(pattern) {
@@ -45,6 +82,13 @@ func match(pattern, text []byte, fold bool) bool {
 			return false
 		}
 		swallowed++
+		if next := pattern[afterStar]; !fold && !isSpecial(next) {
+			skipped := bytes.IndexByte(text[swallowed:], next)
+			if skipped < 0 {
+				return false
+			}
+			swallowed += skipped
+		}
 		p, t = afterStar, swallowed
 	}
 	for p < len(pattern) && pattern[p] == '*' {

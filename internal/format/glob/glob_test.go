@@ -27,6 +27,25 @@ func TestMatch(t *testing.T) {
 	}
 }
 
+func TestEveryShortPatternMatchesAlikeInAllWays(t *testing.T) {
+	var spell func(alphabet string, most int, word []byte, use func([]byte))
+	spell = func(alphabet string, most int, word []byte, use func([]byte)) {
+		use(word)
+		for i := 0; i < len(alphabet) && len(word) < most; i++ {
+			spell(alphabet, most, append(word, alphabet[i]), use)
+		}
+	}
+	spell(`ab*?[]\`, 5, nil, func(pattern []byte) {
+		compiled := Compile(pattern)
+		spell("ab]", 3, nil, func(text []byte) {
+			got := Match(pattern, text)
+			if compiled.Match(text) != got || len(text) > 0 && got != matchAllWays(pattern, text, false) {
+				t.Fatalf("%q on %q: Match %v, compiled %v", pattern, text, got, compiled.Match(text))
+			}
+		})
+	})
+}
+
 // A matcher that tried every way to share the text among the stars would never finish.
 func TestManyStarsFinishWithoutAllocating(t *testing.T) {
 	pattern, text := append(bytes.Repeat([]byte("a*"), 5000), 'b'), bytes.Repeat([]byte("a"), 20000)
