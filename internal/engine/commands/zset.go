@@ -114,7 +114,7 @@ func (o zaddOptions) run(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	items := make([]zset.Item, 0, 16)
+	items := slices.Grow(make([]zset.Item, 0, 16), len(pairs)/2)
 	for i := 0; i < len(pairs); i += 2 {
 		score, ok := toScore(pairs[i])
 		if !ok {
@@ -133,6 +133,10 @@ func (o *zaddOptions) add(c *engine.Call, items []zset.Item) error {
 	}
 	set := zset.Of(&e)
 	limits, had, changed := set.Expect(len(items), zsetLimits(c)), set.Len(), 0
+	if len(items) > 1 && !o.xx {
+		changed = set.AddNew(items, 0, limits)
+		items = items[changed:]
+	}
 	var last float64
 	var allowed bool
 	for _, item := range items {

@@ -1,8 +1,6 @@
 package commands
 
 import (
-	"slices"
-
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
@@ -68,7 +66,7 @@ func (operation zsetOperation) run(c *engine.Call) error {
 	}
 	var result zsetResult
 	operation.compute(&operands, &result)
-	slices.SortFunc(result.items, zset.Compare)
+	zset.Sort(result.items)
 	if stores {
 		result.store(c)
 		return nil

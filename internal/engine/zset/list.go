@@ -7,19 +7,8 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/arena"
 )
 
-// A path is the way to one place in the list: for each level, the last node on it that does not lie
-// after the place. Its nodes are therefore the ones whose links pass over that place.
-type path struct {
-	steps [maxHeight]step
-	cell  int // the place in steps[0].node
-}
-
-type step struct {
-	node arena.Ref
-	rank int // of the node's first item
-}
-
-func (p *path) rank() int { return p.steps[0].rank + p.cell }
+// Fewer than fewCells are not worth a move between nodes, nor taken as a sign that items come in order.
+const fewCells = 16
 
 func (s skipSet) node(r arena.Ref) *node { return arena.As[node](s.heap.Read(r, 0, nodeSize)) }
 
@@ -33,144 +22,143 @@ func (s skipSet) editLink(r arena.Ref, level int) *link {
 	return arena.As[link](s.heap.Edit(r, linkOffset(level), linkSize))
 }
 
-func (s skipSet) newNode(height int, prev arena.Ref) arena.Ref {
-	r := s.heap.Alloc(linkOffset(height))
+func (s skipSet) newNode(height int, items []arena.Ref) arena.Ref {
+	r := s.heap.Alloc(blockSize(height))
 	n := s.editNode(r)
-	n.prev, n.count, n.height = prev, 0, int32(height)
+	n.height = uint8(height)
+	n.set(items)
 	return r
 }
 
-// seek finds the place after the items that are below a bound. If the bound is just after an item,
-// that item is in the cell before the place.
-func (s skipSet) seek(p *path, b *Bound) {
-	at := step{node: s.head}
-	for level := s.height - 1; level >= 0; level-- {
-		for l := s.link(at.node, level); l.next != 0; l = s.link(at.node, level) {
-			if b.settles(l.fence) {
-				if l.fence > b.Score {
-					break
-				}
-			} else if !s.below(&s.node(l.next).cells[0], b) {
-				break
-			}
-			at = step{l.next, at.rank + l.span}
-		}
-		p.steps[level] = at
-	}
-	for offset := 0; offset < nodeCells*cellSize; offset += cacheLine {
-		s.heap.Prefetch(at.node, offset)
-	}
-	n := s.node(at.node)
-	low, high := 0, int(n.count)
-	for low < high {
-		if middle := (low + high) / 2; s.below(&n.cells[middle], b) {
-			low = middle + 1
-		} else {
-			high = middle
-		}
-	}
-	p.cell = low
-}
-
-func (s skipSet) below(c *cell, b *Bound) bool {
-	item := Item{Score: c.score()}
-	if b.settles(item.Score) {
-		return item.Score < b.Score
-	}
-	if b.byMember {
-		item.Member = s.member(c.item())
-	}
-	return b.above(item)
-}
-
-// seekItem finds an item that is in the list.
-func (s skipSet) seekItem(p *path, item Item) {
-	bound := boundAfter(item)
-	s.seek(p, &bound)
-	p.cell--
-}
-
-func (s skipSet) seekRank(p *path, rank int) {
-	at := step{node: s.head}
-	for level := s.height - 1; level >= 0; level-- {
-		for l := s.link(at.node, level); l.next != 0 && at.rank+l.span <= rank; l = s.link(at.node, level) {
-			at = step{l.next, at.rank + l.span}
-		}
-		p.steps[level] = at
-	}
-	p.cell = rank - at.rank
-}
-
-// enlist gives an item its cell.
-func (s skipSet) enlist(item Item, ref arena.Ref) {
+// enlist gives cells to items, which must be in order. Those that have no other between them go in together.
+func (s skipSet) enlist(items []arena.Ref) {
 	var p path
-	bound := boundAfter(item)
-	s.seek(&p, &bound)
-	if s.node(p.steps[0].node).count == nodeCells {
-		s.split(&p)
+	for len(items) > 0 {
+		bound := boundAfter(s.item(items[0]))
 		s.seek(&p, &bound)
+		run := items[:s.adjacent(&p, items)]
+		if !s.node(p.steps[0].node).takes(run) && !s.inOrder(&p, run) {
+			s.makeRoom(&p)
+			s.seek(&p, &bound)
+			run = items[:s.adjacent(&p, items)]
+		}
+		if s.node(p.steps[0].node).takes(run) {
+			s.editNode(p.steps[0].node).insert(p.cell, run)
+			s.widen(&p, len(run))
+		} else {
+			s.split(&p, run)
+		}
+		items = items[len(run):]
 	}
-	s.editNode(p.steps[0].node).insert(p.cell, newCell(item.Score, ref))
-	s.widen(&p, 1)
 }
 
-// unlist removes n cells of one node, from a place on. It invalidates the path.
-func (s skipSet) unlist(p *path, n int) {
-	at := p.steps[0]
-	left := s.editNode(at.node)
-	left.remove(p.cell, p.cell+n)
-	s.widen(p, -n)
+// adjacent returns how many items, up to a node's worth, belong at the place of the first.
+func (s skipSet) adjacent(p *path, items []arena.Ref) int {
+	most := min(len(items), maxCells)
+	n, l := s.node(p.steps[0].node), s.link(p.steps[0].node, 0)
+	var end Bound
 	switch {
-	case left.count >= minCells:
-	case s.link(at.node, 0).next != 0:
-		s.refill(p)
-	case left.count == 0 && at.node != s.head:
+	case most == 1:
+		return 1
+	case p.cell < n.len():
+		end = boundAfter(s.item(n.item(p.cell)))
+	case l.next == 0:
+		return most
+	default:
+		end = boundAfter(s.item(s.node(l.next).item(0)))
+		if l.fence < end.Score {
+			end = ScoreBound(l.fence, true)
+		}
+	}
+	count := 1
+	for count < most && s.below(items[count], &end) {
+		count++
+	}
+	return count
+}
+
+// inOrder guesses whether more items will follow a run, or precede it at the start of the list. So it is
+// with times, and with a set that is being loaded.
+func (s skipSet) inOrder(p *path, run []arena.Ref) bool {
+	at := p.steps[0].node
+	return len(run) >= fewCells || p.rank() == 0 || p.cell == s.node(at).len() && s.link(at, 0).next == 0
+}
+
+// makeRoom moves cells of the path's node to a neighbour, if one has room. That keeps nodes about 85% full
+// under random inserts, where splitting alone would leave 70%. It invalidates the path.
+func (s skipSet) makeRoom(p *path) {
+	at := p.steps[0]
+	if !s.roomyPair(at.node) && at.node != s.head {
 		s.seekRank(p, at.rank-1)
-		s.refill(p)
+	}
+	if s.roomyPair(p.steps[0].node) {
+		s.rebalance(p)
 	}
 }
 
-func (s skipSet) widen(p *path, n int) {
-	for level, at := range p.steps[:s.height] {
-		s.editLink(at.node, level).span += n
+func (s skipSet) roomyPair(first arena.Ref) bool {
+	next := s.link(first, 0).next
+	if next == 0 {
+		return false
+	}
+	left, right := s.node(first), s.node(next)
+	return left.len()+right.len()+fewCells <= 2*min(left.capacity(), right.capacity())
+}
+
+// split inserts a run that the path's node does not take as it is. It invalidates the path.
+func (s skipSet) split(p *path, run []arena.Ref) {
+	var room [2 * maxCells]arena.Ref
+	n := s.node(p.steps[0].node)
+	all := n.appendItems(room[:0], 0, p.cell)
+	all = append(all, run...)
+	all = n.appendItems(all, p.cell, n.len())
+	keep := len(all)
+	switch {
+	case fitting(all) == len(all):
+	case !s.inOrder(p, run):
+		keep /= 2
+	case p.rank() == 0 && len(run) < fewCells:
+		keep = len(run)
+	}
+	s.rewrite(p, all, keep)
+}
+
+// rewrite replaces the cells of the path's node by up to keep of some items, and puts the rest in new
+// nodes after it. It invalidates the path.
+func (s skipSet) rewrite(p *path, items []arena.Ref, keep int) {
+	n := s.editNode(p.steps[0].node)
+	keep = fitting(items[:keep])
+	s.widen(p, keep-n.len())
+	n.set(items[:keep])
+	for items = items[keep:]; len(items) > 0; items = items[keep:] {
+		keep = fitting(items)
+		s.addNode(p, items[:keep])
 	}
 }
 
-// split moves some cells of the path's full node to a new node after it. It invalidates the path.
-func (s skipSet) split(p *path) {
+// addNode puts a node after that of a path, which then leads to it.
+func (s skipSet) addNode(p *path, items []arena.Ref) {
 	height := min(1+bits.TrailingZeros32(rand.Uint32()), s.height+1, maxHeight)
 	if height > s.height {
 		s.raise(p)
 	}
-	at := p.steps[0]
-	after := s.link(at.node, 0).next
-	keep := nodeCells / 2
-	switch { // so that items which come in order, as times do, leave full nodes behind
-	case p.cell == nodeCells && after == 0:
-		keep = nodeCells - 1
-	case p.rank() == 0:
-		keep = 1
-	}
-	ref := s.newNode(height, at.node)
-	left, right := s.editNode(at.node), s.editNode(ref)
-	right.append(left.cells[keep:])
-	left.remove(keep, nodeCells)
+	s.widen(p, len(items))
+	added := step{s.newNode(height, items), p.steps[0].rank + s.node(p.steps[0].node).len()}
 	for level, before := range p.steps[:height] {
-		l, span := s.editLink(before.node, level), at.rank+keep-before.rank
-		*s.editLink(ref, level) = link{l.next, l.span - span, l.fence}
-		*l = link{ref, span, right.cells[0].score()}
+		l, span := s.editLink(before.node, level), added.rank-before.rank
+		*s.editLink(added.node, level) = link{l.next, l.span - span, l.fence}
+		*l = link{added.node, span, s.score(items[0])}
+		p.steps[level] = added
 	}
-	s.follow(after, ref)
 }
 
 // raise adds a level to the list, for which the head moves to a larger block.
 func (s skipSet) raise(p *path) {
 	old, size := s.head, linkOffset(s.height)
-	s.head = s.heap.Alloc(size + linkSize)
+	s.head = s.heap.Alloc(blockSize(s.height + 1))
 	copy(s.heap.Edit(s.head, 0, size), s.heap.Read(old, 0, size))
 	s.heap.Free(old)
 	*s.editLink(s.head, s.height) = link{}
-	s.follow(s.link(s.head, 0).next, s.head)
 	s.height++
 	s.editNode(s.head).height++
 	for level := range s.height {
@@ -180,36 +168,59 @@ func (s skipSet) raise(p *path) {
 	}
 }
 
-// follow makes a node, if there is one, the successor of prev.
-func (s skipSet) follow(r, prev arena.Ref) {
-	if r != 0 {
-		s.editNode(r).prev = prev
+// unlist removes n cells of one node, from a place on. It invalidates the path.
+func (s skipSet) unlist(p *path, n int) {
+	at := p.steps[0]
+	left := s.editNode(at.node)
+	left.shift(p.cell+n, p.cell)
+	s.widen(p, -n)
+	switch {
+	case left.count >= minCells:
+	case s.link(at.node, 0).next != 0:
+		s.rebalance(p)
+	case left.count == 0 && at.node != s.head:
+		s.seekRank(p, at.rank-1)
+		s.rebalance(p)
 	}
 }
 
-// refill gives the path's node all cells of the next one if they fit, and otherwise evens the two out.
-func (s skipSet) refill(p *path) {
-	at := p.steps[0].node
-	next := s.link(at, 0).next
-	left, right := s.editNode(at), s.node(next)
-	if left.count+right.count > nodeCells {
-		moved := int(right.count-left.count) / 2
-		left.append(right.cells[:moved])
-		s.editNode(next).remove(0, moved)
-		for level, before := range p.steps[:right.height] {
-			l := s.editLink(before.node, level)
-			l.span, l.fence = l.span+moved, right.cells[0].score()
-			s.editLink(next, level).span -= moved
-		}
+func (s skipSet) widen(p *path, n int) {
+	for level, at := range p.steps[:s.height] {
+		s.editLink(at.node, level).span += n
+	}
+}
+
+// rebalance gives the path's node all cells of the next one if they fit, and otherwise evens the two out.
+// Half of their cells must fit in either. It invalidates the path.
+func (s skipSet) rebalance(p *path) {
+	var room [2 * maxCells]arena.Ref
+	next := s.link(p.steps[0].node, 0).next
+	left, right := s.editNode(p.steps[0].node), s.node(next)
+	all := right.appendItems(left.appendItems(room[:0], 0, left.len()), 0, right.len())
+	if fitting(all) == len(all) {
+		left.set(all)
+		s.dropNode(p, next)
 		return
 	}
-	left.append(right.used())
+	half := len(all) / 2
+	moved := half - left.len()
+	left.set(all[:half])
+	s.editNode(next).set(all[half:])
 	for level, before := range p.steps[:right.height] {
-		l, beyond := s.editLink(before.node, level), s.link(next, level)
+		l := s.editLink(before.node, level)
+		l.span += moved
+		l.fence = s.score(all[half])
+		s.editLink(next, level).span -= moved
+	}
+}
+
+// dropNode frees the node after that of a path, which has taken its cells.
+func (s skipSet) dropNode(p *path, r arena.Ref) {
+	for level, before := range p.steps[:s.node(r).height] {
+		l, beyond := s.editLink(before.node, level), s.link(r, level)
 		*l = link{beyond.next, l.span + beyond.span, beyond.fence}
 	}
-	s.follow(s.link(next, 0).next, at)
-	s.heap.Free(next)
+	s.heap.Free(r)
 	for s.height > 1 && s.link(s.head, s.height-1).next == 0 {
 		s.height--
 		s.editNode(s.head).height--

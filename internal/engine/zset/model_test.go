@@ -69,7 +69,7 @@ func (m *machine) span(t *rapid.T) (from, to int) {
 
 // bulk returns how often to repeat a step, and a source for the choices in each.
 func bulk(t *rapid.T) (int, *rand.Rand) {
-	return rapid.SampledFrom([]int{1, 5, 70, 400}).Draw(t, "times"), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+	return rapid.SampledFrom([]int{1, 5, 70, 900}).Draw(t, "times"), rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 }
 
 func (m *machine) forget(from, to int) {
@@ -102,6 +102,29 @@ func (m *machine) Fill(t *rapid.T) {
 	for i := range times {
 		m.added++
 		m.put(fmt.Appendf(nil, "m%d", m.added), score+float64(i*slope+random.IntN(scatter)))
+	}
+}
+
+// AddNew adds such members at once, among which one may be a repeat.
+func (m *machine) AddNew(t *rapid.T) {
+	times, random := bulk(t)
+	score, slope := anyScore.Draw(t, "score"), rapid.SampledFrom([]float64{-1, 0, 0.001, 1}).Draw(t, "slope")
+	scatter := rapid.SampledFrom([]int{1, 4, 2000}).Draw(t, "scatter")
+	var items []Item
+	for i := range times {
+		m.added++
+		items = append(items, Item{fmt.Appendf(nil, "m%d", m.added), score + float64(i)*slope + float64(random.IntN(scatter))})
+	}
+	want := rapid.SampledFrom([]int{times, times, times/2 + 1}).Draw(t, "distinct")
+	if want < times {
+		items[want].Member = items[0].Member
+	}
+	for _, item := range items[:want] {
+		m.model, m.scores[string(item.Member)] = append(m.model, Item{item.Member, unsigned(item.Score)}), item.Score
+	}
+	slices.SortFunc(m.model, Compare)
+	if got := m.set().AddNew(items, rapid.SampledFrom([]int{0, 0, math.MaxInt}).Draw(t, "total"), m.limits); got != want {
+		t.Fatalf("added %d, want %d", got, want)
 	}
 }
 

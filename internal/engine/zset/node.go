@@ -1,52 +1,39 @@
 package zset
 
 import (
+	"bytes"
 	"encoding/binary"
-	"math"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
 )
 
 const (
-	// nodeCells makes a node 14 cache lines, which can be fetched at once. Under random inserts it is
-	// about 70% full, so an item costs the list 20 bytes.
-	nodeCells = 64
-	// A node that falls below minCells takes cells from the next.
-	minCells = nodeCells / 4
-	// Half of the nodes on each level reach the next, so maxHeight levels serve 2^28 nodes.
-	maxHeight = 28
+	// A cell is a Ref without its three zero bits. Those of the arena's first 32 GiB fit in a narrow one.
+	narrowCell, wideCell = 4, 5
+	refShift             = 3
+	firstWideRef         = 1 << (8*narrowCell + refShift)
 
-	cellSize  = 13
-	nodeSize  = nodeCells*cellSize + 16
+	// cellBytes makes most nodes 15 cache lines, which can be fetched at once.
+	cellBytes = 900
+	maxCells  = cellBytes / narrowCell
+	// A node that falls below minCells takes cells from the next.
+	minCells = maxCells / 4
+	// Half of the nodes on each level reach the next, so maxHeight levels serve 2^26 nodes.
+	maxHeight = 26
+
+	nodeSize  = cellBytes + 4
 	linkSize  = 24
 	cacheLine = 64
 )
 
-// A node holds items that are neighbours in the order. A link for each of its levels follows it.
+// A node refers to items that are neighbours in the order. A link for each of its levels follows it.
 //
-//	| cells: 64 x 13 | prev: 8 | count: 4 | height: 4 | links: height x 24 |
+//	| cells: 225 x 4, or 180 x 5 | count: 2 | width: 1 | height: 1 | links: height x 24 |
 type node struct {
-	cells  [nodeCells]cell
-	prev   arena.Ref
-	count  int32
-	height int32
-}
-
-// A cell repeats its item's score, so that a search reads an item only to break a tie.
-//
-//	| score: 8 | item: 5 |
-type cell [cellSize]byte
-
-func newCell(score float64, item arena.Ref) (c cell) {
-	binary.LittleEndian.PutUint64(c[cellSize-8:], uint64(item)<<(64-arena.RefBits))
-	binary.LittleEndian.PutUint64(c[:], math.Float64bits(score))
-	return c
-}
-
-func (c *cell) score() float64 { return math.Float64frombits(binary.LittleEndian.Uint64(c[:])) }
-
-func (c *cell) item() arena.Ref {
-	return arena.Ref(binary.LittleEndian.Uint64(c[cellSize-8:]) >> (64 - arena.RefBits))
+	cells  [cellBytes]byte
+	count  uint16
+	width  uint8 // of each cell
+	height uint8
 }
 
 // A link leads to the next node that reaches its level. If there is none, its other fields mean nothing.
@@ -60,17 +47,101 @@ type link struct {
 
 func linkOffset(level int) int { return nodeSize + level*linkSize }
 
-func (n *node) used() []cell { return n.cells[:n.count] }
-
-func (n *node) insert(at int, c cell) {
-	n.count++
-	copy(n.used()[at+1:], n.cells[at:])
-	n.cells[at] = c
+// blockSize avoids blocks of 1 KiB, whose alignment would crowd the busiest links into a sixteenth of the cache.
+func blockSize(height int) int {
+	const below, above = 960, 1032
+	size := linkOffset(height)
+	if size > below {
+		return max(size, above)
+	}
+	return size
 }
 
-func (n *node) remove(from, to int) {
-	copy(n.cells[from:], n.used()[to:])
-	n.count -= int32(to - from)
+func (n *node) len() int { return int(n.count) }
+
+func (n *node) capacity() int { return cellBytes / int(n.width) }
+
+func widthFor(items []arena.Ref) int {
+	var all arena.Ref
+	for _, item := range items {
+		all |= item
+	}
+	if all >= firstWideRef {
+		return wideCell
+	}
+	return narrowCell
 }
 
-func (n *node) append(cells []cell) { n.count += int32(copy(n.cells[n.count:], cells)) }
+// fitting returns how many of some items, from the first on, one node can take.
+func fitting(items []arena.Ref) int {
+	items = items[:min(len(items), maxCells)]
+	return min(len(items), cellBytes/widthFor(items))
+}
+
+func (n *node) item(i int) arena.Ref {
+	if n.width == narrowCell {
+		return arena.Ref(binary.LittleEndian.Uint32(n.cells[i*narrowCell:])) << refShift
+	}
+	cell := n.cells[i*wideCell:]
+	return (arena.Ref(binary.LittleEndian.Uint32(cell)) | arena.Ref(cell[narrowCell])<<32) << refShift
+}
+
+// appendItems appends the items of the cells from one up to another.
+func (n *node) appendItems(dst []arena.Ref, from, to int) []arena.Ref {
+	for i := from; i < to; i++ {
+		dst = append(dst, n.item(i))
+	}
+	return dst
+}
+
+// index returns the cell of an item that the node has.
+func (n *node) index(item arena.Ref) int {
+	var cell [8]byte
+	binary.LittleEndian.PutUint64(cell[:], uint64(item>>refShift))
+	width := int(n.width)
+	for at := 0; ; at++ {
+		found := bytes.Index(n.cells[at:], cell[:width])
+		if found < 0 {
+			panic("zset: the item is not in its node")
+		}
+		at += found
+		if at%width == 0 { // and not the end of one cell with the start of the next
+			return at / width
+		}
+	}
+}
+
+func (n *node) write(at int, items []arena.Ref) {
+	width := int(n.width)
+	for i, item := range items {
+		cell := n.cells[(at+i)*width:]
+		binary.LittleEndian.PutUint32(cell, uint32(item>>refShift))
+		if width == wideCell {
+			cell[narrowCell] = byte(item >> refShift >> 32)
+		}
+	}
+}
+
+// set replaces all cells by items that fit.
+func (n *node) set(items []arena.Ref) {
+	n.count = uint16(len(items))
+	n.width = uint8(widthFor(items))
+	n.write(0, items)
+}
+
+// takes reports whether insert has room for some items, in cells as wide as they are.
+func (n *node) takes(items []arena.Ref) bool {
+	return (n.len()+len(items))*int(n.width) <= cellBytes && widthFor(items) <= int(n.width)
+}
+
+func (n *node) insert(at int, items []arena.Ref) {
+	n.shift(at, at+len(items))
+	n.write(at, items)
+}
+
+// shift moves the cells from one place on to another, which opens a gap or removes those between.
+func (n *node) shift(from, to int) {
+	width := int(n.width)
+	copy(n.cells[to*width:], n.cells[from*width:n.len()*width])
+	n.count = uint16(n.len() + to - from)
+}

@@ -48,8 +48,13 @@ func (b *Bound) above(item Item) bool {
 	if b.settles(item.Score) {
 		return item.Score < b.Score
 	}
+	return b.aboveMember(item.Member)
+}
+
+// aboveMember is above for an item whose score does not settle it.
+func (b *Bound) aboveMember(member []byte) bool {
 	if b.byMember {
-		if order := bytes.Compare(item.Member, b.Member); order != 0 {
+		if order := bytes.Compare(member, b.Member); order != 0 {
 			return order < 0
 		}
 	}

@@ -14,6 +14,8 @@ import (
 const (
 	countSize = 2
 	floatSize = 8
+	// Room for usualItems is kept on the stack, which is enough within the default limits.
+	usualItems = 128
 
 	// Past either of these a set leaves the packed form, however high its Limits are.
 	maxPackedItems = math.MaxUint16
@@ -32,42 +34,77 @@ func (r run) len() int { return int(binary.LittleEndian.Uint16(r)) }
 // item returns the item at an offset, and the offset after it.
 func (r run) item(at int) (Item, int) {
 	member, at := packed.Next(r, at)
-	score, next := packed.Next(r, at)
-	return Item{member, decodeScore(score)}, next
+	return Item{member, r.score(at)}, r.afterScore(at)
+}
+
+func (r run) afterScore(at int) int { return at + 1 + int(r[at]) }
+
+// score decodes the score at an offset.
+func (r run) score(at int) float64 {
+	size, end := int(r[at]), r.afterScore(at)
+	var word uint64 // with the score's bytes at the top
+	if end >= floatSize {
+		word = binary.LittleEndian.Uint64(r[end-floatSize:])
+	} else {
+		for _, b := range r[:end] {
+			word = word>>8 | uint64(b)<<56
+		}
+	}
+	if size == floatSize {
+		return math.Float64frombits(word)
+	}
+	zigzag := word >> uint(64-8*size)
+	return float64(int64(zigzag>>1) ^ -int64(zigzag&1))
 }
 
 // skip returns the offset that lies n items after another.
 func (r run) skip(at, n int) int {
-	for range 2 * n {
+	for range n {
 		_, at = packed.Next(r, at)
+		at = r.afterScore(at)
 	}
 	return at
 }
 
 func (r run) find(p *Place) {
-	for at := countSize; at < len(r); p.rank++ {
-		member, next := packed.Next(r, at)
-		if bytes.Equal(member, p.Member) {
-			item, _ := r.item(at)
-			p.Score = item.Score
+	name := p.Member
+	for at, rank := countSize, 0; at < len(r); rank++ {
+		member, score := packed.Next(r, at)
+		// Members tend to differ at the end, and one byte is cheaper to compare than a call.
+		if len(member) == len(name) && (len(name) == 0 || r[score-1] == name[len(name)-1]) && bytes.Equal(member, name) {
+			p.Score = r.score(score)
 			p.Exists = true
 			p.offset = at
+			p.rank = rank
 			return
 		}
-		_, at = packed.Next(r, next)
+		at = r.afterScore(score)
 	}
 }
 
-// seek returns the rank and the offset of the first item that is not below a bound.
-func (r run) seek(b *Bound) (rank, at int) {
-	for at = countSize; at < len(r); rank++ {
-		item, next := r.item(at)
-		if !b.above(item) {
+// seek returns the offset of the first item from an offset on that is not below a bound, and how many it has passed.
+func (r run) seek(at int, b *Bound) (passed, offset int) {
+	for ; at < len(r); passed++ {
+		member, score := packed.Next(r, at)
+		if value := r.score(score); !b.settles(value) {
+			if !b.aboveMember(member) {
+				break
+			}
+		} else if value > b.Score {
 			break
 		}
-		at = next
+		at = r.afterScore(score)
 	}
-	return rank, at
+	return passed, at
+}
+
+func (r run) appendItems(items []Item) []Item {
+	for at := countSize; at < len(r); {
+		var item Item
+		item, at = r.item(at)
+		items = append(items, item)
+	}
+	return items
 }
 
 func (r run) ascend(from, to int, yield func(Item) bool) {
@@ -81,7 +118,7 @@ func (r run) ascend(from, to int, yield func(Item) bool) {
 }
 
 func (r run) descend(from, to int, yield func(Item) bool) {
-	offsets := make([]int32, 0, 128) // on the stack, for a set within the default limits
+	offsets := make([]int32, 0, usualItems)
 	for at := r.skip(countSize, from); from < to; from, at = from+1, r.skip(at, 1) {
 		offsets = append(offsets, int32(at))
 	}
@@ -101,17 +138,6 @@ func encodeScore(room *[floatSize]byte, score float64) []byte {
 	zigzag := uint64(n<<1 ^ n>>63)
 	binary.LittleEndian.PutUint64(room[:], zigzag)
 	return room[:(bits.Len64(zigzag)+7)/8]
-}
-
-func decodeScore(code []byte) float64 {
-	if len(code) == floatSize {
-		return math.Float64frombits(binary.LittleEndian.Uint64(code))
-	}
-	var zigzag uint64
-	for i, b := range code {
-		zigzag |= uint64(b) << (8 * i)
-	}
-	return float64(int64(zigzag>>1) ^ -int64(zigzag&1))
 }
 
 func packedSize(item Item) int {
@@ -137,9 +163,27 @@ func createPacked(e *keyspace.Entry, size int, items []Item) {
 
 func insertPacked(e *keyspace.Entry, item Item) {
 	bound := boundAfter(item)
-	_, at := run(e.Payload()).seek(&bound)
+	_, at := run(e.Payload()).seek(countSize, &bound)
 	putPacked(e.Splice(at, 0, packedSize(item)), item)
 	countPacked(e, 1)
+}
+
+// rescorePacked replaces the item at a place, and moves only those that lie between it and its new place.
+func rescorePacked(e *keyspace.Entry, p *Place, item Item) {
+	r, bound, size := run(e.Payload()), boundAfter(item), packedSize(item)
+	start, end := p.offset, r.skip(p.offset, 1)
+	if item.Score <= p.Score {
+		_, to := r[:start].seek(countSize, &bound)
+		e.Splice(start, end-start, size)
+		between := e.Edit(to, start-to+size)
+		copy(between[size:], between)
+		putPacked(between, item)
+		return
+	}
+	_, to := r.seek(end, &bound)
+	e.Splice(start, end-start, size)
+	between := e.Edit(start, size+to-end)
+	putPacked(between[copy(between, between[size:]):], item)
 }
 
 // removePacked removes n items from an offset on.

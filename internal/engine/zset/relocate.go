@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	nodesPerStep = 4
+	nodesPerStep = 2
 	// inList is set in a cursor that is a rank. One without it is the table's, which comes first.
 	inList = 1 << 62
 )
@@ -22,10 +22,9 @@ func relocateSkip(heap arena.Heap, payload []byte, cursor uint64) uint64 {
 	for i := 0; i < nodesPerStep && rank < s.members.Len(); i++ {
 		var p path
 		s.seekRank(&p, rank)
-		at := p.steps[0]
-		rank = at.rank + int(s.node(at.node).count)
-		s.relocateItems(at.node)
-		s.relocateNode(at)
+		rank = p.steps[0].rank + s.node(p.steps[0].node).len()
+		s.relocateNode(&p)
+		s.relocateItems(&p)
 	}
 	if rank >= s.members.Len() {
 		return 0
@@ -33,17 +32,26 @@ func relocateSkip(heap arena.Heap, payload []byte, cursor uint64) uint64 {
 	return inList | uint64(rank)
 }
 
-func (s skipSet) relocateItems(r arena.Ref) {
-	for i, c := range s.node(r).used() {
-		if old := c.item(); s.heap.Leaving(old) {
-			moved := s.heap.Relocate(old)
-			s.table().Replace(old, moved, table.Hash(s.member(moved)), false)
-			s.editNode(r).cells[i] = newCell(c.score(), moved)
+// relocateItems invalidates the path, since the new references may need wider cells, and so one more node.
+func (s skipSet) relocateItems(p *path) {
+	var room [maxCells]arena.Ref
+	n, moved := s.node(p.steps[0].node), false
+	items := n.appendItems(room[:0], 0, n.len())
+	for i, old := range items {
+		if s.heap.Leaving(old) {
+			items[i] = s.heap.Relocate(old)
+			s.table().Replace(old, items[i], table.Hash(s.member(items[i])), false)
+			moved = true
 		}
+	}
+	if moved {
+		s.rewrite(p, items, len(items))
 	}
 }
 
-func (s skipSet) relocateNode(at step) {
+// relocateNode leaves the path at the node's first cell, if it moves the node.
+func (s skipSet) relocateNode(p *path) {
+	at := p.steps[0]
 	if !s.heap.Leaving(at.node) {
 		return
 	}
@@ -51,11 +59,10 @@ func (s skipSet) relocateNode(at step) {
 	if at.node == s.head {
 		s.head = moved
 	} else {
-		var p path
-		s.seekRank(&p, at.rank-1) // which steps to no later node
+		s.seekRank(p, at.rank-1) // which steps to no later node
 		for level, before := range p.steps[:s.node(moved).height] {
 			s.editLink(before.node, level).next = moved
 		}
 	}
-	s.follow(s.link(moved, 0).next, moved)
+	s.seekRank(p, at.rank)
 }

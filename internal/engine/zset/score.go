@@ -20,6 +20,34 @@ func AppendScore(dst []byte, score float64) []byte {
 	if score < 0 {
 		dst = append(dst, '-')
 	}
+	if millionths, ok := inMillionths(size); ok {
+		return appendMillionths(dst, millionths)
+	}
+	return appendDigits(dst, size)
+}
+
+// inMillionths is a short cut for prices and the like. It returns a number of at most 15 digits, six of them
+// after the point, if that lies so well within what reads back as f that Grisu2 would find it too.
+func inMillionths(f float64) (uint64, bool) {
+	if f < 1e-3 || f >= 1e9 {
+		return 0, false
+	}
+	n := math.RoundToEven(f * 1e6)
+	gap := math.Float64frombits(math.Float64bits(f)>>52<<52) * 0x1p-52 // to the next double
+	return uint64(int64(n)), math.Abs(math.FMA(f, 1e6, -n)) < 0.48e6*gap
+}
+
+// appendMillionths takes a number that is not whole.
+func appendMillionths(dst []byte, n uint64) []byte {
+	dst = append(strconv.AppendUint(dst, n/1e6, 10), '.')
+	for rest := n % 1e6; rest != 0; rest = rest % 1e5 * 10 {
+		dst = append(dst, byte('0'+rest/1e5))
+	}
+	return dst
+}
+
+// appendDigits takes any positive, finite number.
+func appendDigits(dst []byte, size float64) []byte {
 	const zeros = "000000000"
 	var room [20]byte
 	n, last := grisu2(size)

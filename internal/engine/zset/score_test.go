@@ -1,7 +1,9 @@
 package zset
 
 import (
+	"bytes"
 	"math"
+	"math/rand/v2"
 	"strconv"
 	"testing"
 
@@ -16,6 +18,20 @@ func TestScoresAreSpeltAsInValkey(t *testing.T) {
 	} {
 		if got := string(AppendScore(nil, score)); got != want {
 			t.Errorf("%v is spelt %s, want %s", score, got, want)
+		}
+	}
+}
+
+func TestTheShortCutSpellsAsGrisuDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 1_000_000 {
+		score := float64(random.Int64N(int64(math.Pow10(1+random.IntN(16))))) / math.Pow10(1+random.IntN(7))
+		if score == math.Trunc(score) {
+			continue
+		}
+		var a, b [32]byte
+		if got, want := AppendScore(a[:0], score), appendDigits(b[:0], score); !bytes.Equal(got, want) {
+			t.Fatalf("%v is spelt %s, want %s", score, string(got), string(want))
 		}
 	}
 }

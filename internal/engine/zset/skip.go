@@ -30,7 +30,7 @@ type skipSet struct {
 // newSkipSet makes h an empty set.
 func newSkipSet(h *header, heap arena.Heap) skipSet {
 	s := skipSet{h, heap}
-	*h = header{head: s.newNode(1, 0), height: 1}
+	*h = header{head: s.newNode(1, nil), height: 1}
 	*s.editLink(s.head, 0) = link{}
 	return s
 }
@@ -41,50 +41,44 @@ func (s skipSet) table() table.Table {
 
 func (s skipSet) member(item arena.Ref) []byte { return s.table().Key(item) }
 
-func (s skipSet) item(ref arena.Ref) Item {
-	return Item{s.member(ref), *arena.At[float64](s.heap, ref, 0)}
+func (s skipSet) score(item arena.Ref) float64 {
+	return *arena.As[float64](s.heap.Read(item, 0, floatSize))
 }
+
+func (s skipSet) item(ref arena.Ref) Item { return Item{s.member(ref), s.score(ref)} }
 
 func (s skipSet) find(p *Place) {
 	p.hash = table.Hash(p.Member)
 	p.ref = s.table().Find(p.Member, p.hash)
 	if p.ref != 0 {
-		p.Score, p.Exists = *arena.At[float64](s.heap, p.ref, 0), true
+		p.Score, p.Exists = s.score(p.ref), true
 	}
 }
 
-// add takes an item whose member is not in the set.
-func (s skipSet) add(item Item) bool {
-	s.insert(item, table.Hash(item.Member))
-	return true
-}
-
-func (s skipSet) insert(item Item, hash uint64) {
+// newItem puts an item whose member is not in the set into the table, but not yet into the list.
+func (s skipSet) newItem(item Item, hash uint64) arena.Ref {
 	size := floatSize + table.KeySize(item.Member)
 	ref := s.heap.Alloc(size)
-	block := s.heap.Edit(ref, 0, size)
-	*arena.As[float64](block) = item.Score
+	block := s.heap.Read(ref, 0, size) // no snapshot needs what a new block held
+	*arena.As[float64](block) = unsigned(item.Score)
 	table.PutKey(block[floatSize:], item.Member)
 	s.table().Insert(ref, hash, false)
-	s.enlist(item, ref)
+	return ref
 }
+
+func (s skipSet) insert(item Item, hash uint64) { s.enlist([]arena.Ref{s.newItem(item, hash)}) }
 
 func (s skipSet) rescore(place *Place, score float64) {
 	var p path
-	s.seekItem(&p, place.Item)
-	*arena.EditAt[float64](s.heap, place.ref, 0) = score
-	if cells := s.node(p.steps[0].node).used(); p.cell > 0 && p.cell+1 < len(cells) &&
-		cells[p.cell-1].score() < score && score < cells[p.cell+1].score() {
-		s.editNode(p.steps[0].node).cells[p.cell] = newCell(score, place.ref)
-		return
-	}
+	s.seekItem(&p, place)
 	s.unlist(&p, 1)
-	s.enlist(Item{place.Member, score}, place.ref)
+	*arena.EditAt[float64](s.heap, place.ref, 0) = score
+	s.enlist([]arena.Ref{place.ref})
 }
 
 func (s skipSet) remove(place *Place) {
 	var p path
-	s.seekItem(&p, place.Item)
+	s.seekItem(&p, place)
 	s.unlist(&p, 1)
 	s.table().Remove(place.ref, place.hash)
 	s.heap.Free(place.ref)
@@ -92,56 +86,53 @@ func (s skipSet) remove(place *Place) {
 
 func (s skipSet) removeRange(from, to int) {
 	var p path
+	var room [table.FetchSize]arena.Ref
+	var hashes [table.FetchSize]uint64
 	for from < to {
 		s.seekRank(&p, from)
-		cells := s.window(p.steps[0].node, p.cell, p.cell+to-from)
-		for i := range cells {
-			ref := cells[i].item()
-			s.table().Remove(ref, table.Hash(s.member(ref)))
-			s.heap.Free(ref)
+		items := s.window(&room, &p, to-from, false)
+		for i, item := range items {
+			hashes[i] = table.Hash(s.member(item))
 		}
-		s.unlist(&p, len(cells))
-		to -= len(cells)
+		s.table().Warm(hashes[:len(items)])
+		s.unlist(&p, len(items))
+		for i, item := range items {
+			s.table().Remove(item, hashes[i])
+			s.heap.Free(item)
+		}
+		to -= len(items)
 	}
 }
 
-// window returns those cells of a node that lie between two places, and starts to load their items.
-func (s skipSet) window(r arena.Ref, from, to int) []cell {
-	cells := s.node(r).used()
-	cells = cells[max(from, 0):min(to, len(cells))]
-	for i := range cells {
-		s.heap.Prefetch(cells[i].item(), floatSize)
+// window returns up to n items of one node from a place on, or back from it, and starts to load them.
+func (s skipSet) window(room *[table.FetchSize]arena.Ref, p *path, n int, reverse bool) (items []arena.Ref) {
+	at := s.node(p.steps[0].node)
+	n = min(n, len(room))
+	if reverse {
+		items = at.appendItems(room[:0], max(p.cell+1-n, 0), p.cell+1)
+		slices.Reverse(items)
+	} else {
+		items = at.appendItems(room[:0], p.cell, min(p.cell+n, at.len()))
 	}
-	return cells
+	s.heap.PrefetchAll(items)
+	return items
 }
 
-func (s skipSet) ascend(from, to int, yield func(Item) bool) {
+func (s skipSet) walk(from, to int, reverse bool, yield func(Item) bool) {
 	var p path
-	s.seekRank(&p, from)
-	for at := p.steps[0]; at.node != 0 && at.rank < to; {
-		for _, c := range s.window(at.node, from-at.rank, to-at.rank) {
-			if !yield(Item{s.member(c.item()), c.score()}) {
+	var room [table.FetchSize]arena.Ref
+	for left := to - from; left > 0; {
+		if reverse {
+			s.seekRank(&p, from+left-1)
+		} else {
+			s.seekRank(&p, to-left)
+		}
+		items := s.window(&room, &p, left, reverse)
+		for _, item := range items {
+			if !yield(s.item(item)) {
 				return
 			}
 		}
-		l := s.link(at.node, 0)
-		at = step{l.next, at.rank + l.span}
-	}
-}
-
-func (s skipSet) descend(from, to int, yield func(Item) bool) {
-	var p path
-	s.seekRank(&p, to-1)
-	for at := p.steps[0]; ; {
-		for _, c := range slices.Backward(s.window(at.node, from-at.rank, to-at.rank)) {
-			if !yield(Item{s.member(c.item()), c.score()}) {
-				return
-			}
-		}
-		if at.rank <= from {
-			return
-		}
-		prev := s.node(at.node).prev
-		at = step{prev, at.rank - int(s.node(prev).count)}
+		left -= len(items)
 	}
 }

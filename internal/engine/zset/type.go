@@ -57,25 +57,34 @@ func savePacked(s *keyspace.Saver) {
 
 // saveSkip writes the items in order, so that a reader fills each node before it starts the next.
 func saveSkip(s *keyspace.Saver) {
+	const ahead = 32
 	h := *arena.As[header](s.Payload())
 	s.Begin(rdb.ZSet)
 	s.Out.Length(h.members.Len())
 	for ref := h.head; ref != 0; ref = arena.Load[link](s.View, ref, linkOffset(0)).next {
 		n := arena.Load[node](s.View, ref, 0)
-		for _, c := range n.used() {
-			s.View.Prefetch(c.item())
+		for i := range min(n.len(), ahead) {
+			s.View.Prefetch(n.item(i))
 		}
-		for _, c := range n.used() {
-			head := s.View.Head(c.item())
-			if start, end := table.KeyBounds(head, floatSize); end <= len(head) {
-				s.Out.String(head[start:end])
-			} else {
-				s.BlockString(c.item(), start, end-start)
+		for i := range n.len() {
+			if i+ahead < n.len() {
+				s.View.Prefetch(n.item(i + ahead))
 			}
-			s.Out.Float(c.score())
+			saveItem(s, n.item(i))
 			s.Pace()
 		}
 	}
+}
+
+func saveItem(s *keyspace.Saver, item arena.Ref) {
+	head := s.View.Head(item)
+	score := *arena.As[float64](head) // now, since a long member is written with pauses
+	if start, end := table.KeyBounds(head, floatSize); end <= len(head) {
+		s.Out.String(head[start:end])
+	} else {
+		s.BlockString(item, start, end-start)
+	}
+	s.Out.Float(score)
 }
 
 // detach returns the set of a payload with a header of its own, which outlasts a change to the payload.
@@ -100,16 +109,27 @@ func releaseSkip(heap arena.Heap, payload []byte, pace func()) {
 
 func cloneSkip(heap arena.Heap, payload []byte) {
 	from := detach(heap, payload)
-	from.ascend(0, from.members.Len(), newSkipSet(arena.As[header](payload), heap).add)
+	to, total := newSkipSet(arena.As[header](payload), heap), from.members.Len()
+	var batch [maxCells]Item
+	for rank := 0; rank < total; rank += len(batch) {
+		n := 0
+		from.walk(rank, min(rank+len(batch), total), false, func(item Item) bool {
+			batch[n] = item
+			n++
+			return true
+		})
+		to.addNew(batch[:n], total)
+	}
 }
 
 // skipBytes samples whole nodes, and at least two if there are: the first may be nearly empty.
 func skipBytes(heap arena.Heap, payload []byte, samples int) int {
 	s, size, seen := detach(heap, payload), 0, 0
-	for ref := s.head; ref != 0 && (samples <= 0 || seen <= max(samples, nodeCells)); ref = s.link(ref, 0).next {
+	for ref := s.head; ref != 0 && (samples <= 0 || seen <= max(samples, maxCells)); ref = s.link(ref, 0).next {
 		size += heap.Size(ref)
-		for _, c := range s.node(ref).used() {
-			size += heap.Size(c.item())
+		n := s.node(ref)
+		for i := range n.len() {
+			size += heap.Size(n.item(i))
 			seen++
 		}
 	}

@@ -1,5 +1,13 @@
 // Package zset holds sorted sets. A small one is a packed run in its key's block. A big one is a table
 // and a skip list with spans, in which finding a rank or a bound takes O(log n), whatever the scores.
+//
+// The list is unrolled: a node holds a run of about 200 members. With a node for each member, the links and
+// spans would take more memory than most members do, and each step would be a cache miss. Here they come to
+// a quarter of a byte for each member, and those of millions of members stay in the cache.
+//
+// A node has only a four-byte reference to each member, whose block holds the one copy of the score. So the list
+// takes about five bytes a member. The price is that a search within a node reads those blocks, which it
+// does several at a time. A member that the table has found needs no such search, since its reference is known.
 package zset
 
 import (
@@ -8,6 +16,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
 )
 
 // Limits say how many items, and how long a member, a set may have and stay packed.
@@ -75,7 +84,7 @@ func (s Set) Rank(place *Place) int {
 		return place.rank
 	}
 	var p path
-	s.skip().seekItem(&p, place.Item)
+	s.skip().seekItem(&p, place)
 	return p.rank()
 }
 
@@ -85,7 +94,7 @@ func (s Set) Below(b Bound) int {
 	case !s.e.Exists():
 		return 0
 	case s.Packed():
-		rank, _ := s.run().seek(&b)
+		rank, _ := s.run().seek(countSize, &b)
 		return rank
 	}
 	var p path
@@ -108,10 +117,8 @@ func (s Set) walk(from, to int, reverse bool, yield func(Item) bool) {
 		s.run().descend(from, to, yield)
 	case s.Packed():
 		s.run().ascend(from, to, yield)
-	case reverse:
-		s.skip().descend(from, to, yield)
 	default:
-		s.skip().ascend(from, to, yield)
+		s.skip().walk(from, to, reverse, yield)
 	}
 }
 
@@ -138,12 +145,11 @@ func (s Set) Put(p *Place, score float64, limits Limits) {
 	case !s.Packed():
 		s.editSkip().insert(item, p.hash)
 	case p.Exists:
-		removePacked(s.e, p.offset, 1)
-		insertPacked(s.e, item)
+		rescorePacked(s.e, p, item)
 	case limits.allow(s.Len()+1, len(item.Member), len(s.run())+packedSize(item)):
 		insertPacked(s.e, item)
 	default:
-		s.unpack().add(item)
+		s.unpack().insert(item, table.Hash(item.Member))
 	}
 }
 
@@ -156,23 +162,6 @@ func unsigned(score float64) float64 {
 	return score
 }
 
-// Store replaces the key's value, of whatever type, and its deadline. There must be some items, in order,
-// with distinct members that do not lie in that value.
-func (s Set) Store(items []Item, limits Limits) {
-	size, longest := countSize, 0
-	for _, item := range items {
-		size, longest = size+packedSize(item), max(longest, len(item.Member))
-	}
-	if limits.allow(len(items), longest, size) {
-		createPacked(s.e, size, items)
-		return
-	}
-	big := s.create(keyspace.NoDeadline)
-	for _, item := range items {
-		big.add(Item{item.Member, unsigned(item.Score)})
-	}
-}
-
 // create gives the key a big set, to which the caller must add an item.
 func (s Set) create(deadline int64) skipSet {
 	payload := s.e.Create(SkipForm, arena.SizeOf[header](), deadline)
@@ -182,7 +171,7 @@ func (s Set) create(deadline int64) skipSet {
 func (s Set) unpack() skipSet {
 	old := run(bytes.Clone(s.run()))
 	big := s.create(keyspace.KeepDeadline)
-	old.ascend(0, old.len(), big.add)
+	big.addNew(old.appendItems(make([]Item, 0, usualItems)), old.len())
 	return big
 }
 

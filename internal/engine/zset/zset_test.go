@@ -12,26 +12,25 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/arena"
 )
 
-// checkLinks checks every span, fence and backward reference of a list.
+// checkLinks checks every span and fence of a list.
 func checkLinks(t rapid.TB, s skipSet) {
 	var last [maxHeight]step
-	var prev arena.Ref
 	rank, highest := 0, math.Inf(-1)
-	for ref := s.head; ref != 0; prev, ref = ref, s.link(ref, 0).next {
+	for ref := s.head; ref != 0; ref = s.link(ref, 0).next {
 		n := s.node(ref)
-		if n.count == 0 || n.prev != prev || int(n.height) > s.height || ref == s.head && int(n.height) != s.height {
-			t.Fatalf("the node at rank %d has %d cells, height %d of %d and follows %x, not %x", rank, n.count, n.height, s.height, n.prev, prev)
+		if n.count == 0 || int(n.height) > s.height || ref == s.head && int(n.height) != s.height {
+			t.Fatalf("the node at rank %d has %d cells, and height %d of %d", rank, n.count, n.height, s.height)
 		}
 		for level, from := range last[:n.height] {
 			last[level] = (step{ref, rank})
 			if ref == s.head {
 				continue
 			}
-			if l := s.link(from.node, level); l.next != ref || l.span != rank-from.rank || l.fence < highest || l.fence > n.cells[0].score() {
+			if l := s.link(from.node, level); l.next != ref || l.span != rank-from.rank || l.fence < highest || l.fence > s.score(n.item(0)) {
 				t.Fatalf("level %d: link %+v from rank %d to %d", level, *l, from.rank, rank)
 			}
 		}
-		rank, highest = rank+int(n.count), n.cells[n.count-1].score()
+		rank, highest = rank+n.len(), s.score(n.item(n.len()-1))
 	}
 	for level, from := range last[:s.height] {
 		if s.link(from.node, level).next != 0 {
@@ -81,11 +80,12 @@ func TestBigSetChangesUnderASnapshot(t *testing.T) {
 
 // A search follows about two links on each level, so the longest way says that it is logarithmic.
 func TestBigSetsAreSmallAndShallow(t *testing.T) {
-	const n, mostBytes, mostLinks = 100_000, 60, 150
+	const n, mostBytes, mostLinks = 100_000, 41, 150
 	for name, score := range map[string]func(int) float64{
 		"rising":    func(i int) float64 { return float64(i) },
 		"falling":   func(i int) float64 { return float64(-i) },
 		"equal":     func(int) float64 { return 0 },
+		"random":    func(int) float64 { return rand.Float64() },
 		"scattered": func(i int) float64 { return float64(uint32(i) * 2654435761) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -111,6 +111,60 @@ func TestBigSetsAreSmallAndShallow(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A huge member lies in the upper half of the arena, so its node has fewer and wider cells.
+func TestWideCellsAmongNarrowOnes(t *testing.T) {
+	const n = 3000
+	m, random := newMachine(t), rand.New(rand.NewPCG(3, 4))
+	defer m.space.Close()
+	name := func(i int) []byte {
+		if i%150 == 0 {
+			return append(member(i), make([]byte, 20_000)...)
+		}
+		return member(i)
+	}
+	for i := range 10 * n {
+		if i < n {
+			m.put(member(n+i), float64(i))
+			continue
+		}
+		m.put(name(random.IntN(n)), float64(random.IntN(n)))
+		if i%300 == 0 {
+			from := random.IntN(len(m.model) - 200)
+			m.set().RemoveRange(from, from+200)
+			m.forget(from, from+200)
+			checkLinks(t, m.set().skip())
+		}
+	}
+	if !slices.EqualFunc(slices.Collect(m.set().All()), m.model, sameItem) {
+		t.Error("the set differs from the model")
+	}
+	m.finish(t)
+}
+
+func TestACellIsNotFoundAcrossTwoOthers(t *testing.T) {
+	var n node
+	n.set([]arena.Ref{0x22221111 << refShift, 0x44443333 << refShift, 0x33332222 << refShift})
+	if got := n.index(0x33332222 << refShift); got != 2 {
+		t.Errorf("found at %d", got)
+	}
+}
+
+func TestSortAgreesWithCompare(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		times, random := bulk(t)
+		scores := rapid.SliceOfN(anyScore, 1, 100).Draw(t, "scores")
+		var items []Item
+		for _, i := range random.Perm(times) {
+			items = append(items, Item{member(i), scores[random.IntN(len(scores))]})
+		}
+		want := slices.SortedFunc(slices.Values(items), Compare)
+		Sort(items)
+		if !slices.EqualFunc(items, want, sameItem) {
+			t.Fatal("the orders differ")
+		}
+	})
 }
 
 func TestMemberBoundsAcrossNodes(t *testing.T) {

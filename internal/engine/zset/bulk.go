@@ -1,0 +1,119 @@
+package zset
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/slotkv/slotkv/internal/engine/arena"
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
+)
+
+// Store replaces the key's value, of whatever type, and its deadline. There must be some items, in order,
+// with distinct members that do not lie in that value.
+func (s Set) Store(items []Item, limits Limits) {
+	size, longest := countSize, 0
+	for i := 0; i < len(items) && len(items) <= limits.Items; i++ {
+		size += packedSize(items[i])
+		longest = max(longest, len(items[i].Member))
+	}
+	if limits.allow(len(items), longest, size) {
+		createPacked(s.e, size, items)
+	} else {
+		s.create(keyspace.NoDeadline).addNew(items, len(items))
+	}
+}
+
+// AddNew adds items up to the first whose member the set has by then, and returns their number. It may reorder
+// those. The set is expected to reach a total, which may be wrong; if that is too much for the packed form, the set leaves it.
+// The members must not lie in the set's own memory.
+func (s Set) AddNew(items []Item, total int, limits Limits) int {
+	total = max(total, len(items))
+	limits = s.Expect(total, limits)
+	switch {
+	case len(items) == 0:
+		return 0
+	case !s.Packed():
+		return s.editSkip().addNew(items, total)
+	case s.e.Exists():
+		return s.putNew(items, limits)
+	case total > min(limits.Items, maxPackedItems):
+		big := s.create(keyspace.NoDeadline)
+		n := big.addNew(items, total)
+		if n < len(items) {
+			big.table().Trim()
+		}
+		return n
+	}
+	items = items[:countDistinct(items)]
+	Sort(items)
+	s.Store(items, limits)
+	return len(items)
+}
+
+func (s Set) putNew(items []Item, limits Limits) int {
+	for i, item := range items {
+		p := s.Find(item.Member)
+		if p.Exists {
+			return i
+		}
+		s.Put(&p, item.Score, limits)
+	}
+	return len(items)
+}
+
+var nameSets = sync.Pool{New: func() any { return new(table.Names) }}
+
+// countDistinct returns how many items come before the first that repeats a member.
+func countDistinct(items []Item) int {
+	names := nameSets.Get().(*table.Names)
+	names.Reset(len(items))
+	for _, item := range items {
+		if _, added := names.Add(item.Member); !added {
+			break
+		}
+	}
+	n := names.Len()
+	if names.Bytes() <= maxPackedBytes {
+		nameSets.Put(names)
+	}
+	return n
+}
+
+// addNew is Set.AddNew. It fills the table first, and then the list in order.
+func (s skipSet) addNew(items []Item, total int) int {
+	order := newSorter(len(items))
+	defer order.release()
+	for at := 0; at < len(items); at += table.FetchSize {
+		s.table().Reserve(total)
+		if !s.index(items[at:min(at+table.FetchSize, len(items))], order) {
+			break
+		}
+	}
+	order.sort(func(id uint64) []byte { return s.member(arena.Ref(id)) })
+	var room [maxCells]arena.Ref
+	for keys := range slices.Chunk(order.keys, maxCells) {
+		for i, key := range keys {
+			room[i] = arena.Ref(key.id)
+		}
+		s.enlist(room[:len(keys)])
+	}
+	return len(order.keys)
+}
+
+// index puts a few items in the table and gives order their keys. It reports false at a member that is there.
+func (s skipSet) index(batch []Item, order *sorter) bool {
+	var hashes [table.FetchSize]uint64
+	t := s.table()
+	for i, item := range batch {
+		hashes[i] = table.Hash(item.Member)
+	}
+	t.Warm(hashes[:len(batch)])
+	for i, item := range batch {
+		if t.Find(item.Member, hashes[i]) != 0 {
+			return false
+		}
+		order.keys = append(order.keys, keyOf(item.Score, uint64(s.newItem(item, hashes[i]))))
+	}
+	return true
+}
