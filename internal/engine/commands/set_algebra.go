@@ -1,14 +1,9 @@
 package commands
 
 import (
-	"cmp"
-	"iter"
-	"slices"
-
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/dict"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
-	"github.com/slotkv/slotkv/internal/engine/table"
 )
 
 func setAlgebraCommands() []engine.Command {
@@ -20,79 +15,93 @@ func setAlgebraCommands() []engine.Command {
 	)
 	keys := engine.KeyRange(1, -1)
 	return []engine.Command{
-		{Name: "sinter", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: setOperation(setIntersection).reply,
+		{Name: "sinter", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: replySets(dict.Intersection),
 			Doc: doc(some, "Returns the members that are in every set.", smallest)},
 		{Name: "sinterstore", Arity: -3, Flags: store, Keys: keys.Use(engine.OW|engine.Update, engine.RO|engine.Access),
-			ACL: engine.Set, Run: setOperation(setIntersection).store,
+			ACL: engine.Set, Run: storeSets(dict.Intersection),
 			Doc: doc(into, "Stores the members that are in every set.", smallest)},
 		{Name: "sintercard", Arity: -3, Flags: engine.ReadOnly, Keys: engine.Keys{Counted: 1}, ACL: engine.Set, Run: sintercard,
 			Doc: doc("numkeys key [key ...] [LIMIT limit]", "Counts the members that are in every set.", smallest)},
-		{Name: "sunion", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: setOperation(setUnion).reply,
+		{Name: "sunion", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: replySets(dict.Union),
 			Doc: doc(some, "Returns the members that are in any set.", all)},
 		{Name: "sunionstore", Arity: -3, Flags: store, Keys: keys.Use(engine.OW|engine.Update, engine.RO|engine.Access),
-			ACL: engine.Set, Run: setOperation(setMembers).store,
+			ACL: engine.Set, Run: storeSets(dict.Members),
 			Doc: doc(into, "Stores the members that are in any set.", all)},
-		{Name: "sdiff", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: setOperation(setDifference).reply,
+		{Name: "sdiff", Arity: -2, Flags: engine.ReadOnly, Keys: keys, ACL: engine.Set, Run: replySets(dict.Difference),
 			Doc: doc(some, "Returns the members of the first set that are in no other.", all)},
 		{Name: "sdiffstore", Arity: -3, Flags: store, Keys: keys.Use(engine.OW|engine.Update, engine.RO|engine.Access),
-			ACL: engine.Set, Run: setOperation(setDifference).store,
+			ACL: engine.Set, Run: storeSets(dict.Difference),
 			Doc: doc(into, "Stores the members of the first set that are in no other.", all)},
 	}
 }
 
-// A setOperation yields the members of a result. It may reorder the sets.
-type setOperation func(sets []keyspace.Entry) iter.Seq[[]byte]
-
 // findSets locates the keys in the arguments from first up to end.
-func findSets(c *engine.Call, first, end int) ([]keyspace.Entry, error) {
-	sets := make([]keyspace.Entry, end-first)
+func findSets(c *engine.Call, first, end int) ([]dict.Dict, error) {
+	entries, sets := make([]keyspace.Entry, end-first), make([]dict.Dict, end-first)
 	for i := range sets {
 		var err error
-		sets[i], err = c.Find(first+i, dict.Set)
+		entries[i], err = c.Find(first+i, dict.Set)
 		if err != nil {
 			return nil, err
 		}
+		sets[i] = dict.Of(&entries[i])
 	}
 	return sets, nil
 }
 
 // SINTER, SUNION or SDIFF key [key ...]
-func (operation setOperation) reply(c *engine.Call) error {
-	sets, err := findSets(c, 1, len(c.Args))
-	if err != nil {
-		return err
+func replySets(operation dict.Operation) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		sets, err := findSets(c, 1, len(c.Args))
+		if err != nil {
+			return err
+		}
+		start, n := c.Reply.Mark(), 0
+		operation(sets, func(members dict.Batch) bool {
+			for _, name := range members.Names {
+				c.Reply.Bulk(name)
+			}
+			for _, number := range members.Ints {
+				c.Reply.BulkInt(number)
+			}
+			n += members.Len()
+			return true
+		})
+		c.Reply.SetAt(start, n)
+		return nil
 	}
-	start, n := c.Reply.Mark(), 0
-	for member := range operation(sets) {
-		c.Reply.Bulk(member)
-		n++
-	}
-	c.Reply.SetAt(start, n)
-	return nil
 }
 
 // SINTERSTORE, SUNIONSTORE or SDIFFSTORE destination key [key ...]
 //
 // The destination may have any type, and may be among the sources. An empty result deletes it.
-func (operation setOperation) store(c *engine.Call) error {
-	sets, err := findSets(c, 2, len(c.Args))
-	if err != nil {
-		return err
+func storeSets(operation dict.Operation) func(*engine.Call) error {
+	return func(c *engine.Call) error {
+		sets, err := findSets(c, 2, len(c.Args))
+		if err != nil {
+			return err
+		}
+		to := c.Key(1)
+		var result *dict.Builder
+		operation(sets, func(members dict.Batch) bool {
+			if result == nil {
+				result = dict.Build(&to, dict.Set, members.Len(), setLimits(c))
+			}
+			result.AddBatch(members)
+			return true
+		})
+		if result != nil {
+			c.Reply.Count(result.Store(&to))
+			c.Changed(&to, setEvent(c.Command.Name))
+			return nil
+		}
+		c.Reply.Count(0)
+		if to.Exists() {
+			to.Delete()
+			c.Changed(&to, deleted)
+		}
+		return nil
 	}
-	to := c.Key(1)
-	result := dict.Build(&to, dict.Set, 0, setLimits(c))
-	for member := range operation(sets) {
-		result.Add(member, nil)
-	}
-	n := result.Store(&to)
-	c.Reply.Count(n)
-	if n > 0 {
-		c.Changed(&to, setEvent(c.Command.Name))
-	} else if to.Exists() {
-		to.Delete()
-		c.Changed(&to, deleted)
-	}
-	return nil
 }
 
 // SINTERCARD numkeys key [key ...] [LIMIT limit]
@@ -113,11 +122,12 @@ func sintercard(c *engine.Call) error {
 		return err
 	}
 	var n int64
-	for range setIntersection(sets) {
-		n++
-		if n == limit {
-			break
-		}
+	dict.Intersection(sets, func(members dict.Batch) bool {
+		n += int64(members.Len())
+		return limit == 0 || n < limit
+	})
+	if limit > 0 {
+		n = min(n, limit)
 	}
 	c.Reply.Int(n)
 	return nil
@@ -132,77 +142,4 @@ func parseCardLimit(options [][]byte) (limit int64, err error) {
 		limit, err = parseAtLeast(options[1], 0, "ERR LIMIT can't be negative")
 	}
 	return limit, err
-}
-
-// setWhere yields the members of a set that pass a test.
-func setWhere(e *keyspace.Entry, keep func([]byte) bool, yield func([]byte) bool) bool {
-	for member := range dict.Of(e).All() {
-		if keep(member) && !yield(member) {
-			return false
-		}
-	}
-	return true
-}
-
-// anySetSays reports whether the member is in any of the sets or, with in false, is missing from any.
-func anySetSays(sets []keyspace.Entry, member []byte, in bool) bool {
-	for i := range sets {
-		if dict.Of(&sets[i]).Contains(member) == in {
-			return true
-		}
-	}
-	return false
-}
-
-func setIntersection(sets []keyspace.Entry) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		slices.SortFunc(sets, func(a, b keyspace.Entry) int { return cmp.Compare(dict.Of(&a).Len(), dict.Of(&b).Len()) })
-		setWhere(&sets[0], func(member []byte) bool { return !anySetSays(sets[1:], member, false) }, yield)
-	}
-}
-
-// setMembers is the union with repeats, which storing it removes anyway.
-func setMembers(sets []keyspace.Entry) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		for i := range sets {
-			if !setWhere(&sets[i], func([]byte) bool { return true }, yield) {
-				return
-			}
-		}
-	}
-}
-
-func setUnion(sets []keyspace.Entry) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		var seen table.Names
-		seen.Reset(0)
-		for member := range setMembers(sets) {
-			if _, added := seen.Add(member); added && !yield(member) {
-				return
-			}
-		}
-	}
-}
-
-// setDifference looks for each member in each other set, unless merging those first is less work.
-func setDifference(sets []keyspace.Entry) iter.Seq[[]byte] {
-	const mergeCost = 4 // of a member, in look-ups
-	return func(yield func([]byte) bool) {
-		first, others := &sets[0], sets[1:]
-		size := dict.Of(first).Len()
-		mergeWork := size
-		for i := range others {
-			mergeWork += mergeCost * dict.Of(&others[i]).Len()
-		}
-		if size*len(others) <= mergeWork {
-			setWhere(first, func(member []byte) bool { return !anySetSays(others, member, true) }, yield)
-			return
-		}
-		var merged table.Names
-		merged.Reset(0)
-		for member := range setMembers(others) {
-			merged.Add(member)
-		}
-		setWhere(first, func(member []byte) bool { return merged.Find(member) < 0 }, yield)
-	}
 }

@@ -52,6 +52,9 @@ func zsetChanged(c *engine.Call, e *keyspace.Entry, event string) {
 
 // toScore is toFloat without hexadecimal numbers.
 func toScore(arg []byte) (float64, bool) {
+	if score, ok := zset.ParseShortScore(arg); ok {
+		return score, true
+	}
 	score, ok := toFloat(arg)
 	return score, ok && bytes.IndexByte(arg, 'x') < 0 && bytes.IndexByte(arg, 'X') < 0
 }

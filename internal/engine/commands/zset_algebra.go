@@ -64,8 +64,9 @@ func (operation zsetOperation) run(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	var result zsetResult
-	operation.compute(&operands, &result)
+	result := newZSetResult()
+	defer result.release()
+	operation.compute(&operands, result)
 	zset.Sort(result.items)
 	if stores {
 		result.store(c)

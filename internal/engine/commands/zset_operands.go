@@ -125,21 +125,23 @@ func (o *zsetOperands) sortBySize() {
 
 func (o *zsetOperands) union(result *zsetResult) {
 	o.sortBySize()
-	largest := o.sets[len(o.sets)-1].len()
-	places := make(map[string]int, largest)
-	result.items = make([]zset.Item, 0, largest)
+	expected := 0
+	for i := max(len(o.sets)-2, 0); i < len(o.sets); i++ {
+		expected += o.sets[i].len()
+	}
+	result.names.Reset(expected)
 	for i := range o.sets {
 		for item := range o.sets[i].all {
-			item.Score = zeroIfNaN(item.Score)
-			if at, seen := places[string(item.Member)]; seen {
-				result.items[at].Score = o.aggregate(result.items[at].Score, item.Score)
-				continue
+			score := zeroIfNaN(item.Score)
+			if at, added := result.names.Add(item.Member); added {
+				result.items = append(result.items, zset.Item{Score: score})
+			} else {
+				result.items[at].Score = o.aggregate(result.items[at].Score, score)
 			}
-			if i < len(o.sets)-1 { // after the last set nobody asks
-				places[string(item.Member)] = len(result.items)
-			}
-			result.add(item)
 		}
+	}
+	for at := range result.items {
+		result.items[at].Member = result.names.At(at)
 	}
 }
 
@@ -171,14 +173,15 @@ func (o *zsetOperands) intersection(result *zsetResult) {
 // difference looks for each member in each set that is at least as large as the first. It merges the
 // smaller ones beforehand, so the work stays within the size of all sets together.
 func (o *zsetOperands) difference(result *zsetResult) {
-	first, merged := &o.sets[0], map[string]bool{}
+	first, merged := &o.sets[0], &result.names
+	merged.Reset(0)
 	var large []*scoredSet
 	for i := 1; i < len(o.sets); i++ {
 		if other := &o.sets[i]; other.len() >= first.len() {
 			large = append(large, other)
 		} else {
 			for item := range other.all {
-				merged[string(item.Member)] = true
+				merged.Add(item.Member)
 			}
 		}
 	}
@@ -187,7 +190,7 @@ func (o *zsetOperands) difference(result *zsetResult) {
 			_, found := other.score(item.Member)
 			return found
 		}
-		if !merged[string(item.Member)] && !slices.ContainsFunc(large, has) {
+		if (merged.Len() == 0 || merged.Find(item.Member) < 0) && !slices.ContainsFunc(large, has) {
 			result.add(item)
 		}
 	}

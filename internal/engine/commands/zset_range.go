@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"slices"
+
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
 	"github.com/slotkv/slotkv/internal/engine/zset"
@@ -152,7 +154,9 @@ func zrangestore(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	result := zsetResult{items: make([]zset.Item, 0, to-from)}
+	result := newZSetResult()
+	defer result.release()
+	result.items = slices.Grow(result.items, to-from)
 	for item := range zset.Of(&e).Range(from, to, false) {
 		result.add(item)
 	}

@@ -1,7 +1,10 @@
 package commands
 
 import (
+	"sync"
+
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/table"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
@@ -53,7 +56,22 @@ func (shape itemShape) replyRange(c *engine.Call, set zset.Set, from, to int, re
 // A zsetResult holds copies of items, so that it can replace a key that they came from.
 type zsetResult struct {
 	items []zset.Item
-	room  []byte // for the next members
+	room  []byte      // for the next members
+	names table.Names // for whoever computes the items
+}
+
+var zsetResults = sync.Pool{New: func() any { return new(zsetResult) }}
+
+// newZSetResult returns an empty result, whose buffers release keeps for the next.
+func newZSetResult() *zsetResult { return zsetResults.Get().(*zsetResult) }
+
+func (r *zsetResult) release() {
+	const mostItems, mostBytes = 16 << 10, 1 << 20
+	if cap(r.items) <= mostItems && cap(r.room)+r.names.Bytes() <= mostBytes {
+		clear(r.items)
+		r.items, r.room = r.items[:0], r.room[:0]
+		zsetResults.Put(r)
+	}
 }
 
 func (r *zsetResult) add(item zset.Item) {

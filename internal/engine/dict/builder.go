@@ -105,6 +105,17 @@ func (b *Builder) AddInts(members []int64) {
 	}
 }
 
+// AddBatch is Add for members of a set. A table makes room for all of them first.
+func (b *Builder) AddBatch(members Batch) {
+	if b.form == TableSet {
+		b.expected = max(b.expected, b.header.Len()+members.Len())
+	}
+	for _, name := range members.Names {
+		b.Add(name, nil)
+	}
+	b.AddInts(members.Ints)
+}
+
 // addInt reports false if there is no room.
 func (b *Builder) addInt(n int64) bool {
 	i, found := len(b.ints), false

@@ -10,6 +10,29 @@ import (
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
+// ParseShortScore reads a plain decimal number of up to 15 digits, and nothing else. A double holds those digits
+// exactly, and the power of ten too, so their quotient is rounded correctly.
+func ParseShortScore(text []byte) (float64, bool) {
+	const mostDigits = 15
+	sign := 1.0
+	if len(text) > 0 && text[0] == '-' {
+		sign, text = -1, text[1:]
+	}
+	var n int64
+	digits, decimals := len(text), 0
+	for i, c := range text {
+		switch {
+		case c-'0' <= 9:
+			n = n*10 + int64(c-'0')
+		case c == '.' && digits == len(text):
+			digits, decimals = digits-1, digits-1-i
+		default:
+			return 0, false
+		}
+	}
+	return sign * float64(n) / math.Pow10(decimals), digits > 0 && digits <= mostDigits
+}
+
 // AppendScore appends a score as Valkey prints it. That is not always the shortest text that reads back
 // the same, which strconv would give: Valkey takes its digits from Loitsch's Grisu2, and so does this.
 func AppendScore(dst []byte, score float64) []byte {

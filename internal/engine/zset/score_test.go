@@ -36,6 +36,17 @@ func TestTheShortCutSpellsAsGrisuDoes(t *testing.T) {
 	}
 }
 
+func TestShortScoresAreReadAsByStrconv(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringMatching(`-{0,2}[0-9]{0,12}\.{0,2}[0-9]{0,9}`).Draw(t, "text")
+		want, err := strconv.ParseFloat(text, 64)
+		got, ok := ParseShortScore([]byte(text))
+		if ok && (err != nil || math.Float64bits(got) != math.Float64bits(want)) || !ok && err == nil && len(text) <= 15 {
+			t.Fatalf("got %v, %v; want %v, %v", got, ok, want, err)
+		}
+	})
+}
+
 func TestScoresReadBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		mantissa := rapid.Uint64Range(0, 1<<52-1).Draw(t, "mantissa")

@@ -61,6 +61,8 @@ func (w *Writer) Bool(set bool) {
 // Bulk writes a binary string.
 func (w *Writer) Bulk(b []byte) {
 	switch {
+	case len(b) < 100 && cap(w.Buf)-len(w.Buf) >= len(b)+margin:
+		w.shortBulk(b)
 	case !w.fits(len(b)):
 	case len(b) > bulk.Large:
 		w.BulkHeader(len(b))
@@ -68,6 +70,23 @@ func (w *Writer) Bulk(b []byte) {
 	default:
 		w.Buf = redcon.AppendBulk(w.Buf, b)
 	}
+}
+
+// shortBulk writes a string whose length has at most two digits, and for which there is room.
+// Replies that list a collection consist of little else.
+func (w *Writer) shortBulk(b []byte) {
+	start, size := len(w.Buf), uint8(len(b))
+	out, at := (*[margin]byte)(w.Buf[start:start+margin]), 1
+	out[0] = '$'
+	if size >= 10 {
+		out[at] = '0' + size/10
+		at++
+	}
+	out[at], out[at+1], out[at+2] = '0'+size%10, '\r', '\n'
+	end := at + 3 + len(b)
+	out[end], out[end+1] = '\r', '\n'
+	w.Buf = w.Buf[:start+end+2]
+	copy(out[at+3:end], b)
 }
 
 // BulkHeader starts a binary string, whose bytes and line end the caller must add.
