@@ -10,6 +10,7 @@ func TestAFullDiskAcknowledgesNothingUnloggedAndRecovers(t *testing.T) {
 	node := harness.Node(t, "--appendonly", "yes")
 	harness.Fill(t, node.Client, "k", 200)
 	for _, recovers := range []bool{false, true} {
+		node.Expect("SET other before", "OK") // so that nothing of the start is left to write
 		free := node.FillDisk()
 		unlogged := dial(t, node).send("INCR n\r\n")
 		node.AwaitInfo("aof_last_write_status", "err")
