@@ -18,8 +18,10 @@ const (
 	// eviction. Of a large debt it pays an instalment: this many bytes, or this share if that is more.
 	instalment, instalmentShare = 256 << 10, 16
 
-	// With a step of compaction to this many evictions, a walk over all keys ends before a thirtieth are gone.
-	evictionsPerStep = 32
+	// A step of compaction follows each so many evictions, once they have freed so many bytes. A compaction
+	// that is behind then ends its walk over all keys before a thirtieth are gone, and small keys do not
+	// make a turn of the loop take many steps.
+	evictionsPerStep, bytesPerStep = 32, 8 << 10
 	// A compaction that is behind gets this share of the time that commands have taken, up to a limit.
 	compactionShare, longestCompaction = 3, 5 * time.Millisecond
 )
@@ -43,7 +45,8 @@ type eviction struct {
 	choice keyspace.Choice
 	// allowed is the data that a write finds no fault with: the limit, and what was over it when it was set.
 	allowed int64
-	count   int
+	// These have been evicted since the last step of compaction.
+	keys, bytes int64
 
 	limit MemoryLimit
 	peak  int64
@@ -153,11 +156,13 @@ func (e *Engine) Evict() bool {
 func (e *Engine) evictTo(target int64, stop func() bool) (stopped bool) {
 	x, space := &e.eviction, e.space
 	for ; space.Arena.Data() > target && !stopped; stopped = stop() {
+		before := space.Arena.Data()
 		if space.PendingFrees() > 0 {
 			space.Reclaim()
 		} else if !x.evicts || !e.evictKey() {
 			break
 		}
+		x.bytes += max(before-space.Arena.Data(), 0)
 	}
 	x.allowed = max(space.Arena.Limit, min(x.allowed, space.Arena.Data()))
 	e.blocking.forgetSignals()
@@ -166,7 +171,8 @@ func (e *Engine) evictTo(target int64, stop func() bool) (stopped bool) {
 }
 
 func (e *Engine) evictKey() bool {
-	entry := e.space.Evict(e.eviction.choice)
+	x := &e.eviction
+	entry := e.space.Evict(x.choice)
 	if entry == nil {
 		return false
 	}
@@ -174,8 +180,9 @@ func (e *Engine) evictKey() bool {
 	e.Log.named(entry.DB.Index, "DEL", [][]byte{entry.Key})
 	e.changed(entry, Event{"evicted", evictedEvents})
 	e.Log.endUnit()
-	e.eviction.count++
-	if e.eviction.count%evictionsPerStep == 0 {
+	x.keys++
+	if x.keys >= evictionsPerStep && x.bytes >= bytesPerStep {
+		x.keys, x.bytes = 0, 0
 		e.checkFragmentation()
 		e.space.Reclaim()
 	}

@@ -125,7 +125,7 @@ func (a *Arena) alloc(size int, zeroed bool) Ref {
 	var r Ref
 	clean := false
 	if size <= maxSmall {
-		r, size = a.small.alloc(size, zeroed || size <= maxScattered)
+		r, size = a.small.alloc(size, (zeroed || size <= maxScattered) && !a.atLimit())
 	} else {
 		r, size, clean = a.large.alloc(size, zeroed)
 		for left := size; clean && left > 0 && a.small.trim(sparePages); { // the new memory takes the place of idle pages
@@ -139,6 +139,12 @@ func (a *Arena) alloc(size int, zeroed bool) Ref {
 		a.poison(r, size)
 	}
 	return r
+}
+
+// atLimit reports whether the data has stopped growing. A new page then only makes up for a shift between sizes,
+// which is not worth the wait for a huge page.
+func (a *Arena) atLimit() bool {
+	return a.Limit > 0 && a.used > a.Limit-hugePage && a.used < a.Limit+hugePage
 }
 
 func (a *Arena) free(r Ref) {

@@ -1,8 +1,8 @@
 package keyspace
 
 import (
-	"cmp"
 	"slices"
+	"sort"
 )
 
 // An Order says which keys are evicted first.
@@ -105,7 +105,7 @@ func (p *pool) offer(e Entry) {
 	if full && rank >= p.candidates[0].rank {
 		return
 	}
-	at, _ := slices.BinarySearchFunc(p.candidates, rank, func(c candidate, rank int64) int { return cmp.Compare(rank, c.rank) })
+	at := sort.Search(len(p.candidates), func(i int) bool { return p.candidates[i].rank <= rank })
 	if c := (candidate{e.DB.spot(e.Slot, e.ref), rank}); full {
 		copy(p.candidates, p.candidates[1:at])
 		p.candidates[at-1] = c
