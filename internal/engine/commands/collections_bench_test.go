@@ -19,7 +19,7 @@ func BenchmarkCollections(b *testing.B) {
 	field := func(n int) []string { return []string{fmt.Sprint("field", n), strconv.Itoa(n * 1001)} }
 	setCommands := []string{"SINTER a# b#", "SUNION a# b#", "SDIFFSTORE c a# b#", "SMEMBERS a#", "SISMEMBER a# u70", "COPY a# c REPLACE"}
 	zsetCommands := []string{"ZUNIONSTORE c 2 a# b#", "ZINTER 2 a# b#", "ZRANGE a# 0 99 WITHSCORES", "ZINCRBY a# 1 u70", "COPY a# c REPLACE"}
-	hashCommands := []string{"HGETALL a#", "HMGET a# field1 field7 field12 field18 nosuch", "HINCRBY a# visits 1"}
+	hashCommands := []string{"HGETALL a#", "HMGET a# field1 field7 field12 field18 nosuch", "HINCRBY a# visits 1", "HSET a# field1 1 field2 2 field3 3"}
 	for _, shape := range []struct {
 		name, add string
 		size      int

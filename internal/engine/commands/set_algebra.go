@@ -1,6 +1,9 @@
 package commands
 
 import (
+	"cmp"
+	"math"
+
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/dict"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
@@ -121,25 +124,19 @@ func sintercard(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	var n int64
-	dict.Intersection(sets, func(members dict.Batch) bool {
-		n += int64(members.Len())
-		return limit == 0 || n < limit
-	})
-	if limit > 0 {
-		n = min(n, limit)
-	}
-	c.Reply.Int(n)
+	c.Reply.Count(dict.CountCommon(sets, limit))
 	return nil
 }
 
-// parseCardLimit reads the options of SINTERCARD and ZINTERCARD. A limit of 0 is none.
-func parseCardLimit(options [][]byte) (limit int64, err error) {
+// parseCardLimit reads the options of SINTERCARD and ZINTERCARD. For no limit, or that of 0, it returns the highest.
+func parseCardLimit(options [][]byte) (int, error) {
+	var limit int64
+	var err error
 	for ; err == nil && len(options) > 0; options = options[2:] {
 		if len(options) < 2 || !engine.Is(options[0], "limit") {
 			return 0, engine.ErrSyntax
 		}
 		limit, err = parseAtLeast(options[1], 0, "ERR LIMIT can't be negative")
 	}
-	return limit, err
+	return cmp.Or(int(limit), math.MaxInt), err
 }

@@ -2,6 +2,7 @@ package commands
 
 import (
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/dict"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
@@ -90,13 +91,11 @@ func zintercard(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	var n int64
-	for range operands.common() {
-		n++
-		if n == limit {
-			break
-		}
-	}
-	c.Reply.Int(n)
+	n := 0
+	operands.common(dict.BatchFor(limit), func(b *scoredBatch) bool {
+		n += len(b.members)
+		return n < limit
+	})
+	c.Reply.Count(min(n, limit))
 	return nil
 }

@@ -2,49 +2,14 @@ package commands
 
 import (
 	"cmp"
-	"iter"
 	"math"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/dict"
-	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
-
-// A scoredSet is a sorted set, or a plain set whose members all score 1. Its scores come multiplied by
-// its weight, and so may be NaN.
-type scoredSet struct {
-	entry  keyspace.Entry
-	plain  bool
-	weight float64
-}
-
-func (s *scoredSet) len() int {
-	if s.plain {
-		return dict.Of(&s.entry).Len()
-	}
-	return zset.Of(&s.entry).Len()
-}
-
-func (s *scoredSet) score(member []byte) (score float64, found bool) {
-	if s.plain {
-		return s.weight, dict.Of(&s.entry).Contains(member)
-	}
-	p := zset.Of(&s.entry).Find(member)
-	return p.Score * s.weight, p.Exists
-}
-
-// all yields each item. Its member is valid only until the next.
-func (s *scoredSet) all(yield func(zset.Item) bool) {
-	if s.plain {
-		dict.Of(&s.entry).All()(func(member, _ []byte) bool { return yield(zset.Item{Member: member, Score: s.weight}) })
-		return
-	}
-	zset.Of(&s.entry).All()(func(item zset.Item) bool {
-		return yield(zset.Item{Member: item.Member, Score: item.Score * s.weight})
-	})
-}
 
 // zsetOperands are the sets of an operation, and how it combines the scores that a member has in them.
 type zsetOperands struct {
@@ -125,73 +90,80 @@ func (o *zsetOperands) sortBySize() {
 
 func (o *zsetOperands) union(result *zsetResult) {
 	o.sortBySize()
-	expected := 0
-	for i := max(len(o.sets)-2, 0); i < len(o.sets); i++ {
+	last, expected := len(o.sets)-1, 0
+	for i := max(last-2, 0); i < last; i++ {
 		expected += o.sets[i].len()
 	}
-	result.names.Reset(expected)
+	places := table.BorrowNames(expected)
+	defer places.Return()
+	result.items = slices.Grow(result.items, o.sets[last].len())
 	for i := range o.sets {
-		for item := range o.sets[i].all {
-			score := zeroIfNaN(item.Score)
-			if at, added := result.names.Add(item.Member); added {
-				result.items = append(result.items, zset.Item{Score: score})
-			} else {
-				result.items[at].Score = o.aggregate(result.items[at].Score, score)
+		o.sets[i].batches(dict.BatchSize, func(b *scoredBatch) bool {
+			for j, member := range b.members {
+				var at int
+				if i < last {
+					at, _ = places.Add(member)
+				} else { // after the last set nobody asks
+					at = places.Find(member)
+				}
+				if at >= 0 && at < len(result.items) {
+					result.items[at].Score = o.aggregate(result.items[at].Score, b.scores[j])
+				} else {
+					result.add(zset.Item{Member: member, Score: b.scores[j]})
+				}
 			}
-		}
-	}
-	for at := range result.items {
-		result.items[at].Member = result.names.At(at)
+			return true
+		})
 	}
 }
 
-// common yields the items of the intersection.
-func (o *zsetOperands) common() iter.Seq[zset.Item] {
-	return func(yield func(zset.Item) bool) {
-		o.sortBySize()
-		for item := range o.sets[0].all {
-			item.Score = zeroIfNaN(item.Score)
-			found := true
-			for i := 1; found && i < len(o.sets); i++ {
-				var score float64
-				score, found = o.sets[i].score(item.Member)
-				item.Score = o.aggregate(item.Score, score)
-			}
-			if found && !yield(item) {
-				return
+// common yields the intersection, in batches of up to some size.
+func (o *zsetOperands) common(size int, yield func(*scoredBatch) bool) {
+	o.sortBySize()
+	o.sets[0].batches(size, func(b *scoredBatch) bool {
+		for i := 1; i < len(o.sets) && len(b.members) > 0; i++ {
+			o.sets[i].lookUp(b)
+			b.keep(true)
+			for j := range b.members {
+				b.scores[j] = o.aggregate(b.scores[j], b.others[j]*o.sets[i].weight)
 			}
 		}
-	}
+		return yield(b)
+	})
 }
 
-func (o *zsetOperands) intersection(result *zsetResult) {
-	for item := range o.common() {
-		result.add(item)
-	}
-}
+func (o *zsetOperands) intersection(result *zsetResult) { o.common(dict.BatchSize, result.addBatch) }
 
 // difference looks for each member in each set that is at least as large as the first. It merges the
 // smaller ones beforehand, so the work stays within the size of all sets together.
 func (o *zsetOperands) difference(result *zsetResult) {
-	first, merged := &o.sets[0], &result.names
-	merged.Reset(0)
+	first, merged := &o.sets[0], table.BorrowNames(0)
+	defer merged.Return()
 	var large []*scoredSet
 	for i := 1; i < len(o.sets); i++ {
-		if other := &o.sets[i]; other.len() >= first.len() {
+		other := &o.sets[i]
+		if other.len() >= first.len() {
 			large = append(large, other)
-		} else {
-			for item := range other.all {
-				merged.Add(item.Member)
+			continue
+		}
+		other.batches(dict.BatchSize, func(b *scoredBatch) bool {
+			for _, member := range b.members {
+				merged.Add(member)
 			}
-		}
+			return true
+		})
 	}
-	for item := range first.all {
-		has := func(other *scoredSet) bool {
-			_, found := other.score(item.Member)
-			return found
+	first.batches(dict.BatchSize, func(b *scoredBatch) bool {
+		if merged.Len() > 0 {
+			for i, member := range b.members {
+				b.found[i] = merged.Find(member) >= 0
+			}
+			b.keep(false)
 		}
-		if (merged.Len() == 0 || merged.Find(item.Member) < 0) && !slices.ContainsFunc(large, has) {
-			result.add(item)
+		for _, other := range large {
+			other.lookUp(b)
+			b.keep(false)
 		}
-	}
+		return result.addBatch(b)
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"sync"
 
 	"github.com/slotkv/slotkv/internal/engine"
-	"github.com/slotkv/slotkv/internal/engine/table"
 	"github.com/slotkv/slotkv/internal/engine/zset"
 )
 
@@ -56,8 +55,7 @@ func (shape itemShape) replyRange(c *engine.Call, set zset.Set, from, to int, re
 // A zsetResult holds copies of items, so that it can replace a key that they came from.
 type zsetResult struct {
 	items []zset.Item
-	room  []byte      // for the next members
-	names table.Names // for whoever computes the items
+	room  []byte // for the next members
 }
 
 var zsetResults = sync.Pool{New: func() any { return new(zsetResult) }}
@@ -67,7 +65,7 @@ func newZSetResult() *zsetResult { return zsetResults.Get().(*zsetResult) }
 
 func (r *zsetResult) release() {
 	const mostItems, mostBytes = 16 << 10, 1 << 20
-	if cap(r.items) <= mostItems && cap(r.room)+r.names.Bytes() <= mostBytes {
+	if cap(r.items) <= mostItems && cap(r.room) <= mostBytes {
 		clear(r.items)
 		r.items, r.room = r.items[:0], r.room[:0]
 		zsetResults.Put(r)
@@ -82,6 +80,13 @@ func (r *zsetResult) add(item zset.Item) {
 	start := len(r.room)
 	r.room = append(r.room, item.Member...)
 	r.items = append(r.items, zset.Item{Member: r.room[start:], Score: item.Score})
+}
+
+func (r *zsetResult) addBatch(b *scoredBatch) bool {
+	for i, member := range b.members {
+		r.add(zset.Item{Member: member, Score: b.scores[i]})
+	}
+	return true
 }
 
 // store gives the items, which must be in order, to the first argument's key, whatever its type.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/slotkv/slotkv/internal/engine/arena"
 	"github.com/slotkv/slotkv/internal/engine/table"
 )
 
@@ -21,19 +22,17 @@ func (b Batch) Len() int { return len(b.Names) + len(b.Ints) }
 type Operation func(sets []Dict, yield func(Batch) bool)
 
 const (
-	batchSize = 8 * table.FetchSize
+	// BatchSize is the most names in a batch.
+	BatchSize = 8 * table.FetchSize
 	// Sets of integers are merged one after another, which suits only a few.
 	mostMerged = 16
 )
 
 // A workspace holds the buffers of one Operation.
 type workspace struct {
-	batch   [batchSize][]byte
-	digits  [batchSize * maxDigits]byte // for the names in batch that are not stored as text
-	hashes  [table.FetchSize]uint64
-	fetcher table.Fetcher
-	ofRun   table.Names
-	merged  table.Names
+	batch  [BatchSize][]byte
+	digits [BatchSize * maxDigits]byte // for the names in batch that are not stored as text
+	found  [BatchSize]bool
 
 	ints, other, spare []int64
 }
@@ -41,7 +40,7 @@ type workspace struct {
 var workspaces = sync.Pool{New: func() any { return new(workspace) }}
 
 func (w *workspace) release() {
-	if w.merged.Bytes() <= maxFlatBytes && cap(w.ints)+cap(w.spare) <= maxFlatBytes/8 {
+	if cap(w.ints)+cap(w.spare) <= maxFlatBytes/8 {
 		workspaces.Put(w)
 	}
 }
@@ -53,12 +52,26 @@ func mergeable(sets []Dict) bool {
 }
 
 // Intersection is the Operation for the members that are in every set.
-func Intersection(sets []Dict, yield func(Batch) bool) {
+func Intersection(sets []Dict, yield func(Batch) bool) { intersection(sets, BatchSize, yield) }
+
+func intersection(sets []Dict, size int, yield func(Batch) bool) {
 	w := workspaces.Get().(*workspace)
 	defer w.release()
 	slices.SortFunc(sets, byLen)
-	w.sift(sets[0], sets[1:], true, yield)
+	w.sift(sets[0], sets[1:], true, size, yield)
 }
+
+// CountCommon returns the size of the Intersection, or a limit if that is less.
+func CountCommon(sets []Dict, limit int) (n int) {
+	intersection(sets, BatchFor(limit), func(b Batch) bool {
+		n += b.Len()
+		return n < limit
+	})
+	return min(n, limit)
+}
+
+// BatchFor returns a size of batch that wastes little work if only so many members are wanted.
+func BatchFor(wanted int) int { return min(max(wanted, table.FetchSize), BatchSize) }
 
 // Difference is the Operation for the members of the first set that are in no other. It looks for each in each
 // other set, unless merging those first is less work.
@@ -71,12 +84,13 @@ func Difference(sets []Dict, yield func(Batch) bool) {
 		inOthers += other.Len()
 	}
 	if mergeable(sets) || first.Len()*len(others) <= first.Len()+mergeCost*inOthers {
-		w.sift(first, others, false, yield)
+		w.sift(first, others, false, BatchSize, yield)
 		return
 	}
-	w.merged.Reset(min(inOthers, batchSize))
-	w.merge(others, func(Batch) bool { return true })
-	w.unmerged(first, yield)
+	merged := table.BorrowNames(min(inOthers, BatchSize))
+	defer merged.Return()
+	w.merge(merged, others, func(Batch) bool { return true })
+	w.unmerged(merged, first, yield)
 }
 
 // Union is the Operation for the members that are in any set.
@@ -92,9 +106,10 @@ func Union(sets []Dict, yield func(Batch) bool) {
 	for _, d := range sets[max(last-2, 0):last] {
 		expected += d.Len()
 	}
-	w.merged.Reset(expected)
-	if w.merge(sets[:last], yield) { // nothing comes after the largest, so it need not be remembered
-		w.unmerged(sets[last], yield)
+	merged := table.BorrowNames(expected)
+	defer merged.Return()
+	if w.merge(merged, sets[:last], yield) { // nothing comes after the largest, so it need not be remembered
+		w.unmerged(merged, sets[last], yield)
 	}
 }
 
@@ -107,7 +122,7 @@ func Members(sets []Dict, yield func(Batch) bool) {
 		return
 	}
 	for _, d := range sets {
-		if !w.batches(d, func(names [][]byte) bool { return yield(Batch{Names: names}) }) {
+		if !w.batches(d, BatchSize, func(names [][]byte) bool { return yield(Batch{Names: names}) }) {
 			return
 		}
 	}
@@ -117,33 +132,33 @@ func offer(names [][]byte, yield func(Batch) bool) bool {
 	return len(names) == 0 || yield(Batch{Names: names})
 }
 
-// merge adds the members of some sets to w.merged, and yields those that are new.
-func (w *workspace) merge(sets []Dict, yield func(Batch) bool) bool {
+// merge adds the members of some sets to merged, and yields those that are new.
+func (w *workspace) merge(merged *table.Names, sets []Dict, yield func(Batch) bool) bool {
 	add := func(name []byte) bool {
-		_, added := w.merged.Add(name)
+		_, added := merged.Add(name)
 		return added
 	}
 	for _, d := range sets {
-		if !w.batches(d, func(names [][]byte) bool { return offer(keepIf(names, add), yield) }) {
+		if !w.batches(d, BatchSize, func(names [][]byte) bool { return offer(keepIf(names, add), yield) }) {
 			return false
 		}
 	}
 	return true
 }
 
-// unmerged yields the members of a set that are not in w.merged.
-func (w *workspace) unmerged(d Dict, yield func(Batch) bool) {
-	missing := func(name []byte) bool { return w.merged.Find(name) < 0 }
-	w.batches(d, func(names [][]byte) bool { return offer(keepIf(names, missing), yield) })
+// unmerged yields the members of a set that are not in merged.
+func (w *workspace) unmerged(merged *table.Names, d Dict, yield func(Batch) bool) {
+	missing := func(name []byte) bool { return merged.Find(name) < 0 }
+	w.batches(d, BatchSize, func(names [][]byte) bool { return offer(keepIf(names, missing), yield) })
 }
 
 // sift yields the members of a set that are in all others or, with in false, in none.
-func (w *workspace) sift(d Dict, others []Dict, in bool, yield func(Batch) bool) {
+func (w *workspace) sift(d Dict, others []Dict, in bool, size int, yield func(Batch) bool) {
 	if d.IsInts() && mergeable(others) {
 		w.siftInts(d, others, in, yield)
 		return
 	}
-	w.batches(d, func(names [][]byte) bool {
+	w.batches(d, size, func(names [][]byte) bool {
 		for i := 0; i < len(others) && len(names) > 0; i++ {
 			names = w.keep(names, others[i], in)
 		}
@@ -151,16 +166,22 @@ func (w *workspace) sift(d Dict, others []Dict, in bool, yield func(Batch) bool)
 	})
 }
 
-// batches yields the members of a set, and reports whether it has yielded all. The first batch of a big set is
-// small, since it may be all that the caller wants.
-func (w *workspace) batches(d Dict, yield func(names [][]byte) bool) bool {
-	names, digits, size := w.batch[:0], w.digits[:0], batchSize
-	flat := d.e.Exists() && !d.isTable()
-	if d.Len() > batchSize {
-		size = table.FetchSize
+// Batches yields the members of a set, up to size at a time, which must not exceed BatchSize. The caller may
+// overwrite the list.
+func (d Dict) Batches(size int, yield func(names [][]byte) bool) {
+	w := workspaces.Get().(*workspace)
+	defer w.release()
+	w.batches(d, size, yield)
+}
+
+// batches reports whether it has yielded all.
+func (w *workspace) batches(d Dict, size int, yield func(names [][]byte) bool) bool {
+	if d.e.Exists() && d.isTable() {
+		return w.tableBatches(d.items().Table, size, yield)
 	}
+	names, digits := w.batch[:0], w.digits[:0]
 	for name := range d.All() {
-		if flat && len(name) <= maxDigits { // it may have been spelt out in a buffer that the next one takes
+		if len(name) > 0 && len(name) <= maxDigits && name[0] <= '9' { // a number lies in a buffer that the next one takes
 			digits = append(digits, name...)
 			name = digits[len(digits)-len(name):]
 		}
@@ -169,53 +190,72 @@ func (w *workspace) batches(d Dict, yield func(names [][]byte) bool) bool {
 			if !yield(names) {
 				return false
 			}
-			names, digits, size = names[:0], digits[:0], batchSize
+			names, digits = names[:0], digits[:0]
 		}
 	}
 	return len(names) == 0 || yield(names)
 }
 
+func (w *workspace) tableBatches(t table.Table, size int, yield func(names [][]byte) bool) bool {
+	var walk table.Walk
+	n := 0
+	for items := walk.Next(t); len(items) > 0; items = walk.Next(t) {
+		for _, item := range items {
+			w.batch[n] = t.Key(item)
+			n++
+			if n == size {
+				if !yield(w.batch[:n]) {
+					return false
+				}
+				n = 0
+			}
+		}
+	}
+	return n == 0 || yield(w.batch[:n])
+}
+
 // keep returns the names that are in a set or, with in false, those that are not. It overwrites its argument.
 func (w *workspace) keep(names [][]byte, d Dict, in bool) [][]byte {
+	d.ContainsAll(names, w.found[:])
+	n := 0
+	for i, name := range names {
+		names[n] = name
+		n += count(w.found[i] == in)
+	}
+	return names[:n]
+}
+
+// ContainsAll is Contains for many names of a set at once.
+func (d Dict) ContainsAll(names [][]byte, found []bool) {
 	const indexFrom = 12 // names, on either side, from which hashing a run beats searching it for each
 	switch {
 	case d.e.Exists() && d.isTable():
-		return w.keepByTable(names, d.items().Table, in)
+		d.items().containsAll(names, found)
 	case len(names) < indexFrom || d.Len() < indexFrom || d.isInts():
-		return keepIf(names, func(name []byte) bool { return d.Contains(name) == in })
+		for i, name := range names {
+			found[i] = d.Contains(name)
+		}
+	default:
+		index := table.BorrowNames(d.Len())
+		defer index.Return()
+		for name := range d.All() {
+			index.Add(name)
+		}
+		for i, name := range names {
+			found[i] = index.Find(name) >= 0
+		}
 	}
-	w.ofRun.Reset(d.Len())
-	for name := range d.All() {
-		w.ofRun.Add(name)
-	}
-	return keepIf(names, func(name []byte) bool { return w.ofRun.Find(name) >= 0 == in })
 }
 
-func (w *workspace) keepByTable(names [][]byte, t table.Table, in bool) [][]byte {
-	const fetchFrom = 4096 // items, from which not only the buckets are worth fetching ahead
-	kept := names[:0]
-	for len(names) > 0 {
-		some := names[:min(len(names), table.FetchSize)]
-		hashes := w.hashes[:len(some)]
-		for i, name := range some {
-			hashes[i] = table.Hash(name)
+func (t items) containsAll(names [][]byte, found []bool) {
+	var refs [table.FetchSize]arena.Ref
+	for at := 0; at < len(names); at += len(refs) {
+		some := names[at:min(at+len(refs), len(names))]
+		t.FindAll(some, &refs)
+		for i, item := range refs[:len(some)] {
+			found[at+i] = item != 0
 		}
-		if t.Len() < fetchFrom {
-			t.Warm(hashes)
-		} else {
-			for _, hash := range hashes {
-				w.fetcher.Add(t, hash)
-			}
-			w.fetcher.Run()
-		}
-		for i, name := range some {
-			if t.Find(name, hashes[i]) != 0 == in {
-				kept = append(kept, name)
-			}
-		}
-		names = names[len(some):]
 	}
-	return kept
 }
 
 func keepIf(names [][]byte, wanted func(name []byte) bool) [][]byte {

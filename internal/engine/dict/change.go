@@ -112,7 +112,7 @@ func (d Dict) Put(name, value []byte, limits Limits) (added bool) {
 // PutAll is Put for the members of a set, or for the names and values of a hash in turn. It creates a missing
 // key, and returns how many names are new.
 func (d Dict) PutAll(t keyspace.Type, words [][]byte, limits Limits) (added int) {
-	const fewToBuild, fewToResume = 1, 8
+	const fewToBuild, fewToResume = 1, table.FetchSize
 	n, step := len(words), 1
 	if t == Hash {
 		n, step = n/2, 2

@@ -2,6 +2,7 @@ package dict
 
 import (
 	"iter"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 
@@ -34,13 +35,13 @@ func (d Dict) draw(yield func(name, value []byte) bool) {
 			more = yield(t.pair(t.Random()))
 		}
 	case d.isInts():
-		for more {
-			buf = d.AppendRandom(buf[:0])
+		for s, size := d.ints(), d.Len(); more; {
+			buf = appendInt(buf[:0], s.at(rand.IntN(size)))
 			more = yield(buf, nil)
 		}
 	default:
 		r, starts := d.run(), make([]int32, 0, 512)
-		for at := runHeader; at < len(r.bytes); at = r.spanAt(at).end {
+		for at := runHeader; at < len(r.bytes); at = r.skip(at, 1) {
 			starts = append(starts, int32(at))
 		}
 		for more {
@@ -73,6 +74,10 @@ func (d Dict) Sample(n int, visit func(name, value []byte)) {
 	if n == 0 || !d.e.Exists() || d.isTable() && n < d.Len()/walkCheaperFrom && d.pick(n, visit) {
 		return
 	}
+	if !d.isTable() && n < d.Len() {
+		d.sampleFlat(n, visit)
+		return
+	}
 	left := d.Alive()
 	for name, value := range d.All() {
 		if rand.IntN(left) < n {
@@ -82,6 +87,33 @@ func (d Dict) Sample(n int, visit func(name, value []byte)) {
 		left--
 		if n == 0 {
 			return
+		}
+	}
+}
+
+// sampleFlat is Sample for fewer than all names of a flat Dict. It chooses their places by Floyd's method.
+func (d Dict) sampleFlat(n int, visit func(name, value []byte)) {
+	size := d.Len()
+	chosen := append(make([]uint64, 0, 8), make([]uint64, (size+63)/64)...)
+	for top := size - n; top < size; top++ {
+		i := rand.IntN(top + 1)
+		if chosen[i/64]>>(i%64)&1 != 0 {
+			i = top
+		}
+		chosen[i/64] |= 1 << (i % 64)
+	}
+	var buf []byte
+	r, asInts, at, passed := d.run(), d.isInts(), runHeader, 0
+	for word, left := range chosen {
+		for ; left != 0; left &= left - 1 {
+			i := word*64 + bits.TrailingZeros64(left)
+			if asInts {
+				buf = appendInt(buf[:0], ints(r.bytes).at(i))
+				visit(buf, nil)
+			} else {
+				at, passed = r.skip(at, i-passed), i
+				visit(r.pair(r.spanAt(at), &buf))
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package dict
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine/packed"
@@ -30,7 +31,10 @@ type run struct {
 }
 
 // A span says where the parts of one pair lie in a run.
-type span struct{ start, name, value, end, code int }
+// It has only four fields, since the compiler keeps no more in registers.
+type span struct{ name, value, end, code int }
+
+func (s span) start() int { return s.name - (bits.Len(uint(s.code)|1)+6)/7 }
 
 func (r run) len() int { return int(binary.LittleEndian.Uint16(r.bytes)) }
 
@@ -58,7 +62,7 @@ func bodySize(code int) int {
 }
 
 func (r run) spanAt(at int) span {
-	s := span{start: at, name: at + 1, code: int(r.bytes[at])}
+	s := span{name: at + 1, code: int(r.bytes[at])}
 	if s.code >= longCode {
 		code, n := binary.Uvarint(r.bytes[at:])
 		s.code = int(code)
@@ -81,15 +85,19 @@ func (r run) find(name []byte) (span, bool) {
 	// This loop is for pairs whose lengths take one byte each. It calls nothing, so its state stays in registers.
 	b, last := r.bytes, body[len(body)-1]
 	for at := runHeader; at < len(b); {
-		c := int(b[at])
-		next := at + 1 + bodySize(c)
-		if c >= longCode || r.values && b[next] >= longCode {
+		next := at + 1 + len(body) // a guess that is mostly right, so that the next load need not wait for this one
+		switch c := int(b[at]); {
+		case c >= longCode:
 			return r.findFrom(at, code, body)
-		}
-		if c == code && b[next-1] == last && same(b[at+1:next], body) { // names tend to differ at the end
+		case c != code:
+			next = at + 1 + bodySize(c)
+		case b[next-1] == last && same(b[at+1:next], body): // names tend to differ at the end
 			return r.spanAt(at), true
 		}
 		if r.values {
+			if b[next] >= longCode {
+				return r.findFrom(at, code, body)
+			}
 			next += 1 + int(b[next])
 		}
 		at = next
@@ -150,21 +158,41 @@ func (r run) pair(s span, buf *[]byte) (name, value []byte) {
 func (r run) each(yield func(name, value []byte) bool) {
 	var buf []byte
 	for at := runHeader; at < len(r.bytes); {
-		s := r.spanAt(at)
-		if !yield(r.pair(s, &buf)) {
+		var name, value []byte
+		if code := int(r.bytes[at]); code&(longCode|1) == 0 { // the usual name, which needs no call
+			end := at + 1 + code>>1
+			name, at = r.bytes[at+1:end:end], end
+		} else {
+			s := r.spanAt(at)
+			name, _ = r.pair(s, &buf)
+			at = s.value
+		}
+		if r.values {
+			value, at = packed.Next(r.bytes, at)
+		}
+		if !yield(name, value) {
 			return
 		}
-		at = s.end
 	}
 }
 
-func (r run) nth(n int) span {
-	s := r.spanAt(runHeader)
+// skip returns the offset that lies n pairs after another.
+func (r run) skip(at, n int) int {
 	for range n {
-		s = r.spanAt(s.end)
+		code := int(r.bytes[at])
+		if code >= longCode {
+			at = r.spanAt(at).end
+			continue
+		}
+		at += 1 + bodySize(code)
+		if r.values {
+			_, at = packed.Next(r.bytes, at)
+		}
 	}
-	return s
+	return at
 }
+
+func (r run) nth(n int) span { return r.spanAt(r.skip(runHeader, n)) }
 
 // withPair appends a pair to a run on Go's heap, and leaves the count to the caller.
 func (r run) withPair(name, value []byte) run {
@@ -187,7 +215,7 @@ func (d Dict) appendToRun(name, value []byte) {
 
 func (d Dict) removeFromRun(s span) {
 	d.setRunLen(d.run().len() - 1)
-	d.e.Splice(s.start, s.end-s.start, 0)
+	d.e.Splice(s.start(), s.end-s.start(), 0)
 }
 
 func (d Dict) setRunLen(n int) { binary.LittleEndian.PutUint16(d.e.Edit(0, runHeader), uint16(n)) }

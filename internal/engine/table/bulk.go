@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"math/bits"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
@@ -47,6 +48,46 @@ func (t Table) Warm(hashes []uint64) {
 	t.Heap.PrefetchAll(lines[:len(hashes)])
 }
 
+// FindAll is Find for up to FetchSize keys. It takes each step for all of them before the next, so that the cache
+// misses overlap, and so that the processor need not guess which of them are there.
+func (t Table) FindAll(keys [][]byte, found *[FetchSize]arena.Ref) {
+	clear(found[:len(keys)])
+	if t.count == 0 {
+		return
+	}
+	var hashes [FetchSize]uint64
+	var buckets, items [FetchSize]arena.Ref
+	var pending, likely [FetchSize]uint8 // the keys that those are for
+	for i, key := range keys {
+		hashes[i] = Hash(key)
+		l := t.chain(t.position(hashes[i]))
+		buckets[i], pending[i] = l.block+arena.Ref(l.offset), uint8(i)
+	}
+	matched := 0
+	for left := len(keys); left > 0; {
+		t.Heap.PrefetchAll(buckets[:left])
+		further := 0
+		for at, i := range pending[:left] {
+			b := arena.As[bucket](t.Heap.Peek(buckets[at]))
+			match := b.match(tagOf(hashes[i]))
+			hit := int(match+1<<places-1) >> places
+			items[matched], likely[matched] = b.item((match | 1<<(places-1)).first()), i
+			buckets[further], pending[further] = b.overflow().block, i
+			matched += hit
+			further += int((uint64(b.next)+1<<32-1)>>32) &^ hit
+		}
+		left = further
+	}
+	t.Heap.PrefetchAll(items[:matched])
+	for at, i := range likely[:matched] {
+		if bytes.Equal(t.Key(items[at]), keys[i]) {
+			found[i] = items[at]
+		} else {
+			found[i] = t.Find(keys[i], hashes[i])
+		}
+	}
+}
+
 // A Walk goes through a table that does not change meanwhile, faster than Items. Its zero value is at the start.
 type Walk struct {
 	at    Cursor
@@ -66,9 +107,9 @@ func (w *Walk) Next(t Table) []arena.Ref {
 			w.next, w.at, w.begun = t.chain(uint32(w.at)), t.after(w.at), true
 		}
 		b := t.read(w.next)
-		for left := b.occupied(); left != 0; left = left.rest() {
-			w.room[n] = b.item(left.first())
-			n++
+		for i, tag := range &b.tags { // with no branch that depends on the bucket
+			w.room[n] = b.item(i)
+			n += (int(tag) + 0xff) >> 8
 		}
 		w.next = b.overflow()
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math/bits"
 	"slices"
+	"sync"
 )
 
 // Names is a set of strings on Go's heap, for work within one command. It keeps copies, and numbers them from
@@ -25,11 +26,25 @@ func (s *Names) Reset(n int) {
 	clear(s.slots)
 }
 
+var spareNames = sync.Pool{New: func() any { return new(Names) }}
+
+// BorrowNames returns an empty set with room for n names.
+func BorrowNames(n int) *Names {
+	s := spareNames.Get().(*Names)
+	s.Reset(n)
+	return s
+}
+
+// Return ends the use of a borrowed set.
+func (s *Names) Return() {
+	const mostKept = 1 << 20
+	if cap(s.text)+8*cap(s.ends)+8*cap(s.slots) <= mostKept {
+		spareNames.Put(s)
+	}
+}
+
 // Len returns the number of names.
 func (s *Names) Len() int { return len(s.ends) - 1 }
-
-// Bytes returns about how much memory the set holds on to.
-func (s *Names) Bytes() int { return cap(s.text) + 8*cap(s.ends) + 8*cap(s.slots) }
 
 // At returns the name with a number. It is valid until the next Reset.
 func (s *Names) At(number int) []byte {

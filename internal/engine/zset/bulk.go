@@ -1,11 +1,12 @@
 package zset
 
 import (
+	"math"
 	"slices"
-	"sync"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/packed"
 	"github.com/slotkv/slotkv/internal/engine/table"
 )
 
@@ -62,22 +63,64 @@ func (s Set) putNew(items []Item, limits Limits) int {
 	return len(items)
 }
 
-var nameSets = sync.Pool{New: func() any { return new(table.Names) }}
-
 // countDistinct returns how many items come before the first that repeats a member.
 func countDistinct(items []Item) int {
-	names := nameSets.Get().(*table.Names)
-	names.Reset(len(items))
+	names := table.BorrowNames(len(items))
+	defer names.Return()
 	for _, item := range items {
 		if _, added := names.Add(item.Member); !added {
 			break
 		}
 	}
-	n := names.Len()
-	if names.Bytes() <= maxPackedBytes {
-		nameSets.Put(names)
+	return names.Len()
+}
+
+// Scores looks many distinct members up at once. It gives one that is not there the score NaN.
+func (s Set) Scores(members [][]byte, scores []float64) {
+	const indexFrom = 8 // members, from which one pass over a packed set beats a search for each
+	for i := range members {
+		scores[i] = math.NaN()
 	}
-	return n
+	switch {
+	case !s.Packed():
+		s.skip().scores(members, scores)
+	case len(members) < indexFrom || s.Len() < indexFrom:
+		for i, member := range members {
+			if p := s.Find(member); p.Exists {
+				scores[i] = p.Score
+			}
+		}
+	default:
+		s.run().scores(members, scores)
+	}
+}
+
+func (r run) scores(members [][]byte, scores []float64) {
+	wanted := table.BorrowNames(len(members))
+	defer wanted.Return()
+	for _, member := range members {
+		wanted.Add(member)
+	}
+	for at := countSize; at < len(r); at = r.afterScore(at) {
+		var member []byte
+		member, at = packed.Next(r, at)
+		if i := wanted.Find(member); i >= 0 {
+			scores[i] = r.score(at)
+		}
+	}
+}
+
+func (s skipSet) scores(members [][]byte, scores []float64) {
+	var found [table.FetchSize]arena.Ref
+	for at := 0; at < len(members); at += len(found) {
+		some := members[at:min(at+len(found), len(members))]
+		s.table().FindAll(some, &found)
+		for i, item := range found[:len(some)] {
+			if item != 0 {
+				scores[at+i] = s.score(item)
+			}
+		}
+	}
 }
 
 // addNew is Set.AddNew. It fills the table first, and then the list in order.

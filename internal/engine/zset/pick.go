@@ -3,7 +3,6 @@ package zset
 import (
 	"iter"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
 )
@@ -19,15 +18,14 @@ func (s Set) At(rank int) (item Item) {
 // Draws yields n independent random picks. The set must not be empty.
 func (s Set) Draws(n int) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
-		at, size := s.At, s.Len()
+		size := s.Len()
 		if s.Packed() && n > 1 {
-			items := slices.AppendSeq(make([]Item, 0, size), s.All())
-			at = func(rank int) Item { return items[rank] }
-		}
-		for range n {
-			if !yield(at(rand.IntN(size))) {
-				return
+			items := s.run().appendItems(make([]Item, 0, usualItems))
+			for left := n; left > 0 && yield(items[rand.IntN(size)]); left-- {
 			}
+			return
+		}
+		for left := n; left > 0 && yield(s.At(rand.IntN(size))); left-- {
 		}
 	}
 }

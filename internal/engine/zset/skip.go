@@ -1,6 +1,7 @@
 package zset
 
 import (
+	"math"
 	"slices"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
@@ -71,9 +72,29 @@ func (s skipSet) insert(item Item, hash uint64) { s.enlist([]arena.Ref{s.newItem
 func (s skipSet) rescore(place *Place, score float64) {
 	var p path
 	s.seekItem(&p, place)
-	s.unlist(&p, 1)
+	moves := !s.staysPut(&p, place.Score, score)
+	if moves {
+		s.unlist(&p, 1)
+	}
 	*arena.EditAt[float64](s.heap, place.ref, 0) = score
-	s.enlist([]arena.Ref{place.ref})
+	if moves {
+		s.enlist([]arena.Ref{place.ref})
+	}
+}
+
+// staysPut is true only if the item at a place passes no other with a new score. It spares itself a look at the
+// neighbour if the score changes by more than is left to the next node.
+func (s skipSet) staysPut(p *path, old, score float64) bool {
+	n, l := s.node(p.steps[0].node), s.link(p.steps[0].node, 0)
+	switch {
+	case l.next != 0 && math.Abs(score-old) > l.fence-old:
+		return false
+	case score < old:
+		return p.cell > 0 && s.score(n.item(p.cell-1)) < score
+	case p.cell+1 < n.len():
+		return score < s.score(n.item(p.cell+1))
+	}
+	return l.next == 0
 }
 
 func (s skipSet) remove(place *Place) {
