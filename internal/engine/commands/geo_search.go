@@ -99,7 +99,7 @@ func (q *geoQuery) reply(c *engine.Call, matches []geoMatch) {
 }
 
 func (q *geoQuery) store(c *engine.Call, matches []geoMatch) {
-	var result zsetResult
+	result := zsetResult{items: make([]zset.Item, 0, len(matches))}
 	for _, m := range matches {
 		if q.storeDistance {
 			m.Score = m.distance

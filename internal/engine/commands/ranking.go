@@ -23,13 +23,15 @@ func rankOfFloat(f float64) uint64 {
 
 func byIndex(a, b ranked) int { return a.index - b.index }
 
+// few items are sorted by comparing each with each.
+const few = 12
+
 // sortWindow makes items[from:to] what it would be if all were sorted by rank, and then by tie. It is a
 // quicksort that skips the parts outside the window, and so takes linear time for a small one.
 func sortWindow(items []ranked, from, to int, tie func(a, b ranked) int) {
-	const few = 10
 	for from < to && to > 0 && from < len(items) {
 		if len(items) <= few {
-			insertionSort(items, tie)
+			sortFew(items, tie)
 			return
 		}
 		pivot := choosePivot(items)
@@ -70,12 +72,23 @@ func moveToFront(items []ranked, pivot, extra uint64) (n int) {
 	return n
 }
 
-func insertionSort(items []ranked, tie func(a, b ranked) int) {
-	for i, item := range items {
-		for ; i > 0 && (item.rank < items[i-1].rank || item.rank == items[i-1].rank && tie(item, items[i-1]) < 0); i-- {
-			items[i] = items[i-1]
+// sortFew finds each item's place by counting the lower ranks, which also takes no such branch.
+func sortFew(items []ranked, tie func(a, b ranked) int) {
+	var unsorted [few]ranked
+	var taken [few]uint8 // by equals, from each place on
+	copy(unsorted[:], items)
+	for _, item := range unsorted[:len(items)] {
+		var place uint64
+		for i := range items {
+			_, below := bits.Sub64(unsorted[i].rank, item.rank, 0)
+			place += below
 		}
-		items[i] = item
+		at := place + uint64(taken[place])
+		taken[place]++
+		for ; at > place && tie(item, items[at-1]) < 0; at-- {
+			items[at] = items[at-1]
+		}
+		items[at] = item
 	}
 }
 

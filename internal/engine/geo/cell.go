@@ -39,10 +39,8 @@ func (c Cell) Quarters() [4]Cell {
 // corners returns the south-western corner and the north-eastern one.
 func (c Cell) corners() (low, high Point) {
 	share := math.Float64frombits(uint64(1023-c.level) << 52) // 2^-level, without a division
-	at := func(x, y float64) Point {
-		return Point{float64(x*share*(2*maxLongitude)) - maxLongitude, float64(y*share*(2*maxLatitude)) - maxLatitude}
-	}
-	return at(float64(c.x), float64(c.y)), at(float64(c.x)+1, float64(c.y)+1)
+	x, y := float64(c.x), float64(c.y)
+	return onMap(x*share, y*share), onMap((x+1)*share, (y+1)*share)
 }
 
 // step returns a neighbour. The grid wraps around.

@@ -24,9 +24,33 @@ func (p Point) Score() float64 { return float64(cellAt(p, finest, maxLatitude).h
 
 // PointOf returns the middle of the cell that a score names. Any score gives a valid point.
 func PointOf(score float64) Point {
-	hash := uint64(min(max(score, 0), 1<<63))
-	low, high := Cell{x: gather(hash >> 1), y: gather(hash), level: finest}.corners()
-	return Point{min((low.Longitude+high.Longitude)/2, maxLongitude), min((low.Latitude+high.Latitude)/2, maxLatitude)}
+	var hash uint64
+	switch {
+	case score >= 1<<63:
+		hash = 1 << 63
+	case score > 0:
+		hash = uint64(int64(score))
+	}
+	const share = 1.0 / (1 << finest)
+	x, y := float64(gather(hash>>1)), float64(gather(hash))
+	low, high := onMap(x*share, y*share), onMap((x+1)*share, (y+1)*share)
+	return Point{(low.Longitude + high.Longitude) / 2, (low.Latitude + high.Latitude) / 2}.clamped()
+}
+
+// onMap returns the point at some shares of the map's width and height.
+func onMap(x, y float64) Point {
+	return Point{float64(x*(2*maxLongitude)) - maxLongitude, float64(y*(2*maxLatitude)) - maxLatitude}
+}
+
+// clamped brings a point from beyond the map's eastern or northern edge onto that.
+func (p Point) clamped() Point {
+	if p.Longitude > maxLongitude {
+		p.Longitude = maxLongitude
+	}
+	if p.Latitude > maxLatitude {
+		p.Latitude = maxLatitude
+	}
+	return p
 }
 
 // Geohash returns the point's standard geohash, whose latitudes reach the poles. A score has bits for ten

@@ -58,8 +58,7 @@ func (s *Sieve) Passes(p Point) bool {
 // Touches reports whether any point of a cell may be in the area.
 func (s *Sieve) Touches(c Cell) bool {
 	low, high := c.corners()
-	low = Point{min(low.Longitude, maxLongitude), min(low.Latitude, maxLatitude)} // as PointOf does
-	high = Point{min(high.Longitude, maxLongitude), min(high.Latitude, maxLatitude)}
+	low, high = low.clamped(), high.clamped()
 	gap := func(at, low, high float64) float64 { return max(low-at, at-high, 0) }
 	at := s.centre.Longitude
 	across := min(gap(at, low.Longitude, high.Longitude),

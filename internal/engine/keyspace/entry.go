@@ -70,6 +70,9 @@ func (e *Entry) Encoding() *Encoding { return &e.DB.space.types.encodings[e.Form
 // Deadline returns the key's deadline, or NoDeadline.
 func (e *Entry) Deadline() int64 {
 	block := e.block()
+	if block[0]&hasDeadline == 0 {
+		return NoDeadline
+	}
 	return layoutOf(block).deadline(block)
 }
 

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"math/bits"
 	"math/rand/v2"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
@@ -52,6 +53,10 @@ func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 	var position table.Cursor
 	t := db.Table(at.Slot())
 	s.scratch, position = t.Scan(table.Cursor(at), s.scratch[:0])
+	next = db.seekShown(at.then(position))
+	if next != cursorEnd { // its cache miss overlaps with those of these keys
+		db.Table(next.Slot()).PrefetchScan(table.Cursor(next))
+	}
 	e := &s.visited
 	*e = Entry{DB: db, Slot: at.Slot()}
 	for _, e.ref = range s.scratch {
@@ -60,26 +65,28 @@ func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
 			visit(e)
 		}
 	}
-	return db.seekShown(at.then(position)) % cursorEnd, len(s.scratch)
+	return next % cursorEnd, len(s.scratch)
 }
 
-// seekShown is seek for the slots that have keys and are not hidden. It goes a page at a time, since in
-// a small database a scan passes many empty slots for each key.
+// seekShown advances a cursor to the first slot that has keys and is not hidden, or to cursorEnd.
 func (db *DB) seekShown(c Cursor) Cursor {
 	if c >= cursorEnd {
 		return cursorEnd
 	}
-	for slot := c.Slot(); slot < slots.Count; slot = (slot/pageSize + 1) * pageSize {
-		if db.keys.groups[slot/groupSize] == 0 {
-			slot |= groupSize - 1
+	for slot := c.Slot(); slot < slots.Count; {
+		used := &db.tables.used[slot/64]
+		ahead := *used >> (slot % 64)
+		if ahead == 0 {
+			slot = (slot/64 + 1) * 64
 			continue
 		}
-		p := db.page(slot)
-		for i := slot % pageSize; i < pageSize && p != &db.space.blank; i++ {
-			if found := slot&^(pageSize-1) + i; p.headers[i].Len() > 0 && !db.space.Hidden.Has(found) {
-				return max(c, SlotCursor(found))
-			}
+		slot += slots.Slot(bits.TrailingZeros64(ahead))
+		if db.SlotLen(slot) == 0 {
+			*used &^= 1 << (slot % 64)
+		} else if !db.space.Hidden.Has(slot) {
+			return max(c, SlotCursor(slot))
 		}
+		slot++
 	}
 	return cursorEnd
 }

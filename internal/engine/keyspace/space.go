@@ -74,7 +74,12 @@ type page struct {
 }
 
 // tables has a database's pages. Those that it has never written to are the Space's blank one.
-type tables [slots.Count / pageSize]*page
+type tables struct {
+	pages [slots.Count / pageSize]*page
+	// used has a bit for each slot that has keys, so that a scan of a small database need not look at all
+	// the others. The bit of a slot that has lost its keys stays until a scan comes by.
+	used [slots.Count / 64]uint64
+}
 
 // A DB is one numbered database.
 type DB struct {
@@ -107,8 +112,8 @@ func New(databases int, types ...*ValueType) (*Space, error) {
 		return nil, err
 	}
 	s := &Space{Arena: a, Expirable: slots.Full(), Dialect: rdb.Valkey9, types: declared, none: new(tables), Expired: func(*Entry) {}}
-	for i := range s.none {
-		s.none[i] = &s.blank
+	for i := range s.none.pages {
+		s.none.pages[i] = &s.blank
 	}
 	s.Extend(databases)
 	return s, nil
@@ -142,7 +147,7 @@ func (db *DB) Table(slot slots.Slot) table.Table {
 	return table.Table{Header: db.header(slot), Heap: db.space.Arena.Heap(slot), Prefix: prefixSize}
 }
 
-func (db *DB) page(slot slots.Slot) *page { return db.tables[slot%slots.Count/pageSize] }
+func (db *DB) page(slot slots.Slot) *page { return db.tables.pages[slot%slots.Count/pageSize] }
 
 // header only computes an address. Written as &page.headers[i], it would read the page to check it for nil,
 // and so wait for the very cache miss that a prefetch of the header is to overlap.
@@ -155,13 +160,13 @@ func (db *DB) slotDeadlines(slot slots.Slot) int { return db.page(slot).volatile
 
 // own must come before a slot's first key.
 func (db *DB) own(slot slots.Slot) {
-	if db.page(slot) != &db.space.blank {
-		return
+	if db.page(slot) == &db.space.blank {
+		if db.tables == db.space.none {
+			db.tables = new(*db.space.none)
+		}
+		db.tables.pages[slot/pageSize] = new(page)
 	}
-	if db.tables == db.space.none {
-		db.tables = new(*db.space.none)
-	}
-	db.tables[slot/pageSize] = new(page)
+	db.tables.used[slot/64] |= 1 << (slot % 64)
 }
 
 func (db *DB) countDeadlines(slot slots.Slot, n int) {

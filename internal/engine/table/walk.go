@@ -23,6 +23,12 @@ func (t Table) Scan(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
 	return t.scan(at, items, false)
 }
 
+// PrefetchScan asks the processor for the bucket that Scan will read first. The table must have items.
+func (t Table) PrefetchScan(at Cursor) {
+	l := t.chain(uint32(at))
+	t.Heap.Prefetch(l.block, l.offset)
+}
+
 // ScanOnce is Scan for a table that may have been resized since the last call, but has the same items.
 // It returns none of them twice.
 func (t Table) ScanOnce(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
