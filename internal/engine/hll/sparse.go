@@ -2,7 +2,6 @@ package hll
 
 import (
 	"encoding/binary"
-	"math/bits"
 	"slices"
 )
 
@@ -57,42 +56,6 @@ func appendRun(s sparse, rank uint8, n int) sparse {
 	return append(s, longZerosTag|byte((n-1)>>8), byte(n-1))
 }
 
-// eachByte times a byte has that in all eight places of a word.
-const eachByte = 0x0101010101010101
-
-// A stride is up to eight runs of one byte, which are decoded together.
-type stride struct {
-	codes uint64 // a byte for each run
-	size  int
-}
-
-// strideAt stops before a run of two bytes, and is empty near the end.
-func (s sparse) strideAt(at int) stride {
-	if at+8 > len(s) {
-		return stride{}
-	}
-	codes := binary.LittleEndian.Uint64(s[at:])
-	long := codes &^ (codes >> 1) & (longZerosTag * eachByte)
-	if long == 0 { // a branch, so that the next load need not wait for this one
-		return stride{codes, 8}
-	}
-	size := bits.TrailingZeros64(long) / 8
-	return stride{codes & (1<<(8*size) - 1), size}
-}
-
-// lengths has each run's length less one, in its byte.
-func (t stride) lengths() uint64 {
-	ranked := t.codes >> 7 & eachByte
-	return t.codes & ((maxShortZeros-1)*eachByte - (maxShortZeros-maxRankRun)*ranked)
-}
-
-// len returns the registers of all runs.
-func (t stride) len() int {
-	const evenBytes, eachPair = 0x00ff00ff00ff00ff, 0x0001000100010001
-	lengths := t.lengths()
-	return int((lengths+lengths>>8)&evenBytes*eachPair>>48) + t.size
-}
-
 // mergeInto reports whether the runs cover exactly all registers.
 func (s sparse) mergeInto(r *Registers) bool {
 	index, at := 0, 0
@@ -140,24 +103,51 @@ type spot struct {
 }
 
 func (s sparse) find(index int) (spot, bool) {
-	at, previous := 0, 0
-	for at < len(s) {
-		t := s.strideAt(at)
-		if t.size > 0 && t.len() <= index {
-			index -= t.len()
-			at += t.size
-			previous = at - 1
-			continue
+	at, passed := s.approach(index)
+	index -= passed
+	for previous := 0; at < len(s); {
+		run := s.runAt(at)
+		if index < run.len {
+			return spot{run, at, previous, index}, true
 		}
-		for range max(t.size, 1) {
-			run := s.runAt(at)
-			if index < run.len {
-				return spot{run, at, previous, index}, true
-			}
-			index, at, previous = index-run.len, at+run.size, at
-		}
+		index, at, previous = index-run.len, at+run.size, at
 	}
 	return spot{}, false
+}
+
+// approach returns the offset of the first run, or of one shortly before that of a register, and the
+// registers before that offset. It adds up the lengths in eight bytes at once.
+func (s sparse) approach(index int) (at, passed int) {
+	const each = 0x0101010101010101 // the sets of bytes below have the lowest bit of each member
+	var split, wasSplit uint64      // 1 if a word starts in the middle of a run of two bytes
+	for next, sum := 0, 0; next+8 <= len(s); next += 8 {
+		word := binary.LittleEndian.Uint64(s[next:])
+		tagged := (word >> 6) &^ (word >> 7) & each &^ split
+		if tagged&(tagged<<8)&(tagged<<16) != 0 { // two long runs of zeros in a row, which no writer makes
+			break
+		}
+		firsts := tagged &^ (tagged << 8) // a second byte may look like a first
+		seconds := firsts<<8 | split
+		ranked := word >> 7 & each &^ seconds
+		lengths := word & ((maxShortZeros-1)*(each-firsts) - (maxShortZeros-maxRankRun)*ranked | 0xff*seconds)
+		more := sumOfBytes(lengths) + int((each-firsts)*each>>56)  // each length is stored less one
+		more += int(word&((maxShortZeros-1)*firsts)*each>>56) << 8 // at most four firsts, so the sum fits a byte
+		if sum+more > index {
+			break
+		}
+		at, passed, wasSplit = next, sum, split
+		sum += more
+		split = firsts >> 56
+	}
+	if wasSplit != 0 {
+		return at - 1, passed - int(s[at-1]-longZerosTag)<<8
+	}
+	return at, passed
+}
+
+func sumOfBytes(word uint64) int {
+	const even, eachPair = 0x00ff00ff00ff00ff, 0x0001000100010001
+	return int((word&even + word>>8&even) * eachPair >> 48)
 }
 
 // split appends the runs that replace the spot's when its register gets another rank.
