@@ -88,15 +88,8 @@ func replyKeys(c *engine.Call, at keyspace.Cursor, o scanOptions) (n int, next k
 			n++
 		}
 	}
-	for keys, buckets := o.count, o.count*10; keys > 0 && buckets > 0; buckets-- {
-		var seen int
-		at, seen = c.DB.Scan(at, visit)
-		if at == 0 {
-			break
-		}
-		keys -= seen
-	}
-	return n, at
+	next, _ = c.DB.ScanMany(at, o.count, 10*o.count, visit)
+	return n, next
 }
 
 // FLUSHDB [ASYNC | SYNC]

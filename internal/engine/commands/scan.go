@@ -16,8 +16,8 @@ type scanOptions struct {
 	count     int          // at least 1, and small enough to be multiplied by 10
 	pattern   glob.Pattern // only if filtered
 	filtered  bool
-	typeName  []byte // nil for any type
-	namesOnly bool   // NOVALUES or NOSCORES
+	types     keyspace.TypeSet // empty for any type
+	namesOnly bool             // NOVALUES or NOSCORES
 }
 
 func (o *scanOptions) matches(name []byte) bool { return !o.filtered || o.pattern.Match(name) }
@@ -29,7 +29,7 @@ func (o *scanOptions) setPattern(pattern []byte) {
 
 // wants reports whether a key has the type and the name that are asked for.
 func (o *scanOptions) wants(e *keyspace.Entry) bool {
-	return (o.typeName == nil || bytes.EqualFold(o.typeName, []byte(e.TypeName()))) && o.matches(e.Key)
+	return (o.types == 0 || o.types.Has(e.Type())) && o.matches(e.Key)
 }
 
 func parseCursor(arg []byte) (uint64, error) {
@@ -65,8 +65,8 @@ func parseScanOptions(c *engine.Call, args [][]byte) (scanOptions, error) {
 		case valued && engine.Is(option, "match"):
 			o.setPattern(args[1])
 		case valued && engine.Is(option, "type") && family == engine.Keyspace:
-			o.typeName = args[1]
-			if !c.DB.HasType(string(args[1])) {
+			o.types = c.DB.TypesNamed(string(args[1]))
+			if o.types == 0 {
 				return o, engine.Errorf("ERR unknown type name '%.128s'", args[1])
 			}
 		case engine.Is(option, "novalues"):

@@ -8,22 +8,29 @@ import "math"
 // It takes the haversine formula from below: with the least cosine that a latitude in the area has, and
 // with the first two terms of the sine's series.
 type Sieve struct {
-	centre   Point
-	north    float64 // degrees from the centre to the edge
-	narrowed float64 // the least cosine
+	centre      Point
+	east, north float64 // degrees from the centre to the edge, at most
+	narrowed    float64 // the least cosine
 	// The haversines of the greatest distances: along a point's latitude, and in all.
 	along, overall float64
 }
 
 // Sieve returns the area's sieve.
 func (a Area) Sieve() Sieve {
-	s := Sieve{centre: a.Centre, north: generous(a.North) / earthRadius / degree, along: math.Inf(1), overall: math.Inf(1)}
-	s.narrowed = math.Cos(radians(min(math.Abs(a.Centre.Latitude)+s.north, 90)))
-	if a.Box {
+	none := math.Inf(1)
+	s := Sieve{centre: a.Centre, east: none, north: generous(a.North) / earthRadius / degree, along: none, overall: none}
+	switch {
+	case a.vertices != nil:
+		const margin = 1e-9
+		low, high := a.bounds()
+		s.east = max(a.Centre.Longitude-low.Longitude, high.Longitude-a.Centre.Longitude) + margin
+		s.north = max(a.Centre.Latitude-low.Latitude, high.Latitude-a.Centre.Latitude) + margin
+	case a.Box:
 		s.along = haversineOf(a.East)
-	} else if a.vertices == nil {
+	default:
 		s.Within(a.East)
 	}
+	s.narrowed = math.Cos(radians(min(math.Abs(a.Centre.Latitude)+s.north, 90)))
 	return s
 }
 
@@ -69,5 +76,5 @@ func (s *Sieve) Touches(c Cell) bool {
 // reaches takes the degrees of longitude and of latitude between the centre and a point.
 func (s *Sieve) reaches(across, up float64) bool {
 	along := s.narrowed * s.narrowed * haversineBelow(across)
-	return up <= s.north && along <= s.along && along+haversineBelow(up) <= s.overall
+	return up <= s.north && across <= s.east && along <= s.along && along+haversineBelow(up) <= s.overall
 }

@@ -45,27 +45,52 @@ func (c Cursor) then(position table.Cursor) Cursor {
 // Scan visits the live keys of one bucket, and returns the next cursor and how many keys it looked at.
 // A key that exists throughout a scan is visited at least once. The entries can only be read.
 func (db *DB) Scan(at Cursor, visit func(*Entry)) (next Cursor, seen int) {
-	s := db.space
-	at = db.seekShown(at)
-	if at == cursorEnd {
-		return 0, 0
+	return db.ScanMany(at, 1, 1, visit)
+}
+
+// ScanMany repeats Scan until it has looked at so many keys or buckets.
+func (db *DB) ScanMany(at Cursor, keys, buckets int, visit func(*Entry)) (next Cursor, seen int) {
+	const usualKeys = 4 // in a bucket
+	for at = db.seekShown(at); at != cursorEnd && seen < keys && buckets > 0; {
+		batch := min(scanBatch, buckets, (keys-seen)/usualKeys+1)
+		at = db.scanBuckets(at, batch, keys-seen, visit)
+		seen += len(db.space.scratch)
+		buckets -= batch
 	}
-	var position table.Cursor
-	t := db.Table(at.Slot())
-	s.scratch, position = t.Scan(table.Cursor(at), s.scratch[:0])
-	next = db.seekShown(at.then(position))
-	if next != cursorEnd { // its cache miss overlaps with those of these keys
-		db.Table(next.Slot()).PrefetchScan(table.Cursor(next))
+	return at % cursorEnd, seen
+}
+
+const scanBatch = 16
+
+// scanBuckets asks for some buckets, then for their keys, and only then visits those, so that the cache
+// misses overlap. It stops early once it has enough keys, and leaves them in the scratch.
+func (db *DB) scanBuckets(at Cursor, buckets, enough int, visit func(*Entry)) Cursor {
+	s := db.space
+	starts, n := [scanBatch + 1]Cursor{at}, 0
+	for ; n < buckets && at != cursorEnd; n++ {
+		at = db.seekShown(at.then(db.Table(at.Slot()).PrefetchScan(table.Cursor(at))))
+		starts[n+1] = at
+	}
+	var ends [scanBatch + 1]int // in the scratch
+	s.scratch = s.scratch[:0]
+	read := 0
+	for ; read < n && len(s.scratch) < enough; read++ {
+		s.scratch, _ = db.Table(starts[read].Slot()).Scan(table.Cursor(starts[read]), s.scratch)
+		ends[read+1] = len(s.scratch)
 	}
 	e := &s.visited
-	*e = Entry{DB: db, Slot: at.Slot()}
-	for _, e.ref = range s.scratch {
-		e.Key = t.Key(e.ref)
-		if !s.isDead(e.Deadline()) {
-			visit(e)
+	*e = Entry{DB: db}
+	for i := range read {
+		e.Slot = starts[i].Slot()
+		t := db.Table(e.Slot)
+		for _, e.ref = range s.scratch[ends[i]:ends[i+1]] {
+			e.Key = t.Key(e.ref)
+			if !s.isDead(e.Deadline()) {
+				visit(e)
+			}
 		}
 	}
-	return next % cursorEnd, len(s.scratch)
+	return starts[read]
 }
 
 // seekShown advances a cursor to the first slot that has keys and is not hidden, or to cursorEnd.

@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
@@ -108,7 +107,18 @@ func (table *typeTable) add(t *ValueType) error {
 	return nil
 }
 
-// HasType reports whether a type has the name, in any case.
-func (db *DB) HasType(name string) bool {
-	return name != "" && slices.ContainsFunc(db.space.types.names[:], func(known string) bool { return strings.EqualFold(name, known) })
+// A TypeSet has a bit for each Type.
+type TypeSet uint16
+
+// Has reports whether a type is in the set.
+func (s TypeSet) Has(t Type) bool { return s>>t&1 != 0 }
+
+// TypesNamed returns the types that have a name, in any case.
+func (db *DB) TypesNamed(name string) (named TypeSet) {
+	for t, known := range &db.space.types.names {
+		if name != "" && strings.EqualFold(name, known) {
+			named |= 1 << t
+		}
+	}
+	return named
 }

@@ -23,10 +23,12 @@ func (t Table) Scan(at Cursor, items []arena.Ref) ([]arena.Ref, Cursor) {
 	return t.scan(at, items, false)
 }
 
-// PrefetchScan asks the processor for the bucket that Scan will read first. The table must have items.
-func (t Table) PrefetchScan(at Cursor) {
+// PrefetchScan asks the processor for the bucket that Scan will read first, and returns the cursor that Scan
+// will. The table must have items.
+func (t Table) PrefetchScan(at Cursor) Cursor {
 	l := t.chain(uint32(at))
 	t.Heap.Prefetch(l.block, l.offset)
+	return t.after(at)
 }
 
 // ScanOnce is Scan for a table that may have been resized since the last call, but has the same items.
