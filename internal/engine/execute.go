@@ -174,7 +174,9 @@ func (e *Engine) finish(r *Request, d Demand) {
 // settle ends a unit of the log, and notes what the request's reply depends on.
 func (e *Engine) settle(r *Request, d Demand) {
 	e.Log.endUnit()
-	e.pubsub.deliverDeferred()
+	if e.pubsub.deferredFor != nil {
+		e.pubsub.deliverDeferred()
+	}
 	if d.Flags&(Write|ReadOnly|Publishes) != 0 {
 		e.serve(r, d)
 	}

@@ -171,10 +171,8 @@ func (e *Engine) Tell(s *Session) *resp.Writer {
 }
 
 func (p *pubsub) deliverDeferred() {
-	if s := p.deferredFor; s != nil {
-		s.pushes().Raw(p.deferred.Buf)
-		p.deferredFor, p.deferred = nil, resp.Writer{}
-	}
+	p.deferredFor.pushes().Raw(p.deferred.Buf)
+	p.deferredFor, p.deferred = nil, resp.Writer{}
 }
 
 func pubsubCommands() []Command {

@@ -24,6 +24,11 @@ func (e *Entry) Create(form Form, size int, deadline int64) []byte {
 			deadline = had.deadline(block)
 		}
 		e.releaseValue(had)
+		if had.size == size && had.flags&^hasDeadline == byte(form)<<formShift && had.deadline(block) == deadline {
+			payload := heap.Edit(e.ref, had.start, size) // nothing else changes, as for most counters
+			e.setUse(e.nextUse())
+			return payload
+		}
 	} else if deadline == KeepDeadline {
 		deadline = NoDeadline
 	}

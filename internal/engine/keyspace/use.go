@@ -71,8 +71,9 @@ func (e *Entry) use() use { return use(binary.LittleEndian.Uint32(e.block()) >> 
 
 // setUse keeps no copy for a snapshot, which does not store uses.
 func (e *Entry) setUse(u use) {
-	if block := e.block(); e.use() != u {
-		binary.LittleEndian.PutUint32(block, uint32(block[0])|uint32(u)<<8)
+	block := e.block()
+	if word := binary.LittleEndian.Uint32(block); use(word>>8) != u {
+		binary.LittleEndian.PutUint32(block, word&0xff|uint32(u)<<8)
 	}
 }
 

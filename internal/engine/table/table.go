@@ -80,11 +80,16 @@ func PutKey(dst, key []byte) []byte {
 
 // KeyBounds returns where the key lies in an item, given at least its first prefix+10 bytes or all of it.
 func KeyBounds(item []byte, prefix int) (start, end int) {
-	if size := item[prefix]; size < 0x80 {
-		return prefix + 1, prefix + 1 + int(size)
+	// binary.Uvarint would keep this from being inlined, and each command calls it several times.
+	size := 0
+	for shift := uint(0); ; shift += 7 {
+		b := item[prefix]
+		prefix++
+		size |= int(b&0x7f) << (shift & 63)
+		if b < 0x80 {
+			return prefix, prefix + size
+		}
 	}
-	size, n := binary.Uvarint(item[prefix:])
-	return prefix + n, prefix + n + int(size)
 }
 
 // Key returns an item's key.

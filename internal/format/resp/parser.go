@@ -141,16 +141,17 @@ func (p *Parser) bulks(buf []byte, at, count int, args [][]byte, collect bool) (
 	return args, at, nil
 }
 
-// shortHeader reads a well-formed bulk header of one or two digits, which nearly all are.
+// shortHeader reads a well-formed bulk header of one or two digits, which nearly all are. It is small enough to be inlined.
 func shortHeader(b []byte) (size int64, next int) {
 	if len(b) < 5 || b[0] != '$' || b[1]-'1' > 8 {
 		return 0, 0
 	}
-	if b[2] == '\r' && b[3] == '\n' {
-		return int64(b[1] - '0'), 4
+	size = int64(b[1] - '0')
+	if string(b[2:4]) == "\r\n" {
+		return size, 4
 	}
-	if b[2]-'0' <= 9 && b[3] == '\r' && b[4] == '\n' {
-		return int64(b[1]-'0')*10 + int64(b[2]-'0'), 5
+	if b[2]-'0' <= 9 && string(b[3:5]) == "\r\n" {
+		return size*10 + int64(b[2]-'0'), 5
 	}
 	return 0, 0
 }

@@ -47,9 +47,8 @@ func (srv *Server) parse(c *Client, parsed []iothread.Request) {
 		}
 		at += size
 		if len(args) > len(srv.args) {
-			srv.batch = append(srv.batch, engine.Request{Session: c.Session, Args: args[len(srv.args):], Frame: input[at-size : at]})
+			srv.addToBatch(c, args[len(srv.args):], input[at-size:at], at)
 			srv.args = args
-			srv.ends = append(srv.ends, at)
 			srv.large = srv.large || large
 			if len(srv.batch) < batchSize && !c.parser.Unauthenticated { // AUTH lifts the limits for the very next request
 				continue
@@ -68,6 +67,17 @@ func (srv *Server) parse(c *Client, parsed []iothread.Request) {
 			c.done = at
 		}
 	}
+}
+
+// addToBatch adds a request that ends at a place of its client's input. It fills the request in where
+// it is to be: copying one that has just been written would stall the processor.
+func (srv *Server) addToBatch(c *Client, args [][]byte, frame []byte, end int) {
+	srv.batch = append(srv.batch, engine.Request{})
+	r := &srv.batch[len(srv.batch)-1]
+	r.Session = c.Session
+	r.Args = args
+	r.Frame = frame
+	srv.ends = append(srv.ends, end)
 }
 
 func (srv *Server) execute() {

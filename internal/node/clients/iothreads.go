@@ -1,7 +1,6 @@
 package clients
 
 import (
-	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/node/clients/iothread"
 )
 
@@ -71,9 +70,8 @@ func (srv *Server) batchParsed(c *Client, parsed []iothread.Request) (at int) {
 		if c.halt != running {
 			break
 		}
-		srv.batch = append(srv.batch, engine.Request{Session: c.Session, Args: r.Args, Frame: c.input[at:r.End]})
+		srv.addToBatch(c, r.Args, c.input[at:r.End], r.End)
 		at = r.End
-		srv.ends = append(srv.ends, r.End)
 		if len(srv.batch) >= batchSize {
 			srv.execute()
 		}
