@@ -134,6 +134,42 @@ func TestReplicationOverTLSBesideAPlainPort(t *testing.T) {
 	primary.ExpectInfo("sync_partial_ok", "0") // so the first link has lasted
 }
 
+// The value is so large that the link to the replica turns to a goroutine, and then back to the loop.
+func TestLargeValuesCrossTLSAndItsReplicationLink(t *testing.T) {
+	t.Parallel()
+	security := harness.NewSecurity(t)
+	for _, threads := range []string{"1", "2"} {
+		primary := tlsNode(t, security, "--io-threads", threads)
+		replica := tlsNode(t, security, append(replicaOf(primary), "--tls-replication", "yes")...)
+		replica.CatchUp(primary)
+		value := strings.Repeat("0123456789", 1<<20)
+		harness.Must(t, primary.Client.Set(t.Context(), "k", value, 0).Err())
+		replica.CatchUp(primary)
+		primary.Expect("SET after v", "OK")
+		replica.CatchUp(primary)
+		for _, node := range []*harness.Process{primary, replica} {
+			if got, err := node.Client.Get(t.Context(), "k").Result(); got != value {
+				t.Errorf("io-threads %s: got %d bytes and %v", threads, len(got), err)
+			}
+		}
+		primary.ExpectInfo("sync_full", "1")
+		primary.ExpectInfo("sync_partial_ok", "0")
+	}
+}
+
+func TestATLSClientCanKillABusyScript(t *testing.T) {
+	t.Parallel()
+	security := harness.NewSecurity(t)
+	node := tlsNode(t, security, "--busy-reply-threshold", "10")
+	conn, err := dialTLS(t, node, security.Files)
+	harness.Must(t, err)
+	fmt.Fprint(conn, "EVAL \"while true do end\" 0\r\n")
+	harness.Await(t, "a request of several records gets BUSY", func() bool {
+		return strings.Contains(node.Do("ECHO %s", strings.Repeat("x", 100_000)), "BUSY")
+	})
+	node.Expect("SCRIPT KILL", "OK")
+}
+
 func TestAKilledTLSClientThatNeverReadsIsLetGo(t *testing.T) {
 	t.Parallel()
 	security := harness.NewSecurity(t)
