@@ -47,6 +47,7 @@ type Config struct {
 
 	Dir               string // Load makes it absolute
 	DBFilename        string
+	RDBCompression    bool
 	RDBDialect        rdb.Dialect
 	Save              []SaveRule
 	StopWritesUnsaved bool

@@ -71,7 +71,7 @@ func idleOptions() table {
 		idle("maxmemory-eviction-tenacity active-expire-effort active-defrag-ignore-bytes active-defrag-threshold-lower "+
 			"active-defrag-threshold-upper active-defrag-cycle-min active-defrag-cycle-max active-defrag-cycle-us "+
 			"active-defrag-max-scan-fields", "eviction, expiry and compaction pace themselves"),
-		idle("rdbcompression rdb-version-check rdb-del-sync-files rdb-save-incremental-fsync aof-rewrite-incremental-fsync",
+		idle("rdb-version-check rdb-del-sync-files rdb-save-incremental-fsync aof-rewrite-incremental-fsync",
 			"slotkv writes and checks its files in one way"),
 		idle("repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-diskless-load "+
 			"repl-disable-tcp-nodelay dual-channel-replication-enabled", "slotkv has one way to sync a replica"),

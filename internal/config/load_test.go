@@ -50,7 +50,7 @@ func TestEveryOptionReachesItsField(t *testing.T) {
 		QueryBufferLimit: 2e9,
 		OutputLimits:     OutputLimits{Normal: OutputLimit{2 << 20, 1000, time.Second}, PubSub: OutputLimit{4096, 0, 0}},
 		Databases:        4, ClusterDatabases: 3, Hz: 20, LogLevel: slog.LevelWarn, LogFile: "/data/my node/node.log", NotifyKeyspaceEvents: "xE",
-		Dir: "/data/my node", DBFilename: "a.rdb", RDBDialect: rdb.Redis8, Save: []SaveRule{{15 * time.Minute, 1}, {time.Minute, 500}},
+		Dir: "/data/my node", DBFilename: "a.rdb", RDBCompression: true, RDBDialect: rdb.Redis8, Save: []SaveRule{{15 * time.Minute, 1}, {time.Minute, 500}},
 		AppendOnly: true, AppendFsync: FsyncAlways, AppendDirname: "log", AppendFilename: "a.aof",
 		AOFRewritePercent: 50, AOFRewriteMinSize: 1 << 30,
 		BacklogSize: 1 << 20, ReplTimeout: 5 * time.Second, SpoolLimit: 3 << 30, ReplicaPriority: 100, MinReplicasToWrite: 1,

@@ -139,6 +139,8 @@ func (c *Config) persistenceOptions() table {
 			"The folder for the node's identity and data."},
 		{"dbfilename", "dump.rdb", protected, fileName(&c.DBFilename),
 			"The snapshot's name in `dir`."},
+		{"rdbcompression", "yes", anyTime, boolean(&c.RDBCompression),
+			"Compress the values in snapshots with LZF: in files, full resyncs and slot moves. Another thread than the engine's does it."},
 		{"rdb-dialect", "valkey", anyTime, named(&c.RDBDialect, []rdb.Dialect{rdb.Valkey9, rdb.Redis8}, "valkey", "redis"),
 			"Whose format snapshots and `DUMP` have if a hash's fields have deadlines. slotkv reads both, and each of the two only its own."},
 		{"save", "3600 1 300 100 60 10000", anyTime, saveRules(&c.Save),

@@ -86,10 +86,17 @@ func (s *Space) saveRoots(saver *Saver, roots []root) {
 // Step does a bounded amount of work. It returns the next bytes, which may be none and are valid until
 // the next call, and whether the snapshot goes on.
 func (c *Snapshot) Step() (chunk []byte, more bool) {
+	c.saver.Out.Long = c.saver.Out.Long[:0]
 	_, more = c.resume()
 	chunk, c.saver.Out.Buf = c.saver.Out.Buf, c.saver.Out.Buf[:0]
 	return chunk, more
 }
+
+// NoteLong makes the steps from now on note their Long strings.
+func (c *Snapshot) NoteLong() { c.saver.Out.Noting = true }
+
+// Long returns the strings of the last step that are worth compressing.
+func (c *Snapshot) Long() []rdb.Span { return c.saver.Out.Long }
 
 // Abandon makes the remaining steps skip what they can. Their bytes are then of no use.
 func (c *Snapshot) Abandon() { c.saver.abandoned = true }

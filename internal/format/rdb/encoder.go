@@ -13,6 +13,10 @@ import (
 type Encoder struct {
 	Buf     []byte
 	Dialect Dialect
+
+	// With Noting, Long lists the strings for an Indexer. It must be emptied with Buf.
+	Noting bool
+	Long   []Span
 }
 
 // Header starts a file.
@@ -71,12 +75,25 @@ func (e *Encoder) Length(n int) {
 
 // String writes a binary string.
 func (e *Encoder) String(b []byte) {
-	e.Length(len(b))
+	if len(b) < minCompressed {
+		e.Buf = append(append(e.Buf, length6|byte(len(b))), b...)
+		return
+	}
+	e.StringHeader(len(b))
 	e.Buf = append(e.Buf, b...)
 }
 
 // StringHeader starts a string whose size bytes the caller appends.
-func (e *Encoder) StringHeader(size int) { e.Length(size) }
+func (e *Encoder) StringHeader(size int) {
+	e.note(len(e.Buf), size)
+	e.Length(size)
+}
+
+func (e *Encoder) note(at, size int) {
+	if e.Noting && size >= minCompressed && size <= maxCompressed {
+		e.Long = append(e.Long, Span{at, size})
+	}
+}
 
 func (e *Encoder) text(s string) {
 	e.Length(len(s))

@@ -62,3 +62,22 @@ func TestValkeyReadsTheSame(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherServersLoadACompressedFile(t *testing.T) {
+	data, commands := compressedFile(t, assortedValues(), 64<<10, flushSize)
+	for _, start := range []func(testing.TB, ...string) *resptest.Valkey{resptest.StartValkey, resptest.StartRedis} {
+		dir := t.TempDir()
+		if err := os.WriteFile(filepath.Join(dir, "dump.rdb"), data, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		conn := start(t, "--dir", dir).Dial(t)
+		for conn.Do("DBSIZE").Kind == '-' {
+			t.Log("the server is loading")
+		}
+		for _, set := range commands {
+			if got := conn.Do("GET", set[1]); got.Text != set[2] {
+				t.Errorf("the key %s has %.80q, not %.80q", set[1], got.Text, set[2])
+			}
+		}
+	}
+}

@@ -11,7 +11,8 @@
 //
 // The Snapshotter runs one snapshot at a time, a slice in each turn. It ships the log just before it begins
 // one, so each snapshot stands at an exact offset, and a snapshot plus the log from there is the whole data.
-// Saving, rewriting the AOF, a full resync and a slot move all rest on that.
+// Saving, rewriting the AOF, a full resync and a slot move all rest on that. The goroutine at the spool's other
+// end compresses the long strings, and adds the checksum.
 //
 // The Store owns the snapshot file and the AOF. It starts saves and rewrites by the configured rules, and
 // loads the newer of the two files at the start (newest.go). Goroutines do its writing, and the loop reads

@@ -43,7 +43,8 @@ type SnapshotJob struct {
 	// Begin is called at the moment of the snapshot, when the log so far has been passed on.
 	Begin func(replication.Stamp)
 
-	out *spool.Spool
+	out     *spool.Spool
+	indexer *rdb.Indexer // nil unless the file is to be compressed
 }
 
 func (j *SnapshotJob) isAhead() bool {
@@ -54,10 +55,30 @@ func (j *SnapshotJob) isAhead() bool {
 // Seal writes the snapshot as a whole RDB file, and returns when it is complete. It is for a goroutine.
 func (j *SnapshotJob) Seal(w io.Writer) error {
 	sealer := rdb.NewSealer(w)
-	if err := Drain(sealer, j.out); err != nil {
+	var err error
+	if j.indexer != nil {
+		err = rdb.Compress(sealer, j.out.Next)
+	} else {
+		err = Drain(sealer, j.out)
+	}
+	if err != nil {
 		return err
 	}
 	return sealer.Close()
+}
+
+func (j *SnapshotJob) add(chunk []byte, long []rdb.Span) {
+	if j.indexer != nil {
+		j.indexer.Add(chunk, long, j.write)
+	} else {
+		j.write(chunk)
+	}
+}
+
+func (j *SnapshotJob) write(p []byte) {
+	for piece := range slices.Chunk(p, bulk.Large) { // p is written over, so the spool must copy.
+		j.out.Write(piece)
+	}
 }
 
 // Drain copies a spool to its end.
@@ -94,6 +115,9 @@ type Snapshotter struct {
 // Add queues a job, which must be cancelled if its reader gives up.
 func (s *Snapshotter) Add(j *SnapshotJob) {
 	j.out = spool.New(s.config.Dir, s.config.SpoolLimit)
+	if s.config.RDBCompression {
+		j.indexer = new(rdb.Indexer)
+	}
 	s.queue = append(s.queue, j)
 }
 
@@ -130,6 +154,9 @@ func (s *Snapshotter) Step(now time.Time) time.Duration {
 		j, of := s.queue[0], s.shipper.Ship().History
 		s.queue = slices.Delete(s.queue, 0, 1)
 		s.running, s.snapshot = j, s.engine.Snapshot(j.Slots, of)
+		if j.indexer != nil {
+			s.snapshot.NoteLong()
+		}
 		s.sprawl = sprawl{data: s.engine.Usage().Memory, peak: s.engine.Footprint()}
 		j.Begin(s.engine.Log.Stamp(of))
 	}
@@ -156,9 +183,7 @@ func (s *Snapshotter) advance() {
 	chunk, more := s.snapshot.Step()
 	s.sprawl.pay(len(chunk))
 	if s.running != nil {
-		for piece := range slices.Chunk(chunk, bulk.Large) { // The chunk is written over, so the spool must copy.
-			s.running.out.Write(piece)
-		}
+		s.running.add(chunk, s.snapshot.Long())
 		if !more {
 			s.running.out.CloseWrite()
 		}

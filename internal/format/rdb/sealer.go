@@ -2,17 +2,8 @@ package rdb
 
 import (
 	"encoding/binary"
-	"hash/crc64"
 	"io"
 )
-
-// jones is the table of the CRC-64 that Redis uses.
-var jones = crc64.MakeTable(0x95AC9329AC4BC9B5)
-
-// checksum extends crc over p. It is fastest on blocks of 64 KB or more.
-func checksum(crc uint64, p []byte) uint64 {
-	return ^crc64.Update(^crc, jones, p) // Go inverts the value before and after; Redis does not.
-}
 
 // A Sealer passes an Encoder's bytes on, and ends them with their checksum.
 type Sealer struct {
