@@ -1,5 +1,5 @@
 BIN := bin
-RIVAL ?= $$(scripts/get-valkey)/valkey-server
+RIVALS ?= $$(scripts/get-valkey)/valkey-server,$$(scripts/get-redis)/redis-server
 ALL_TAGS := invariants,valkey,docker,install,docs,prometheus,record
 PROGRAMS := $(notdir $(wildcard cmd/*))
 
@@ -52,8 +52,8 @@ test-arm64: ## Run the engine's tests for arm64 under qemu-user, which is fetche
 test-arm64-vector: ## The quick part of that: the vector code
 	$(ARM64_TEST) ./internal/engine/vector
 
-bench: build ## Measure beside RIVAL, and rewrite the results in docs/performance.md
-	go run ./bench -rival "$(RIVAL)" -write docs/performance.md
+bench: build ## Measure beside RIVALS, and rewrite the results in docs/performance.md
+	go run ./bench -rivals "$(RIVALS)" -write docs/performance.md
 
 SOAK_FOR ?= 10m
 

@@ -42,6 +42,9 @@ type outcome struct {
 }
 
 func (o outcome) quantile(q float64) time.Duration {
+	if len(o.latencies) == 0 {
+		return 0
+	}
 	return o.latencies[int(q*float64(len(o.latencies)-1))]
 }
 
@@ -176,10 +179,14 @@ func (l load) run(addr string, enough func(elapsed time.Duration) bool) (o outco
 			err = errors.Join(err, failure)
 		}
 	}
-	o.took, o.latencies = time.Since(began), slices.Concat(latencies...)
+	return l.outcome(began, latencies), err
+}
+
+func (l load) outcome(began time.Time, latencies tape) outcome {
+	o := outcome{took: time.Since(began), latencies: slices.Concat(latencies...)}
 	o.commands = len(o.latencies) * l.pipeline
 	slices.Sort(o.latencies)
-	return o, err
+	return o
 }
 
 func (c *caller) send(poller *netpoll.Poller) error {

@@ -17,26 +17,35 @@ type sample struct {
 	cpu time.Duration
 }
 
-func (s sample) perSecond() float64  { return float64(s.commands) / s.took.Seconds() }
-func (s sample) nanosEach() float64  { return float64(s.cpu) / float64(s.commands) }
-func (s sample) slowMicros() float64 { return float64(s.quantile(0.999).Microseconds()) }
+func (s sample) perSecond() float64 { return float64(s.commands) / s.took.Seconds() }
+func (s sample) nanosEach() float64 { return float64(s.cpu) / float64(s.commands) }
+func (s sample) thousands() float64 { return s.perSecond() / 1000 }
+
+func (s sample) slowMillis() float64 {
+	if s.commands == 0 {
+		return missing
+	}
+	return s.quantile(0.999).Seconds() * 1000
+}
 
 func (s sample) millis(quantile float64) string {
 	return fmt.Sprintf("%.0f ms", s.quantile(quantile).Seconds()*1000)
 }
 
-func (b *bench) drive(p *server, l load, enough func(time.Duration) bool) sample {
-	before := p.cpu()
-	var o outcome
-	if b.err == nil {
-		var err error
-		o, err = l.run(p.addr, enough)
-		b.ok(err)
-	}
+func (b *bench) drive(p *server, l load, enough func(time.Duration) bool) (s sample) {
 	if b.err != nil {
-		o.latencies = []time.Duration{0}
+		return s
 	}
-	return sample{o, p.cpu() - before}
+	var err error
+	before := p.cpu()
+	if p.tls != nil && !l.fill {
+		s.outcome, err = l.runTLS(p.tlsAddr, p.tls, func() { before = p.cpu() }, enough)
+	} else {
+		s.outcome, err = l.run(p.addr, enough)
+	}
+	b.ok(err)
+	s.cpu = p.cpu() - before
+	return s
 }
 
 func (b *bench) fill(p *server, l load) sample {
@@ -45,12 +54,16 @@ func (b *bench) fill(p *server, l load) sample {
 }
 
 // alternate runs a load on each server in turn, round after round, so that a change in the machine's
-// mood falls on all alike. It returns each round's samples.
+// mood falls on all alike. It returns each round's samples. A nil server's are empty, and their figures missing.
 func (b *bench) alternate(l load, servers ...*server) (rounds [][]sample) {
 	for range b.rounds {
 		var round []sample
 		for _, p := range servers {
-			round = append(round, b.drive(p, l, func(elapsed time.Duration) bool { return elapsed >= b.round }))
+			var s sample
+			if p != nil {
+				s = b.drive(p, l, func(elapsed time.Duration) bool { return elapsed >= b.round })
+			}
+			round = append(round, s)
 		}
 		rounds = append(rounds, round)
 	}
@@ -67,42 +80,91 @@ func over(rounds [][]sample, figure func(round []sample) float64) (low, median, 
 	return all[0], all[len(all)/2], all[len(all)-1]
 }
 
-func median(rounds [][]sample, server int, figure func(sample) float64) float64 {
-	_, middle, _ := over(rounds, func(round []sample) float64 { return figure(round[server]) })
-	return middle
+// medians returns a figure of each server.
+func medians(rounds [][]sample, figure func(sample) float64) (values []float64) {
+	for server := range rounds[0] {
+		_, middle, _ := over(rounds, func(round []sample) float64 { return figure(round[server]) })
+		values = append(values, middle)
+	}
+	return values
 }
 
 func (b *bench) speed() {
-	t := b.table("Speed", "Work", "Per CPU second", "Range", "Throughput", "Thousands a second", "p99.9, ms")
+	t := b.table("Speed", slices.Concat([]string{"Work"}, b.against("Per CPU second"), []string{"Range", "Throughput", "Thousands a second", "p99.9, ms"})...)
 	for _, sc := range b.scenes() {
-		sc.works = slices.DeleteFunc(sc.works, func(w work) bool { return !b.wants(sc.title + " " + w.name) })
+		sc.works = slices.DeleteFunc(sc.works, func(w work) bool { return !b.only.MatchString(sc.title + " " + w.name) })
 		if len(sc.works) == 0 {
 			continue
 		}
-		var ours, theirs *server
-		if sc.replicated {
-			ours, theirs = b.shard(b.ours), b.replicated(b.rival)
-		} else {
-			ours, theirs = b.node(b.ours, sc.options...), b.node(b.rival, sc.options...)
+		var servers []*server
+		for _, program := range b.programs {
+			servers = append(servers, b.prepare(sc, program))
 		}
-		for _, l := range sc.data {
-			b.fill(ours, l)
-			b.fill(theirs, l)
+		if b.err != nil {
+			sc.works = nil
 		}
+		b.excuse(sc.title)
 		for _, w := range sc.works {
-			rounds := b.alternate(w.load, ours, theirs)
-			low, gain, high := over(rounds, func(r []sample) float64 { return r[1].nanosEach() / r[0].nanosEach() })
-			_, throughput, _ := over(rounds, func(r []sample) float64 { return r[0].perSecond() / r[1].perSecond() })
-			b.bars = append(b.bars, bar{w.name, gain, throughput})
-			t.add(w.name, times(gain), fmt.Sprintf("%.2f to %.2f", low, high), times(throughput),
-				fmt.Sprintf("%.0f / %.0f", median(rounds, 0, sample.perSecond)/1000, median(rounds, 1, sample.perSecond)/1000),
-				fmt.Sprintf("%.1f / %.1f", median(rounds, 0, sample.slowMicros)/1000, median(rounds, 1, sample.slowMicros)/1000))
+			b.compare(t, w, sc, servers)
+			b.excuse(w.name)
 		}
 		b.strike()
 	}
 }
 
-func times(ratio float64) string { return fmt.Sprintf("%.2fx", ratio) }
+// prepare starts a program for a scene. It returns nil for a rival that cannot take the data.
+func (b *bench) prepare(sc scene, program string) (p *server) {
+	switch {
+	case sc.replicated && program == b.ours:
+		p = b.shard(program)
+	case sc.replicated:
+		p = b.replicated(program)
+	case sc.secured:
+		p = b.secured(program)
+	default:
+		p = b.node(program, sc.options...)
+	}
+	for _, l := range sc.data {
+		if !p.has(l.command[0]) {
+			return nil
+		}
+		b.fill(p, l)
+	}
+	b.send(p, sc.setup)
+	b.subscribe(p, sc.subscribers)
+	return p
+}
+
+// compare adds a line to the table of speeds.
+func (b *bench) compare(t *table, w work, sc scene, servers []*server) {
+	able := make([]*server, len(servers))
+	for i, p := range servers {
+		if p != nil && p.has(w.command[0]) {
+			able[i] = p
+		}
+	}
+	rounds := b.alternate(w.load, able...)
+	for _, p := range able {
+		if p != nil && sc.subscribers > 0 {
+			b.stillSubscribed(p, sc.subscribers)
+		}
+	}
+	var gains, throughputs []float64
+	var ranges []string
+	for rival := 1; rival < len(servers); rival++ {
+		low, gain, high := over(rounds, func(r []sample) float64 { return r[rival].nanosEach() / r[0].nanosEach() })
+		_, throughput, _ := over(rounds, func(r []sample) float64 { return r[0].perSecond() / r[rival].perSecond() })
+		gains, throughputs = append(gains, gain), append(throughputs, throughput)
+		ranges = append(ranges, figure(fmt.Sprintf("%.2f to %%.2f", low), high))
+	}
+	if b.err == nil {
+		b.bars = append(b.bars, bar{w.name, gains})
+	}
+	t.add(slices.Concat([]string{w.name}, b.ratios(w.name, perCPU, gains), []string{
+		together(ranges), together(b.ratios(w.name, inThroughput, throughputs)),
+		figures("%.0f", medians(rounds, sample.thousands)), figures("%.1f", medians(rounds, sample.slowMillis)),
+	})...)
+}
 
 // growth fills a new server, and returns its bytes for each item and how the filling went.
 func (b *bench) growth(p *server, l load) (float64, sample) {
@@ -112,14 +174,19 @@ func (b *bench) growth(p *server, l load) (float64, sample) {
 }
 
 func (b *bench) memory() {
-	t := b.table("Memory", "Data", "Items per byte", "Bytes for each item")
+	t := b.table("Memory", slices.Concat([]string{"Data"}, b.against("Items per byte"), []string{"Bytes for each item"})...)
 	for _, w := range b.shapes() {
-		if b.wants("Memory " + w.name) {
-			ours, _ := b.growth(b.node(b.ours), w.load)
-			theirs, _ := b.growth(b.node(b.rival), w.load)
-			b.strike()
-			t.add(w.name, times(theirs/ours), fmt.Sprintf("%.1f / %.1f", ours, theirs))
-		}
+		b.try("Memory "+w.name, func() {
+			sizes := b.each(func(program string) float64 {
+				p := b.node(program)
+				if !p.has(w.command[0]) {
+					return missing
+				}
+				each, _ := b.growth(p, w.load)
+				return each
+			})
+			t.add(slices.Concat([]string{w.name}, b.gains("memory for "+w.name, perByte, sizes), []string{figures("%.1f", sizes)})...)
+		})
 	}
 }
 
@@ -129,7 +196,7 @@ func (b *bench) scale() {
 	for _, size := range []struct {
 		times      int
 		key, label string
-	}{{1, "key:#", ""}, {3, "key:#", ""}, {10, "key:#", ""}, {10, "{t}:#", ", one hash tag"}} {
+	}{{1, "key:#", ""}, {4, "key:#", ""}, {4, "{t}:#", ", one hash tag"}} {
 		p, l := b.node(b.ours), b.command("SET "+size.key+" value").among(size.times*b.keys).by(4, 16)
 		each, filling := b.growth(p, l)
 		again := b.fill(p, l)
@@ -140,12 +207,17 @@ func (b *bench) scale() {
 
 // expiry counts a server's CPU time from the deadline of many fields until it has removed them all by itself.
 func (b *bench) expiry() {
-	const timeToFill = 15 * time.Second
-	fields := max(b.keys/2, 1)
-	t := b.table("Expiry", "Work", "Per CPU second", "CPU ns for each field", "Seconds until all are gone")
-	var each, took [2]float64
-	for i, program := range []string{b.ours, b.rival} {
-		p, deadline := b.node(program), time.Now().Add(timeToFill)
+	const timeToFill = 2 * time.Second
+	fields := max(b.keys/20, 1)
+	t := b.table("Expiry", slices.Concat([]string{"Work"}, b.against("Per CPU second"), []string{"CPU ns for each field", "Seconds until all are gone"})...)
+	var took []float64
+	costs := b.each(func(program string) float64 {
+		p := b.node(program)
+		if !p.has("HSETEX") {
+			took = append(took, missing)
+			return missing
+		}
+		deadline := time.Now().Add(timeToFill)
 		b.fill(p, b.command(fmt.Sprintf("HSETEX timed PXAT %d FIELDS 1 # value", deadline.UnixMilli())).among(fields))
 		if time.Now().After(deadline) {
 			b.ok(fmt.Errorf("%s took more than %v to be given %d fields", program, timeToFill, fields))
@@ -153,17 +225,16 @@ func (b *bench) expiry() {
 		time.Sleep(time.Until(deadline))
 		before := p.cpu()
 		b.await("the fields are gone", func() bool { return p.info("keyspace", "db0") == "" })
-		each[i] = float64(p.cpu()-before) / float64(fields)
-		took[i] = time.Since(deadline).Seconds()
-		b.strike()
-	}
-	t.add(fmt.Sprintf("%d fields of one hash die at once", fields), times(each[1]/each[0]),
-		fmt.Sprintf("%.0f / %.0f", each[0], each[1]), fmt.Sprintf("%.1f / %.1f", took[0], took[1]))
+		took = append(took, time.Since(deadline).Seconds())
+		return float64(p.cpu()-before) / float64(fields)
+	})
+	name := fmt.Sprintf("%d fields of one hash die at once", fields)
+	t.add(slices.Concat([]string{name}, b.gains(name, perCPU, costs), []string{figures("%.0f", costs), figures("%.1f", took)})...)
 }
 
 func (b *bench) snapshot() {
 	t := b.table("A snapshot under writes", "Server", "Took", "Slowest reply", "Memory at the peak")
-	for _, program := range []string{b.ours, b.rival} {
+	for _, program := range b.programs {
 		p, writes := b.node(program), b.command("SET key:# value")
 		b.fill(p, writes)
 		var saved atomic.Bool
@@ -189,17 +260,19 @@ func (b *bench) snapshot() {
 }
 
 func (b *bench) floor() {
-	defer b.strike()
-	t := b.table("The kernel's floor", "Work", "CPU ns of a loop that does no work", "slotkv", "Rival", "The floor's share of slotkv's")
-	get, ours, theirs := b.command("GET key:#"), b.node(b.ours), b.node(b.rival)
-	b.fill(ours, b.command("SET key:# value"))
-	b.fill(theirs, b.command("SET key:# value"))
-	idle := b.launch(b.freePort(), os.Args[0], "-floor", strconv.Itoa(len(get.frame())))
+	t := b.table("The kernel's floor", slices.Concat([]string{"Work", "CPU ns of a loop that does no work"}, b.versions, []string{"The floor's share of slotkv's"})...)
+	get := b.command("GET key:#")
+	servers := []*server{b.launch(b.folder(), b.freePort(), os.Args[0], "-floor", strconv.Itoa(len(get.frame())))}
+	for _, program := range b.programs {
+		servers = append(servers, b.prepare(scene{data: []load{b.command("SET key:# value")}}, program))
+	}
 	for _, w := range []work{{"GET, one client, unpipelined", get.by(1, 1)}, {"GET, unpipelined", get.by(50, 1)}, {"GET", get}} {
-		rounds := b.alternate(w.load, idle, ours, theirs)
-		nanos := func(server int) string { return fmt.Sprintf("%.0f", median(rounds, server, sample.nanosEach)) }
+		rounds, cells := b.alternate(w.load, servers...), []string{w.name}
+		for _, nanos := range medians(rounds, sample.nanosEach) {
+			cells = append(cells, figure("%.0f", nanos))
+		}
 		_, share, _ := over(rounds, func(r []sample) float64 { return r[0].nanosEach() / r[1].nanosEach() })
-		t.add(w.name, nanos(0), nanos(1), nanos(2), fmt.Sprintf("%.0f%%", 100*share))
+		t.add(append(cells, fmt.Sprintf("%.0f%%", 100*share))...)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"html"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -39,50 +40,58 @@ func (t *table) add(cells ...string) {
 	}
 }
 
-// A bar is how many times the rival's figure slotkv reaches on one work.
+// A bar is how many times each rival's operations per CPU second slotkv reaches on one work.
 type bar struct {
-	name                     string
-	perCPUSecond, throughput float64
+	name  string
+	gains []float64
 }
 
-func chart(bars []bar) []byte {
-	const left, unit, line, top, longest = 240, 160, 20, 34, 3
+func chart(bars []bar, rivals []string) []byte {
+	const left, unit, thick, gap, top, longest = 240, 160, 11, 6, 34, 3
+	line := thick*len(rivals) + gap
 	height := top + line*len(bars) + 10
 	svg := fmt.Appendf(nil, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="12">
 <rect width="100%%" height="100%%" fill="white"/>
-<text x="%d" y="20" font-weight="bold">Operations per CPU second; the line is the rival</text>
-`, left+longest*unit+60, height, left)
+<text x="20" y="20" font-weight="bold">Operations per CPU second, against %s; the line is the rival</text>
+`, left+longest*unit+60, height, html.EscapeString(strings.Join(rivals, " and, below it, ")))
 	for i, b := range bars {
-		y, width, colour := top+i*line, min(b.perCPUSecond, longest)*unit, "#2b7bba"
-		if b.perCPUSecond < 1 {
-			colour = "#d9782d"
+		y := top + i*line
+		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text>`, left-8, y+line/2, html.EscapeString(b.name))
+		for rival, gain := range b.gains {
+			width, colour := min(gain, longest)*unit, []string{"#2b7bba", "#8fbbdc"}[rival%2]
+			if math.IsNaN(gain) {
+				width = 0
+			} else if gain < 1 {
+				colour = "#d9782d"
+			}
+			svg = fmt.Appendf(svg, `<rect x="%d" y="%d" width="%.0f" height="%d" fill="%s"/><text x="%.0f" y="%d" font-size="10">%s</text>`,
+				left, y, width, thick-1, colour, left+max(width, unit)+5, y+thick-2, times(gain))
+			y += thick
 		}
-		svg = fmt.Appendf(svg, `<text x="%d" y="%d" text-anchor="end">%s</text><rect x="%d" y="%d" width="%.0f" height="14" fill="%s"/><text x="%.0f" y="%d">%s</text>`+"\n",
-			left-8, y+11, html.EscapeString(b.name), left, y, width, colour, left+max(width, unit)+5, y+11, times(b.perCPUSecond))
+		svg = append(svg, '\n')
 	}
 	return fmt.Appendf(svg, `<path d="M%d %dV%d" stroke="black"/>`+"\n</svg>\n", left+unit, top-4, height-8)
 }
 
-func (b *bench) losses() string {
-	var lost []string
-	for _, bar := range b.bars {
-		if min(bar.perCPUSecond, bar.throughput) < 1 {
-			lost = append(lost, fmt.Sprintf("- %s: %s per CPU second, %s in throughput\n", bar.name, times(bar.perCPUSecond), times(bar.throughput)))
-		}
+// verdict is what follows the tables.
+func (b *bench) verdict() string {
+	text := "\n### Where slotkv loses\n\n" + b.losses()
+	if len(b.failures) > 0 {
+		text += "\n### Not measured\n\n- " + strings.Join(b.failures, "\n- ") + "\n"
 	}
-	if lost == nil {
-		return "On no line of the table of speeds.\n"
-	}
-	return strings.Join(lost, "")
+	return text
 }
 
 func (b *bench) setting() string {
 	defer b.strike()
+	for _, program := range b.programs {
+		b.versions = append(b.versions, version(b.node(program)))
+	}
 	processors, _ := os.ReadFile("/proc/cpuinfo")
 	kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 	model := bytes.TrimSpace(regexp.MustCompile(`model name\s*:(.*)|$`).FindSubmatch(processors)[1])
 	return fmt.Sprintf("%s beside %s, on %d cores of %s (%s), Linux %s, built with %s.\n%d keys; the median of %d rounds of %v.\n",
-		version(b.node(b.ours)), version(b.node(b.rival)), runtime.NumCPU(), model, runtime.GOARCH,
+		b.versions[0], strings.Join(b.versions[1:], " and "), runtime.NumCPU(), model, runtime.GOARCH,
 		regexp.MustCompile(`^\d+\.\d+`).Find(kernel), runtime.Version(), b.keys, b.rounds, b.round)
 }
 
@@ -97,7 +106,7 @@ func (b *bench) publish(page, setting string) error {
 	if !marked {
 		return fmt.Errorf("%s lacks the lines %q and %q", page, resultsBegin, resultsEnd)
 	}
-	text := fmt.Sprintf("%s%s\n%s\n![Operations per CPU second, against the rival](%s)\n%s\n### Where slotkv loses\n\n%s\n%s%s",
-		before, resultsBegin, setting, chartFile, b.results.String(), b.losses(), resultsEnd, after)
-	return errors.Join(os.WriteFile(page, []byte(text), 0o644), os.WriteFile(filepath.Join(filepath.Dir(page), chartFile), chart(b.bars), 0o644))
+	text := fmt.Sprintf("%s%s\n%s\n![Operations per CPU second, against the rivals](%s)\n%s%s\n%s%s",
+		before, resultsBegin, setting, chartFile, b.results.String(), b.verdict(), resultsEnd, after)
+	return errors.Join(os.WriteFile(page, []byte(text), 0o644), os.WriteFile(filepath.Join(filepath.Dir(page), chartFile), chart(b.bars, b.versions[1:]), 0o644))
 }

@@ -11,13 +11,16 @@ type work struct {
 	load
 }
 
-// A scene is a pair of servers, the data that they are given, and the work that is compared on them.
+// A scene is a server of each program, the data that they are given, and the work that is compared on them.
 type scene struct {
-	title      string
-	options    []string
-	replicated bool
-	data       []load
-	works      []work
+	title       string
+	options     []string
+	replicated  bool
+	secured     bool
+	subscribers int
+	data        []load
+	setup       [][]string
+	works       []work
 }
 
 const (
@@ -58,14 +61,14 @@ func (b *bench) scenes() []scene {
 	hset, sadd, zadd := b.command("HSET hash:# field value"), b.command("SADD set m:#"), b.command("ZADD zset # m:#")
 	set1K := b.command("SET 1k:#", strings.Repeat("x", 1000)).among(b.keys / 10)
 	set100K := b.command("SET 100k:#", strings.Repeat("x", 100_000)).among(b.keys/1000).by(50, 1)
-	timed := b.command("HSETEX timed EX 3600 FIELDS 1 # value")
+	timed := b.command("HSETEX timed EX 3600 FIELDS 1 # value").among(b.keys / 4)
 	tagged := b.command("SET {tag}:# value")
-	script := func(body, rest string) load {
-		l := b.command(rest).among(b.keys / 20)
+	script := func(body, rest string, more ...string) load {
+		l := b.command(rest, more...).among(b.keys / 20)
 		l.command = append([]string{"EVAL", body}, l.command...)
 		return l
 	}
-	return []scene{
+	return slices.Concat([]scene{
 		{title: "Strings", data: []load{set}, works: slices.Concat(basics, []work{
 			{"INCR", b.command("INCR count:#")},
 			{"MGET of 100", b.command("MGET"+strings.Repeat(" key:#", 100)).by(50, 1)},
@@ -82,11 +85,19 @@ func (b *bench) scenes() []scene {
 			{"XADD", b.command("XADD stream * field value")},
 		}},
 		{title: "Deadlines of fields", data: []load{timed}, works: []work{
-			{"HEXPIRE", b.command("HEXPIRE timed 3600 FIELDS 1 #")}, {"HGETEX", b.command("HGETEX timed EX 3600 FIELDS 1 #")},
+			{"HEXPIRE", b.command("HEXPIRE timed 3600 FIELDS 1 #").among(timed.numbers)},
+			{"HGETEX", b.command("HGETEX timed EX 3600 FIELDS 1 #").among(timed.numbers)},
 		}},
 		{title: "Scripts", works: []work{
 			{"lock script", script(lockScript, "1 lock:# value")}, {"rate-limit script", script(limitScript, "1 limit:# 100 1000")},
+			{"script with cjson", script(sessionScript, "1 cart:#", cart)},
+			{"script with tables and strings", script(tallyScript, "1 tally:#", sentence)},
 		}},
+	}, b.computing(), []scene{
+		{title: "TLS", secured: true, data: []load{set.among(b.keys / 20)}, works: []work{
+			{"GET over TLS, unpipelined", get.among(b.keys/20).by(50, 1)}, {"SET over TLS", set.among(b.keys / 20)},
+		}},
+		{title: "Fan-out", subscribers: 100, works: []work{{"PUBLISH to 100 subscribers", b.command("PUBLISH "+channel+" value").by(4, 4)}}},
 		{title: "Other shapes", data: []load{set1K, set100K, tagged}, works: []work{
 			{"GET of 1 KB", b.command("GET 1k:#").among(set1K.numbers)}, {"SET of 1 KB", set1K},
 			{"GET of 100 KB, unpipelined", b.command("GET 100k:#").among(set100K.numbers).by(50, 1)},
@@ -103,7 +114,7 @@ func (b *bench) scenes() []scene {
 		{title: "Replicated", replicated: true, data: []load{set}, works: []work{
 			{"GET, with a replica", get}, {"SET, with a replica", set}, {"SET, with a replica, unpipelined", set.by(50, 1)},
 		}},
-	}
+	})
 }
 
 // aof turns rewrites off, so that no round pays for another's.
