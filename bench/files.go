@@ -85,7 +85,7 @@ func (b *bench) loading() {
 			commands := d.commands(d.members, d.perKey)
 			var sending, receiving []float64
 			loading := b.each(func(program string) float64 {
-				p := b.node(program)
+				p := b.node(program, "--repl-diskless-sync-delay", "0")
 				b.send(p, commands)
 				b.send(p, [][]string{{"SAVE"}})
 				sent, received := b.resync(p, program)
@@ -117,7 +117,6 @@ func (b *bench) startingCost(program string) float64 {
 // resync gives a server a new replica, and returns the CPU time that this takes each of them.
 func (b *bench) resync(primary *server, program string) (sent, received time.Duration) {
 	replica := b.node(program)
-	b.send(primary, [][]string{{"CONFIG", "SET", "repl-diskless-sync-delay", "0"}})
 	sent, received = primary.cpuWithChildren(), replica.cpu()
 	b.send(replica, [][]string{append([]string{"REPLICAOF"}, strings.Split(primary.addr, ":")...)})
 	b.await("the replica follows", func() bool { return replica.info("replication", "master_link_status") == "up" })

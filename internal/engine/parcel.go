@@ -1,5 +1,7 @@
 package engine
 
+import "bytes"
+
 // A Parcel is a key's value as DUMP gives it, for a host that sends it to another server.
 type Parcel struct {
 	Payload  []byte // nil if there is no such key
@@ -13,7 +15,7 @@ func (e *Engine) Pack(db int, key []byte) Parcel {
 	if !entry.Exists() {
 		return Parcel{}
 	}
-	return Parcel{Payload: entry.Dump(), Deadline: entry.Deadline()}
+	return Parcel{Payload: bytes.Clone(entry.Dump()), Deadline: entry.Deadline()}
 }
 
 // Watch returns a session whose State is Dirty once a key has been written. The host must end it with Reset.

@@ -11,9 +11,10 @@ import (
 // A restorer builds values aside, with the commands that would rebuild them from a file. So every type
 // that a file can hold can be restored, and a payload that proves bad half way has changed nothing.
 type restorer struct {
-	session Session
-	call    Call
-	args    [][]byte
+	payloads rdb.PayloadLoader
+	session  Session
+	call     Call
+	args     [][]byte
 }
 
 // DecodeValue builds the value of a DUMP's payload under key, in a database that nobody sees. The caller must
@@ -28,7 +29,7 @@ func (c *Call) DecodeValue(key, payload []byte) (keyspace.Entry, error) {
 	e.quiet = true
 	e.space.Replaying = true
 	allowance := e.allowanceFor(payload, replaying)
-	err := rdb.DecodePayload(payload, key, func(batch []byte) error {
+	err := d.payloads.Load(payload, key, func(batch []byte) error {
 		if err := d.apply(e, batch); err != nil {
 			return err
 		}

@@ -85,7 +85,7 @@ func (e *Engine) Load(r io.Reader) error {
 	core := e.enter()
 	core.Clear()
 	replayer := core.NewReplayer(engine.FromFile, nil)
-	stamp, err := rdb.Decode(r, func(batch []byte) error {
+	stamp, err := rdb.Load(r, func(batch []byte) error {
 		_, err := replayer.Apply(batch)
 		return err
 	})

@@ -18,7 +18,7 @@ func New(options engine.Options) (e *engine.Engine, err error) {
 	log := func(level slog.Level, message string) { e.LogScript(level, message) }
 	cache, libraries := script.NewCache(log), script.NewLibraries(log)
 	e, err = engine.New(options, []engine.Family{
-		{Commands: keyCommands()},
+		{Commands: append(keyCommands(), partCommand())},
 		{Commands: expireCommands()},
 		{Commands: dbCommands()},
 		{Commands: []engine.Command{commandCommand()}},

@@ -49,7 +49,7 @@ func (s reused) check(t *testing.T, loadErr error) {
 	if usage := s.Usage(); loadErr == nil && usage.Keys > 0 && usage.Memory < smallEnough {
 		file := s.BeginSnapshot(slots.Full()).Finish()
 		s.empty(t)
-		if _, err := rdb.Decode(bytes.NewReader(file), s.emit()); err != nil || s.Usage().Keys != usage.Keys {
+		if _, err := rdb.Load(bytes.NewReader(file), s.emit()); err != nil || s.Usage().Keys != usage.Keys {
 			t.Fatalf("%d of %d keys came back: %v", s.Usage().Keys, usage.Keys, err)
 		}
 	}
@@ -86,6 +86,8 @@ func FuzzRDB(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		_, err := rdb.Decode(bytes.NewReader(file), s.emit())
 		s.check(t, err)
+		_, err = rdb.Load(bytes.NewReader(file), s.emit())
+		s.check(t, err)
 	})
 }
 
@@ -110,7 +112,7 @@ func FuzzAOF(f *testing.F) {
 	addSamples(f, "../../../test/node/testdata/redis/*/*.aof")
 	seeds, _ := withEveryValue(f, 2)
 	f.Add(append(seeds.BeginSnapshot(slots.Full()).Finish(), seeds.Log.Take()...))
-	o := aof.Options{Dir: f.TempDir(), Name: "a"}
+	o := aof.Options{Dir: f.TempDir(), Name: "a", InParts: true}
 	if err := os.WriteFile(filepath.Join(o.Dir, "a.manifest"), []byte("file log seq 1 type i\n"), 0o600); err != nil {
 		f.Fatal(err)
 	}

@@ -96,11 +96,10 @@ func TestDamagedStreamsAreRefusedOrSound(t *testing.T) {
 		for _, flip := range []byte{1, 0x80} {
 			file := slices.Clone(sound)
 			file[at] ^= flip
-			if _, err := rdb.Verify(bytes.NewReader(file)); err != nil {
+			s.Clear()
+			if _, err := rdb.Load(bytes.NewReader(file), reused{s}.emit()); err != nil {
 				continue
 			}
-			s.Clear()
-			s.Load(engine.FromFile, file)
 			c.Do("XINFO", "STREAM", "s", "FULL")
 			c.Do("XREADGROUP", "GROUP", "g", "ann", "STREAMS", "s", "s", "0", ">")
 			c.Do("XADD", "s", "*", "f", "v")

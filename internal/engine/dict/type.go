@@ -24,7 +24,7 @@ const (
 
 // HashType declares hashes.
 var HashType = &keyspace.ValueType{Type: Hash, Name: "hash", Encodings: keyspace.Encodings{
-	PackedHash: runEncoding(rdb.Hash),
+	PackedHash: {Name: "listpack", Save: savePackedHash, Digest: digest},
 	TableHash:  tableEncoding(rdb.Hash),
 	TimedHash:  timedEncoding(),
 }}
@@ -32,37 +32,11 @@ var HashType = &keyspace.ValueType{Type: Hash, Name: "hash", Encodings: keyspace
 // SetType declares sets.
 var SetType = &keyspace.ValueType{Type: Set, Name: "set", Encodings: keyspace.Encodings{
 	IntSet:    {Name: "intset", Save: saveInts, Digest: digest},
-	PackedSet: runEncoding(rdb.Set),
+	PackedSet: {Name: "listpack", Save: savePackedSet, Digest: digest},
 	TableSet:  tableEncoding(rdb.Set),
 }}
 
 func digest(h *keyspace.Hasher, e *keyspace.Entry) { h.Pairs(Of(e).Len(), Of(e).each) }
-
-func saveInts(s *keyspace.Saver) {
-	var buf [maxIntText]byte
-	members := ints(s.Payload())
-	s.Begin(rdb.Set)
-	s.Out.Length(members.len())
-	for i := range members.len() {
-		s.Out.String(appendInt(buf[:0], members.at(i)))
-	}
-}
-
-func runEncoding(t rdb.Type) keyspace.Encoding {
-	return keyspace.Encoding{Name: "listpack", Digest: digest, Save: func(s *keyspace.Saver) {
-		r, name := run{s.Payload(), t == rdb.Hash}, make([]byte, 0, 64)
-		s.Begin(t)
-		s.Out.Length(r.len())
-		for pair := (span{end: runHeader}); pair.end < len(r.bytes); {
-			pair = r.spanAt(pair.end)
-			name = r.appendName(name[:0], pair)
-			s.Out.String(name)
-			if r.values {
-				s.Out.String(r.value(pair))
-			}
-		}
-	}}
-}
 
 func headerOf(payload []byte) table.Header { return *arena.As[table.Header](payload) }
 

@@ -3,6 +3,7 @@ package enginetest
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -189,13 +190,21 @@ func (c *Snapshot) Finish() []byte {
 // Load replays a file, and returns its stamp.
 func (s *Server) Load(source engine.Source, file []byte) replication.Stamp {
 	s.t.Helper()
+	if source == engine.FromFile {
+		return s.load(rdb.Load, s.NewReplayer(source, nil), file)
+	}
 	return s.LoadWith(s.NewReplayer(source, nil), file)
 }
 
 // LoadWith is Load with a replayer that may go on to a log.
 func (s *Server) LoadWith(r *engine.Replayer, file []byte) replication.Stamp {
 	s.t.Helper()
-	stamp, err := rdb.Decode(bytes.NewReader(file), func(batch []byte) error {
+	return s.load(rdb.Decode, r, file)
+}
+
+func (s *Server) load(decode func(io.Reader, func([]byte) error) (replication.Stamp, error), r *engine.Replayer, file []byte) replication.Stamp {
+	s.t.Helper()
+	stamp, err := decode(bytes.NewReader(file), func(batch []byte) error {
 		s.Replay(r, batch)
 		return nil
 	})

@@ -112,6 +112,7 @@ func (c *Snapshot) Close() {
 type Saver struct {
 	Out  rdb.Encoder
 	View arena.View
+	Ints []int64 // for Save to use as it likes
 
 	ref       arena.Ref
 	block     []byte
@@ -209,13 +210,22 @@ func (s *Saver) Pause() {
 // AddLibrary writes a function library. It must come before the first Step.
 func (c *Snapshot) AddLibrary(code string) { c.saver.Out.Library(code) }
 
-// Dump returns the key's value as a payload of DUMP.
+// Dump returns the key's value as a payload of DUMP, which is valid until the next call.
 func (e *Entry) Dump() []byte {
-	saver := Saver{View: e.Heap().View(), ref: e.ref, layout: layoutOf(e.block()), valueOnly: true}
-	if e.Encoding().Reap != nil {
-		saver.Out.Dialect = e.DB.space.Dialect
+	space := e.DB.space
+	saver := &space.dumper
+	*saver = Saver{
+		Out: rdb.Encoder{Buf: saver.Out.Buf[:0]}, View: e.Heap().View(), Ints: saver.Ints,
+		ref: e.ref, layout: layoutOf(e.block()), valueOnly: true,
 	}
-	e.Encoding().Save(&saver)
+	if e.Encoding().Reap != nil {
+		saver.Out.Dialect = space.Dialect
+	}
+	e.Encoding().Save(saver)
 	saver.Out.EndPayload()
-	return saver.Out.Buf
+	payload := saver.Out.Buf
+	if cap(payload) > chunkSize {
+		saver.Out.Buf = nil
+	}
+	return payload
 }

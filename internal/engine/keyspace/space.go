@@ -42,6 +42,7 @@ type Space struct {
 	indebted     *DB // has been given many deadlines since it was last swept for that
 	compaction   compaction
 	pool         pool
+	dumper       Saver // keeps its buffers from one Dump to the next
 	snapshotting bool
 	scratch      []arena.Ref
 	deadKey      []byte

@@ -62,6 +62,12 @@ func (m *machine) Push(t *rapid.T) {
 	}
 }
 
+func (m *machine) Append(t *rapid.T) {
+	items := rapid.SliceOfN(anyItem, 1, 12).Draw(t, "items")
+	m.list().Append(items)
+	m.model = append(m.model, items...)
+}
+
 func (m *machine) Insert(t *rapid.T) {
 	index, item := m.index(t)+rapid.IntRange(0, 1).Draw(t, "after"), anyItem.Draw(t, "item")
 	m.list().Insert(index, item)
@@ -129,9 +135,24 @@ func (m *machine) StepSnapshot(t *rapid.T) {
 		return
 	}
 	m.snapshot = nil
-	if !bytes.Equal(m.saved, m.image) {
+	if !bytes.Equal(decoded(t, m.saved), decoded(t, m.image)) {
 		t.Fatalf("the snapshot wrote %d bytes that differ from the %d of its moment", len(m.saved), len(m.image))
 	}
+}
+
+// decoded returns the commands for a file that lacks only its checksum.
+func decoded(t *rapid.T, unsealed []byte) (commands []byte) {
+	var file bytes.Buffer
+	sealer := rdb.NewSealer(&file)
+	_, _ = sealer.Write(unsealed)
+	_ = sealer.Close()
+	if _, err := rdb.Decode(&file, func(batch []byte) error {
+		commands = append(commands, batch...)
+		return nil
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return commands
 }
 
 func (m *machine) encode() []byte {

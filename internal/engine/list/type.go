@@ -1,11 +1,8 @@
 package list
 
 import (
-	"encoding/binary"
-
 	"github.com/slotkv/slotkv/internal/engine/arena"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
-	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
 // The type, and its forms.
@@ -33,37 +30,6 @@ func digest(h *keyspace.Hasher, e *keyspace.Entry) {
 	ends := [...]Cursor{l.From(Head, 0), l.From(Tail, 0)}
 	for i := 0; i < count && h.Spend(); i++ {
 		h.String(ends[i%2].Next())
-	}
-}
-
-func savePacked(s *keyspace.Saver) {
-	s.Begin(rdb.List)
-	items, count := unpack(s.Payload())
-	s.Out.Length(count)
-	items.save(&s.Out)
-}
-
-func (r run) save(out *rdb.Encoder) {
-	for len(r) > 0 {
-		var item []byte
-		item, r = r.first()
-		out.String(item)
-	}
-}
-
-func saveLinked(s *keyspace.Saver) {
-	h := *arena.As[header](s.Payload())
-	s.Begin(rdb.List)
-	s.Out.Length(h.count)
-	for ref := h.ends[Head]; ref != 0; s.Pace() {
-		b := arena.Load[block](s.View, ref, 0)
-		if b.count == 1 { // the item may be of any size
-			size, width := binary.Uvarint(s.View.Read(ref, b.start, min(b.size(), binary.MaxVarintLen64)))
-			s.BlockString(ref, b.start+width, int(size))
-		} else {
-			run(s.View.Read(ref, b.start, b.size())).save(&s.Out)
-		}
-		ref = b.links[Tail]
 	}
 }
 

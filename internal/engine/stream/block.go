@@ -4,6 +4,7 @@ import (
 	"unsafe"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
+	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
 // A block holds entries that follow each other. Its body is what Redis has in a stream's listpack after
@@ -118,27 +119,27 @@ func hasFields(body []byte, pairs [][]byte) bool {
 // add appends an entry. The block's body has room for it, and out is the empty start of that room.
 func (b *block) add(out []byte, id ID, pairs [][]byte, shared bool) {
 	if b.size == 0 {
-		out = appendNumber(out, int64(len(pairs)/2))
+		out = rdb.AppendNumber(out, int64(len(pairs)/2))
 		for i := 0; i < len(pairs); i += 2 {
-			out = appendElement(out, pairs[i])
+			out = rdb.AppendElement(out, pairs[i])
 		}
-		out = appendNumber(out, 0)
+		out = rdb.AppendNumber(out, 0)
 		b.start, b.elements = len(out), int32(min(2+len(pairs)/2, manyElements))
 	}
 	flags, first, step, elements := 0, 0, 1, 4+len(pairs)
 	if shared {
 		flags, first, step, elements = sameFields, 1, 2, 3+len(pairs)/2
 	}
-	out = appendNumber(out, int64(flags))
-	out = appendNumber(out, int64(id.Ms-b.base.Ms))
-	out = appendNumber(out, int64(id.Seq-b.base.Seq))
+	out = rdb.AppendNumber(out, int64(flags))
+	out = rdb.AppendNumber(out, int64(id.Ms-b.base.Ms))
+	out = rdb.AppendNumber(out, int64(id.Seq-b.base.Seq))
 	if !shared {
-		out = appendNumber(out, int64(len(pairs)/2))
+		out = rdb.AppendNumber(out, int64(len(pairs)/2))
 	}
 	for i := first; i < len(pairs); i += step {
-		out = appendElement(out, pairs[i])
+		out = rdb.AppendElement(out, pairs[i])
 	}
-	b.size += len(appendNumber(out, int64(elements)))
+	b.size += len(rdb.AppendNumber(out, int64(elements)))
 	b.last, b.live, b.elements = id, b.live+1, int32(min(int(b.elements)+elements+1, manyElements))
 }
 

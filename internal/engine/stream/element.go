@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
@@ -29,45 +30,9 @@ const (
 
 var integerWidths = [4]int{2, 3, 4, 8}
 
-func appendNumber(dst []byte, n int64) []byte {
-	switch {
-	case n >= 0 && n < text6:
-		return append(dst, byte(n), 1)
-	case n >= -1<<12 && n < 1<<12:
-		return append(dst, int13|byte(n>>8)&0x1F, byte(n), 2)
-	}
-	kind := min(max(bits.Len64(uint64(n^n>>63))/8, 1)-1, 3)
-	dst = append(dst, intWide+byte(kind))
-	for i := range integerWidths[kind] {
-		dst = append(dst, byte(n>>(8*i)))
-	}
-	return append(dst, byte(1+integerWidths[kind]))
-}
-
 func numberSize(n int64) int {
 	var room [maxElementOverhead]byte
-	return len(appendNumber(room[:0], n))
-}
-
-func appendElement(dst, text []byte) []byte {
-	if n, ok := resp.ParseInt(text); ok {
-		return appendNumber(dst, n)
-	}
-	start := len(dst)
-	switch size := len(text); {
-	case size < 1<<6:
-		return append(append(append(dst, text6|byte(size)), text...), byte(1+size))
-	case size < 1<<12:
-		dst = append(dst, text12|byte(size>>8), byte(size))
-	default:
-		dst = binary.LittleEndian.AppendUint32(append(dst, text32), uint32(size))
-	}
-	dst = append(dst, text...)
-	size := len(dst) - start
-	for i, more := trailerSize(size)-1, byte(0); i >= 0; i, more = i-1, 0x80 {
-		dst = append(dst, byte(size>>(7*i))&0x7F|more)
-	}
-	return dst
+	return len(rdb.AppendNumber(room[:0], n))
 }
 
 func trailerSize(size int) int { return (bits.Len(uint(size)) + 6) / 7 }

@@ -50,7 +50,7 @@ func (s saver) block(it branch) {
 	s.Out.StringHeader(b.packSize())
 	s.Out.Buf = binary.LittleEndian.AppendUint32(s.Out.Buf, uint32(b.packSize()))
 	s.Out.Buf = binary.LittleEndian.AppendUint16(s.Out.Buf, uint16(min(b.elements+2, manyElements)))
-	s.Out.Buf = appendNumber(appendNumber(s.Out.Buf, int64(b.live)), int64(b.deleted))
+	s.Out.Buf = rdb.AppendNumber(rdb.AppendNumber(s.Out.Buf, int64(b.live)), int64(b.deleted))
 	for at := 0; at < b.size; at += piece {
 		s.Out.Buf = append(s.Out.Buf, s.View.Read(it.value, blockHeader+at, min(piece, b.size-at))...)
 		s.Pace()

@@ -35,6 +35,8 @@ type Options struct {
 	// Applied, if set, waits until all that Load has emitted has been applied, and returns why it could not be.
 	// Load changes no file before that has succeeded.
 	Applied func() error
+	// InParts has Load read a snapshot as rdb.Load does.
+	InParts bool
 }
 
 // maxManifest is room for a million files. A longer manifest is refused.

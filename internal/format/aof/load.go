@@ -23,7 +23,7 @@ import (
 // A torn end is cut off the last file, and warn is told. Any other damage is an error, after which the
 // files are as they were and whatever was emitted must be discarded.
 func Load(o Options, emit func(batch []byte) error, warn func(string)) (at replication.Stamp, found bool, err error) {
-	r := &replay{disk: o.Disk, emit: emit, warn: warn, applied: o.Applied}
+	r := &replay{disk: o.Disk, emit: emit, warn: warn, applied: o.Applied, inParts: o.InParts}
 	m, err := o.readManifest()
 	if errors.Is(err, fs.ErrNotExist) {
 		err = o.checkNoParts()
@@ -154,7 +154,11 @@ func (r *replay) snapshot(file *io.SectionReader, path string) (int64, error) {
 	}
 	var err error
 	r.framed = false
-	r.at, err = rdb.Survey(in, r.emit, r.passOver)
+	if r.inParts {
+		r.at, err = rdb.Load(in, r.emit)
+	} else {
+		r.at, err = rdb.Survey(in, r.emit, r.passOver)
+	}
 	if err != nil || alone && !r.strict {
 		return file.Size(), err
 	}

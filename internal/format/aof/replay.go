@@ -77,6 +77,7 @@ type replay struct {
 	warn     func(string)
 	applied  func() error // see Options; it may be nil
 	passOver rdb.PassOver // may be nil
+	inParts  bool         // see Options
 	// strict has the bytes after a snapshot read even if the file is named .rdb.
 	strict bool
 

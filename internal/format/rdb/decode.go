@@ -15,7 +15,10 @@ import (
 )
 
 // batchSize is the size past which a batch is emitted, and past which a command takes no more elements.
-const batchSize = 64 << 10
+const (
+	batchSize      = 64 << 10
+	partsBatchSize = 4 * batchSize
+)
 
 // firstChecksummed is the first of Redis's versions to end with a checksum.
 const firstChecksummed = 5
@@ -35,11 +38,31 @@ type PassOver func(db int, key []byte, what string)
 
 // Survey is Decode, but with passOver it goes on after a module's value. No other unknown type says where it ends.
 func Survey(r io.Reader, emit func(batch []byte) error, passOver PassOver) (replication.Stamp, error) {
-	d := decoder{source: source{r: bufio.NewReaderSize(r, ReadSize), limit: maxString}, emit: emit, passOver: passOver}
+	d := decoder{emit: emit, passOver: passOver}
+	return d.file(r)
+}
+
+// Load is Decode for an engine that loads the file: values come as PartCommand, whose reader checks what is in them.
+func Load(r io.Reader, emit func(batch []byte) error) (replication.Stamp, error) {
+	d := decoder{emit: emit, inParts: true}
+	return d.file(r)
+}
+
+// Skim is Verify, but in a file of slotkv's it leaves the bytes within values to the checksum.
+func Skim(r io.Reader) (replication.Stamp, error) {
+	d := decoder{emit: discard, maySkim: true}
+	return d.file(r)
+}
+
+func discard([]byte) error { return nil }
+
+func (d *decoder) file(r io.Reader) (replication.Stamp, error) {
+	d.source = source{r: bufio.NewReaderSize(r, ReadSize), limit: maxString}
 	version := d.header()
+	d.maySkim = d.maySkim && version >= firstChecksummed
 	d.out.Strings("SELECT", "0")
 	for d.err == nil && d.item() {
-		d.emitPast(batchSize)
+		d.emitFull()
 	}
 	if version >= firstChecksummed {
 		d.checksum()
@@ -53,9 +76,7 @@ func Survey(r io.Reader, emit func(batch []byte) error, passOver PassOver) (repl
 }
 
 // Verify checks a file as Decode does.
-func Verify(r io.Reader) (replication.Stamp, error) {
-	return Decode(r, func([]byte) error { return nil })
-}
+func Verify(r io.Reader) (replication.Stamp, error) { return Decode(r, discard) }
 
 type decoder struct {
 	source
@@ -63,6 +84,9 @@ type decoder struct {
 	passOver PassOver
 	out      resp.Writer
 	start    int64 // of the item being read
+
+	inParts           bool
+	maySkim, skimming bool
 
 	ours     bool
 	valkey   bool // the later types and opcodes are Valkey's, and not Redis's
@@ -77,6 +101,15 @@ type decoder struct {
 
 // fail records a fault of the item being read.
 func (d *decoder) fail(format string, args ...any) { d.failAt(d.start, fmt.Errorf(format, args...)) }
+
+// emitFull emits the batch if it is full. Parts take far less time for their size than commands.
+func (d *decoder) emitFull() {
+	if d.inParts {
+		d.emitPast(partsBatchSize)
+	} else {
+		d.emitPast(batchSize)
+	}
+}
 
 func (d *decoder) emitPast(size int) {
 	if len(d.out.Buf) <= size {
@@ -178,6 +211,8 @@ func (d *decoder) aux() {
 	switch string(d.key) {
 	case auxVersion:
 		d.ours = true
+		d.skimming = d.maySkim
+		d.inParts = d.inParts || d.skimming
 		if string(value) != formatVersion {
 			d.fail("the file has slotkv's format %.20q, and this program reads format %s", value, formatVersion)
 		}

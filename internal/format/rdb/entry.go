@@ -3,27 +3,24 @@ package rdb
 import (
 	"fmt"
 	"math"
-	"strconv"
 
 	"github.com/slotkv/slotkv/internal/format/resp"
 )
 
-// A collection gathers the arguments of the command that adds to the key being read.
+// A collection gathers the items of the next command that adds to the key being read.
 type collection struct {
-	command string
+	kind    Type // one that has a shape
 	args    resp.Writer
-	count   int    // of args
+	count   int     // of args
+	body    Encoder // of a part, in place of args
+	begun   bool    // a part has been emitted
+	total   uint64
 	first   []byte // a field or member that waits for its value or score
 	waiting bool
 	packed  cursor
 }
 
-const (
-	listCommand = "RPUSH"
-	setCommand  = "SADD"
-	hashCommand = "HSET"
-	zsetCommand = "ZADD"
-)
+var commands = [...]string{List: "RPUSH", Set: "SADD", Hash: "HSET", ZSet: "ZADD", TimedHash: FieldsCommand}
 
 func (d *decoder) entry(t Type) {
 	d.key = append(d.key[:0], d.string()...)
@@ -39,9 +36,10 @@ func (d *decoder) entry(t Type) {
 }
 
 func (d *decoder) value(t Type) {
+	d.values.begun = false
 	switch {
 	case d.valkey && t == valkeyTimedHash:
-		d.collect(FieldsCommand, d.length(), d.valkeyTimedField)
+		d.collectItems(TimedHash, d.valkeyTimedField)
 	case d.valkey && t > valkeyTimedHash:
 		d.refuse(t)
 	default:
@@ -56,38 +54,38 @@ func (d *decoder) refuse(t Type) {
 func (d *decoder) redisValue(t Type) {
 	switch t {
 	case String:
-		d.set(d.string())
+		d.set(d.contents())
 	case List:
-		d.collect(listCommand, d.length(), d.plain)
+		d.collectItems(List, d.plain)
 	case listZiplist:
-		d.collect(listCommand, 1, d.ziplist)
+		d.collect(List, 1, d.ziplist)
 	case listZiplists:
-		d.collect(listCommand, d.length(), d.ziplist)
+		d.collect(List, d.length(), d.ziplist)
 	case listListpacks:
-		d.collect(listCommand, d.length(), d.listNode)
+		d.collect(List, d.length(), d.listNode)
 	case Set:
-		d.collect(setCommand, d.length(), d.plain)
+		d.collectItems(Set, d.plain)
 	case setIntset:
-		d.collect(setCommand, 1, d.intset)
+		d.collectPacked(Set, t, intset)
 	case setListpack:
-		d.collect(setCommand, 1, d.listpack)
+		d.collectPacked(Set, t, listpack)
 	case Hash:
-		d.collect(hashCommand, d.length(), d.plainPair)
+		d.collectItems(Hash, d.plainPair)
 	case hashZipmap:
-		d.collect(hashCommand, 1, d.zipmap)
+		d.collect(Hash, 1, d.zipmap)
 	case hashZiplist:
-		d.collect(hashCommand, 1, d.ziplist)
+		d.collect(Hash, 1, d.ziplist)
 	case hashListpack:
-		d.collect(hashCommand, 1, d.listpack)
+		d.collectPacked(Hash, t, listpack)
 	case earlyTimedHash:
 		d.timedHash(0)
 	case timedHash:
 		d.timedHash(d.uint(8) - 1)
 	case earlyTimedListpack:
-		d.collect(FieldsCommand, 1, d.timedListpack)
+		d.collect(TimedHash, 1, d.timedListpack)
 	case timedListpack:
 		d.take(8)
-		d.collect(FieldsCommand, 1, d.timedListpack)
+		d.collect(TimedHash, 1, d.timedListpack)
 	case ownTemplateListpack, templateListpack:
 		d.templateListpack(t == ownTemplateListpack)
 	case ownTemplateArray:
@@ -95,15 +93,15 @@ func (d *decoder) redisValue(t Type) {
 	case templateArray:
 		d.templateArray(d.template(d.length()))
 	case ZSet:
-		d.collect(zsetCommand, d.length(), d.memberAndFloat)
+		d.collectItems(ZSet, d.memberAndFloat)
 	case zsetText:
-		d.collect(zsetCommand, d.length(), d.memberAndDecimal)
+		d.collect(ZSet, d.length(), d.memberAndDecimal)
 	case zsetZiplist:
-		d.collect(zsetCommand, 1, d.ziplist)
+		d.collect(ZSet, 1, d.ziplist)
 	case oldestStream, Stream, StreamWithActivity, streamWithProducers, streamWithReleases:
 		d.stream(t)
 	case zsetListpack:
-		d.collect(zsetCommand, 1, d.listpack)
+		d.collectPacked(ZSet, t, listpack)
 	default:
 		d.refuse(t)
 	}
@@ -133,6 +131,10 @@ func (d *decoder) begin(command string, args int) {
 }
 
 func (d *decoder) set(value []byte) {
+	if d.inParts {
+		d.part(String, nil, value)
+		return
+	}
 	if d.deadline == 0 {
 		d.begin("SET", 1)
 		d.out.Bulk(value)
@@ -144,31 +146,62 @@ func (d *decoder) set(value []byte) {
 	d.out.BulkInt(d.deadline)
 }
 
-// collect rebuilds a collection that is stored in so many parts.
-func (d *decoder) collect(command string, parts uint64, readPart func()) {
-	d.values.command = command
-	for ; parts > 0 && d.err == nil; parts-- {
-		readPart()
+// collect rebuilds a collection that is stored in so many pieces.
+func (d *decoder) collect(kind Type, pieces uint64, readPiece func()) {
+	d.values.kind, d.values.total = kind, pieces
+	for ; pieces > 0 && d.err == nil; pieces-- {
+		readPiece()
 	}
+	d.endCollection()
+}
+
+// collectItems is collect for a length, and then items in the shape of their kind.
+func (d *decoder) collectItems(kind Type, readItem func()) {
+	left := d.length()
+	d.values.kind, d.values.total = kind, left
+	for left > 0 && d.err == nil {
+		if d.inParts {
+			left -= d.passItems(left)
+		}
+		if left > 0 {
+			readItem()
+			left--
+		}
+	}
+	d.endCollection()
+}
+
+// collectPacked is collect for one string of a packed type.
+func (d *decoder) collectPacked(kind, packed Type, walk layout) {
+	d.values.kind, d.values.total = kind, 0
+	d.passPacked(packed, walk)
+	d.endCollection()
+}
+
+func (d *decoder) endCollection() {
 	if d.values.waiting {
 		d.fail("the key %.100q ends in half a pair", d.key)
 	}
 	d.endCommand()
+	if !d.inParts {
+		d.expire()
+	}
+}
+
+func (d *decoder) expire() {
 	if d.deadline != 0 {
 		d.begin("PEXPIREAT", 1)
 		d.out.BulkInt(d.deadline)
 	}
 }
 
-func (d *decoder) plain()     { d.add(d.string()) }
+func (d *decoder) plain()     { d.add(d.contents()) }
 func (d *decoder) plainPair() { d.plain(); d.plain() }
-func (d *decoder) intset()    { d.unpack(intset) }
-func (d *decoder) ziplist()   { d.unpack(ziplist) }
-func (d *decoder) listpack()  { d.unpack(listpack) }
+func (d *decoder) ziplist()   { d.walk(d.string(), ziplist) }
 
-func (d *decoder) unpack(walk layout) {
+func (d *decoder) walk(packed []byte, walk layout) {
 	c := &d.values.packed
-	*c = cursor{rest: d.string()}
+	*c = cursor{rest: packed}
 	walk(c, d.add)
 	if c.damaged {
 		d.fail("the packed value of the key %.100q is damaged", d.key)
@@ -176,12 +209,11 @@ func (d *decoder) unpack(walk layout) {
 }
 
 func (d *decoder) listNode() {
-	const plainNode, packedNode = 1, 2
 	switch kind := d.length(); kind {
 	case plainNode:
 		d.plain()
 	case packedNode:
-		d.listpack()
+		d.passPacked(listListpacks, listpack)
 	default:
 		d.fail("the list %.100q has a node of the unknown kind %d", d.key, kind)
 	}
@@ -212,22 +244,27 @@ func (d *decoder) add(element []byte) {
 	v := &d.values
 	switch {
 	case d.err != nil:
-	case v.command == listCommand || v.command == setCommand:
-		v.args.Bulk(element)
+	case v.kind == List || v.kind == Set:
+		d.put(element)
 		d.added(1)
 	case !v.waiting:
 		v.first = append(v.first[:0], element...)
 		v.waiting = true
-	case v.command == hashCommand:
-		v.args.Bulk(v.first)
-		v.args.Bulk(element)
+	case v.kind == Hash:
+		d.put(v.first)
+		d.put(element)
 		d.added(2)
 	default:
-		score, err := strconv.ParseFloat(string(element), 64)
-		if err != nil {
-			score = math.NaN()
-		}
-		d.addScore(score)
+		d.addScore(parseScore(element))
+	}
+}
+
+// put appends a string to the command or the part.
+func (d *decoder) put(text []byte) {
+	if d.inParts {
+		d.values.body.String(text)
+	} else {
+		d.values.args.Bulk(text)
 	}
 }
 
@@ -235,8 +272,13 @@ func (d *decoder) addScore(score float64) {
 	if math.IsNaN(score) {
 		d.fail("the key %.100q has a score that is not a number", d.key)
 	}
-	d.values.args.BulkFloat(score)
-	d.values.args.Bulk(d.values.first)
+	if v := &d.values; d.inParts {
+		v.body.String(v.first)
+		v.body.Float(score)
+	} else {
+		v.args.BulkFloat(score)
+		v.args.Bulk(v.first)
+	}
 	d.added(2)
 }
 
@@ -244,17 +286,21 @@ func (d *decoder) added(args int) {
 	v := &d.values
 	v.count += args
 	v.waiting = false
-	if len(v.args.Buf) >= max(batchSize, len(d.key)) { // Each command repeats the key, which may be huge.
+	if len(v.args.Buf)+len(v.body.Buf) >= max(batchSize, len(d.key)) { // Each command repeats the key, which may be huge.
 		d.endCommand()
-		d.emitPast(batchSize)
+		d.emitFull()
 	}
 }
 
 func (d *decoder) endCommand() {
-	if v := &d.values; v.count > 0 {
-		d.begin(v.command, v.count)
+	v := &d.values
+	if len(v.body.Buf) > 0 {
+		d.part(v.kind, nil, v.body.Buf)
+		v.body.Buf = v.body.Buf[:0]
+	} else if v.count > 0 {
+		d.begin(commands[v.kind], v.count)
 		d.out.Buf = append(d.out.Buf, v.args.Buf...)
 		v.args.Rewind(0)
-		v.count = 0
 	}
+	v.count = 0
 }

@@ -1,5 +1,6 @@
 // Package rdb writes and reads Redis's snapshot format. It knows nothing of the keyspace: a writer
-// names each part of the file, and a reader gets the commands that rebuild the data.
+// names each part of the file, and a reader gets the commands that rebuild the data: ordinary ones from Decode, and
+// from Load ones that carry whole values (part.go). Compressing is a stage of its own (compress.go).
 //
 //	file  = magic item* opEOF checksum
 //	item  = opAux string string | opFunction string | opSelectDB length | [opDeadlineMs int64] type string value
@@ -9,7 +10,7 @@ package rdb
 // A Type says how the value after a key is laid out.
 type Type byte
 
-// The types that an Encoder writes.
+// The plain types.
 const (
 	String Type = 0 // String
 	List   Type = 1 // Length, then each element
@@ -18,7 +19,7 @@ const (
 	ZSet   Type = 5 // Length, then each member and its Float
 )
 
-// The types that only other servers write. A packed value is one string with a layout of its own.
+// The other types. A packed value is one string with a layout of its own.
 const (
 	zsetText      Type = 3 // as ZSet, with the scores in decimal
 	moduleValue   Type = 7

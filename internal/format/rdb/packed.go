@@ -41,11 +41,15 @@ type layout func(c *cursor, visit func([]byte))
 
 // intset is: width uint32, count uint32, then the integers.
 func intset(c *cursor, visit func([]byte)) {
+	for width := c.intsetWidth(); len(c.rest) > 0; {
+		visit(c.integer(width))
+	}
+}
+
+func (c *cursor) intsetWidth() int {
 	width, count := c.uint(4), c.uint(4)
 	c.require((width == 2 || width == 4 || width == 8) && width*count == uint64(len(c.rest)))
-	for len(c.rest) > 0 {
-		visit(c.integer(int(width)))
-	}
+	return int(width)
 }
 
 // listpack is: size uint32, then entries.
@@ -61,7 +65,7 @@ func ziplist(c *cursor, visit func([]byte)) {
 	c.entries((*cursor).ziplistEntry, visit)
 }
 
-func (d *decoder) zipmap() { d.unpack(zipmap) }
+func (d *decoder) zipmap() { d.walk(d.string(), zipmap) }
 
 // zipmap is: count uint8 (254 if there are more), then each "size field size spare:uint8 value spare-bytes", then 0xFF.
 func zipmap(c *cursor, visit func([]byte)) {
@@ -101,7 +105,11 @@ func (c *cursor) entries(entry func(*cursor) []byte, visit func([]byte)) {
 			visit(element)
 		}
 	}
-	c.require(c.uint(1) == 0xFF && (announced == count || announced == math.MaxUint16))
+	c.end(announced, count)
+}
+
+func (c *cursor) end(announced, count uint64) {
+	c.require(c.uint(1) == listpackEnd && (announced == count || announced == math.MaxUint16))
 }
 
 // listpackEntry reads an element, then its size, which is there for walking backwards.

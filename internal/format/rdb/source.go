@@ -71,7 +71,13 @@ func (s *source) take(n int) []byte {
 	return s.window[s.at-n : s.at]
 }
 
-func (s *source) byte() byte { return byte(s.uint(1)) }
+func (s *source) byte() byte {
+	if s.at >= len(s.window) || s.err != nil {
+		return byte(s.uint(1))
+	}
+	s.at++
+	return s.window[s.at-1]
+}
 
 // uint reads a little-endian number of size bytes.
 func (s *source) uint(size int) uint64 { return littleEndian(s.take(size)) }
@@ -116,6 +122,23 @@ func (s *source) string() []byte {
 		return s.compressedString()
 	default:
 		return s.bytes(s.stringSize(first), &s.long)
+	}
+}
+
+// skipString passes over a string without expanding it.
+func (s *source) skipString() {
+	var size int
+	switch first := s.byte(); first {
+	case stringInt8, stringInt16, stringInt32:
+		size = 1 << (first - stringInt8)
+	case stringLZF:
+		size = s.stringSize(s.byte())
+		s.stringSize(s.byte())
+	default:
+		size = s.stringSize(first)
+	}
+	for ; size > 0 && s.err == nil; size -= ReadSize {
+		s.take(min(size, ReadSize))
 	}
 }
 

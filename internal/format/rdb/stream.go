@@ -70,7 +70,8 @@ func (id streamID) write(w *resp.Writer) {
 	w.Bulk(strconv.AppendUint(append(strconv.AppendUint(room[:0], id.ms, 10), '-'), id.seq, 10))
 }
 
-// A streamReader checks all that the commands it emits would refuse, so that they cannot fail.
+// A streamReader checks all that the commands it emits would refuse, so that they cannot fail. It leaves the blocks
+// that it passes on in parts to their reader.
 type streamReader struct {
 	*decoder
 	kind       Type
@@ -83,9 +84,9 @@ type streamReader struct {
 func (d *decoder) stream(kind Type) {
 	s := streamReader{decoder: d, kind: kind}
 	for blocks := d.length(); blocks > 0 && d.err == nil; blocks-- {
-		base := s.rawID(d.string())
-		s.block(base, &cursor{rest: d.string()})
+		s.nextBlock()
 	}
+	s.claimKey()
 	s.history()
 	groups := map[string]bool{}
 	for n := d.length(); n > 0 && d.err == nil; n-- {
@@ -94,9 +95,30 @@ func (d *decoder) stream(kind Type) {
 	if kind >= streamWithProducers {
 		s.skipProducers()
 	}
-	if d.deadline != 0 {
-		d.begin("PEXPIREAT", 1)
-		d.out.BulkInt(d.deadline)
+	d.expire()
+}
+
+// nextBlock passes a block on whole if it can. The oldest type has to be counted here, for its history.
+func (s *streamReader) nextBlock() {
+	var raw [rawIDSize]byte
+	text := s.string()
+	base := s.rawID(text)
+	copy(raw[:], text)
+	switch packed := s.contents(); {
+	case s.skimming:
+	case s.inParts && s.kind != oldestStream && mayBeBlock(packed):
+		s.part(Stream, raw[:], packed)
+		s.emitFull()
+	default:
+		s.claimKey()
+		s.block(base, &cursor{rest: packed})
+	}
+}
+
+// claimKey has the key checked for being new, which the commands that follow would not do.
+func (s *streamReader) claimKey() {
+	if s.inParts && !s.values.begun {
+		s.part(Stream, nil, nil)
 	}
 }
 
@@ -168,7 +190,7 @@ func (s *streamReader) block(base streamID, packed *cursor) {
 	for c.require(c.number() == 0); len(c.rest) > 1 && s.err == nil; deleted-- {
 		s.streamEntry(base, &c)
 	}
-	c.require(c.uint(1) == 0xFF && (announced == c.elements || announced == math.MaxUint16))
+	c.end(announced, c.elements)
 	s.require(!c.damaged && uint64(live) == s.entries-had && live+deleted == 0, "a damaged block")
 }
 
@@ -215,7 +237,7 @@ func (s *streamReader) streamEntry(base streamID, c *blockCursor) {
 	}
 	s.top = id
 	s.entries++
-	s.emitPast(batchSize)
+	s.emitFull()
 }
 
 func (s *streamReader) history() {

@@ -35,7 +35,7 @@ func (s *streamReader) group(name string) {
 	delivered.write(&s.out)
 	s.out.String("ENTRIESREAD")
 	s.out.BulkInt(read)
-	s.emitPast(batchSize)
+	s.emitFull()
 
 	var pending []delivery
 	for n := s.length(); n > 0 && s.err == nil; n-- {
@@ -88,7 +88,7 @@ func (s *streamReader) owned(group, name string, seen, active int64, n uint64, p
 		s.out.BulkInt(active)
 		s.out.Buf = append(s.out.Buf, owned.Buf...)
 		owned.Buf, count = owned.Buf[:0], 0
-		s.emitPast(batchSize)
+		s.emitFull()
 	}
 	for ; n > 0; n-- {
 		i, found := slices.BinarySearchFunc(pending, s.rawID(s.take(rawIDSize)), func(d delivery, id streamID) int { return d.id.compare(id) })

@@ -88,7 +88,7 @@ func (d *decoder) ownTemplate() (names [][]byte) {
 }
 
 func (d *decoder) templateArray(names [][]byte) {
-	d.collect(hashCommand, uint64(len(names)), func() {
+	d.collect(Hash, uint64(len(names)), func() {
 		d.add(names[0])
 		d.plain()
 		names = names[1:]
@@ -101,7 +101,7 @@ func (d *decoder) templateListpack(own bool) {
 	if own {
 		names = d.ownTemplate()
 	}
-	d.collect(hashCommand, 1, func() {
+	d.collect(Hash, 1, func() {
 		c, first := &cursor{rest: d.string()}, true
 		listpack(c, func(element []byte) {
 			switch {

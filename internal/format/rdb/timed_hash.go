@@ -63,17 +63,17 @@ func (e *Encoder) EndField(deadline int64) {
 }
 
 func (d *decoder) valkeyTimedField() {
-	d.values.args.Bulk(d.string())
-	d.values.args.Bulk(d.string())
+	d.put(d.string())
+	d.put(d.string())
 	d.endField(int64(d.uint(8)))
 }
 
 // timedHash reads fields whose deadlines count from an origin.
 func (d *decoder) timedHash(origin uint64) {
-	d.collect(FieldsCommand, d.length(), func() {
+	d.collect(TimedHash, d.length(), func() {
 		stored := d.length()
-		d.values.args.Bulk(d.string())
-		d.values.args.Bulk(d.string())
+		d.put(d.string())
+		d.put(d.string())
 		if stored == 0 {
 			d.endField(NoDeadline)
 		} else {
@@ -83,13 +83,13 @@ func (d *decoder) timedHash(origin uint64) {
 }
 
 func (d *decoder) timedListpack() {
-	c, v := &d.values.packed, &d.values
+	c := &d.values.packed
 	*c = cursor{rest: d.string()}
 	seen := 0
 	listpack(c, func(element []byte) {
 		seen++
 		if seen%3 != 0 {
-			v.args.Bulk(element)
+			d.put(element)
 			return
 		}
 		deadline, isNumber := resp.ParseInt(element)
@@ -108,7 +108,11 @@ func (d *decoder) endField(deadline int64) {
 	if deadline < NoDeadline {
 		d.fail("a field of the key %.100q has a deadline before 1970", d.key)
 	}
-	d.values.args.BulkInt(deadline)
+	if v := &d.values; d.inParts {
+		v.body.Buf = binary.LittleEndian.AppendUint64(v.body.Buf, uint64(deadline))
+	} else {
+		v.args.BulkInt(deadline)
+	}
 	d.added(3)
 }
 

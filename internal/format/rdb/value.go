@@ -38,11 +38,37 @@ func payloadEnd(payload []byte) (end int, intact bool) {
 
 // DecodePayload is Decode for a payload. Every command that it emits has key as its first argument.
 func DecodePayload(payload, key []byte, emit func(batch []byte) error) error {
+	return new(decoder).payload(payload, key, emit)
+}
+
+// A PayloadLoader is Load for payloads. It keeps its small buffers from one to the next.
+type PayloadLoader struct{ d decoder }
+
+// Load emits the commands that build a payload's value under a key.
+func (l *PayloadLoader) Load(payload, key []byte, emit func(batch []byte) error) error {
+	d := &l.d
+	d.inParts = true
+	err := d.payload(payload, key, emit)
+	out, body, long := reuse(d.out.Buf), reuse(d.values.body.Buf), reuse(d.long)
+	*d = decoder{}
+	d.out.Buf, d.values.body.Buf, d.long = out, body, long
+	return err
+}
+
+func reuse(buf []byte) []byte {
+	if cap(buf) > batchSize {
+		return nil
+	}
+	return buf[:0]
+}
+
+func (d *decoder) payload(payload, key []byte, emit func(batch []byte) error) error {
 	end, intact := payloadEnd(payload)
 	if !intact {
 		return ErrFooter
 	}
-	d := decoder{source: source{window: payload[:end], limit: maxPayloadString}, emit: emit, key: key}
+	d.window, d.limit = payload[:end], maxPayloadString
+	d.emit, d.key = emit, key
 	d.valkey = littleEndian(payload[end:end+2]) >= firstValkeyVersion
 	if first := d.byte(); first != opAux {
 		d.value(Type(first))
@@ -66,6 +92,6 @@ func (d *decoder) carriedForKey() {
 	if args := d.carried(d.string()); args != nil {
 		args[1] = d.key
 		d.out.Bulks(args...)
-		d.emitPast(batchSize)
+		d.emitFull()
 	}
 }

@@ -137,6 +137,7 @@ func (l *loading) loadAOF() (replication.Stamp, error) {
 	}
 	options := l.options(&l.cfg)
 	options.Applied = l.loader.Finish
+	options.InParts = true
 	at, _, err := aof.Load(options, l.loader.Emit, func(text string) { l.logger.Warn(text) })
 	if err = cmp.Or(err, l.loader.Finish()); err != nil {
 		return at, fmt.Errorf("loading the AOF: %w", err)
@@ -182,7 +183,7 @@ func (l *loading) decodeFile(path string) (replication.Stamp, error) {
 	}
 	defer func() { _ = file.Close() }()
 	in := bufio.NewReaderSize(file, rdb.ReadSize)
-	at, err := rdb.Decode(in, l.loader.Emit)
+	at, err := rdb.Load(in, l.loader.Emit)
 	if next, _ := in.Peek(1); err == nil && (string(next) == "*" || string(next) == "#") {
 		err = fmt.Errorf("commands follow the snapshot, so it is an AOF: name it %s", l.cfg.AppendFilename)
 	}
@@ -218,7 +219,7 @@ func (s *Store) Replace(dir string, snapshot io.Reader, at replication.Stamp, ho
 	}
 	defer temp.Discard()
 	tee := io.TeeReader(snapshot, temp)
-	own, err := rdb.Verify(tee)
+	own, err := rdb.Skim(tee)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,46 @@
+package dict
+
+import (
+	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+)
+
+func saveInts(s *keyspace.Saver) {
+	s.Ints = AppendInts(s.Ints[:0], s.Payload())
+	s.Begin(rdb.IntSet)
+	s.Out.Ints(s.Ints)
+}
+
+// savePackedHash writes a listpack, so that the hash is compressed as a whole.
+func savePackedHash(s *keyspace.Saver) {
+	r := run{s.Payload(), true}
+	s.Begin(rdb.PackedHash)
+	at := s.Out.BeginListpack()
+	var digits [maxDigits]byte
+	for pair := (span{end: runHeader}); pair.end < len(r.bytes); {
+		pair = r.spanAt(pair.end)
+		s.Out.Element(r.spell(pair, &digits))
+		s.Out.Element(r.value(pair))
+	}
+	s.Out.EndListpack(at, 2*r.len())
+}
+
+// savePackedSet writes the plain type, since Redis 7.0 knows no listpack of a set.
+func savePackedSet(s *keyspace.Saver) {
+	r := run{s.Payload(), false}
+	s.Begin(rdb.Set)
+	s.Out.Length(r.len())
+	var digits [maxDigits]byte
+	for pair := (span{end: runHeader}); pair.end < len(r.bytes); {
+		pair = r.spanAt(pair.end)
+		s.Out.String(r.spell(pair, &digits))
+	}
+}
+
+// spell returns the name of a pair, which may be in digits.
+func (r run) spell(s span, digits *[maxDigits]byte) []byte {
+	if s.code&1 == 0 {
+		return r.bytes[s.name:s.value]
+	}
+	return r.appendName(digits[:0], s)
+}
