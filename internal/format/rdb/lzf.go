@@ -86,7 +86,7 @@ func repeat(b []byte, filled int) {
 const (
 	hashBits = 13
 	// The search takes longer steps after each 2^patience bytes without a match, so noise costs little.
-	patience = 4
+	patience = 6
 )
 
 // A compressor remembers, by a hash of four bytes, the low bits of the place where it last saw them. It compares
