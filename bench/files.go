@@ -90,7 +90,9 @@ func (b *bench) loading() {
 				b.send(p, [][]string{{"SAVE"}})
 				sent, received := b.resync(p, program)
 				sending, receiving = append(sending, float64(sent)), append(receiving, float64(received))
-				loaded := b.nodeIn(p.dir, program)
+				dir := b.folder()
+				b.ok(os.Link(filepath.Join(p.dir, "dump.rdb"), filepath.Join(dir, "dump.rdb")))
+				loaded := b.nodeIn(dir, program)
 				cpu := float64(loaded.cpu()) - starting[len(sending)-1]
 				b.sameKeys(p, loaded)
 				return max(cpu, 1) / float64(d.members)

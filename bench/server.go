@@ -70,7 +70,7 @@ func (s *stage) folder() string {
 // launch runs a command in a folder, on a port of loopback.
 func (s *stage) launch(dir, port string, command ...string) *server {
 	p := &server{addr: "127.0.0.1:" + port, dir: dir}
-	p.client = redis.NewClient(&redis.Options{Addr: p.addr, Protocol: 2, ReadTimeout: time.Minute, MaxRetries: -1})
+	p.client = redis.NewClient(&redis.Options{Addr: p.addr, Protocol: 2, ReadTimeout: time.Minute, MaxRetries: -1, DialerRetries: 1})
 	s.cleanups = append(s.cleanups, func() { _ = p.client.Close() })
 	process := exec.Command(command[0], slices.Concat(command[1:], []string{"--bind", "127.0.0.1", "--port", port, "--dir", dir})...)
 	if s.err != nil || !s.ok(process.Start()) {
