@@ -55,7 +55,7 @@ type dataset struct {
 }
 
 func (b *bench) datasets() []dataset {
-	few, many := max(b.keys/8, 1), max(b.keys/4, 1) // few, where each takes a command
+	few, many := max(b.keys/8, 1), max(b.keys/2, 1) // few, where each takes a command
 	all := []dataset{
 		{"strings", kind{command: "SET", member: func(i int) []string { return []string{token(i) + token(-i)} }}, few, 1},
 		{"strings with a TTL", kind{command: "SET", member: func(i int) []string { return []string{token(i) + token(-i), "EX", "3600"} }}, few, 1},

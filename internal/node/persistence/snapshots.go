@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/config"
@@ -19,9 +20,11 @@ import (
 )
 
 const (
-	// A snapshot for a file waits with aheadOfDisk unwritten, which a spool keeps in memory. One for a peer waits
-	// only while its spool is congested.
+	// A snapshot for a file waits with aheadOfDisk unwritten, which a spool keeps in memory. So does one for a peer,
+	// since spilling what only waits for the compressor would be waste. But once a write to the peer has taken
+	// slowWrite, it waits only while its spool is congested.
 	aheadOfDisk = 2 << 20
+	slowWrite   = 5 * time.Millisecond
 	// Writes wait while a snapshot's copies take the node past maxmemory by more than both of these.
 	overBytes = 16 << 20
 	overShare = 8
@@ -45,16 +48,37 @@ type SnapshotJob struct {
 
 	out     *spool.Spool
 	indexer *rdb.Indexer // nil unless the file is to be compressed
+	sink    watchedWriter
 }
 
-func (j *SnapshotJob) isAhead() bool {
+// A watchedWriter lets the loop see how long a goroutine's write has taken so far.
+type watchedWriter struct {
+	io.Writer
+	since atomic.Pointer[time.Time]
+}
+
+func (w *watchedWriter) Write(p []byte) (int, error) {
+	w.since.Store(new(time.Now()))
+	defer w.since.Store(nil)
+	return w.Writer.Write(p)
+}
+
+func (w *watchedWriter) isSlow() bool {
+	since := w.since.Load()
+	return since != nil && time.Since(*since) > slowWrite
+}
+
+// isAhead reports whether the snapshot should wait for its reader. One for a peer spills if it is in a hurry.
+func (j *SnapshotJob) isAhead(hurried bool) bool {
 	congested, _ := j.out.Congested()
-	return congested || !j.ForPeer && j.out.Len() > aheadOfDisk
+	spills := j.ForPeer && (hurried || j.sink.isSlow())
+	return congested || !spills && j.out.Len() > aheadOfDisk
 }
 
 // Seal writes the snapshot as a whole RDB file, and returns when it is complete. It is for a goroutine.
 func (j *SnapshotJob) Seal(w io.Writer) error {
-	sealer := rdb.NewSealer(w)
+	j.sink.Writer = w
+	sealer := rdb.NewSealer(&j.sink)
 	var err error
 	if j.indexer != nil {
 		err = rdb.Compress(sealer, j.out.Next)
@@ -165,12 +189,13 @@ func (s *Snapshotter) Step(now time.Time) time.Duration {
 		s.logger.Warn("gave up a snapshot, since the disk stands still and its copies of changed data fill the memory")
 		s.abort(s.running, fmt.Errorf("%w, since the disk stood still", ErrCancelled))
 	}
-	steps := 1
-	if u := s.engine.Usage(); s.sprawl.owed > 0 || u.SnapshotMemory > max(hurryBytes, u.Memory/hurryShare) {
+	steps, u := 1, s.engine.Usage()
+	hurried := s.sprawl.owed > 0 || u.SnapshotMemory > max(hurryBytes, u.Memory/hurryShare)
+	if hurried {
 		steps = hurriedSteps
 	}
 	for ; steps > 0 && s.snapshot != nil; steps-- {
-		if j := s.running; j != nil && j.isAhead() {
+		if j := s.running; j != nil && j.isAhead(hurried) {
 			return time.Millisecond
 		}
 		s.advance()
