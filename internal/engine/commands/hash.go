@@ -136,7 +136,7 @@ func hincrby(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	text, found := dict.Of(&e).Get(c.Args[2])
+	text, spot, found := dict.Of(&e).Locate(c.Args[2])
 	current, ok := resp.ParseInt(text)
 	if !found {
 		current = 0
@@ -147,7 +147,12 @@ func hincrby(c *engine.Call) error {
 	if (sum < current) != (increment < 0) {
 		return engine.ErrOverflow
 	}
-	setHashField(c, &e, strconv.AppendInt(make([]byte, 0, 20), sum, 10), "hincrby")
+	value := strconv.AppendInt(make([]byte, 0, 20), sum, 10)
+	if dict.Of(&e).Overwrite(spot, c.Args[2], value, hashLimits(c)) {
+		c.Changed(&e, hashEvent("hincrby"))
+	} else {
+		setHashField(c, &e, value, "hincrby")
+	}
 	c.Reply.Int(sum)
 	return nil
 }
@@ -204,17 +209,23 @@ func hget(c *engine.Call, e keyspace.Entry) error {
 // HMGET key field [field ...]
 func hmget(c *engine.Call, e keyspace.Entry) error {
 	c.Reply.Array(len(c.Args) - 2)
-	for _, field := range c.Args[2:] {
-		replyHashField(c, dict.Of(&e), field)
-		if c.ReplyTooLong() {
-			return engine.ErrLongReply
-		}
+	dict.Of(&e).GetAll(c.Args[2:], func(value []byte, found bool) bool {
+		replyValueIf(c, value, found)
+		return !c.ReplyTooLong()
+	})
+	if c.ReplyTooLong() {
+		return engine.ErrLongReply
 	}
 	return nil
 }
 
 func replyHashField(c *engine.Call, hash dict.Dict, field []byte) {
-	if value, found := hash.Get(field); found {
+	value, found := hash.Get(field)
+	replyValueIf(c, value, found)
+}
+
+func replyValueIf(c *engine.Call, value []byte, found bool) {
+	if found {
 		c.Reply.Bulk(value)
 	} else {
 		c.Reply.Null()

@@ -169,9 +169,10 @@ func popSetMember(c *engine.Call, from dict.Dict, text []byte) []byte {
 // SMISMEMBER key member [member ...]
 func smismember(c *engine.Call, e keyspace.Entry) error {
 	c.Reply.Array(len(c.Args) - 2)
-	for _, member := range c.Args[2:] {
-		c.Reply.Flag(dict.Of(&e).Contains(member))
-	}
+	dict.Of(&e).GetAll(c.Args[2:], func(_ []byte, found bool) bool {
+		c.Reply.Flag(found)
+		return true
+	})
 	return nil
 }
 

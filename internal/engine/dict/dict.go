@@ -5,6 +5,7 @@ package dict
 
 import (
 	"iter"
+	"math"
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
@@ -70,6 +71,49 @@ func (d Dict) Get(name []byte) (value []byte, found bool) {
 		}
 	}
 	return value, found
+}
+
+// A Spot is where a value lies in a run, until the Dict changes. Its zero value is nowhere.
+type Spot struct{ start, end int }
+
+// Locate is Get for a value that is about to change.
+func (d Dict) Locate(name []byte) (value []byte, spot Spot, found bool) {
+	if !d.e.Exists() || d.e.Form() != PackedHash {
+		value, found = d.Get(name)
+		return value, Spot{}, found
+	}
+	r := d.run()
+	s, found := r.find(name)
+	if !found {
+		return nil, Spot{}, false
+	}
+	value = r.value(s)
+	return value, Spot{s.end - len(value), s.end}, true
+}
+
+// Overwrite is Put without a second search. It reports false, and does nothing, unless the value is as long as the old one.
+func (d Dict) Overwrite(spot Spot, name, value []byte, limits Limits) bool {
+	if spot.end == 0 || spot.end-spot.start != len(value) || !limits.fit(d.run(), name, value) {
+		return false
+	}
+	copy(d.e.Edit(spot.start, len(value)), value)
+	return true
+}
+
+// GetAll is Get for each of some names, until visit returns false.
+func (d Dict) GetAll(names [][]byte, visit func(value []byte, found bool) bool) {
+	const indexFrom = 3 // names, from which one pass over a run beats a search for each
+	if len(names) >= indexFrom && d.e.Exists() && !d.isTable() && !d.isInts() {
+		if r := d.run(); r.len() <= maxIndexed && len(r.bytes) <= math.MaxUint16 {
+			r.getAll(names, visit)
+			return
+		}
+	}
+	for _, name := range names {
+		if !visit(d.Get(name)) {
+			return
+		}
+	}
 }
 
 // Contains reports whether a name is there.

@@ -141,6 +141,24 @@ func (m *machine) RemoveMany(t *rapid.T) {
 
 func (m *machine) Get(t *rapid.T) { m.compare(t, m.dict(), anyString.Draw(t, "name")) }
 
+func (m *machine) GetAll(t *rapid.T) {
+	var names [][]byte
+	for _, name := range rapid.SliceOfN(rapid.OneOf(anyString, rapid.SampledFrom(m.names(t))), 1, 9).Draw(t, "names") {
+		names = append(names, []byte(name))
+	}
+	visited := 0
+	m.dict().GetAll(names, func(got []byte, found bool) bool {
+		if want, has := m.model[string(names[visited])]; found != has || string(got) != want {
+			t.Fatalf("%.20q is %.20q, %v; want %.20q, %v", names[visited], got, found, want, has)
+		}
+		visited++
+		return true
+	})
+	if visited != len(names) {
+		t.Fatalf("%d answers for %d names", visited, len(names))
+	}
+}
+
 func (m *machine) compare(t *rapid.T, d Dict, name string) {
 	got, found := d.Get([]byte(name))
 	if want, has := m.model[name]; found != has || string(got) != want {

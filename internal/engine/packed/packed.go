@@ -16,12 +16,14 @@ func Put(dst, item []byte) []byte {
 	return dst[n+copy(dst[n:], item):]
 }
 
-// Next returns the item at an offset of a run, and the offset after it.
+// Next returns the item at an offset of a run, and the offset after it. It decodes the length itself, which
+// keeps it small enough to be inlined.
 func Next(run []byte, at int) (item []byte, next int) {
-	size, start := int(run[at]), at+1
-	if size >= 0x80 {
-		long, n := binary.Uvarint(run[at:])
-		size, start = int(long), at+n
+	size := int(run[at])
+	for shift := uint(7); run[at] >= 0x80; shift += 7 {
+		at++
+		size += (int(run[at]) - 1) << shift // less the bit that announced this byte
 	}
-	return run[start : start+size : start+size], start + size
+	next = at + 1 + size
+	return run[at+1 : next : next], next
 }

@@ -17,6 +17,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/slotkv/slotkv/internal/engine/arena"
+	"github.com/slotkv/slotkv/internal/engine/packed"
 )
 
 var seed = maphash.MakeSeed()
@@ -93,10 +94,9 @@ func KeyBounds(item []byte, prefix int) (start, end int) {
 }
 
 // Key returns an item's key.
-func (t Table) Key(item arena.Ref) []byte {
-	block := t.Heap.Peek(item)
-	start, end := KeyBounds(block, t.Prefix)
-	return block[start:end:end]
+func (t Table) Key(item arena.Ref) (key []byte) {
+	key, _ = packed.Next(t.Heap.Peek(item), t.Prefix)
+	return key
 }
 
 func (t Table) read(l link) *bucket {

@@ -37,8 +37,11 @@ func ParseShortScore(text []byte) (float64, bool) {
 // the same, which strconv would give: Valkey takes its digits from Loitsch's Grisu2, and so does this.
 func AppendScore(dst []byte, score float64) []byte {
 	size := math.Abs(score)
-	if math.IsInf(size, 0) || size <= 1<<62 && size == math.Trunc(size) {
+	switch {
+	case size == 0 || math.IsInf(size, 0):
 		return resp.AppendFloat(dst, score)
+	case size <= 1<<62 && float64(int64(score)) == score:
+		return strconv.AppendInt(dst, int64(score), 10)
 	}
 	if score < 0 {
 		dst = append(dst, '-')

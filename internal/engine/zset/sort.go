@@ -2,6 +2,7 @@ package zset
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"slices"
 	"sync"
@@ -9,8 +10,8 @@ import (
 
 // A sortKey stands for an item, whose member only ties need.
 type sortKey struct {
-	score uint64 // in the order of the scores
-	id    uint64
+	number uint64 // in the order of the scores
+	id     uint64
 }
 
 func keyOf(score float64, id uint64) sortKey {
@@ -36,32 +37,61 @@ func (s *sorter) release() {
 	}
 }
 
-// sort orders the keys by score, and then by member.
+// sort orders the keys by score, and then by member. It spoils their numbers.
 func (s *sorter) sort(member func(id uint64) []byte) {
-	s.sortByScore()
-	byMember := func(a, b sortKey) int { return bytes.Compare(member(a.id), member(b.id)) }
+	s.sortByNumber(s.keys)
 	for keys := s.keys; len(keys) > 0; {
-		n := 1
-		for n < len(keys) && keys[n].score == keys[0].score {
-			n++
-		}
+		n := tied(keys)
 		if n > 1 {
-			slices.SortFunc(keys[:n], byMember)
+			s.sortByMember(keys[:n], member)
 		}
 		keys = keys[n:]
 	}
 }
 
-func (s *sorter) sortByScore() {
+// tied returns how many keys have the number of the first.
+func tied(keys []sortKey) int {
+	n := 1
+	for n < len(keys) && keys[n].number == keys[0].number {
+		n++
+	}
+	return n
+}
+
+// sortByMember sorts by the eight bytes after what all members start with, and compares only those that agree there too.
+func (s *sorter) sortByMember(keys []sortKey, member func(id uint64) []byte) {
+	common := member(keys[0].id)
+	for _, key := range keys[1:] {
+		other, n := member(key.id), 0
+		for n < min(len(common), len(other)) && common[n] == other[n] {
+			n++
+		}
+		common = common[:n]
+	}
+	for i, key := range keys {
+		var word [8]byte
+		copy(word[:], member(key.id)[len(common):])
+		keys[i].number = binary.BigEndian.Uint64(word[:])
+	}
+	s.sortByNumber(keys)
+	for len(keys) > 0 {
+		n := tied(keys)
+		if n > 1 {
+			slices.SortFunc(keys[:n], func(a, b sortKey) int { return bytes.Compare(member(a.id), member(b.id)) })
+		}
+		keys = keys[n:]
+	}
+}
+
+func (s *sorter) sortByNumber(keys []sortKey) {
 	const fewKeys = 48
-	keys := s.keys
 	var differing uint64
 	rising, falling := true, true
 	for i := 1; i < len(keys); i++ {
-		before, score := keys[i-1].score, keys[i].score
-		differing |= before ^ score
-		rising = rising && before <= score
-		falling = falling && before >= score
+		before, number := keys[i-1].number, keys[i].number
+		differing |= before ^ number
+		rising = rising && before <= number
+		falling = falling && before >= number
 	}
 	switch {
 	case rising:
@@ -70,17 +100,21 @@ func (s *sorter) sortByScore() {
 	case len(keys) <= fewKeys:
 		insertionSort(keys)
 	default:
-		for shift := 0; shift < 64; shift += 8 {
+		s.spare = slices.Grow(s.spare[:0], len(keys))
+		from, to := keys, s.spare[:len(keys)]
+		for shift := uint(0); shift < 64; shift += 8 {
 			if byte(differing>>shift) != 0 {
-				s.sortByByte(uint(shift))
+				sortByByte(to, from, shift)
+				from, to = to, from
 			}
 		}
+		copy(keys, from)
 	}
 }
 
 func insertionSort(keys []sortKey) {
 	for i, key := range keys {
-		for ; i > 0 && keys[i-1].score > key.score; i-- {
+		for ; i > 0 && keys[i-1].number > key.number; i-- {
 			keys[i] = keys[i-1]
 		}
 		keys[i] = key
@@ -88,12 +122,11 @@ func insertionSort(keys []sortKey) {
 }
 
 // sortByByte is one stable pass of a radix sort.
-func (s *sorter) sortByByte(shift uint) {
+func sortByByte(to, from []sortKey, shift uint) {
 	shift &= 63
-	from, to := s.keys, slices.Grow(s.spare[:0], len(s.keys))[:len(s.keys)]
 	var places [256]int
 	for _, key := range from {
-		places[byte(key.score>>shift)]++
+		places[byte(key.number>>shift)]++
 	}
 	sum := 0
 	for digit, count := range &places {
@@ -101,11 +134,10 @@ func (s *sorter) sortByByte(shift uint) {
 		sum += count
 	}
 	for _, key := range from {
-		place := &places[byte(key.score>>shift)]
+		place := &places[byte(key.number>>shift)]
 		to[*place] = key
 		*place++
 	}
-	s.keys, s.spare = to, from
 }
 
 // Sort puts items in the order of Compare, several times faster than comparing them would.

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -157,7 +158,7 @@ func TestSortAgreesWithCompare(t *testing.T) {
 		scores := rapid.SliceOfN(anyScore, 1, 100).Draw(t, "scores")
 		var items []Item
 		for _, i := range random.Perm(times) {
-			items = append(items, Item{member(i), scores[random.IntN(len(scores))]})
+			items = append(items, Item{fmt.Appendf(nil, "m%d%s%d", i%3, strings.Repeat("\x00", i%11), i), scores[random.IntN(len(scores))]})
 		}
 		want := slices.SortedFunc(slices.Values(items), Compare)
 		Sort(items)
