@@ -50,7 +50,7 @@ test-arm64: ## Run the engine's tests for arm64 under qemu-user, which is fetche
 	$(ARM64_TEST) -timeout 2h ./internal/engine/... ./pkg/engine/...
 
 test-arm64-vector: ## The quick part of that: the vector code
-	$(ARM64_TEST) ./internal/engine/vector
+	$(ARM64_TEST) ./internal/engine/vector ./internal/engine/hll
 
 bench: build ## Measure beside RIVALS, and rewrite the results in docs/performance.md
 	go run ./bench -rivals "$(RIVALS)" -write docs/performance.md

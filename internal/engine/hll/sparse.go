@@ -1,8 +1,9 @@
 package hll
 
 import (
-	"encoding/binary"
 	"slices"
+
+	"github.com/slotkv/slotkv/internal/engine/vector"
 )
 
 // sparse holds the registers as runs of equal ranks. Lengths and ranks are stored less one.
@@ -61,7 +62,7 @@ func (s sparse) mergeInto(r *Registers) bool {
 	index, at := 0, 0
 	for at < len(s) {
 		code := s[at]
-		if code&^(maxShortZeros-1) == longZerosTag {
+		if isLongTag(code) {
 			index += s.runAt(at).len
 			at += 2
 			continue
@@ -103,9 +104,16 @@ type spot struct {
 }
 
 func (s sparse) find(index int) (spot, bool) {
-	at, passed := s.approach(index)
-	index -= passed
-	for previous := 0; at < len(s); {
+	at, passed := vector.SumRuns(s, index)
+	if s.startsLong(at - 1) {
+		at--
+		passed -= int(s[at]-longZerosTag) << 8
+	}
+	previous := max(at-1, 0)
+	if s.startsLong(at - 2) {
+		previous--
+	}
+	for index -= passed; at < len(s); {
 		run := s.runAt(at)
 		if index < run.len {
 			return spot{run, at, previous, index}, true
@@ -115,39 +123,11 @@ func (s sparse) find(index int) (spot, bool) {
 	return spot{}, false
 }
 
-// approach returns the offset of the first run, or of one shortly before that of a register, and the
-// registers before that offset. It adds up the lengths in eight bytes at once.
-func (s sparse) approach(index int) (at, passed int) {
-	const each = 0x0101010101010101 // the sets of bytes below have the lowest bit of each member
-	var split, wasSplit uint64      // 1 if a word starts in the middle of a run of two bytes
-	for next, sum := 0, 0; next+8 <= len(s); next += 8 {
-		word := binary.LittleEndian.Uint64(s[next:])
-		tagged := (word >> 6) &^ (word >> 7) & each &^ split
-		if tagged&(tagged<<8)&(tagged<<16) != 0 { // two long runs of zeros in a row, which no writer makes
-			break
-		}
-		firsts := tagged &^ (tagged << 8) // a second byte may look like a first
-		seconds := firsts<<8 | split
-		ranked := word >> 7 & each &^ seconds
-		lengths := word & ((maxShortZeros-1)*(each-firsts) - (maxShortZeros-maxRankRun)*ranked | 0xff*seconds)
-		more := sumOfBytes(lengths) + int((each-firsts)*each>>56)  // each length is stored less one
-		more += int(word&((maxShortZeros-1)*firsts)*each>>56) << 8 // at most four firsts, so the sum fits a byte
-		if sum+more > index {
-			break
-		}
-		at, passed, wasSplit = next, sum, split
-		sum += more
-		split = firsts >> 56
-	}
-	if wasSplit != 0 {
-		return at - 1, passed - int(s[at-1]-longZerosTag)<<8
-	}
-	return at, passed
-}
+func isLongTag(code byte) bool { return code&^(maxShortZeros-1) == longZerosTag }
 
-func sumOfBytes(word uint64) int {
-	const even, eachPair = 0x00ff00ff00ff00ff, 0x0001000100010001
-	return int((word&even + word>>8&even) * eachPair >> 48)
+// startsLong reports whether a byte that vector.SumRuns has taken is the first of two.
+func (s sparse) startsLong(at int) bool {
+	return at >= 0 && isLongTag(s[at]) && (at == 0 || !isLongTag(s[at-1]))
 }
 
 // split appends the runs that replace the spot's when its register gets another rank.

@@ -242,3 +242,57 @@ next:
 	MOVQ    AX, ret+32(FP)
 	VZEROUPPER
 	RET
+
+// The blocks of b start after its context. As signed numbers, only the bytes that start with 01 are above 63.
+TEXT ·sumRunsAVX2(SB), NOSPLIT, $0-48
+	MOVQ  b_base+0(FP), SI
+	MOVQ  b_len+8(FP), CX
+	MOVQ  limit+24(FP), DI
+	SUBQ  $const_runsContext, CX
+	SPLAT(0x3f3f3f3f, X8, Y8)
+	SPLAT(0x03030303, X9, Y9)
+	SPLAT(0x01010101, X10, Y10)
+	VPXOR Y11, Y11, Y11
+	XORL  BX, BX
+	XORL  DX, DX
+
+next:
+	VMOVDQU  2(SI)(BX*1), Y0
+	VMOVDQU  1(SI)(BX*1), Y2
+	VMOVDQU  (SI)(BX*1), Y3
+	VPCMPGTB Y8, Y0, Y1
+	VPCMPGTB Y8, Y2, Y2
+	VPCMPGTB Y8, Y3, Y3
+	VPAND    Y1, Y2, Y4
+	VPTEST   Y4, Y3
+	JNZ      done
+	VPANDN   Y1, Y2, Y1      // first bytes
+	VPANDN   Y2, Y3, Y2      // second bytes
+
+	VPBLENDVB Y0, Y9, Y8, Y3
+	VPOR      Y2, Y3, Y3
+	VPAND     Y3, Y0, Y0     // the bits of lengths
+	VPAND     Y0, Y1, Y2     // those that count 256 times
+	VPANDN    Y0, Y1, Y0     // the others
+	VPANDN    Y10, Y1, Y1    // one for each run that ends
+	VPSADBW   Y11, Y0, Y0
+	VPSADBW   Y11, Y1, Y1
+	VPSADBW   Y11, Y2, Y2
+	VPSLLQ    $8, Y2, Y2
+	VPADDQ    Y1, Y0, Y0
+	VPADDQ    Y2, Y0, Y0
+	SUM
+
+	ADDQ DX, AX
+	CMPQ AX, DI
+	JGT  done
+	MOVQ AX, DX
+	ADDQ $32, BX
+	CMPQ BX, CX
+	JB   next
+
+done:
+	MOVQ BX, taken+32(FP)
+	MOVQ DX, sum+40(FP)
+	VZEROUPPER
+	RET

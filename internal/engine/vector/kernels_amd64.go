@@ -63,6 +63,8 @@ func tallyBlocks(numbers []byte, first byte) uint64 {
 	return tallyAVX2(numbers, first)
 }
 
+func sumRunsBlocks(b []byte, limit int) (taken, sum int) { return sumRunsAVX2(b, limit) }
+
 //go:noescape
 func countAVX2(b []byte) int
 
@@ -95,3 +97,6 @@ func tallyAVX2(numbers []byte, first byte) uint64
 
 //go:noescape
 func tallyAVX512(numbers []byte, first byte) uint64
+
+//go:noescape
+func sumRunsAVX2(b []byte, limit int) (taken, sum int)

@@ -18,6 +18,8 @@ func raiseBlocks(numbers, packed []byte)            { raiseNEON(numbers, packed)
 func packBlocks(packed, numbers []byte)             { packNEON(packed, numbers) }
 func tallyBlocks(numbers []byte, first byte) uint64 { return tallyNEON(numbers, first) }
 
+func sumRunsBlocks(b []byte, limit int) (taken, sum int) { return sumRunsNEON(b, limit) }
+
 //go:noescape
 func countNEON(b []byte) int
 
@@ -35,3 +37,6 @@ func packNEON(packed, numbers []byte)
 
 //go:noescape
 func tallyNEON(numbers []byte, first byte) uint64
+
+//go:noescape
+func sumRunsNEON(b []byte, limit int) (taken, sum int)

@@ -13,3 +13,4 @@ func applyBlocks(Op, []byte, []byte, []byte) { panic(noKernel) }
 func raiseBlocks([]byte, []byte)             { panic(noKernel) }
 func packBlocks([]byte, []byte)              { panic(noKernel) }
 func tallyBlocks([]byte, byte) uint64        { panic(noKernel) }
+func sumRunsBlocks([]byte, int) (int, int)   { panic(noKernel) }

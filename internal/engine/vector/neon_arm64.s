@@ -181,3 +181,70 @@ next:
 	JOIN(V0.B16)
 	MOVD R0, ret+32(FP)
 	RET
+
+// TAGS marks the bytes that start with 01.
+#define TAGS(bytes, to) \
+	VUSHR $6, bytes, to; \
+	VCMEQ V18.B16, to, to
+
+// TOTAL puts the sum of some bytes into a general register.
+#define TOTAL(bytes, to) \
+	VUADDLV bytes, V7; \
+	VMOV    V7.D[0], to
+
+// The blocks of b start after its context.
+TEXT ·sumRunsNEON(SB), NOSPLIT, $0-48
+	MOVD  b_base+0(FP), R0
+	MOVD  b_len+8(FP), R1
+	MOVD  limit+24(FP), R2
+	SUB   $const_runsContext, R1
+	VMOVI $63, V16.B16
+	VMOVI $60, V17.B16
+	VMOVI $1, V18.B16
+	VMOVI $128, V19.B16
+	MOVD  ZR, R3
+	MOVD  ZR, R4
+
+next:
+	ADD  R3, R0, R5
+	ADD  $1, R5, R6
+	ADD  $2, R5, R7
+	VLD1 (R5), [V3.B16]
+	VLD1 (R6), [V2.B16]
+	VLD1 (R7), [V0.B16]
+	TAGS(V0.B16, V1.B16)
+	TAGS(V2.B16, V2.B16)
+	TAGS(V3.B16, V3.B16)
+	VAND V1.B16, V2.B16, V4.B16
+	VAND V4.B16, V3.B16, V4.B16
+	TOTAL(V4.B16, R5)
+	CBNZ R5, done
+	JUSTA(V1.B16, V2.B16)       // first bytes
+	JUSTA(V2.B16, V3.B16)       // second bytes
+
+	VCMTST V19.B16, V0.B16, V3.B16
+	VAND   V17.B16, V3.B16, V3.B16
+	VEOR   V16.B16, V3.B16, V3.B16
+	VORR   V2.B16, V3.B16, V3.B16
+	VAND   V3.B16, V0.B16, V0.B16  // the bits of lengths
+	VAND   V0.B16, V1.B16, V2.B16  // those that count 256 times
+	VEOR   V2.B16, V0.B16, V0.B16  // the others
+	VADD   V18.B16, V1.B16, V1.B16 // one for each run that ends
+	TOTAL(V0.B16, R5)
+	TOTAL(V1.B16, R6)
+	TOTAL(V2.B16, R7)
+	ADD    R6, R5
+	ADD    R7<<8, R5
+
+	ADD  R4, R5
+	CMP  R2, R5
+	BGT  done
+	MOVD R5, R4
+	ADD  $16, R3
+	CMP  R1, R3
+	BLO  next
+
+done:
+	MOVD R3, taken+32(FP)
+	MOVD R4, sum+40(FP)
+	RET

@@ -2,6 +2,7 @@ package vector
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"os"
 	"testing"
@@ -164,6 +165,51 @@ func TestTally(t *testing.T) {
 	})
 }
 
+// sumRunsByBytes reads one run after another, and so does not count on a byte's neighbours.
+func sumRunsByBytes(b []byte, limit int) (taken, sum int) {
+	total, tagsInARow, second := 0, 0, false
+	for i, x := range b {
+		tagsInARow++
+		if x>>6 != 1 {
+			tagsInARow = 0
+		}
+		switch {
+		case second:
+			total += int(x) + 1
+		case x>>6 == 1:
+			total += int(x&63) << 8
+		case x>>6 == 0:
+			total += int(x) + 1
+		default:
+			total += int(x&3) + 1
+		}
+		second = !second && x>>6 == 1
+		if tagsInARow == 3 || total > limit {
+			break
+		}
+		if i%8 == 7 {
+			taken, sum = i+1, total
+		}
+	}
+	return taken, sum
+}
+
+func TestSumRuns(t *testing.T) {
+	agree(t, func(t *trial, size int) bool {
+		b, sound := t.slice(size), t.random.IntN(4) > 0
+		for i := 2; i < size && sound; i++ {
+			if b[i]>>6 == 1 && b[i-1]>>6 == 1 && b[i-2]>>6 == 1 {
+				b[i] ^= 0x80
+			}
+		}
+		_, exact := sumRunsByBytes(b[:t.random.IntN(size+1)], math.MaxInt)
+		limit := []int{math.MaxInt, exact, exact - 1}[t.random.IntN(3)]
+		taken, sum := SumRuns(b, limit)
+		wantTaken, wantSum := sumRunsByBytes(b, limit)
+		return taken == wantTaken && sum == wantSum
+	})
+}
+
 func BenchmarkKernels(b *testing.B) {
 	const size = 16 << 10
 	x, y, zeros, ranks := make([]byte, size), make([]byte, size), make([]byte, size), make([]byte, size)
@@ -173,6 +219,7 @@ func BenchmarkKernels(b *testing.B) {
 	for name, kernel := range map[string]func(){
 		"Count": func() { Count(x) }, "Skip": func() { Skip(zeros, 0) }, "Apply": func() { Or.Apply(x, x, y) },
 		"RaiseToPacked": func() { RaiseToPacked(x, y) }, "Pack": func() { Pack(y, ranks) }, "Tally": func() { Tally(ranks) },
+		"SumRuns": func() { SumRuns(ranks, math.MaxInt) },
 	} {
 		eachSet(func(set instructionSet) {
 			b.Run(name+"/"+string(set), func(b *testing.B) {
