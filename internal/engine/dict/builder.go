@@ -97,6 +97,10 @@ func (b *Builder) Add(name, value []byte) {
 
 // AddInts is Add for members of a set that are integers. It is fastest if they ascend.
 func (b *Builder) AddInts(members []int64) {
+	if b.form == IntSet && len(b.ints) == 0 && len(members) <= b.limits.names(IntSet) && ascend(members) {
+		b.ints = append(b.ints, members...)
+		return
+	}
 	var buf [maxIntText]byte
 	for _, n := range members {
 		if b.form != IntSet || !b.addInt(n) {
@@ -114,6 +118,15 @@ func (b *Builder) AddBatch(members Batch) {
 		b.Add(name, nil)
 	}
 	b.AddInts(members.Ints)
+}
+
+func ascend(members []int64) bool {
+	for i := 1; i < len(members); i++ {
+		if members[i] <= members[i-1] {
+			return false
+		}
+	}
+	return true
 }
 
 // addInt reports false if there is no room.

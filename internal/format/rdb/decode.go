@@ -17,7 +17,7 @@ import (
 // batchSize is the size past which a batch is emitted, and past which a command takes no more elements.
 const (
 	batchSize      = 64 << 10
-	partsBatchSize = 4 * batchSize
+	partsBatchSize = 2 * batchSize
 )
 
 // firstChecksummed is the first of Redis's versions to end with a checksum.
@@ -45,6 +45,7 @@ func Survey(r io.Reader, emit func(batch []byte) error, passOver PassOver) (repl
 // Load is Decode for an engine that loads the file: values come as PartCommand, whose reader checks what is in them.
 func Load(r io.Reader, emit func(batch []byte) error) (replication.Stamp, error) {
 	d := decoder{emit: emit, inParts: true}
+	d.out.Buf = make([]byte, 0, partsBatchSize+2*batchSize) // Growing to that would cost a small file much of its time.
 	return d.file(r)
 }
 

@@ -100,14 +100,10 @@ func (c *compressor) compress(dst, in []byte, limit int) ([]byte, bool) {
 	dst = slices.Grow(dst, limit+spare)
 	out := dst[len(dst):][:limit+spare]
 	at, done := 0, 0 // in out and in
-	for i := 0; i+8 <= len(in); {
-		four := binary.LittleEndian.Uint32(in[i:])
-		seen := &c.seen[hashOf(four)]
-		distance := int(uint16(i) - *seen)
-		*seen = uint16(i)
-		if uint(distance-1) >= uint(min(i, maxDistance)) || binary.LittleEndian.Uint32(in[i-distance:]) != four {
-			i += 1 + (i-done)>>patience
-			continue
+	for {
+		i, distance := c.find(in, done)
+		if distance == 0 {
+			break
 		}
 		end := matchEnd(in, i+4, distance)
 		for i > done && i > distance && in[i-1] == in[i-1-distance] {
@@ -134,6 +130,22 @@ func (c *compressor) compress(dst, in []byte, limit int) ([]byte, bool) {
 		return dst, false
 	}
 	return dst[:len(dst)+putLiterals(out, at, in[done:])], true
+}
+
+// find returns the first place from start on whose four bytes it has seen, and how far back, or else zeros.
+// It bends a place that is out of reach into one that is not, since a branch on that could not be predicted.
+func (c *compressor) find(in []byte, start int) (at, distance int) {
+	for i := max(start, 1); i+8 <= len(in); i += 1 + (i-start)>>patience {
+		four := binary.LittleEndian.Uint32(in[i : i+4])
+		seen := &c.seen[hashOf(four)]
+		from := i - 1 - (i-1-int(*seen))&(maxDistance-1)
+		from &^= from >> 63
+		*seen = uint16(i)
+		if binary.LittleEndian.Uint32(in[from:from+4]) == four {
+			return i, i - from
+		}
+	}
+	return 0, 0
 }
 
 // matchEnd returns how far the bytes from i on equal those a distance before.
