@@ -151,6 +151,10 @@ func TestEveryCutAndFlipIsRefused(t *testing.T) {
 			if _, err := Verify(in); err == nil || !strings.HasPrefix(err.Error(), "at byte ") {
 				t.Fatalf("damage at %d of %d bytes gave %v", i, len(damaged), err)
 			}
+			in.Reset(bytes.NewReader(damaged))
+			if _, err := Skim(in); err == nil {
+				t.Fatalf("skimming missed the damage at %d of %d bytes", i, len(damaged))
+			}
 		}
 	}
 }

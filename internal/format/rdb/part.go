@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/format/resp"
@@ -111,8 +112,6 @@ func plainString(b []byte, at int) (start, end int) {
 }
 
 func (p *Part) items(s shape, body []byte) bool {
-	strings := p.Strings
-	defer func() { p.Strings = strings }()
 	for at := 0; at < len(body); {
 		for range s.strings {
 			start, end := plainString(body, at)
@@ -124,7 +123,7 @@ func (p *Part) items(s shape, body []byte) bool {
 				}
 				start, end = long.at-size, long.at
 			}
-			strings = append(strings, body[start:end:end])
+			p.Strings = append(p.Strings, body[start:end:end])
 			at = end
 		}
 		if s.number > 0 && !p.number(body[at:]) {
@@ -156,19 +155,20 @@ func (p *Part) intset(body []byte) bool {
 	if c.damaged || len(body) > maxPacked {
 		return false
 	}
-	ints := p.Ints
+	count := len(c.rest) / width
+	ints := slices.Grow(p.Ints, count)[:count]
 	switch b := c.rest; width {
 	case 2:
-		for ; len(b) >= 2; b = b[2:] {
-			ints = append(ints, int64(int16(binary.LittleEndian.Uint16(b))))
+		for i := range ints {
+			ints[i] = int64(int16(binary.LittleEndian.Uint16(b[2*i : 2*i+2])))
 		}
 	case 4:
-		for ; len(b) >= 4; b = b[4:] {
-			ints = append(ints, int64(int32(binary.LittleEndian.Uint32(b))))
+		for i := range ints {
+			ints[i] = int64(int32(binary.LittleEndian.Uint32(b[4*i : 4*i+4])))
 		}
 	default:
-		for ; len(b) >= 8; b = b[8:] {
-			ints = append(ints, int64(binary.LittleEndian.Uint64(b)))
+		for i := range ints {
+			ints[i] = int64(binary.LittleEndian.Uint64(b[8*i : 8*i+8]))
 		}
 	}
 	p.Ints, p.Total = ints, len(ints)

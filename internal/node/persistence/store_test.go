@@ -3,6 +3,8 @@ package persistence_test
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -83,5 +85,23 @@ func TestASinkGetsAllRecordsOfAHistoryBeforeTheNext(t *testing.T) {
 		if n.Shipper.Congested() != s.congested {
 			t.Errorf("with a sink whose congestion is %t, the shipper says otherwise", s.congested)
 		}
+	}
+}
+
+func TestASnapshotIsCompressedUnlessTheOptionSaysNo(t *testing.T) {
+	rig := looptest.New(t)
+	n := rig.Node().Start()
+	n.Shipper.Lead(0)
+	const size = 1_000_000 // many steps of a snapshot
+	n.Dial().Expect(fmt.Sprintf("SETRANGE k %d end", size), fmt.Sprintf("(integer) %d", size+3))
+	for _, compressed := range []bool{true, false, true} {
+		n.Config.RDBCompression = compressed
+		n.Store.Save(func(error) {})
+		rig.Until("the save ends", func() bool { return !n.Store.Saving() })
+		file, err := os.Stat(filepath.Join(n.Config.Dir, n.Config.DBFilename))
+		if err != nil || (file.Size() < size/10) != compressed {
+			t.Fatalf("with compression %v, the file is %v: %v", compressed, file, err)
+		}
+		rig.Node("--dir", n.Config.Dir).Start().Dial().Expect("GETRANGE k -3 -1", `"end"`)
 	}
 }
