@@ -79,18 +79,20 @@ func (f functions) load(c *engine.Call) error {
 		return f.adopt(c, code)
 	}
 	// A client that loads a library at every primary may find that a move was quicker.
-	overtaken := slices.ContainsFunc(f.All(), func(l *script.Library) bool { return l.Arrival != 0 && l.Source == code })
+	held := f.Holding(code)
+	overtaken := held != nil && held.Arrival != 0
 	if overtaken {
 		policy = script.Replace
 	}
-	name, err := f.install(c, []string{code}, policy)
+	change, err := f.Plan([]string{code}, policy, c.Replaying())
 	if err != nil {
 		return err
 	}
+	f.apply(c, change)
 	if overtaken {
 		c.LogAs("FUNCTION", []byte("LOAD"), []byte("REPLACE"), c.Args[last])
 	}
-	c.Reply.String(name)
+	c.Reply.String(change.Added[0].Name)
 	return nil
 }
 
@@ -102,48 +104,34 @@ func givesWay(c *engine.Call, library *script.Library) bool {
 // adopt takes a library that comes with slots from another shard, unless one that does not give way has
 // its name or one of its functions.
 func (f functions) adopt(c *engine.Call, code string) error {
-	trial := *f.Libraries // Install changes nothing that a copy shares
-	name, err := trial.Install([]string{code}, script.Displace, true)
+	change, err := f.Plan([]string{code}, script.Displace, true)
 	if err != nil {
 		return err
 	}
-	before := f.All()
-	displaced := slices.DeleteFunc(f.All(), func(l *script.Library) bool { return trial.Named(l.Name) == l })
-	if slices.ContainsFunc(displaced, func(l *script.Library) bool { return !givesWay(c, l) }) {
+	if slices.ContainsFunc(change.Gone, func(l *script.Library) bool { return !givesWay(c, l) }) {
 		return nil
 	}
-	*f.Libraries = trial
-	f.Named(name).Arrival = c.NextArrival()
-	for _, old := range displaced {
+	change.Added[0].Arrival = c.NextArrival()
+	for _, old := range change.Gone {
 		c.LogAs("FUNCTION", []byte("DELETE"), []byte(old.Name))
 	}
 	c.LogAs("FUNCTION", c.Args[1:]...)
-	f.changedSince(c, before)
+	f.apply(c, change)
 	return nil
 }
 
-func (f functions) install(c *engine.Call, sources []string, policy script.Policy) (string, error) {
-	before := f.All()
-	name, err := f.Install(sources, policy, c.Replaying())
-	if err == nil {
-		f.changedSince(c, before)
-	}
-	return name, err
-}
-
-// changedSince tells the engine how the libraries differ from those that there were.
-func (f functions) changedSince(c *engine.Call, before []*script.Library) {
+// apply makes a change, and tells the engine how the libraries then differ.
+func (f functions) apply(c *engine.Call, change script.Change) {
 	var gone, loaded []string
-	had := map[string]string{}
-	for _, old := range before {
-		had[old.Name] = old.Source
-		if f.Named(old.Name) == nil {
-			gone = append(gone, old.Name)
+	for _, library := range change.Added {
+		if old := f.Named(library.Name); old == nil || old.Source != library.Source {
+			loaded = append(loaded, library.Source)
 		}
 	}
-	for _, library := range f.All() {
-		if had[library.Name] != library.Source {
-			loaded = append(loaded, library.Source)
+	f.Apply(change)
+	for _, old := range change.Gone {
+		if f.Named(old.Name) == nil {
+			gone = append(gone, old.Name)
 		}
 	}
 	c.ChangedLibraries(gone, loaded)
@@ -158,8 +146,7 @@ func (f functions) delete(c *engine.Call) error {
 	if library == nil {
 		return engine.Error("ERR Library not found")
 	}
-	f.Delete(library.Name)
-	c.ChangedLibraries([]string{library.Name}, nil)
+	f.apply(c, script.Change{Gone: []*script.Library{library}})
 	c.Reply.OK()
 	return nil
 }
@@ -174,9 +161,8 @@ func (f functions) flush(c *engine.Call) error {
 	} else if !isFlushMode(c.Args[2:]) {
 		return engine.Error("ERR FUNCTION FLUSH only supports SYNC|ASYNC option")
 	}
-	before := f.All()
-	f.Clear()
-	f.changedSince(c, before)
+	f.apply(c, script.Change{Gone: f.All()})
+	f.Clear() // the VM too, with whatever has been set in it
 	c.Reply.OK()
 	return nil
 }
@@ -202,9 +188,13 @@ func (f functions) restore(c *engine.Call) error {
 	if err != nil {
 		return engine.Errorf("ERR %v", err)
 	}
-	_, err = f.install(c, sources, policy)
+	change, err := f.Plan(sources, policy, c.Replaying())
+	if err != nil {
+		return err
+	}
+	f.apply(c, change)
 	c.Reply.OK()
-	return err
+	return nil
 }
 
 // FUNCTION LIST [LIBRARYNAME pattern] [WITHCODE]

@@ -181,6 +181,8 @@ func TestEveryEndlessScriptCanBeKilled(t *testing.T) {
 		"coroutine.resume(coroutine.create(function() while true do end end)) return 1",
 		"string.find(('a'):rep(60), ('a*'):rep(30) .. 'b')",
 		"table.insert({}, -2^52, 1)",
+		"local s = ('a'):rep(1e7) string.find(s, '[' .. s .. 'b]c')",
+		"local t = {} for i = 1, 1e4 do t[i] = {} end while true do collectgarbage() end",
 		"local t = {} for i = 1, 16 do t[i] = t end cmsgpack.pack(t)",
 	} {
 		eval(t, c, script, nil, "ERR Script killed by user")
@@ -191,29 +193,28 @@ func TestEveryEndlessScriptCanBeKilled(t *testing.T) {
 func TestBadScriptsGetErrors(t *testing.T) {
 	c := enginetest.Standalone(t).Client()
 	for script, want := range map[string]string{
-		"return +":       "ERR Error compiling script (new function): user_script:1: syntax error near '+'",
-		"\nif x then":    "user_script:2: syntax error near '<eof>'",
+		"return +":       "ERR Error compiling script (new function): user_script:1: unexpected symbol near '+'",
+		"\nif x then":    "user_script:2: 'end' expected near '<eof>'",
 		"break":          "no loop to break",
-		"::top:: return": "has no goto",
+		"::top:: return": "unexpected symbol near ':'",
 		"return 1e":      "malformed number",
 		"\x1bLua":        "Error compiling",
-		"return " + strings.Repeat("{", 50000) + strings.Repeat("}", 50000): "too many syntax levels",
-		"return 1" + strings.Repeat("+1", 50000):                            "too many syntax levels",
+		"return " + strings.Repeat("{", 50000) + strings.Repeat("}", 50000): "too complex",
+		"return 1" + strings.Repeat("^1", 50000):                            "too many syntax levels",
 		strings.Repeat("do ", 50000) + strings.Repeat("end ", 50000):        "too many syntax levels",
-		strings.Repeat("local a ", 300):                                     "too many local variables",
+		strings.Repeat("local a ", 300):                                     "more than 200 local variables",
 
-		"local function f() return 1 + f() end f()":                                  "stack overflow",
-		"local function f() string.gsub('a', 'a', f) end f()":                        "stack overflow",
-		"local function f() coroutine.wrap(f)() end f()":                             "C stack overflow",
-		"string.rep(1, 2^40)":                                                        "resulting string too large",
-		"local t = {} t[1] = t return t":                                             "reached lua stack limit",
-		"local t = {} t.map = {[t] = t} return t":                                    "reached lua stack limit",
-		"local j = cjson.new() j.decode_max_depth(1e9) j.decode(('['):rep(1e6))":     "too many nested data structures",
-		"local j, t = cjson.new(), {} t.t = t j.encode_max_depth(1e9) j.encode(t)":   "excessive nesting",
-		"cmsgpack.unpack(('\\129'):rep(1e6))":                                        "stack overflow",
-		"string.find(('a'):rep(5000), ('a?'):rep(5000))":                             "pattern too complex",
-		"unpack({}, -2^63, 2^62)":                                                    "too many results",
-		"for i = 1, 20000 do coroutine.wrap(function() coroutine.yield() end)() end": "too many coroutines",
+		"local function f() return 1 + f() end f()":                                "stack overflow",
+		"local function f() string.gsub('a', 'a', f) end f()":                      "stack overflow",
+		"local function f() coroutine.wrap(f)() end f()":                           "C stack overflow",
+		"string.rep(1, 2^40)":                                                      "resulting string too large",
+		"local t = {} t[1] = t return t":                                           "reached lua stack limit",
+		"local t = {} t.map = {[t] = t} return t":                                  "reached lua stack limit",
+		"local j = cjson.new() j.decode_max_depth(1e9) j.decode(('['):rep(1e6))":   "too many nested data structures",
+		"local j, t = cjson.new(), {} t.t = t j.encode_max_depth(1e9) j.encode(t)": "excessive nesting",
+		"cmsgpack.unpack(('\\129'):rep(1e6))":                                      "stack overflow",
+		"string.find(('a'):rep(5000), ('a?'):rep(5000))":                           "pattern too complex",
+		"unpack({}, -2^63, 2^62)":                                                  "too many results",
 	} {
 		eval(t, c, script, nil, want)
 	}

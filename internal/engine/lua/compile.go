@@ -1,165 +1,283 @@
 package lua
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	glua "github.com/yuin/gopher-lua"
-	"github.com/yuin/gopher-lua/ast"
-	"github.com/yuin/gopher-lua/parse"
+	"unsafe"
 )
 
-// Compiling cannot be interrupted. Past these limits a chunk is refused.
+// Past these limits a chunk is refused.
 const (
-	maxSource    = 16 << 20
-	maxDepth     = 2000    // of the syntax tree, which is walked by recursion
-	maxConstants = 1 << 15 // distinct ones in a chunk; gopher-lua's time grows with their square
+	maxSource   = 16 << 20
+	maxCompiled = 256 << 20 // bytes
+	maxDepth    = 2000      // of blocks and expressions, which are parsed by recursion
+	maxLocals   = 200       // in one function
+	maxUpvalues = 255       // of one function
 )
 
-// Compile returns a chunk as a function, whose parameters are the VM's params.
-func (vm *VM) Compile(source, name string) (*Function, error) {
-	return vm.compile(source, name, vm.params)
+// A compiler parses a chunk by recursive descent, and emits its code on the way.
+type compiler struct {
+	lexer
+	*function // the innermost that is open
+	depth     int
 }
 
-func (vm *VM) compile(source, name string, params []string) (*Function, error) {
+// A function is one whose end has not been read yet.
+type function struct {
+	*proto
+	outer     *function
+	firstLine int32 // 0 for the chunk itself
+
+	active     []*local // in the order of their registers
+	captured   []*local // in the order of captures
+	scope      *scope
+	free       int // the first register that holds neither a local nor a temporary
+	constantAt map[constantKey]int32
+}
+
+type constantKey struct {
+	p unsafe.Pointer
+	n uint64
+}
+
+type local struct {
+	symbol   *symbol
+	shadowed *local
+	owner    *function
+	scope    *scope
+	register uint8
+	name     int // its place in the proto's locals
+}
+
+// A scope is a block.
+type scope struct {
+	outer    *scope
+	first    int // the register of its first local
+	captured bool
+	loop     *scope // the innermost loop of its function, which may be itself
+	breaks   jumps  // of a loop
+	shared   bool   // of a loop: a closure has captured a local inside it
+}
+
+// Compile returns a chunk as a function. It does not keep the source.
+func (vm *VM) Compile(source, name string) (f *Function, err error) {
 	if len(source) > maxSource {
 		return nil, fmt.Errorf("%s: the source is longer than 16 MiB", name)
 	}
-	statements, err := parse.Parse(strings.NewReader(source), name)
-	if err != nil {
-		return nil, syntaxError(err, source, name)
-	}
-	// A chunk of gopher-lua's makes a table of its arguments on each call. A function inside one need not.
-	r := rewriter{vm: vm, scope: map[string]int{}, constants: map[string]struct{}{}}
-	chunk := &ast.FunctionExpr{ParList: &ast.ParList{Names: params}, Stmts: r.block(statements)}
-	chunk.ParList.HasVargs = r.usesVarargs
-	if r.err != nil {
-		return nil, fmt.Errorf("%s:%w", name, r.err)
-	}
-	outer, err := glua.Compile([]ast.Stmt{&ast.ReturnStmt{Exprs: []ast.Expr{chunk}}}, name)
-	if err != nil {
-		return nil, syntaxError(err, source, name)
-	}
-	shrink(outer)
-	return vm.root.NewFunctionFromProto(outer.FunctionPrototypes[0]), nil
+	defer func() {
+		switch fault := recover().(type) {
+		case nil:
+		case syntaxError:
+			err = fault.error
+		default:
+			panic(fault)
+		}
+	}()
+	c := compiler{lexer: lexer{
+		source: source, chunk: &chunk{name: strings.Clone(name)}, line: 1,
+		lenient: vm.Lenient, known: vm.names, symbols: map[string]*symbol{},
+	}}
+	c.openFunction(0)
+	c.variadic = true
+	c.next()
+	c.statements()
+	c.require(tokenEOF)
+	return &Function{proto: c.closeFunction()}, nil
 }
 
-// shrink drops the spare room, of some 16 KiB, that gopher-lua leaves in each function.
-func shrink(f *glua.FunctionProto) {
-	f.Code, f.DbgSourcePositions, f.DbgCalls = slices.Clone(f.Code), slices.Clone(f.DbgSourcePositions), slices.Clone(f.DbgCalls)
-	for _, inner := range f.FunctionPrototypes {
-		shrink(inner)
-	}
+func (c *compiler) openFunction(line int32) {
+	c.function = &function{proto: &proto{chunk: c.lexer.chunk}, outer: c.function, firstLine: line}
+	c.scope = &scope{}
 }
 
-func syntaxError(err error, source, name string) error {
-	const quoted = 64 // bytes of the token
-	if e, ok := errors.AsType[*glua.CompileError](err); ok {
-		return fmt.Errorf("%s:%d: %s", name, max(e.Line, 1), e.Message)
-	}
-	e, ok := errors.AsType[*parse.Error](err)
-	if !ok {
-		return fmt.Errorf("%s: %w", name, err)
-	}
-	if e.Pos.Line == parse.EOF {
-		e.Pos.Line = 1 + strings.Count(source, "\n")
-		e.Token = "<eof>"
-	}
-	return fmt.Errorf("%s:%d: %s near '%s'", name, e.Pos.Line, e.Message, e.Token[:min(len(e.Token), quoted)])
+func (c *compiler) closeFunction() *proto {
+	c.forget(0)
+	c.emit(instruction{op: opReturn})
+	p := c.proto
+	p.code, p.lines, p.constants = trim(c, p.code), trim(c, p.lines), trim(c, p.constants)
+	p.inner, p.locals = trim(c, p.inner), trim(c, p.locals)
+	c.grow(int(unsafe.Sizeof(*p)))
+	c.function = c.function.outer
+	return p
 }
 
-// A rewriter turns a syntax tree into one that means the same in Lua 5.1, and that gopher-lua gets
-// right. The names that it brings in stand in parentheses, so that no script can spell them.
-type rewriter struct {
-	vm  *VM
-	err error
-
-	scope     map[string]int // how many locals of each name are visible
-	declared  []string       // those locals, in order
-	constants map[string]struct{}
-
-	depth       int
-	functions   int // how many enclose the current node
-	closures    int // how many have been seen
-	usesVarargs bool
+// trim counts a finished list, and drops its spare room.
+func trim[T any](c *compiler, list []T) []T {
+	c.grow(len(list) * int(unsafe.Sizeof(list[0])))
+	if cap(list) > len(list)+len(list)/4+1 {
+		return slices.Clone(list)
+	}
+	return list
 }
 
-func (r *rewriter) fail(at ast.PositionHolder, message string) {
-	if r.err == nil {
-		r.err = fmt.Errorf("%d: %s", at.Line(), message)
+func (c *compiler) grow(bytes int) {
+	c.lexer.chunk.size += bytes
+	if c.lexer.chunk.size > maxCompiled {
+		c.fail("chunk takes more than 256 MiB when compiled")
 	}
 }
 
-// descend reports whether the children of a node may be visited. The caller then decrements depth.
-func (r *rewriter) descend(at ast.PositionHolder) bool {
-	if r.depth == maxDepth {
-		r.fail(at, "chunk has too many syntax levels")
+// descend goes one level deeper. The caller decrements depth when it is back.
+func (c *compiler) descend() {
+	c.depth++
+	if c.depth > maxDepth {
+		c.fail("chunk has too many syntax levels")
+	}
+}
+
+func (c *compiler) tooMany(f *function, limit int, what string) {
+	if f.firstLine == 0 {
+		c.fail(fmt.Sprintf("main function has more than %d %s", limit, what))
+	}
+	c.fail(fmt.Sprintf("function at line %d has more than %d %s", f.firstLine, limit, what))
+}
+
+// accept passes the current token if it is t.
+func (c *compiler) accept(t token) bool {
+	if c.token != t {
 		return false
 	}
-	r.depth++
+	c.next()
 	return true
 }
 
-func (r *rewriter) constant(at ast.PositionHolder, text string) {
-	r.constants[text] = struct{}{}
-	if len(r.constants) > maxConstants {
-		r.fail(at, "chunk has too many constants")
+func (c *compiler) require(t token) {
+	if c.token != t {
+		c.failHere(fmt.Sprintf("'%s' expected", t))
 	}
 }
 
-func (r *rewriter) declare(names ...string) {
-	for _, name := range names {
-		r.scope[name]++
+func (c *compiler) expect(t token) {
+	c.require(t)
+	c.next()
+}
+
+// expectClosing is expect for the counterpart of a token that stood in some line.
+func (c *compiler) expectClosing(t, opening token, line int32) {
+	if c.token != t && line != c.line {
+		c.failHere(fmt.Sprintf("'%s' expected (to close '%s' at line %d)", t, opening, line))
 	}
-	r.declared = append(r.declared, names...)
+	c.expect(t)
 }
 
-// forget ends the scope of all but the first n locals.
-func (r *rewriter) forget(n int) {
-	for _, name := range r.declared[n:] {
-		r.scope[name]--
+func (c *compiler) name() *symbol {
+	s := c.symbol
+	c.expect(tokenName)
+	return s
+}
+
+// addLocal appends to the names that a statement is about to declare.
+func (c *compiler) addLocal(names []*symbol, name *symbol) []*symbol {
+	if len(c.active)+len(names) >= maxLocals {
+		c.tooMany(c.function, maxLocals, "local variables")
 	}
-	r.declared = r.declared[:n]
+	return append(names, name)
 }
 
-// placed gives a new node the position of the one that it stands for.
-func placed[Node ast.PositionHolder](at ast.PositionHolder, node Node) Node {
-	node.SetLine(at.Line())
-	node.SetLastLine(at.LastLine())
-	return node
-}
-
-func variable(at ast.PositionHolder, name string) ast.Expr {
-	return placed(at, &ast.IdentExpr{Value: name})
-}
-
-// operation returns a call of one of the operators.
-func operation(at ast.PositionHolder, name string, operands ...ast.Expr) *ast.FuncCallExpr {
-	for _, operand := range operands {
-		single(operand)
-	}
-	return placed(at, &ast.FuncCallExpr{Func: variable(at, name), Args: operands, AdjustRet: true})
-}
-
-// single makes an expression yield exactly one value.
-func single(e ast.Expr) {
-	switch e := e.(type) {
-	case *ast.FuncCallExpr:
-		e.AdjustRet = true
-	case *ast.Comma3Expr:
-		e.AdjustRet = true
+// declare makes names visible, as the registers after those of the other locals.
+func (c *compiler) declare(names ...*symbol) {
+	for _, s := range names {
+		s.local = &local{symbol: s, shadowed: s.local, owner: c.function, scope: c.scope, register: uint8(len(c.active)), name: len(c.locals)}
+		c.locals = append(c.locals, localName{name: s.value.Text(), register: s.local.register, start: c.here()})
+		c.active = append(c.active, s.local)
 	}
 }
 
-// isMultiple reports whether an expression yields any number of values.
-func isMultiple(e ast.Expr) bool {
-	switch e := e.(type) {
-	case *ast.FuncCallExpr:
-		return !e.AdjustRet
-	case *ast.Comma3Expr:
-		return !e.AdjustRet
+// forget ends all but the first n locals.
+func (c *compiler) forget(n int) {
+	for _, l := range slices.Backward(c.active[n:]) {
+		l.symbol.local = l.shadowed
+		c.locals[l.name].end = c.here()
 	}
-	return false
+	c.active = c.active[:n]
+	c.free = n
+}
+
+func (c *compiler) openScope() {
+	c.scope = &scope{outer: c.scope, first: len(c.active), loop: c.scope.loop}
+}
+
+func (c *compiler) openLoop() {
+	c.openScope()
+	c.scope.loop = c.scope
+}
+
+func (c *compiler) closeScope() {
+	s := c.scope
+	c.scope = s.outer
+	c.forget(s.first)
+	if s.captured {
+		c.emit(instruction{op: opClose, a: uint8(s.first)})
+	}
+	c.landHere(s.breaks)
+}
+
+// variable returns what a name means here.
+func (c *compiler) variable(s *symbol) expr {
+	switch l := s.local; {
+	case l == nil:
+		return expr{kind: exprGlobal, index: c.constant(s.value)}
+	case l.owner == c.function:
+		return expr{kind: exprLocal, register: l.register}
+	default:
+		return expr{kind: exprUpvalue, index: int32(c.capture(c.function, l))}
+	}
+}
+
+// capture returns the upvalue by which a function reaches a local of one around it.
+func (c *compiler) capture(f *function, l *local) uint8 {
+	if i := slices.Index(f.captured, l); i >= 0 {
+		return uint8(i)
+	}
+	if len(f.captured) == maxUpvalues {
+		c.tooMany(f, maxUpvalues, "upvalues")
+	}
+	added := capture{name: l.symbol.value.Text(), index: l.register, inRegister: l.owner == f.outer}
+	if added.inRegister {
+		l.scope.captured = true
+		if l.scope.loop != nil {
+			l.scope.loop.shared = true
+		}
+	} else {
+		added.index = c.capture(f.outer, l)
+	}
+	c.grow(int(unsafe.Sizeof(added)))
+	f.captured = append(f.captured, l)
+	f.captures = append(f.captures, added)
+	return uint8(len(f.captured) - 1)
+}
+
+// noteAssigned records an assignment to an upvalue, in each function through which that is reached.
+func (f *function) noteAssigned(index uint8) {
+	for ; !f.captures[index].assigned; f = f.outer {
+		captured := &f.captures[index]
+		captured.assigned = true
+		if captured.inRegister {
+			return
+		}
+		index = captured.index
+	}
+}
+
+// constant returns the index of a number, a boolean, nil, or a symbol's string.
+func (f *function) constant(v Value) int32 {
+	const searched = 8 // so few need no map
+	for i, known := range f.constants[:min(len(f.constants), searched)] {
+		if known.p == v.p && known.n == v.n {
+			return int32(i)
+		}
+	}
+	key, index := constantKey{v.p, v.n}, int32(len(f.constants))
+	if known, found := f.constantAt[key]; found {
+		return known
+	}
+	if index == searched {
+		f.constantAt = map[constantKey]int32{}
+	}
+	if index >= searched {
+		f.constantAt[key] = index
+	}
+	f.constants = append(f.constants, v)
+	return index
 }

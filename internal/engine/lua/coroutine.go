@@ -1,165 +1,123 @@
 package lua
 
-import (
-	"errors"
-	"fmt"
-	"iter"
+// The status of a coroutine, in the order of statusNames.
+type status uint8
 
-	glua "github.com/yuin/gopher-lua"
+const (
+	suspended status = iota
+	running
+	normal // it has resumed another
+	dead
 )
 
-// maxCoroutines may have started and not ended. Resuming one more is an error.
-const maxCoroutines = 10000
-
-var errAbandoned = errors.New("the script that started the coroutine has ended")
-
-// A coroutine runs a protected call on one of Go's coroutines. gopher-lua's own cannot tell when they
-// are unable to yield, and miscount the values that they pass.
-type coroutine struct {
-	body    *Function
-	status  string
-	nesting int     // of protected calls, as it left them
-	passed  []Value // by resume, yield or return
-	failed  bool
-
-	resume func() (struct{}, bool)
-	end    func()
-	yield  func(struct{}) bool
-}
-
-func (co *coroutine) String() string        { return fmt.Sprintf("thread: %p", co) }
-func (co *coroutine) Type() glua.LValueType { return glua.LTThread }
-
-type coroutines struct {
-	running *coroutine
-	started map[*coroutine]struct{}
-}
+var statusNames = [...]Value{Const("suspended"), Const("running"), Const("normal"), Const("dead")}
 
 func (vm *VM) openCoroutine() {
-	vm.coroutines.started = map[*coroutine]struct{}{}
-	vm.Library(vm.Funcs(map[string]Builtin{
-		"create": func(c Call) int { return c.Return(newCoroutine(c)) },
-		"status": func(c Call) int { return c.Return(String(c.coroutine().status)) },
-		"resume": resume, "yield": yield, "wrap": wrap, "running": running,
+	vm.Library(Funcs(map[string]Builtin{
+		"create": func(c Call) int { return c.Return(newCoroutine(c).value()) },
+		"status": func(c Call) int { return c.Return(statusNames[c.coroutine().status]) },
+		"resume": resume, "yield": yield, "wrap": wrap, "running": runningCoroutine,
 	}), "coroutine")
 }
 
-func newCoroutine(c Call) *coroutine {
-	f, ok := c.Arg(1).(*Function)
-	c.Require(ok && !f.IsG, 1, "Lua function expected")
-	return &coroutine{body: f, status: "suspended"}
-}
-
-func (c Call) coroutine() *coroutine {
-	co, ok := c.Arg(1).(*coroutine)
-	c.Require(ok, 1, "coroutine expected")
+// newCoroutine returns a thread that has its function on the stack, and no frame yet.
+func newCoroutine(c Call) *thread {
+	f := c.Arg(1).Function()
+	c.Require(f != nil && f.proto != nil, 1, "Lua function expected")
+	c.charge(threadSize)
+	co := &thread{}
+	c.push(co, f.Value())
 	return co
 }
 
-func valuesOf(th *glua.LState, first int) (values []Value) {
-	for i := first; i <= th.GetTop(); i++ {
-		values = append(values, th.Get(i))
-	}
-	return values
+func (c Call) coroutine() *thread {
+	co := c.Arg(1).thread()
+	c.Require(co != nil, 1, "coroutine expected")
+	return co
 }
 
-func pushAll(th *glua.LState, values []Value) int {
-	for _, v := range values {
-		th.Push(v)
-	}
-	return len(values)
+// transfer moves the values from a slot on to the top of another thread, and returns their number.
+func (vm *VM) transfer(from *thread, first int, to *thread) int {
+	count := from.top - first
+	vm.steps -= count / placesPerStep
+	vm.ensure(to, to.top+count)
+	to.top += copy(to.stack[to.top:], from.stack[first:from.top])
+	from.top = first
+	return count
 }
 
-// switchTo runs a coroutine until it yields or ends, and returns what it passes back, or its error.
-func (c Call) switchTo(co *coroutine, args []Value) (results []Value, ok bool) {
-	vm, all := c.VM, &c.VM.coroutines
-	c.Spend(stepsPerCheck / 64)
+// switchTo runs a coroutine with the arguments from first on, until it yields or ends. It pushes what that
+// passes back, or its error, and returns their number.
+func (c Call) switchTo(co *thread, first int) (count int, ok bool) {
 	switch {
-	case co.status != "suspended":
-		return []Value{String("cannot resume " + co.status + " coroutine")}, false
-	case vm.nesting >= maxNesting:
-		return []Value{String("C stack overflow")}, false
-	case co.resume != nil:
-	case len(all.started) == maxCoroutines:
-		return []Value{String("too many coroutines")}, false
+	case co.status != suspended:
+		return c.Return(c.NewString("cannot resume " + statusNames[co.status].Text() + " coroutine")), false
+	case c.nesting >= maxNesting:
+		return c.Return(Const(nestedTooDeeply)), false
+	}
+	vm, caller := c.VM, c.th
+	passed := vm.transfer(caller, c.base+first-1, co)
+	vm.nesting++
+	co.nesting = vm.nesting
+	vm.thread, co.status, caller.status = co, running, normal
+	ok = vm.guard(func() {
+		vm.drive(co, 0, func() {
+			if len(co.frames) == 0 {
+				vm.enter(co, 0, many)
+			} else {
+				co.leave(co.top-passed, passed)
+			}
+		})
+	})
+	vm.nesting--
+	vm.thread, co.status, caller.status = caller, dead, running
+	if ok && len(co.frames) > 0 {
+		co.status = suspended
+		return vm.transfer(co, co.frame().base, caller), true
+	}
+	co.closeUpvalues(0)
+	switch {
+	case vm.stop != nil:
+		vm.Raise(Nil)
+	case ok:
+		count = vm.transfer(co, 0, caller)
 	default:
-		co.resume, co.end = iter.Pull(func(yield func(struct{}) bool) { vm.runCoroutine(co, yield) })
-		all.started[co] = struct{}{}
+		count = c.Return(vm.thrown)
+		vm.thrown = Nil
 	}
-	caller, nesting := all.running, vm.nesting
-	if caller != nil {
-		caller.status = "normal"
-	}
-	all.running = co
-	co.status = "running"
-	co.passed = args
-	vm.nesting += co.nesting
-	co.resume()
-	all.running, co.nesting, vm.nesting = caller, vm.nesting-nesting, nesting
-	if caller != nil {
-		caller.status = "running"
-	}
-	c.passStop()
-	return co.passed, !co.failed
-}
-
-func (vm *VM) runCoroutine(co *coroutine, yield func(struct{}) bool) {
-	co.yield = yield
-	th := vm.takeThread()
-	th.Push(co.body)
-	pushAll(th, co.passed)
-	co.failed = !vm.protect(th)
-	co.status, co.passed = "dead", valuesOf(th, 1)
-	vm.releaseThread(th)
-	delete(vm.coroutines.started, co)
-}
-
-// endCoroutines unwinds those that a run has left suspended, for each holds a goroutine.
-func (vm *VM) endCoroutines() {
-	vm.stop = errAbandoned
-	for co := range vm.coroutines.started {
-		vm.nesting = co.nesting
-		co.end()
-	}
-	vm.idle = [2][]*glua.LState{}
+	*co = thread{status: dead, mark: co.mark}
+	return count, ok
 }
 
 func resume(c Call) int {
-	results, ok := c.switchTo(c.coroutine(), valuesOf(c.th, 2))
-	c.Push(Bool(ok))
-	return 1 + pushAll(c.th, results)
+	count, ok := c.switchTo(c.coroutine(), 2)
+	c.th.stack[c.th.top-count-1] = Bool(ok) // an argument, which is no longer needed
+	return 1 + count
 }
 
+// yield leaves its frame to wait for the values of the next resume. No call through Go may be under way in the coroutine.
 func yield(c Call) int {
-	co := c.VM.coroutines.running
-	if co == nil {
-		c.Raise(String("attempt to yield across metamethod/C-call boundary"))
-		return 0
+	if c.th == c.main || c.nesting != c.th.nesting {
+		c.fail("attempt to yield across metamethod/C-call boundary")
 	}
-	co.status, co.passed = "suspended", valuesOf(c.th, 1)
-	co.yield(struct{}{})
-	c.passStop()
-	return pushAll(c.th, co.passed)
+	c.th.frame().role = yielded
+	return pending
 }
 
 func wrap(c Call) int {
 	co := newCoroutine(c)
-	return c.Return(c.VM.Func("?", func(c Call) int {
-		results, ok := c.switchTo(co, valuesOf(c.th, 1))
-		if ok {
-			return pushAll(c.th, results)
+	return c.Return(c.Closure(func(c Call) int {
+		count, ok := c.switchTo(co, 1)
+		if !ok {
+			c.raiseFrom(1, c.Pop())
 		}
-		if text, ok := ToString(results[0]); ok {
-			c.Fail("%s", text)
-		}
-		c.Raise(results[0])
-		return 0
-	}))
+		return count
+	}, co.value()))
 }
 
-func running(c Call) int {
-	if co := c.VM.coroutines.running; co != nil {
-		return c.Return(co)
+func runningCoroutine(c Call) int {
+	if c.th == c.main {
+		return c.Return(Nil)
 	}
-	return c.Return(Nil)
+	return c.Return(c.th.value())
 }

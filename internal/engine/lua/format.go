@@ -14,11 +14,10 @@ type directive struct {
 	precision int // -1 if there is none
 }
 
-func (d directive) has(flag byte) bool { return strings.IndexByte(d.flags, flag) >= 0 }
+func (d directive) has(flag byte) bool { return d.flags != "" && strings.IndexByte(d.flags, flag) >= 0 }
 
 func stringFormat(c Call) int {
-	var room [128]byte
-	out, format := room[:0], c.String(1)
+	out, format := c.Buffer(), c.String(1)
 	for arg := 1; format != ""; {
 		plain, rest, found := strings.Cut(format, "%")
 		out = append(out, plain...)
@@ -36,12 +35,15 @@ func stringFormat(c Call) int {
 		out, format = d.convert(c, out, rest[0], arg), rest[1:]
 		c.Extend(size, len(out)-size)
 	}
-	return c.Return(String(out))
+	return c.Return(c.Finish(out))
 }
 
 // parseDirective returns the rest of the format too, which starts with the conversion.
 func parseDirective(c Call, format string) (directive, string) {
 	const maxFlags, maxDigits = 5, 2
+	if format != "" && isLetter(format[0]) {
+		return directive{precision: -1}, format
+	}
 	rest := strings.TrimLeft(format, "-+ #0")
 	d := directive{flags: format[:len(format)-len(rest)], precision: -1}
 	if len(d.flags) > maxFlags {
@@ -79,7 +81,7 @@ func (d directive) convert(c Call, out []byte, conversion byte, arg int) []byte 
 	case 'e', 'E', 'f', 'g', 'G':
 		return d.float(out, c.Number(arg), conversion)
 	case 'q':
-		return append(append(append(out, '"'), quoter.Replace(c.String(arg))...), '"')
+		return appendQuoted(c, out, c.String(arg))
 	case 's':
 		const kept = 100 // Lua passes a shorter string through C, where it ends at a zero byte
 		s := c.String(arg)
@@ -96,7 +98,21 @@ func (d directive) convert(c Call, out []byte, conversion byte, arg int) []byte 
 	return nil
 }
 
-var quoter = strings.NewReplacer(`"`, `\"`, `\`, `\\`, "\n", "\\\n", "\r", `\r`, "\x00", `\000`)
+var quotedBytes = [256]string{'"': `\"`, '\\': `\\`, '\n': "\\\n", '\r': `\r`, 0: `\000`}
+
+func appendQuoted(c Call, out []byte, s string) []byte {
+	c.Extend(len(out), len(s))
+	out = append(out, '"')
+	for i := range len(s) {
+		if escape := quotedBytes[s[i]]; escape == "" {
+			out = append(out, s[i])
+		} else {
+			c.Extend(len(out), len(escape))
+			out = append(out, escape...)
+		}
+	}
+	return append(out, '"')
+}
 
 // Unsigned is Truncate for numbers up to 2^64. Negative ones wrap around.
 func Unsigned(n float64) uint64 {
@@ -178,8 +194,10 @@ func (d directive) float(out []byte, n float64, conversion byte) []byte {
 
 // pad appends a prefix and a body, filled up to the width.
 func (d directive) pad(out []byte, prefix string, body []byte, zerosAllowed bool) []byte {
-	fill := max(d.width-len(prefix)-len(body), 0)
+	fill := d.width - len(prefix) - len(body)
 	switch {
+	case fill <= 0:
+		return append(append(out, prefix...), body...)
 	case d.has('-'):
 		return append(append(append(out, prefix...), body...), strings.Repeat(" ", fill)...)
 	case d.has('0') && zerosAllowed:

@@ -7,23 +7,10 @@ import (
 	"strings"
 )
 
-const spaces = " \t\n\v\f\r"
-
-// smallInts spare the allocation that making a Value of a number takes.
-var smallInts = func() (values [1024]Value) {
-	for i := range values {
-		values[i] = Number(i)
-	}
-	return values
-}()
-
-// Int returns an integer as a Value.
-func Int(n int) Value {
-	if uint(n) < uint(len(smallInts)) {
-		return smallInts[n]
-	}
-	return Number(n)
-}
+const (
+	spaces      = " \t\n\v\f\r"
+	usualDigits = 14 // of a number that becomes text
+)
 
 // Truncate drops a fraction. What does not fit becomes the least integer, as in C on x86.
 func Truncate(n float64) int64 {
@@ -35,30 +22,34 @@ func Truncate(n float64) int64 {
 
 // ToNumber returns a number, or the number that a string spells.
 func ToNumber(v Value) (float64, bool) {
-	switch v := v.(type) {
-	case Number:
-		return float64(v), true
-	case String:
-		return ParseNumber(string(v))
+	switch {
+	case v.IsNumber():
+		return v.Float(), true
+	case v.IsString():
+		return ParseNumber(v.Text())
 	}
 	return 0, false
 }
 
 // ToString returns a string, or the text of a number.
 func ToString(v Value) (string, bool) {
-	switch v := v.(type) {
-	case String:
-		return string(v), true
-	case Number:
-		var room [32]byte
-		return string(AppendNumber(room[:0], float64(v), 14)), true
+	switch {
+	case v.IsNumber():
+		return string(AppendNumber(nil, v.Float(), usualDigits)), true
+	case v.IsString():
+		return v.Text(), true
 	}
 	return "", false
 }
 
+func (vm *VM) numberText(n float64) Value {
+	var room [32]byte
+	return vm.NewBytes(AppendNumber(room[:0], n, usualDigits))
+}
+
 // ParseNumber reads a number as C's strtod does, with nothing but spaces around it.
 func ParseNumber(text string) (float64, bool) {
-	if n, ok := parseDigits(text); ok {
+	if n, size := ShortDecimal(text); size == len(text) && size > 0 {
 		return n, true
 	}
 	text, _, _ = strings.Cut(text, "\x00")
@@ -77,26 +68,43 @@ func ParseNumber(text string) (float64, bool) {
 	return n, err == nil || errors.Is(err, strconv.ErrRange)
 }
 
-func parseDigits(text string) (float64, bool) {
+// ShortDecimal reads the digits with which a text starts, with any minus sign and point, and returns their size.
+// That is 0 if there are none, or too many for one exact division to give the result.
+func ShortDecimal(text string) (n float64, size int) {
 	const exact = 15
-	if len(text) == 0 || len(text) > exact {
-		return 0, false
+	negative := text != "" && text[0] == '-'
+	if negative {
+		size++
 	}
-	var n int64
-	for i := range len(text) {
-		digit := text[i] - '0'
-		if digit > 9 {
-			return 0, false
+	var all int64
+	digits, point := 0, -1
+	for ; size < len(text) && digits <= exact; size++ {
+		if b := text[size]; isDigit(b) {
+			all = 10*all + int64(b-'0')
+			digits++
+		} else if b == '.' && point < 0 {
+			point = digits
+		} else {
+			break
 		}
-		n = 10*n + int64(digit)
 	}
-	return float64(n), true
+	if digits == 0 || digits > exact {
+		return 0, 0
+	}
+	n = float64(all)
+	if point >= 0 {
+		n /= math.Pow10(digits - point)
+	}
+	if negative {
+		n = -n
+	}
+	return n, size
 }
 
 // AppendNumber writes a number as C's %g does with a precision.
 func AppendNumber(buf []byte, n float64, precision int) []byte {
 	switch whole := Truncate(n); {
-	case float64(whole) == n && whole != 0 && math.Abs(n) < math.Pow10(precision) && whole != math.MinInt64:
+	case float64(whole) == n && (whole != 0 || !math.Signbit(n)) && math.Abs(n) < math.Pow10(precision) && whole != math.MinInt64:
 		return strconv.AppendInt(buf, whole, 10)
 	case math.Abs(n) <= math.MaxFloat64:
 		return strconv.AppendFloat(buf, n, 'g', precision, 64)

@@ -1,155 +1,262 @@
 package lua
 
-import (
-	"math"
-	"strings"
-)
+import "math"
 
-// The globals that rewritten code calls.
-const (
-	opStep    = "(step)"
-	opConcat  = "(concat)"
-	opModulo  = "(modulo)"
-	opLength  = "(length)"
-	opBound   = "(bound)"
-	opExtend  = "(extend)"
-	opGlobals = "(globals)" // refuses every assignment
-
-	quietSuffix = "(quiet)"
-)
-
-func (vm *VM) openOperators() {
-	for name, f := range map[string]Builtin{
-		opStep: takeStep, opConcat: concat, opModulo: modulo, opLength: length, opBound: loopBound, opExtend: extend,
-	} {
-		vm.env.RawSetString(name, vm.Func("?", f))
+// The names of the metamethods.
+var (
+	eventIndex, eventNewIndex, eventCall  = Const("__index"), Const("__newindex"), Const("__call")
+	eventEqual, eventLess, eventLessEqual = Const("__eq"), Const("__lt"), Const("__le")
+	eventToString, eventMetatable         = Const("__tostring"), Const("__metatable")
+	eventMode, eventConcat                = Const("__mode"), Const("__concat")
+	arithmeticEvents                      = [...]Value{
+		opAdd: Const("__add"), opSubtract: Const("__sub"), opMultiply: Const("__mul"), opDivide: Const("__div"),
+		opModulo: Const("__mod"), opPower: Const("__pow"), opNegate: Const("__unm"),
 	}
-	vm.env.RawSetString(opGlobals, vm.freeze(NewTable(0)))
+)
+
+// maxChain bounds the tables that one access goes through.
+const maxChain = 100
+
+// Operands are passed by address where an error may have to name them: see failOn.
+
+func (vm *VM) metatable(v Value) *Table {
+	if t := v.Table(); t != nil {
+		return t.meta
+	}
+	if v.IsString() {
+		return vm.stringMeta
+	}
+	return nil
 }
 
-// Quiet gives a library's function a second form, which is called where the script has no use for the results.
-func (vm *VM) Quiet(library, member string, f Builtin) {
-	vm.env.RawSetString(library+"."+member+quietSuffix, vm.Func(member, f))
-}
-
-func takeStep(c Call) int {
-	c.Spend(1)
-	return c.Return(Bool(true))
-}
-
-// metamethod returns the handler that the first of two operands has for an event, or else the second, or Nil.
-func metamethod(event string, operands ...Value) Value {
-	for _, v := range operands {
-		if t, ok := v.(*Table); ok && t.Metatable != Nil {
-			if handler := t.Metatable.(*Table).RawGetString(event); handler != Nil {
-				return handler
-			}
-		}
+// metamethod returns a value's handler for an event, or nil.
+func (vm *VM) metamethod(v, event Value) Value {
+	if meta := vm.metatable(v); meta != nil {
+		return meta.Field(event)
 	}
 	return Nil
 }
 
-func concat(c Call) int {
-	var room [8]string
-	parts, size := room[:0], 0
-	for i, n := 1, c.Count(); i <= n; i++ {
-		s, ok := ToString(c.Arg(i))
-		if !ok {
-			return concatObjects(c)
-		}
-		parts, size = append(parts, s), size+len(s)
+// eitherMetamethod returns the handler that the first of two operands has, or else the second.
+func (vm *VM) eitherMetamethod(a, b, event Value) Value {
+	if handler := vm.metamethod(a, event); !handler.IsNil() {
+		return handler
 	}
-	c.Reserve(size)
-	return c.Return(String(strings.Join(parts, "")))
+	return vm.metamethod(b, event)
 }
 
-func concatObjects(c Call) int {
-	right := c.Arg(c.Count())
-	for i := c.Count() - 1; i > 0; i-- {
-		left := c.Arg(i)
-		a, leftIsText := ToString(left)
-		b, rightIsText := ToString(right)
-		switch handler := metamethod("__concat", left, right); {
-		case leftIsText && rightIsText:
-			c.Reserve(len(a) + len(b))
-			right = String(a + b)
-		case handler != Nil:
-			right = c.invoke(handler, left, right)
-		case leftIsText:
-			c.Fail("attempt to concatenate a %s value", TypeName(right))
+// index returns object[key].
+func (vm *VM) index(operand *Value, key Value) Value {
+	vm.weigh(key)
+	object := *operand
+	for range maxChain {
+		t := object.Table()
+		if t != nil {
+			if v := t.Get(key); !v.IsNil() || t.meta == nil {
+				return v
+			}
+		}
+		handler := vm.metamethod(object, eventIndex)
+		switch {
+		case handler.Function() != nil:
+			return vm.invoke(handler, object, key)
+		case !handler.IsNil():
+			object = handler
+		case t != nil:
+			return Nil
 		default:
-			c.Fail("attempt to concatenate a %s value", TypeName(left))
+			vm.failIndexing(operand, object)
 		}
 	}
-	return c.Return(right)
+	vm.fail("loop in gettable")
+	return Nil
 }
 
-// arithmetic returns an operator that reads text as Lua does. gopher-lua takes "010" for 8 and "1_0" for 10.
-func arithmetic(event string, f func(a, b float64) float64) Builtin {
-	return func(c Call) int {
-		left, right := c.Arg(1), c.Arg(c.Count())
-		a, leftIsNumber := ToNumber(left)
-		b, rightIsNumber := ToNumber(right)
-		if leftIsNumber && rightIsNumber {
-			return c.Return(Number(f(a, b)))
+// assign does object[key] = v.
+func (vm *VM) assign(operand *Value, key, v Value) {
+	vm.weigh(key)
+	object := *operand
+	for range maxChain {
+		t := object.Table()
+		if t == nil {
+			vm.failIndexing(operand, object)
 		}
-		if handler := metamethod(event, left, right); handler != Nil {
-			return c.Return(c.invoke(handler, left, right))
+		if t.frozen {
+			vm.fail(readOnly)
 		}
+		place, handler := vm.place(t, key), Nil
+		if place.IsNil() && t.meta != nil {
+			handler = t.meta.Field(eventNewIndex)
+		}
+		switch {
+		case handler.IsNil():
+			*place = v
+			return
+		case handler.Function() != nil:
+			vm.invoke(handler, object, key, v)
+			return
+		}
+		object = handler
+	}
+	vm.fail("loop in settable")
+}
+
+// failIndexing names the operand only if that is the object at fault, and not something in its chain.
+func (vm *VM) failIndexing(operand *Value, object Value) {
+	if operand.Table() != nil {
+		operand = &object
+	}
+	vm.failOn(operand, "index")
+}
+
+// modulo has a conversion to keep the compiler from fusing the operations, which would round otherwise.
+func modulo(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) }
+
+func arithmetic(op opcode, a, b float64) float64 {
+	switch op {
+	case opAdd:
+		return a + b
+	case opSubtract:
+		return a - b
+	case opMultiply:
+		return a * b
+	case opDivide:
+		return a / b
+	case opModulo:
+		return modulo(a, b)
+	case opPower:
+		return power(a, b)
+	}
+	return -a
+}
+
+// toNumber is ToNumber, with its work counted.
+func (vm *VM) toNumber(v Value) (float64, bool) {
+	vm.weigh(v)
+	return ToNumber(v)
+}
+
+func (vm *VM) calculate(op opcode, left, right *Value) Value {
+	a, leftIsNumber := vm.toNumber(*left)
+	b, rightIsNumber := vm.toNumber(*right)
+	if leftIsNumber && rightIsNumber {
+		return Number(arithmetic(op, a, b))
+	}
+	handler := vm.eitherMetamethod(*left, *right, arithmeticEvents[op])
+	if handler.IsNil() {
 		if leftIsNumber {
 			left = right
 		}
-		c.Fail("attempt to perform arithmetic on a %s value", TypeName(left))
-		return 0
+		vm.failOn(left, "perform arithmetic on")
 	}
+	return vm.invoke(handler, *left, *right)
 }
 
-// The conversion keeps a compiler from fusing the operations, which would round otherwise.
-var modulo = arithmetic("__mod", func(a, b float64) float64 { return a - float64(math.Floor(a/b)*b) })
-
-// stringArithmetic returns the handlers that gopher-lua asks before it converts a string itself.
-func (vm *VM) stringArithmetic() Members {
-	handlers := Members{}
-	for event, f := range map[string]func(a, b float64) float64{
-		"__add": func(a, b float64) float64 { return a + b },
-		"__sub": func(a, b float64) float64 { return a - b },
-		"__mul": func(a, b float64) float64 { return a * b },
-		"__div": func(a, b float64) float64 { return a / b },
-		"__unm": func(a, _ float64) float64 { return -a },
-		"__pow": math.Pow,
-	} {
-		handlers[event] = vm.Func("?", arithmetic(event, f))
+func (vm *VM) length(operand *Value) Value {
+	if t := operand.Table(); t != nil {
+		return Int(t.Len())
 	}
-	return handlers
+	if !operand.IsString() {
+		vm.failOn(operand, "get length of")
+	}
+	return Int(len(operand.Text()))
 }
 
-func length(c Call) int {
-	switch v := c.Arg(1).(type) {
-	case String:
-		return c.Return(Int(len(v)))
-	case *Table:
-		return c.Return(Int(Len(v)))
+func isText(v Value) bool { return v.IsNumber() || v.n&stringBit != 0 }
+
+// concat joins the slots from first to last, from the right, and as many at once as are text.
+func (vm *VM) concat(th *thread, first, last int) Value {
+	for last > first {
+		from := last + 1
+		for from > first && isText(th.stack[from-1]) {
+			from--
+		}
+		var joined Value
+		if from < last {
+			joined = vm.join(th.stack[from : last+1])
+		} else {
+			from = last - 1
+			joined = vm.concatObjects(&th.stack[from], &th.stack[last])
+		}
+		th.stack[from] = joined
+		last = from
 	}
-	c.Fail("attempt to get length of a %s value", TypeName(c.Arg(1)))
-	return 0
+	return th.stack[first]
 }
 
-func loopBound(c Call) int {
-	if _, ok := c.Arg(1).(Number); ok {
-		return c.Return(c.Arg(1))
+func (vm *VM) join(parts []Value) Value {
+	size := 0
+	for i, v := range parts {
+		if v.IsNumber() {
+			parts[i] = vm.numberText(v.Float())
+		}
+		size += len(parts[i].Text())
 	}
-	n, ok := ToNumber(c.Arg(1))
-	if !ok {
-		c.Fail("'for' %s must be a number", c.String(2))
+	joined, rest := vm.newText(size)
+	for _, v := range parts {
+		rest = rest[copy(rest, v.Text()):]
 	}
-	return c.Return(Number(n))
+	return joined
 }
 
-// extend stores its further arguments in a table, from an index on.
-func extend(c Call) int {
-	t, first := c.table(1), c.Int(2)
-	for i := 3; i <= c.Count(); i++ {
-		SetItem(t, first+i-3, c.Arg(i))
+func (vm *VM) concatObjects(left, right *Value) Value {
+	handler := vm.eitherMetamethod(*left, *right, eventConcat)
+	if handler.IsNil() {
+		if isText(*left) {
+			left = right
+		}
+		vm.failOn(left, "concatenate")
 	}
-	return c.Return(t)
+	return vm.invoke(handler, *left, *right)
+}
+
+// sharedMetamethod returns the handler for a comparison, which both operands must have.
+func (vm *VM) sharedMetamethod(a, b, event Value) Value {
+	if handler := vm.metamethod(a, event); rawEqual(handler, vm.metamethod(b, event)) {
+		return handler
+	}
+	return Nil
+}
+
+func (vm *VM) compare(op opcode, a, b Value) bool {
+	switch op {
+	case opLess:
+		return vm.less(a, b, false)
+	case opLessEqual:
+		return vm.less(a, b, true)
+	case opGreater:
+		return vm.less(b, a, false)
+	case opGreaterEqual:
+		return vm.less(b, a, true)
+	}
+	vm.weigh(a)
+	if equal := rawEqual(a, b); equal || a.Table() == nil || b.Table() == nil {
+		return equal
+	}
+	handler := vm.sharedMetamethod(a, b, eventEqual)
+	return !handler.IsNil() && vm.invoke(handler, a, b).Truthy()
+}
+
+func (vm *VM) less(a, b Value, orEqual bool) bool {
+	switch {
+	case a.IsNumber() && b.IsNumber():
+		return a.Float() < b.Float() || orEqual && a.Float() == b.Float()
+	case a.IsString() && b.IsString():
+		vm.weigh(a)
+		if orEqual {
+			return a.Text() <= b.Text()
+		}
+		return a.Text() < b.Text()
+	case a.Kind() != b.Kind():
+		vm.fail("attempt to compare %s with %s", a.Kind(), b.Kind())
+	case orEqual && !vm.sharedMetamethod(a, b, eventLessEqual).IsNil():
+		return vm.invoke(vm.metamethod(a, eventLessEqual), a, b).Truthy()
+	case !vm.sharedMetamethod(a, b, eventLess).IsNil():
+		if orEqual {
+			a, b = b, a
+		}
+		return vm.invoke(vm.metamethod(a, eventLess), a, b).Truthy() != orEqual
+	}
+	vm.fail("attempt to compare two %s values", a.Kind())
+	return false
 }

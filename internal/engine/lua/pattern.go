@@ -24,11 +24,6 @@ type matcher struct {
 	depth      int
 }
 
-func newMatcher(c Call, text, pattern string) matcher {
-	pattern, anchored := strings.CutPrefix(pattern, "^")
-	return matcher{Call: c, text: text, pattern: pattern, anchored: anchored}
-}
-
 // search reports whether there is a match that starts at an offset or, unless anchored, after it.
 func (m *matcher) search(from int) bool {
 	for m.start = from; m.start <= len(m.text); m.start++ {
@@ -47,8 +42,8 @@ func (m *matcher) match(at, p int) int {
 	if m.depth > maxPatternDepth {
 		m.Fail("pattern too complex")
 	}
-	m.Spend(1)
 	for done := false; !done && at != noMatch && p < len(m.pattern); {
+		m.Spend(1)
 		at, p, done = m.advance(at, p)
 	}
 	m.depth--
@@ -74,6 +69,7 @@ func (m *matcher) advance(at, p int) (nextAt, nextP int, done bool) {
 		return only(!inClass(set, m.byteAt(at-1)) && inClass(set, m.byteAt(at)), at), p + 2 + len(set), false
 	case len(rest) > 1 && rest[0] == '%' && isDigit(rest[1]):
 		earlier := m.captured(int(rest[1]) - '1')
+		m.Spend(len(earlier) / bytesPerStep)
 		return only(strings.HasPrefix(m.text[at:], earlier), at+len(earlier)), p + 2, false
 	}
 	class := m.class(p)
@@ -102,19 +98,35 @@ func (m *matcher) accepts(class string, at int) bool {
 	return at < len(m.text) && inClass(class, m.text[at])
 }
 
+// run returns where the bytes of a class end, from an offset on.
+func (m *matcher) run(class string, at int) int {
+	const stretch = 64 // bytes between two looks at the budget
+	if class == "." {
+		return len(m.text)
+	}
+	for ; m.accepts(class, at); at++ {
+		if at%stretch == 0 {
+			m.Spend(len(class)*stretch/bytesPerStep + 1)
+		}
+	}
+	return at
+}
+
 func (m *matcher) repeated(at int, class string, quantifier byte, p int) int {
 	if quantifier == '-' {
 		for ; ; at++ {
+			m.Spend(1 + len(class)/bytesPerStep)
 			if end := m.match(at, p); end != noMatch || !m.accepts(class, at) {
 				return end
 			}
 		}
 	}
 	least, most := at, at
-	for m.accepts(class, most) && (quantifier != '?' || most == at) {
+	if quantifier != '?' {
+		most = m.run(class, at)
+	} else if m.accepts(class, at) {
 		most++
 	}
-	m.Spend((most - at) / 16)
 	if quantifier == '+' {
 		least++
 	}
@@ -194,13 +206,13 @@ func (m *matcher) captured(i int) string {
 func (m *matcher) capture(i int) Value {
 	switch {
 	case i == 0 && m.count == 0:
-		return String(m.text[m.start:m.end])
+		return m.NewString(m.text[m.start:m.end])
 	case i < m.count && m.captures[i].end == atPosition:
 		return Int(int(m.captures[i].start) + 1)
 	case i < m.count && m.captures[i].end == unfinished:
 		m.Fail("unfinished capture")
 	}
-	return String(m.captured(i))
+	return m.NewString(m.captured(i))
 }
 
 func (m *matcher) pushCaptures(count int) int {
@@ -224,6 +236,7 @@ func (m *matcher) class(p int) string {
 			if rest[i] == '%' {
 				i++
 			} else if rest[i] == ']' && i > first {
+				m.Spend(i / placesPerStep)
 				return rest[:i+1]
 			}
 		}
@@ -259,7 +272,21 @@ func inClass(class string, b byte) bool {
 func isDigit(b byte) bool  { return b-'0' < 10 }
 func isLetter(b byte) bool { return (b|0x20)-'a' < 26 }
 
-func inNamedClass(name, b byte) bool {
+func inNamedClass(name, b byte) bool { return namedClasses[name][b/64]>>(b%64)&1 != 0 }
+
+// namedClasses has a bit for each byte that % and a name stand for.
+var namedClasses = func() (classes [256][4]uint64) {
+	for name := range 256 {
+		for b := range 256 {
+			if belongs(byte(b), byte(name)) {
+				classes[name][b/64] |= 1 << (b % 64)
+			}
+		}
+	}
+	return classes
+}()
+
+func belongs(b, name byte) bool {
 	var in bool
 	switch name | 0x20 {
 	case 'a':

@@ -1,185 +1,193 @@
 package lua
 
-import "strings"
+import (
+	"iter"
+	"math"
+	"math/bits"
+)
 
-func (vm *VM) openTable() {
-	vm.Library(vm.Funcs(map[string]Builtin{
-		"concat": tableConcat, "insert": tableInsert, "remove": tableRemove, "sort": tableSort, "maxn": tableMaxN,
-		"foreach": tableForEach, "foreachi": tableForEachItem,
-		"getn": func(c Call) int { return c.Return(Int(Len(c.Table(1)))) },
-		"setn": func(c Call) int { c.Fail("'setn' is obsolete"); return 0 },
-	}), "table")
+// A Table keeps the keys from 1 to some size in an array, and all others in a scatter table: a power of two of
+// nodes, chained through one another. A key whose value becomes nil keeps its node, so a traversal can go on from it.
+type Table struct {
+	items  []Value
+	nodes  []node
+	meta   *Table
+	free   int32 // no node from here on is unused
+	mark   uint32
+	frozen bool
 }
 
-func tableConcat(c Call) int {
-	t, separator := c.Table(1), ""
-	if c.Arg(2) != Nil {
-		separator = c.String(2)
+type node struct {
+	key, value Value
+	next       *node
+}
+
+// hash is MurmurHash3 with the length as its seed. That is what decides the order of pairs in Valkey.
+func hash(s string) uint32 {
+	scramble := func(word uint32) uint32 { return bits.RotateLeft32(word*0xcc9e2d51, 15) * 0x1b873593 }
+	size := uint32(len(s))
+	h := size
+	for ; len(s) >= 4; s = s[4:] {
+		h ^= scramble(uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24)
+		h = bits.RotateLeft32(h, 13)*5 + 0xe6546b64
 	}
-	var joined strings.Builder
-	for i, last := c.IntOr(3, 1), c.IntOr(4, Len(t)); i <= last; i++ {
-		text, ok := ToString(Item(t, i))
-		if !ok {
-			c.Fail("invalid value (%s) at index %d in table for 'concat'", TypeName(Item(t, i)), i)
+	var tail uint32
+	for i := range len(s) {
+		tail |= uint32(s[i]) << (8 * i)
+	}
+	h ^= scramble(tail) ^ size
+	h = (h ^ h>>16) * 0x85ebca6b
+	h = (h ^ h>>13) * 0xc2b2ae35
+	return h ^ h>>16
+}
+
+// home returns the node at which the chain of a key starts. There must be nodes, and a string must be hashed.
+func (t *Table) home(key Value) *node {
+	mask := uint32(len(t.nodes) - 1)
+	switch {
+	case key.IsNumber():
+		if key.Float() == 0 {
+			return &t.nodes[0]
 		}
-		c.Extend(joined.Len(), len(text)+len(separator))
-		joined.WriteString(text)
-		if i < last {
-			joined.WriteString(separator)
-		}
+		return &t.nodes[(uint32(key.n)+uint32(key.n>>32))%(mask|1)]
+	case key.n&stringBit != 0:
+		return &t.nodes[uint32(key.n>>32)&mask]
+	case key.n != 0:
+		return &t.nodes[uint32(uintptr(key.p))%(mask|1)]
+	case key.Kind() == BoolKind && key.Truthy():
+		return &t.nodes[1&mask]
 	}
-	return c.Return(String(joined.String()))
+	return &t.nodes[0]
 }
 
-func tableInsert(c Call) int {
-	t := c.writable(1)
-	end := Len(t) + 1
-	at := end
-	switch c.Count() {
-	case 2:
-	case 3:
-		at = c.Int(2)
-	default:
-		c.Fail("wrong number of arguments to 'insert'")
+// findName returns the node of a hashed string, or nil.
+func (t *Table) findName(key Value) *node {
+	if len(t.nodes) == 0 {
+		return nil
 	}
-	for i := end; i > at; i-- {
-		c.Spend(1)
-		SetItem(t, i, Item(t, i-1))
+	n := &t.nodes[int(key.n>>32)&(len(t.nodes)-1)]
+	for n != nil && (n.key.n != key.n || n.key.p != key.p && (n.key.IsNumber() || n.key.Text() != key.Text())) {
+		n = n.next
 	}
-	SetItem(t, at, c.Arg(c.Count()))
-	return 0
+	return n
 }
 
-func tableRemove(c Call) int {
-	t := c.writable(1)
-	last := Len(t)
-	at := c.IntOr(2, last)
-	if at < 1 || at > last {
-		return 0
+// find returns the node of a key, or nil.
+func (t *Table) find(key Value) *node {
+	switch {
+	case len(t.nodes) == 0 || key.IsNil():
+		return nil
+	case key.IsString():
+		return t.findName(key.hashed())
 	}
-	if last < arrayLimit-1 {
-		c.Spend((last - at) / 64)
-		return c.Return(t.Remove(at))
+	n := t.home(key)
+	for n != nil && !rawEqual(key, n.key) {
+		n = n.next
 	}
-	removed := Item(t, at)
-	for ; at < last; at++ {
-		c.Spend(1)
-		SetItem(t, at, Item(t, at+1))
-	}
-	SetItem(t, last, Nil)
-	return c.Return(removed)
+	return n
 }
 
-func tableMaxN(c Call) int {
-	var highest Number
-	for k := range Fields(c.Table(1)) {
-		c.Spend(1)
-		if n, ok := k.(Number); ok {
-			highest = max(highest, n)
-		}
-	}
-	return c.Return(highest)
-}
-
-func tableForEach(c Call) int {
-	t, f := c.Table(1), c.function(2)
-	for k, v := range Fields(t) {
-		if result := c.invoke(f, k, v); result != Nil {
-			return c.Return(result)
-		}
-	}
-	return 0
-}
-
-func tableForEachItem(c Call) int {
-	t, f := c.Table(1), c.function(2)
-	for i := range Len(t) {
-		if result := c.invoke(f, Int(i+1), Item(t, i+1)); result != Nil {
-			return c.Return(result)
+// item returns the place of a key in the array, or nil.
+func (t *Table) item(key Value) *Value {
+	if key.IsNumber() {
+		f := key.Float()
+		if i := int(f); uint(i-1) < uint(len(t.items)) && float64(i) == f {
+			return &t.items[i-1]
 		}
 	}
-	return 0
+	return nil
 }
 
-// A sorter is quicksort on the median of three. Equal items end up in the order that Lua gives them.
-type sorter struct {
-	Call
-	t     *Table
-	order Value // the script's function, or Nil
-}
-
-func tableSort(c Call) int {
-	s := sorter{c, c.writable(1), Nil}
-	if c.Arg(2) != Nil {
-		s.order = c.function(2)
+// Get returns t[key], without asking a metatable.
+func (t *Table) Get(key Value) Value {
+	if v := t.item(key); v != nil {
+		return *v
 	}
-	s.sort(1, Len(s.t))
-	return 0
-}
-
-func (s *sorter) less(a, b Value) bool {
-	if s.order != Nil {
-		return Truthy(s.invoke(s.order, a, b))
+	if n := t.find(key); n != nil {
+		return n.value
 	}
-	s.Spend(1)
-	return s.th.LessThan(a, b)
+	return Value{}
 }
 
-func (s *sorter) swap(i, j int) {
-	a, b := Item(s.t, i), Item(s.t, j)
-	SetItem(s.t, i, b)
-	SetItem(s.t, j, a)
-}
-
-// arrange swaps two items if they are out of order, and reports whether they were.
-func (s *sorter) arrange(i, j int) bool {
-	wrong := s.less(Item(s.t, j), Item(s.t, i))
-	if wrong {
-		s.swap(i, j)
+// Field is Get for a key from Const.
+func (t *Table) Field(name Value) Value {
+	if n := t.findName(name); n != nil {
+		return n.value
 	}
-	return wrong
+	return Value{}
 }
 
-func (s *sorter) sort(low, high int) {
-	for low < high {
-		middle := (low + high) / 2
-		s.arrange(low, high)
-		if high-low > 1 && !s.arrange(low, middle) {
-			s.arrange(middle, high)
+// Item is Get for an integer.
+func (t *Table) Item(i int) Value {
+	if uint(i-1) < uint(len(t.items)) {
+		return t.items[i-1]
+	}
+	return t.Get(Int(i))
+}
+
+// Len returns #t: an index whose item is not nil, or 0, with nil after it.
+func (t *Table) Len() int {
+	present, absent := 0, len(t.items)
+	if absent == 0 || !t.items[absent-1].IsNil() {
+		present = absent
+		if len(t.nodes) == 0 {
+			return present
 		}
-		if high-low < 3 {
-			return
+		for absent++; !t.Item(absent).IsNil(); absent *= 2 {
+			if absent > math.MaxInt32/2 {
+				return t.Leading()
+			}
+			present = absent
 		}
-		if at := s.partition(low, middle, high); at-low < high-at { // recursion into the smaller part stays shallow
-			s.sort(low, at-1)
-			low = at + 1
+	}
+	for absent-present > 1 {
+		if middle := (present + absent) / 2; t.Item(middle).IsNil() {
+			absent = middle
 		} else {
-			s.sort(at+1, high)
-			high = at - 1
+			present = middle
 		}
 	}
+	return present
 }
 
-// partition returns where the middle item belongs, with none larger before it and none smaller after.
-func (s *sorter) partition(low, middle, high int) int {
-	pivot := Item(s.t, middle)
-	s.swap(middle, high-1)
-	for up, down := low, high-1; ; s.swap(up, down) {
-		for up++; s.less(Item(s.t, up), pivot); up++ {
-			s.within(up <= high)
-		}
-		for down--; s.less(pivot, Item(s.t, down)); down-- {
-			s.within(down >= low)
-		}
-		if down < up {
-			s.swap(high-1, up)
-			return up
+// Leading returns the number of items before the first nil.
+func (t *Table) Leading() (n int) {
+	for !t.Item(n + 1).IsNil() {
+		n++
+	}
+	return n
+}
+
+// Places returns the number of places that a traversal looks at: first the array's, then the nodes.
+func (t *Table) Places() int { return len(t.items) + len(t.nodes) }
+
+// HasNodes reports whether any key may lie outside the array.
+func (t *Table) HasNodes() bool { return len(t.nodes) > 0 }
+
+// from returns the first field at or after a place, and the place after it. Past the last field the key is nil.
+func (t *Table) from(place int) (key, value Value, after int) {
+	for ; place < len(t.items); place++ {
+		if v := t.items[place]; !v.IsNil() {
+			return Int(place + 1), v, place + 1
 		}
 	}
+	for i := place - len(t.items); i < len(t.nodes); i++ {
+		if n := &t.nodes[i]; !n.value.IsNil() {
+			return n.key, n.value, len(t.items) + i + 1
+		}
+	}
+	return Value{}, Value{}, t.Places()
 }
 
-func (s *sorter) within(ok bool) {
-	if !ok {
-		s.Fail("invalid order function for sorting")
+// Fields yields the keys and values, as pairs does.
+func (t *Table) Fields() iter.Seq2[Value, Value] {
+	return func(yield func(Value, Value) bool) {
+		for place := 0; ; {
+			key, value, after := t.from(place)
+			if key.IsNil() || !yield(key, value) {
+				return
+			}
+			place = after
+		}
 	}
 }

@@ -11,14 +11,14 @@ import (
 
 // Open adds the libraries to a VM.
 func Open(vm *lua.VM) {
-	vm.Library(bitLibrary(vm), "bit")
-	vm.Library(structLibrary(vm), "struct")
-	vm.Library(msgpackLibrary(vm), "cmsgpack")
-	vm.Library(jsonLibrary(vm, &lua.UserData{Metatable: lua.Nil}), "cjson")
+	vm.Library(bitLibrary(), "bit")
+	vm.Library(structLibrary(), "struct")
+	vm.Library(msgpackLibrary(), "cmsgpack")
+	vm.Library(jsonLibrary(lua.Func), "cjson")
 }
 
-func bitLibrary(vm *lua.VM) lua.Members {
-	return vm.Funcs(map[string]lua.Builtin{
+func bitLibrary() lua.Members {
+	return lua.Funcs(map[string]lua.Builtin{
 		"tobit":   unary(func(x uint32) uint32 { return x }),
 		"bnot":    unary(func(x uint32) uint32 { return ^x }),
 		"bswap":   unary(bits.ReverseBytes32),
@@ -65,5 +65,5 @@ func toHex(c lua.Call) int {
 			digits, format = -digits, "%08X"
 		}
 	}
-	return c.Return(lua.String(fmt.Sprintf(format, x)[8-min(digits, 8):]))
+	return c.Return(c.NewString(fmt.Sprintf(format, x)[8-min(digits, 8):]))
 }

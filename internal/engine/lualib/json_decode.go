@@ -10,19 +10,28 @@ import (
 	"github.com/slotkv/slotkv/internal/engine/lua"
 )
 
-// The tokens, by the names that cjson's errors give them.
+type jsonToken uint8
+
+// The tokens, in the order of tokenNames. Those from stringToken on are whole values.
 const (
-	objectBegin = "T_OBJ_BEGIN"
-	objectEnd   = "T_OBJ_END"
-	arrayBegin  = "T_ARR_BEGIN"
-	arrayEnd    = "T_ARR_END"
-	colon       = "T_COLON"
-	comma       = "T_COMMA"
-	stringToken = "T_STRING"
-	endToken    = "T_END"
+	faultyToken jsonToken = iota
+	objectBegin
+	objectEnd
+	arrayBegin
+	arrayEnd
+	colon
+	comma
+	endToken
+	stringToken
+	numberToken
+	booleanToken
+	nullToken
 )
 
-var punctuation = [256]string{'{': objectBegin, '}': objectEnd, '[': arrayBegin, ']': arrayEnd, ':': colon, ',': comma, 0: endToken}
+// tokenNames are those that cjson's errors give.
+var tokenNames = strings.Fields("- T_OBJ_BEGIN T_OBJ_END T_ARR_BEGIN T_ARR_END T_COLON T_COMMA T_END T_STRING T_NUMBER T_BOOLEAN T_NULL")
+
+var punctuation = [256]jsonToken{'{': objectBegin, '}': objectEnd, '[': arrayBegin, ']': arrayEnd, ':': colon, ',': comma, 0: endToken}
 
 type jsonDecoder struct {
 	lua.Call
@@ -30,9 +39,10 @@ type jsonDecoder struct {
 	text string
 	at   int
 
-	token string    // or what is wrong with it
+	token jsonToken
 	start int       // of the token
-	value lua.Value // of the token, if it is a whole value
+	value lua.Value // of one that is a whole value
+	fault string    // of a faulty one
 }
 
 func (j *json) decode(c lua.Call) int {
@@ -48,15 +58,24 @@ func (j *json) decode(c lua.Call) int {
 	return c.Return(v)
 }
 
-func (d *jsonDecoder) expect(token, what string) {
+func (d *jsonDecoder) expect(token jsonToken, what string) {
 	if d.token != token {
-		d.Fail("Expected %s but found %s at character %d", what, d.token, d.start+1)
+		d.miss(what)
 	}
+}
+
+func (d *jsonDecoder) miss(what string) {
+	found := d.fault
+	if d.token != faultyToken {
+		found = tokenNames[d.token]
+	}
+	d.Fail("Expected %s but found %s at character %d", what, found, d.start+1)
 }
 
 // parse returns the value that starts with the current token.
 func (d *jsonDecoder) parse(depth int) lua.Value {
-	if d.value != nil {
+	d.Spend(1)
+	if d.token >= stringToken {
 		return d.value
 	}
 	if d.token != arrayBegin {
@@ -65,28 +84,27 @@ func (d *jsonDecoder) parse(depth int) lua.Value {
 	if depth > min(d.decodeDepth, maxJSONDepth) {
 		d.Fail("Found too many nested data structures (%d) at character %d", depth, d.at)
 	}
-	const usual = 4 // items or fields
+	t := d.NewTable(0, 0)
+	d.Push(t.Value())
 	if d.token == arrayBegin {
-		t := lua.NewTable(usual)
 		for i := 1; d.another(i, arrayEnd, "comma or array end"); i++ {
-			lua.SetItem(t, i, d.parse(depth+1))
+			d.SetItem(t, i, d.parse(depth+1))
 		}
-		return t
+		return d.Pop()
 	}
-	t := lua.NewRecord(usual)
 	for i := 1; d.another(i, objectEnd, "comma or object end"); i++ {
 		d.expect(stringToken, "object key string")
 		key := d.value
 		d.scan()
 		d.expect(colon, "colon")
 		d.scan()
-		t.RawSet(key, d.parse(depth+1))
+		d.Set(t, key, d.parse(depth+1))
 	}
-	return t
+	return d.Pop()
 }
 
 // another moves to the start of the nth member, and reports false if the end comes in its place.
-func (d *jsonDecoder) another(nth int, end, what string) bool {
+func (d *jsonDecoder) another(nth int, end jsonToken, what string) bool {
 	d.scan()
 	if d.token == end {
 		return false
@@ -106,29 +124,28 @@ func (d *jsonDecoder) peek() byte {
 }
 
 func (d *jsonDecoder) scan() {
-	d.Spend(1)
 	for b := d.peek(); b == ' ' || b == '\t' || b == '\n' || b == '\r'; b = d.peek() {
 		d.at++
 	}
-	d.start, d.value = d.at, nil
+	d.start = d.at
 	switch b, rest := d.peek(), d.text[d.at:]; {
-	case punctuation[b] != "":
+	case punctuation[b] != faultyToken:
 		d.token = punctuation[b]
 		d.at = min(d.at+1, len(d.text))
 	case b == '"':
 		d.scanString()
 	case strings.HasPrefix(rest, "true"):
-		d.found("T_BOOLEAN", lua.Bool(true), len("true"))
+		d.found(booleanToken, lua.Bool(true), len("true"))
 	case strings.HasPrefix(rest, "false"):
-		d.found("T_BOOLEAN", lua.Bool(false), len("false"))
+		d.found(booleanToken, lua.Bool(false), len("false"))
 	case strings.HasPrefix(rest, "null"):
-		d.found("T_NULL", d.null, len("null"))
+		d.found(nullToken, lua.Null, len("null"))
 	default:
 		d.scanNumber(rest)
 	}
 }
 
-func (d *jsonDecoder) found(token string, v lua.Value, size int) {
+func (d *jsonDecoder) found(token jsonToken, v lua.Value, size int) {
 	d.token = token
 	d.value = v
 	d.at += size
@@ -142,42 +159,61 @@ var (
 
 func (d *jsonDecoder) scanNumber(rest string) {
 	numeric := rest[0] == '-' || rest[0]-'0' < 10
-	size := len(rest) - len(strings.TrimLeft(rest, "-.0123456789"))
-	n, ok := lua.ParseNumber(rest[:size])
-	if ended := size < len(rest) && punctuation[rest[size]] != ""; !ok || !ended {
-		size = len(cNumber.FindString(rest))
-		n, ok = lua.ParseNumber(rest[:size])
+	n, size := lua.ShortDecimal(rest)
+	if size == 0 || size < len(rest) && isAlphanumeric(rest[size]) {
+		size = numberSize(rest)
+		n, _ = lua.ParseNumber(rest[:size])
 	}
 	switch {
 	case !numeric && (d.decodeInvalid == switchOff || !looseNumber.MatchString(rest)):
-		d.token = "invalid token"
-	case !ok || d.decodeInvalid == switchOff && looseNumber.MatchString(rest):
-		d.token = "invalid number"
+		d.token, d.fault = faultyToken, "invalid token"
+	case size == 0 || d.decodeInvalid == switchOff && looseNumber.MatchString(rest):
+		d.token, d.fault = faultyToken, "invalid number"
 	default:
-		d.found("T_NUMBER", lua.Number(n), size)
+		d.found(numberToken, lua.Number(n), size)
 	}
 }
+
+func isAlphanumeric(b byte) bool { return b-'0' < 10 || (b|0x20)-'a' < 26 }
+
+// numberSize returns how much of a text C's strtod would take. Long decimals are common, and need no regular expression.
+func numberSize(text string) int {
+	size := len(text) - len(strings.TrimLeft(text, "+-.0123456789eE"))
+	if _, ok := lua.ParseNumber(text[:size]); ok && (size == len(text) || !isAlphanumeric(text[size])) {
+		return size
+	}
+	return len(cNumber.FindString(text))
+}
+
+// endsPlainText has the bytes at which a string ends, or has an escape.
+var endsPlainText = [256]bool{'"': true, '\\': true, 0: true}
 
 func (d *jsonDecoder) scanString() {
 	var unescaped []byte
 	for d.at++; ; {
-		from := d.at
-		for b := d.peek(); b != '"' && b != '\\' && b != 0; b = d.peek() {
-			d.at++
+		rest, size := d.text[d.at:], 0
+		for size < len(rest) && !endsPlainText[rest[size]] {
+			size++
 		}
-		plain, fault := d.text[from:d.at], "unexpected end of string"
+		d.at += size
+		plain, fault := rest[:size], "unexpected end of string"
 		switch d.peek() {
 		case '"':
-			if unescaped != nil {
-				plain = string(append(unescaped, plain...))
+			if unescaped == nil {
+				d.found(stringToken, d.NewString(plain), 1)
+			} else {
+				d.found(stringToken, d.Finish(append(unescaped, plain...)), 1)
 			}
-			d.found(stringToken, lua.String(plain), 1)
 			return
 		case '\\':
+			if unescaped == nil {
+				unescaped = d.Buffer()
+			}
+			d.Spend(1)
 			unescaped, fault = d.unescape(append(unescaped, plain...))
 		}
 		if fault != "" {
-			d.token, d.start = fault, d.at
+			d.token, d.fault, d.start = faultyToken, fault, d.at
 			return
 		}
 	}

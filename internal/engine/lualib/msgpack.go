@@ -30,14 +30,14 @@ const (
 	packNegative = 0xe0
 )
 
-func msgpackLibrary(vm *lua.VM) lua.Members {
-	members := vm.Funcs(map[string]lua.Builtin{
+func msgpackLibrary() lua.Members {
+	members := lua.Funcs(map[string]lua.Builtin{
 		"pack":         msgpackPack,
 		"unpack":       func(c lua.Call) int { return msgpackUnpack(c, 0, 0) },
 		"unpack_one":   func(c lua.Call) int { return msgpackUnpack(c, 1, c.IntOr(2, 0)) },
 		"unpack_limit": func(c lua.Call) int { return msgpackUnpack(c, c.Int(2), c.IntOr(3, 0)) },
 	})
-	members["_NAME"], members["_VERSION"] = lua.String("cmsgpack"), lua.String("lua-cmsgpack 0.4.0")
+	members["_NAME"], members["_VERSION"] = lua.Const("cmsgpack"), lua.Const("lua-cmsgpack 0.4.0")
 	return members
 }
 
@@ -48,29 +48,30 @@ type packer struct {
 
 func msgpackPack(c lua.Call) int {
 	c.Require(c.Count() > 0, 0, "MessagePack pack needs input.")
-	p := packer{Call: c}
+	p := packer{c, c.Buffer()}
 	for i := 1; i <= c.Count(); i++ {
 		p.value(c.Arg(i), 0)
 	}
-	return c.Return(lua.String(p.out))
+	return c.Return(c.Finish(p.out))
 }
 
 func (p *packer) value(v lua.Value, depth int) {
 	p.Extend(len(p.out), 0)
-	switch v := v.(type) {
-	case lua.String:
-		p.Extend(len(p.out), len(v))
-		p.sized(uint64(len(v)), packFixStr, 32, packStr8, 1)
-		p.out = append(p.out, v...)
-	case lua.Number:
-		p.number(float64(v))
-	case lua.Bool:
+	switch v.Kind() {
+	case lua.StringKind:
+		text := v.Text()
+		p.Extend(len(p.out), len(text))
+		p.sized(uint64(len(text)), packFixStr, 32, packStr8, 1)
+		p.out = append(p.out, text...)
+	case lua.NumberKind:
+		p.number(v.Float())
+	case lua.BoolKind:
 		p.out = append(p.out, packFalse)
-		if v {
+		if v.Truthy() {
 			p.out[len(p.out)-1] = packTrue
 		}
-	case *lua.Table:
-		p.table(p.VM.Contents(v), depth)
+	case lua.TableKind:
+		p.table(v.Table(), depth)
 	default:
 		p.out = append(p.out, packNil)
 	}
@@ -122,12 +123,12 @@ func (p *packer) table(t *lua.Table, depth int) {
 	if listed && highest == count {
 		p.sized(uint64(count), packFixArray, 16, packArray16, 2)
 		for i := range count {
-			p.value(lua.Item(t, i+1), depth+1)
+			p.value(t.Item(i+1), depth+1)
 		}
 		return
 	}
 	p.sized(uint64(count), packFixMap, 16, packMap16, 2)
-	for k, v := range lua.Fields(t) {
+	for k, v := range t.Fields() {
 		p.value(k, depth+1)
 		p.value(v, depth+1)
 	}
@@ -136,13 +137,19 @@ func (p *packer) table(t *lua.Table, depth int) {
 // shape returns the number of a table's fields, whether all keys are positive integers, and the highest of those.
 func shape(c lua.Call, t *lua.Table) (count, highest int, listed bool) {
 	listed = true
-	for k := range lua.Fields(t) {
-		n, _ := k.(lua.Number)
-		whole := lua.Truncate(float64(n))
-		count, highest, listed = count+1, max(highest, int(whole)), listed && whole > 0 && lua.Number(whole) == n
+	for k := range t.Fields() {
+		count++
+		listed = listed && isIndex(k)
+		if listed {
+			highest = max(highest, int(k.Float()))
+		}
 	}
-	c.Spend(count)
+	c.Spend(t.Places() / 4)
 	return count, highest, listed
+}
+
+func isIndex(key lua.Value) bool {
+	return key.IsNumber() && key.Float() > 0 && float64(lua.Truncate(key.Float())) == key.Float()
 }
 
 type unpacker struct {
@@ -159,21 +166,17 @@ func msgpackUnpack(c lua.Call, limit, offset int) int {
 		c.Fail("Start offset %d greater than input length %d.", offset, len(data))
 	}
 	u := unpacker{c, data[offset:]}
-	var values []lua.Value
-	for u.rest != "" && (all || len(values) < limit) {
-		values = append(values, u.value(0))
-		c.Room(len(values), "stack overflow (too many return values at once; use unpack_one or unpack_limit instead.)")
-	}
 	before := c.Count()
+	for u.rest != "" && (all || c.Count()-before < limit) {
+		c.Push(u.value(0))
+		c.Room(c.Count()-before, "stack overflow (too many return values at once; use unpack_one or unpack_limit instead.)")
+	}
 	switch {
 	case all:
 	case u.rest == "":
-		c.Push(lua.Number(-1))
+		c.Insert(before+1, lua.Int(-1))
 	default:
-		c.Push(lua.Int(len(data) - len(u.rest)))
-	}
-	for _, v := range values {
-		c.Push(v)
+		c.Insert(before+1, lua.Int(len(data)-len(u.rest)))
 	}
 	return c.Count() - before
 }
@@ -206,44 +209,47 @@ func (u *unpacker) value(depth int) lua.Value {
 	case first < packFixStr:
 		return u.items(uint64(first-packFixArray), depth)
 	case first < packNil:
-		return lua.String(u.take(uint64(first - packFixStr)))
+		return u.NewString(u.take(uint64(first - packFixStr)))
 	case first == packNil:
 		return lua.Nil
 	case first == packFalse || first == packTrue:
 		return lua.Bool(first == packTrue)
 	case first == packFloat32:
-		return lua.Number(math.Float32frombits(uint32(u.uint(4))))
+		return lua.Number(float64(math.Float32frombits(uint32(u.uint(4)))))
 	case first == packFloat64:
 		return lua.Number(math.Float64frombits(u.uint(8)))
 	case first-packUint8 < 4:
-		return lua.Number(int64(u.uint(1 << (first - packUint8)))) // signed, as Redis has it
+		return lua.Int(int(u.uint(1 << (first - packUint8)))) // signed, as Redis has it
 	case first-packInt8 < 4:
 		size := uint64(1) << (first - packInt8)
-		return lua.Number(int64(u.uint(size)<<(64-8*size)) >> (64 - 8*size))
+		return lua.Int(int(u.uint(size)<<(64-8*size)) >> (64 - 8*size))
 	case first-packStr8 < 3:
-		return lua.String(u.take(u.uint(1 << (first - packStr8))))
+		return u.NewString(u.take(u.uint(1 << (first - packStr8))))
 	case first-packArray16 < 2:
 		return u.items(u.uint(2<<(first-packArray16)), depth)
 	case first-packMap16 < 2:
 		return u.fields(u.uint(2<<(first-packMap16)), depth)
 	}
 	u.Fail("Bad data format in input.")
-	return nil
+	return lua.Nil
 }
 
 func (u *unpacker) items(count uint64, depth int) lua.Value {
-	const trusted = 64 // items for which a count alone gets room
-	t := lua.NewTable(int(min(count, trusted)))
+	t := u.NewTable(0, 0)
+	u.Push(t.Value())
 	for i := range int(count) {
-		lua.SetItem(t, i+1, u.value(depth+1))
+		u.SetItem(t, i+1, u.value(depth+1))
 	}
-	return t
+	return u.Pop()
 }
 
 func (u *unpacker) fields(count uint64, depth int) lua.Value {
-	t := lua.NewRecord(int(count))
+	t := u.NewTable(0, 0)
+	u.Push(t.Value())
 	for range count {
-		u.Set(t, u.value(depth+1), u.value(depth+1))
+		u.Push(u.value(depth + 1))
+		v := u.value(depth + 1)
+		u.Set(t, u.Pop(), v)
 	}
-	return t
+	return u.Pop()
 }

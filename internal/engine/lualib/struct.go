@@ -12,8 +12,8 @@ const (
 	wordSize       = 8
 )
 
-func structLibrary(vm *lua.VM) lua.Members {
-	return vm.Funcs(map[string]lua.Builtin{"pack": structPack, "unpack": structUnpack, "size": structSize})
+func structLibrary() lua.Members {
+	return lua.Funcs(map[string]lua.Builtin{"pack": structPack, "unpack": structUnpack, "size": structSize})
 }
 
 // A layout reads a format of the struct library, a field at a time.
@@ -108,7 +108,7 @@ func (l *layout) shift(i int) int {
 }
 
 func structPack(c lua.Call) int {
-	var out []byte
+	out := c.Buffer()
 	for l, arg := newLayout(c), 2; l.next(); arg++ {
 		out = append(out, make([]byte, l.padding(len(out)))...)
 		c.Extend(len(out), 0)
@@ -130,7 +130,7 @@ func structPack(c lua.Call) int {
 			out = append(out, byte(bits>>l.shift(i)))
 		}
 	}
-	return c.Return(lua.String(out))
+	return c.Return(c.Finish(out))
 }
 
 func (l *layout) packText(out []byte, arg int) []byte {
@@ -150,11 +150,11 @@ func (l *layout) packText(out []byte, arg int) []byte {
 func structUnpack(c lua.Call) int {
 	l, data, at := newLayout(c), c.String(2), c.IntOr(3, 1)-1
 	c.Require(at >= 0, 3, "offset must be 1 or greater")
-	var results []lua.Value
+	before := c.Count()
 	for l.next() {
-		c.Room(len(results), "stack overflow (too many results)")
+		c.Room(c.Count()-before, "stack overflow (too many results)")
 		if l.kind == 'c' && l.size == 0 {
-			results = l.takeSize(results)
+			l.takeSize(c.Count() - before)
 		}
 		at = min(at, len(data)+1)
 		at += l.padding(at)
@@ -162,35 +162,32 @@ func structUnpack(c lua.Call) int {
 		switch field := data[at:][:l.size]; l.kind {
 		case 'x':
 		case 'c':
-			results = append(results, lua.String(field))
+			c.Push(c.NewString(field))
 		case 's':
 			text, _, found := strings.Cut(data[at:], "\x00")
 			if !found {
 				c.Fail("unfinished string in data")
 			}
-			results = append(results, lua.String(text))
+			c.Push(c.NewString(text))
 			l.size = len(text) + 1
 		default:
-			results = append(results, lua.Number(l.unpackNumber(field)))
+			c.Push(lua.Number(l.unpackNumber(field)))
 		}
 		at += l.size
 	}
-	for _, v := range results {
-		c.Push(v)
-	}
-	return len(results) + c.Return(lua.Int(at+1))
+	c.Push(lua.Int(at + 1))
+	return c.Count() - before
 }
 
-// takeSize makes the last result the size of the field.
-func (l *layout) takeSize(results []lua.Value) []lua.Value {
-	if last := len(results) - 1; last >= 0 {
-		if size, ok := lua.ToNumber(results[last]); ok {
+// takeSize makes the last of some results the size of the field.
+func (l *layout) takeSize(results int) {
+	if results > 0 {
+		if size, ok := lua.ToNumber(l.Pop()); ok {
 			l.size = int(lua.Truncate(size))
-			return results[:last]
+			return
 		}
 	}
 	l.Fail("format 'c0' needs a previous size")
-	return nil
 }
 
 func (l *layout) unpackNumber(field string) float64 {

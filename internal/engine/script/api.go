@@ -18,21 +18,21 @@ import (
 type Logger func(level slog.Level, message string)
 
 // stepsPerCommand is the work that a command counts for, so that a few slow ones are noticed too.
-const stepsPerCommand = 32
+const stepsPerCommand = 64
 
 var apiNames = []string{"redis", "server"}
 
 // commonAPI returns what a library can use while it is being loaded, too.
 func (r *runner) commonAPI() lua.Members {
 	return lua.Members{
-		"log":       r.Func("log", r.logMessage),
+		"log":       lua.Func(r.logMessage),
 		"LOG_DEBUG": lua.Int(0), "LOG_VERBOSE": lua.Int(1), "LOG_NOTICE": lua.Int(2), "LOG_WARNING": lua.Int(3),
-		"REDIS_VERSION": lua.String("7.4.0"), "REDIS_VERSION_NUM": lua.Int(0x070400), "SERVER_NAME": lua.String("slotkv"),
+		"REDIS_VERSION": lua.Const("7.4.0"), "REDIS_VERSION_NUM": lua.Int(0x070400), "SERVER_NAME": lua.Const("slotkv"),
 	}
 }
 
 func (r *runner) openAPI() {
-	members := r.Funcs(map[string]lua.Builtin{
+	members := lua.Funcs(map[string]lua.Builtin{
 		"call": r.call, "pcall": r.pcall, "setresp": r.setResp, "acl_check_cmd": r.checkCommand,
 		"sha1hex": sha1Hex, "error_reply": errorReply, "status_reply": statusReply, "set_repl": setReplication,
 		"replicate_commands": func(c lua.Call) int { return c.Return(lua.Bool(true)) },
@@ -42,23 +42,22 @@ func (r *runner) openAPI() {
 		members[name] = lua.Int(n)
 	}
 	r.Library(members, apiNames...)
-	for _, name := range apiNames {
-		r.Quiet(name, "call", r.callQuietly)
-	}
 }
 
-func errorValue(text string) lua.Value { return lua.Record("err", lua.String(text)) }
+func errorValue(c lua.Call, text string) lua.Value {
+	return c.Record(lua.ErrorField, c.NewString(text))
+}
 
 // insist raises an error as a command would, unless ok.
 func insist(c lua.Call, ok bool, complaint string) {
 	if !ok {
-		c.Raise(errorValue("ERR " + complaint))
+		c.Raise(errorValue(c, "ERR "+complaint))
 	}
 }
 
 func raiseIf(c lua.Call, err error) {
 	if err != nil {
-		c.Raise(errorValue(err.Error()))
+		c.Raise(errorValue(c, err.Error()))
 	}
 }
 
@@ -67,15 +66,15 @@ func (r *runner) request(c lua.Call) error {
 	r.args, r.bytes = r.args[:0], r.bytes[:0]
 	for i, count := 1, c.Count(); i <= count; i++ {
 		start := len(r.bytes)
-		switch v := c.Arg(i).(type) {
-		case lua.String:
-			c.Extend(start/2, len(v)/2) // the arguments may take twice what one of them may
-			r.bytes = append(r.bytes, v...)
-		case lua.Number:
-			if whole := lua.Truncate(float64(v)); lua.Number(whole) == v && whole != math.MinInt64 {
+		switch v := c.Arg(i); {
+		case v.IsString():
+			c.Extend(start/2, len(v.Text())/2) // the arguments may take twice what one of them may
+			r.bytes = append(r.bytes, v.Text()...)
+		case v.IsNumber():
+			if whole := lua.Truncate(v.Float()); float64(whole) == v.Float() && whole != math.MinInt64 {
 				r.bytes = strconv.AppendInt(r.bytes, whole, 10)
 			} else {
-				r.bytes = resp.AppendFloat(r.bytes, float64(v))
+				r.bytes = resp.AppendFloat(r.bytes, v.Float())
 			}
 		default:
 			return engine.Error("ERR Command arguments must be strings or integers")
@@ -93,10 +92,7 @@ func (r *runner) command(c lua.Call) ([]byte, error) {
 	if err := r.request(c); err != nil {
 		return nil, err
 	}
-	r.Outside(true)
-	reply, err := r.script.Call(r.args)
-	r.Outside(false)
-	return reply, err
+	return r.script.Call(r.args)
 }
 
 func (r *runner) call(c lua.Call) int {
@@ -105,16 +101,10 @@ func (r *runner) call(c lua.Call) int {
 	return returnReply(c, reply)
 }
 
-func (r *runner) callQuietly(c lua.Call) int {
-	_, err := r.command(c)
-	raiseIf(c, err)
-	return 0
-}
-
 func (r *runner) pcall(c lua.Call) int {
 	reply, err := r.command(c)
 	if err != nil {
-		return c.Return(errorValue(err.Error()))
+		return c.Return(errorValue(c, err.Error()))
 	}
 	return returnReply(c, reply)
 }
@@ -157,16 +147,16 @@ func (r *runner) logMessage(c lua.Call) int {
 		}
 	}
 	message := strings.Join(words, " ")
-	r.log(levels[int(level)], message[:min(len(message), longest)])
+	r.log(levels[int(level)], strings.Clone(message[:min(len(message), longest)]))
 	return 0
 }
 
 func sha1Hex(c lua.Call) int {
 	insist(c, c.Count() == 1, "wrong number of arguments")
 	text, _ := lua.ToString(c.Arg(1))
-	c.Reserve(len(text))
+	c.Extend(0, len(text))
 	name := digestOf(text)
-	return c.Return(lua.String(name[:]))
+	return c.Return(c.NewBytes(name[:]))
 }
 
 // A digest is a SHA-1 in lower-case hexadecimal.
@@ -181,20 +171,19 @@ func digestOf(text string) (d digest) {
 const wrongArguments = "ERR wrong number or type of arguments"
 
 func statusReply(c lua.Call) int {
-	if _, ok := c.Arg(1).(lua.String); !ok || c.Count() != 1 {
-		return c.Return(errorValue(wrongArguments))
+	if !c.Arg(1).IsString() || c.Count() != 1 {
+		return c.Return(errorValue(c, wrongArguments))
 	}
-	return c.Return(lua.Record("ok", c.Arg(1)))
+	return c.Return(c.Record(okField, c.Arg(1)))
 }
 
 func errorReply(c lua.Call) int {
-	given, ok := c.Arg(1).(lua.String)
-	if !ok || c.Count() != 1 {
-		return c.Return(errorValue(wrongArguments))
+	if !c.Arg(1).IsString() || c.Count() != 1 {
+		return c.Return(errorValue(c, wrongArguments))
 	}
-	text := strings.TrimRight(strings.TrimPrefix(string(given), "-"), "\r\n")
+	text := strings.TrimRight(strings.TrimPrefix(c.String(1), "-"), "\r\n")
 	if !strings.Contains(text, " ") { // it has no code
 		text = "ERR " + text
 	}
-	return c.Return(errorValue(text))
+	return c.Return(errorValue(c, text))
 }

@@ -139,5 +139,5 @@ func (c *Cache) compile(source string) (*Script, error) {
 	if err != nil {
 		return nil, engine.Errorf("ERR Error compiling script (new function): %v", err)
 	}
-	return &Script{Program: Program{flags, c.runner, body}, Source: source, digest: digestOf(source)}, nil
+	return &Script{Program: Program{Flags: flags, runner: c.runner, body: body, stateless: true}, Source: source, digest: digestOf(source)}, nil
 }

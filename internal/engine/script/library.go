@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/lua"
 )
 
 // maxLibraryBytes bounds the source of all libraries together. A client cannot load more.
@@ -27,6 +28,8 @@ type Function struct {
 	Program
 	Name        string
 	Description *string
+
+	library *Library
 }
 
 // A Policy says what happens to the libraries that are there when others are installed.
@@ -47,13 +50,16 @@ type Libraries struct {
 	byName    map[string]*Library
 	functions map[string]*Function // by the name in lower case
 	sum       uint32               // of the libraries' sums
+	bytes     int                  // of their sources
 }
 
 // NewLibraries returns none.
-func NewLibraries(log Logger) *Libraries { return &Libraries{log: log} }
+func NewLibraries(log Logger) *Libraries {
+	return &Libraries{log: log, byName: map[string]*Library{}, functions: map[string]*Function{}}
+}
 
 // Clear removes all libraries.
-func (l *Libraries) Clear() { *l = Libraries{log: l.log} }
+func (l *Libraries) Clear() { *l = *NewLibraries(l.log) }
 
 // All returns the libraries, by name.
 func (l *Libraries) All() []*Library {
@@ -70,6 +76,16 @@ func (l *Libraries) Sources() (sources []string) {
 
 // Named returns the library of a name, or nil.
 func (l *Libraries) Named(name string) *Library { return l.byName[name] }
+
+// Holding returns the library that has exactly some source, or nil.
+func (l *Libraries) Holding(source string) *Library {
+	if parsed, _, err := parseLibrary(source); err == nil {
+		if library := l.byName[parsed.Name]; library != nil && library.Source == source {
+			return library
+		}
+	}
+	return nil
+}
 
 // Counts returns the number of libraries, and of functions.
 func (l *Libraries) Counts() (libraries, functions int) { return len(l.byName), len(l.functions) }
@@ -89,81 +105,92 @@ func (l *Libraries) Find(name []byte) *Function {
 	return l.functions[string(lower)]
 }
 
-// Delete removes a library, and reports whether there was one.
-func (l *Libraries) Delete(name string) bool {
-	library := l.byName[name]
-	if library == nil {
-		return false
+// bodies yields the code of all functions.
+func (l *Libraries) bodies(yield func(*lua.Function) bool) {
+	for _, f := range l.functions {
+		if !yield(f.body) {
+			return
+		}
 	}
-	for _, f := range library.Functions {
-		delete(l.functions, strings.ToLower(f.Name))
-	}
-	delete(l.byName, name)
-	l.sum -= library.sum
-	return true
 }
 
-// Install loads all of some sources or none, and returns the name of the last. What has been accepted
-// elsewhere is spared the limits on time and size.
-func (l *Libraries) Install(sources []string, policy Policy, accepted bool) (name string, err error) {
+// A Change takes some libraries away, and then adds others.
+type Change struct{ Gone, Added []*Library }
+
+// Apply makes a change, which Plan has made for the libraries as they are, or which adds none.
+func (l *Libraries) Apply(change Change) {
+	for _, library := range change.Gone {
+		for _, f := range library.Functions {
+			delete(l.functions, strings.ToLower(f.Name))
+		}
+		delete(l.byName, library.Name)
+		l.sum -= library.sum
+		l.bytes -= len(library.Source)
+	}
+	for _, library := range change.Added {
+		for _, f := range library.Functions {
+			l.functions[strings.ToLower(f.Name)] = f
+		}
+		l.byName[library.Name] = library
+		l.sum += library.sum
+		l.bytes += len(library.Source)
+	}
+}
+
+// Plan loads some sources, and returns the change that would install them all. Its work does not depend on
+// the libraries that stay. What has been accepted elsewhere is spared the limits on time and size.
+func (l *Libraries) Plan(sources []string, policy Policy, accepted bool) (change Change, err error) {
 	if l.loader == nil {
-		l.loader = newLoader(l.log)
+		l.loader = newLoader(l.log, l.bodies)
 	}
-	next := Libraries{log: l.log, loader: l.loader, byName: map[string]*Library{}, functions: map[string]*Function{}}
-	if policy != Flush {
-		maps.Copy(next.byName, l.byName)
-		maps.Copy(next.functions, l.functions)
-		next.sum = l.sum
+	gone, bytes := map[*Library]bool{}, l.bytes
+	remove := func(library *Library) {
+		if library != nil && !gone[library] {
+			gone[library] = true
+			change.Gone = append(change.Gone, library)
+			bytes -= len(library.Source)
+		}
 	}
-	var libraries []*Library
+	if policy == Flush {
+		for _, library := range l.All() {
+			remove(library)
+		}
+	}
+	added := map[string]bool{}
 	for _, source := range sources {
 		library, code, err := parseLibrary(source)
 		if err != nil {
-			return "", err
+			return Change{}, err
 		}
-		if next.Delete(library.Name) && policy == Append {
-			return "", engine.Errorf("ERR Library '%s' already exists", library.Name)
+		if added[library.Name] || l.byName[library.Name] != nil && policy == Append {
+			return Change{}, engine.Errorf("ERR Library '%s' already exists", library.Name)
 		}
 		if err := l.loader.load(library, code, accepted); err != nil {
-			return "", err
+			return Change{}, err
 		}
-		libraries, name = append(libraries, library), library.Name
+		remove(l.byName[library.Name])
+		added[library.Name] = true
+		change.Added = append(change.Added, library)
+		bytes += len(source)
 	}
-	for _, library := range libraries {
-		if err := next.add(library, policy); err != nil {
-			return "", err
+	registered := map[string]bool{}
+	for _, library := range change.Added {
+		for _, f := range library.Functions {
+			name := strings.ToLower(f.Name)
+			other := l.functions[name]
+			if other != nil && policy == Displace {
+				remove(other.library)
+			}
+			if registered[name] || other != nil && !gone[other.library] {
+				return Change{}, engine.Errorf("ERR Function %s already exists", f.Name)
+			}
+			registered[name] = true
 		}
 	}
-	if !accepted && next.size() > max(maxLibraryBytes, l.size()) {
-		return "", engine.Error("ERR the function libraries would be larger than 64 MiB")
+	if !accepted && bytes > max(maxLibraryBytes, l.bytes) {
+		return Change{}, engine.Error("ERR the function libraries would be larger than 64 MiB")
 	}
-	*l = next
-	return name, nil
-}
-
-func (l *Libraries) add(library *Library, policy Policy) error {
-	if l.byName[library.Name] != nil {
-		return engine.Errorf("ERR Library '%s' already exists", library.Name)
-	}
-	for _, f := range library.Functions {
-		if other := l.functions[strings.ToLower(f.Name)]; other != nil && policy != Displace {
-			return engine.Errorf("ERR Function %s already exists", f.Name)
-		} else if other != nil {
-			all := l.All()
-			l.Delete(all[slices.IndexFunc(all, func(o *Library) bool { return slices.Contains(o.Functions, other) })].Name)
-		}
-		l.functions[strings.ToLower(f.Name)] = f
-	}
-	l.byName[library.Name] = library
-	l.sum += library.sum
-	return nil
-}
-
-func (l *Libraries) size() (bytes int) {
-	for _, library := range l.byName {
-		bytes += len(library.Source)
-	}
-	return bytes
+	return change, nil
 }
 
 // parseLibrary reads the shebang of a source, and returns a library without functions, and its code.

@@ -1,6 +1,8 @@
 package script
 
 import (
+	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,14 +19,17 @@ const (
 // A loader runs the top level of libraries, which can do nothing but register functions and log.
 type loader struct {
 	*runner
-	confined *lua.Confinement
-	library  *Library // that is being loaded
+	confined   *lua.Confinement
+	library    *Library        // that is being loaded,
+	registered []*lua.Function // and the code of its functions
 }
 
-func newLoader(log Logger) *loader {
+// newLoader takes the functions that are installed, whose memory its VM must count.
+func newLoader(log Logger, installed iter.Seq[*lua.Function]) *loader {
 	l := &loader{runner: newRunner(log, true)}
+	l.Kept = func() []*lua.Function { return slices.AppendSeq(slices.Clone(l.registered), installed) }
 	members := l.commonAPI()
-	members["register_function"] = l.Func("register_function", l.register)
+	members["register_function"] = lua.Func(l.register)
 	l.confined = l.Confine(members, apiNames...)
 	return l
 }
@@ -46,9 +51,15 @@ func (l *loader) load(library *Library, code string, accepted bool) error {
 		return nil
 	}
 	_, failure := l.confined.Run(body)
-	l.library, l.Interrupt = nil, interrupt
+	defer l.Release()
+	bodies := l.registered
+	l.library, l.registered, l.Interrupt = nil, nil, interrupt
 	if failure != nil {
 		return engine.Error("ERR Error registering functions: " + describe(failure))
+	}
+	stateless := lua.Stateless(bodies) // of all together, since one may give another a table
+	for _, f := range library.Functions {
+		f.stateless = stateless
 	}
 	return checkFunctions(library)
 }
@@ -74,25 +85,26 @@ const registration = "server.register_function"
 func (l *loader) register(c lua.Call) int {
 	insist(c, l.library != nil, registration+" can only be called on FUNCTION LOAD command")
 	insist(c, c.Count() == 1 || c.Count() == 2, "wrong number of arguments to "+registration)
-	f := &Function{Program: Program{Flags: Declared, runner: l.runner}}
-	var ok bool
+	f := &Function{Program: Program{Flags: Declared, runner: l.runner}, library: l.library}
 	if c.Count() == 1 {
 		f.takeNamedArguments(c)
 	} else {
+		var ok bool
 		f.Name, ok = lua.ToString(c.Arg(1))
 		insist(c, ok, "first argument to "+registration+" must be a string")
-		f.body, ok = c.Arg(2).(*lua.Function)
-		insist(c, ok, "second argument to "+registration+" must be a function")
+		f.body = c.Arg(2).Function()
+		insist(c, f.body != nil, "second argument to "+registration+" must be a function")
 	}
 	l.library.Functions = append(l.library.Functions, f)
+	l.registered = append(l.registered, f.body)
 	return 0
 }
 
 func (f *Function) takeNamedArguments(c lua.Call) {
-	t, ok := c.Arg(1).(*lua.Table)
-	insist(c, ok, "calling "+registration+" with a single argument is only applicable to Lua table (representing named arguments).")
+	t := c.Arg(1).Table()
+	insist(c, t != nil, "calling "+registration+" with a single argument is only applicable to Lua table (representing named arguments).")
 	named := false
-	for k, v := range lua.Fields(t) {
+	for k, v := range t.Fields() {
 		key, _ := lua.ToString(k)
 		switch text, isText := lua.ToString(v); strings.ToLower(key) {
 		case "function_name":
@@ -102,13 +114,13 @@ func (f *Function) takeNamedArguments(c lua.Call) {
 			insist(c, isText, "description argument given to "+registration+" must be a string")
 			f.Description = &text
 		case "callback":
-			f.body, ok = v.(*lua.Function)
-			insist(c, ok, "callback argument given to "+registration+" must be a function")
+			f.body = v.Function()
+			insist(c, f.body != nil, "callback argument given to "+registration+" must be a function")
 		case "flags":
-			names, ok := v.(*lua.Table)
-			insist(c, ok, "flags argument to "+registration+" must be a table representing function flags")
-			for i := 1; lua.Item(names, i) != lua.Nil; i++ {
-				name, _ := lua.ToString(lua.Item(names, i))
+			names := v.Table()
+			insist(c, names != nil, "flags argument to "+registration+" must be a table representing function flags")
+			for i := 1; !names.Item(i).IsNil(); i++ {
+				name, _ := lua.ToString(names.Item(i))
 				insist(c, f.Flags.add(strings.ToLower(name)), "unknown flag given")
 			}
 		default:

@@ -3,7 +3,6 @@
 package script
 
 import (
-	"strings"
 	"sync"
 
 	"github.com/slotkv/slotkv/internal/engine"
@@ -17,6 +16,8 @@ type Program struct {
 
 	runner *runner
 	body   *lua.Function
+	// stateless is set if no run can leave anything behind, so that the next may use the same memory.
+	stateless bool
 }
 
 // A runner is a VM that has the table redis. Scripts have one, and functions another.
@@ -31,8 +32,8 @@ type runner struct {
 	bytes  []byte         // which lie here
 }
 
-// ballast is never written, so it takes no memory. A node's Go heap is so small that without it the garbage of
-// scripts starts a collection every few milliseconds, which costs a fifth of their time.
+// ballast is never written, so it takes no memory. A node's Go heap is so small that without it a script that makes
+// garbage starts a collection every few milliseconds, which costs a fifth of its time.
 var ballast = sync.OnceValue(func() []byte { return make([]byte, 8<<20) })
 
 func newRunner(log Logger, function bool) *runner {
@@ -41,6 +42,7 @@ func newRunner(log Logger, function bool) *runner {
 	if function {
 		r.VM = lua.New()
 		r.chunk = "user_function"
+		r.Lenient = true
 	} else {
 		r.VM = lua.New("KEYS", "ARGV")
 	}
@@ -65,14 +67,16 @@ func (p *Program) Run(c *engine.Call, keys int) error {
 		Function: r.function, ReadOnly: readOnly || p.Flags&NoWrites != 0, AllowOOM: p.Flags&AllowOOM != 0,
 		CrossSlot: p.Flags&Declared == 0 || p.Flags&AllowCrossSlot != 0,
 	})
-	result, failure := r.Run(p.body, list(args[:keys]), list(args[keys:]))
+	result, failure := r.Run(p.body, p.stateless, args[:keys], args[keys:])
+	defer r.Release()
 	resp3 := r.script.RESP3
 	r.script.End()
 	r.dropLargeBuffers()
 	if failure != nil {
 		return engine.Errorf("%s script: on @%s:%d.", describe(failure), r.chunk, failure.Line)
 	}
-	return replier{c, r.VM, resp3}.reply(result)
+	out := replier{Call: c, resp3: resp3}
+	return out.reply(result)
 }
 
 func (r *runner) dropLargeBuffers() {
@@ -82,32 +86,16 @@ func (r *runner) dropLargeBuffers() {
 	}
 }
 
-// list returns arguments as a table of strings, which share one allocation.
-func list(args [][]byte) *lua.Table {
-	size := 0
-	for _, arg := range args {
-		size += len(arg)
-	}
-	var all strings.Builder
-	all.Grow(size)
-	t := lua.NewTable(len(args))
-	for i, arg := range args {
-		all.Write(arg)
-		lua.SetItem(t, i+1, lua.String(all.String()[all.Len()-len(arg):]))
-	}
-	return t
-}
-
 // describe returns a failure as an error's text, which starts with its code.
 func describe(failure *lua.Failure) string {
 	if failure.Stop != nil {
 		return failure.Stop.Error()
 	}
-	t, isTable := failure.Value.(*lua.Table)
-	if !isTable {
+	t := failure.Value.Table()
+	if t == nil {
 		return "ERR " + lua.Describe(failure.Value)
 	}
-	if text, ok := lua.ToString(t.RawGetString("err")); ok {
+	if text, ok := lua.ToString(t.Field(lua.ErrorField)); ok {
 		return text
 	}
 	return "ERR unknown error"

@@ -6,18 +6,14 @@ import (
 )
 
 func (vm *VM) openString() {
-	members := vm.Funcs(map[string]Builtin{
+	members := Funcs(map[string]Builtin{
 		"byte": stringByte, "char": stringChar, "rep": stringRep, "sub": stringSub, "format": stringFormat,
 		"find": stringFind, "match": stringMatch, "gmatch": stringGMatch, "gfind": stringGMatch, "gsub": stringGSub,
 		"lower": edited(shiftCase('A', 'a')), "upper": edited(shiftCase('a', 'A')), "reverse": edited(slices.Reverse[[]byte]),
-		"len":  func(c Call) int { return c.Return(Int(len(c.String(1)))) },
+		"len":  func(c Call) int { return c.Return(Int(len(c.text(1)))) },
 		"dump": func(c Call) int { c.Fail("unable to dump given function"); return 0 },
 	})
-	library := vm.Library(members, "string")
-	meta := vm.stringArithmetic()
-	meta["__index"] = vm.Contents(library)
-	vm.root.SetMetatable(String(""), meta.Table())
-	vm.strings = vm.freeze(Record("__index", library))
+	vm.stringMeta = vm.frozen(Members{"__index": vm.Library(members, "string").Value()})
 }
 
 // absolute turns a position that may count from the end into one that counts from 1, or into 0.
@@ -36,10 +32,12 @@ func between(s string, first, last int) string {
 	return s[first-1 : last]
 }
 
-func stringSub(c Call) int { return c.Return(String(between(c.String(1), c.Int(2), c.IntOr(3, -1)))) }
+func stringSub(c Call) int {
+	return c.Return(c.NewString(between(c.text(1), c.Int(2), c.IntOr(3, -1))))
+}
 
 func stringByte(c Call) int {
-	s := c.String(1)
+	s := c.text(1)
 	first := absolute(c.IntOr(2, 1), len(s))
 	s = between(s, first, c.IntOr(3, first))
 	c.Room(len(s), "stack overflow (string slice too long)")
@@ -50,27 +48,31 @@ func stringByte(c Call) int {
 }
 
 func stringChar(c Call) int {
-	text := make([]byte, c.Count())
+	v, text := c.newText(c.Count())
 	for i := range text {
 		n := c.Int(i + 1)
 		c.Require(n == int(byte(n)), i+1, "invalid value")
 		text[i] = byte(n)
 	}
-	return c.Return(String(text))
+	return c.Return(v)
 }
 
 func stringRep(c Call) int {
 	s, n := c.String(1), min(max(c.Int(2), 0), MaxString+1)
-	c.Reserve(len(s) * n)
-	return c.Return(String(strings.Repeat(s, n)))
+	v, text := c.newText(len(s) * n)
+	for done := copy(text, s); done < len(text); {
+		done += copy(text[done:], text[:done])
+	}
+	return c.Return(v)
 }
 
 func edited(edit func([]byte)) Builtin {
 	return func(c Call) int {
-		text := []byte(c.String(1))
-		c.Reserve(len(text))
+		s := c.String(1)
+		v, text := c.newText(len(s))
+		copy(text, s)
 		edit(text)
-		return c.Return(String(text))
+		return c.Return(v)
 	}
 }
 
@@ -88,18 +90,20 @@ func shiftCase(from, to byte) func([]byte) {
 func searchStart(c Call, s string) int { return min(max(absolute(c.IntOr(3, 1), len(s))-1, 0), len(s)) }
 
 func stringFind(c Call) int {
-	s, pattern := c.String(1), c.String(2)
+	s, pattern := c.text(1), c.String(2)
 	from := searchStart(c, s)
-	if Truthy(c.Arg(4)) || !strings.ContainsAny(pattern, "^$*+?.([%-") {
-		c.Spend(len(s) / bytesPerStep)
+	if c.Arg(4).Truthy() || !strings.ContainsAny(pattern, "^$*+?.([%-") {
 		at := strings.Index(s[from:], pattern)
 		if at < 0 {
+			c.Spend((len(s) - from) / bytesPerStep)
 			return c.Return(Nil)
 		}
+		c.Spend(at / bytesPerStep)
 		c.Push(Int(from + at + 1))
 		return 1 + c.Return(Int(from+at+len(pattern)))
 	}
-	m := newMatcher(c, s, pattern)
+	m := matcher{Call: c, text: s}
+	m.pattern, m.anchored = strings.CutPrefix(pattern, "^")
 	if !m.search(from) {
 		return c.Return(Nil)
 	}
@@ -109,8 +113,9 @@ func stringFind(c Call) int {
 }
 
 func stringMatch(c Call) int {
-	s := c.String(1)
-	m := newMatcher(c, s, c.String(2))
+	s := c.text(1)
+	m := matcher{Call: c, text: s}
+	m.pattern, m.anchored = strings.CutPrefix(c.String(2), "^")
 	if !m.search(searchStart(c, s)) {
 		return c.Return(Nil)
 	}
@@ -119,56 +124,55 @@ func stringMatch(c Call) int {
 
 func stringGMatch(c Call) int {
 	s, pattern, from := c.String(1), c.String(2), 0
-	return c.Return(c.VM.Func("?", func(c Call) int {
+	return c.Return(c.Closure(func(c Call) int {
 		m := matcher{Call: c, text: s, pattern: pattern} // in which ^ is no anchor
 		if !m.search(from) {
 			return 0
 		}
 		from = max(m.end, m.start+1)
 		return m.pushCaptures(max(m.count, 1))
-	}))
+	}, alias(s), alias(pattern)))
 }
 
 func stringGSub(c Call) int {
 	s := c.String(1)
-	m := newMatcher(c, s, c.String(2))
+	m := matcher{Call: c, text: s}
+	m.pattern, m.anchored = strings.CutPrefix(c.String(2), "^")
 	with, limit := c.Arg(3), c.IntOr(4, len(s)+1)
-	switch with.(type) {
-	case String, Number, *Table, *Function:
-	default:
-		c.Require(false, 3, "string/function/table expected")
-	}
-	var out []byte
+	c.Require(isText(with) || with.Table() != nil || with.Function() != nil, 3, "string/function/table expected")
+	out := c.Buffer()
 	copied, count := 0, 0
 	for from := 0; count < limit && (count == 0 || !m.anchored) && m.search(from); count++ {
 		out = m.replace(append(out, s[copied:m.start]...), with)
 		copied, from = m.end, max(m.end, m.start+1)
 	}
 	c.Extend(len(out), len(s)-copied)
-	c.Push(String(append(out, s[copied:]...)))
+	c.Push(c.Finish(append(out, s[copied:]...)))
 	return 1 + c.Return(Int(count))
 }
 
 // replace appends what takes the place of the match.
 func (m *matcher) replace(out []byte, with Value) []byte {
-	var v Value
-	switch with := with.(type) {
-	case *Table:
-		v = m.th.GetTable(with, m.capture(0))
-	case *Function:
-		m.Push(with)
-		m.th.Call(m.pushCaptures(max(m.count, 1)), 1)
-		v = m.th.Get(-1)
-		m.th.Pop(1)
-	default:
-		template, _ := ToString(with)
+	if template, ok := ToString(with); ok {
 		return m.expand(out, template)
 	}
+	m.Extend(len(out), 0)
+	m.Push(alias(view(out))) // for a census to count while the script runs
+	if with.Table() != nil {
+		m.Push(m.index(&with, m.capture(0)))
+	} else {
+		at := m.th.top
+		m.Push(with)
+		m.pushCaptures(max(m.count, 1))
+		m.call(m.th, at, 1)
+	}
+	v := m.Pop()
+	m.Pop()
 	text, ok := ToString(v)
-	if !Truthy(v) {
+	if !v.Truthy() {
 		text = m.text[m.start:m.end]
 	} else if !ok {
-		m.Fail("invalid replacement value (a %s)", TypeName(v))
+		m.Fail("invalid replacement value (a %s)", v.Kind())
 	}
 	m.Extend(len(out), len(text))
 	return append(out, text...)
