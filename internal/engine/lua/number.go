@@ -107,6 +107,9 @@ func AppendNumber(buf []byte, n float64, precision int) []byte {
 	case float64(whole) == n && (whole != 0 || !math.Signbit(n)) && math.Abs(n) < math.Pow10(precision) && whole != math.MinInt64:
 		return strconv.AppendInt(buf, whole, 10)
 	case math.Abs(n) <= math.MaxFloat64:
+		if short, ok := appendShortDecimal(buf, n, precision); ok {
+			return short
+		}
 		return strconv.AppendFloat(buf, n, 'g', precision, 64)
 	case math.Signbit(n):
 		buf = append(buf, '-')
@@ -115,4 +118,22 @@ func AppendNumber(buf []byte, n float64, precision int) []byte {
 		return append(buf, "nan"...)
 	}
 	return append(buf, "inf"...)
+}
+
+// appendShortDecimal is the quick way for a number such as a price. If that is the double nearest to a decimal of no more
+// digits than the precision, and those are at most 15, then rounding it gives that decimal.
+func appendShortDecimal(buf []byte, n float64, precision int) ([]byte, bool) {
+	const scale = 10000
+	scaled := Truncate(float64(math.Abs(n)*scale) + 0.5)
+	if precision > 15 || scaled <= 0 || float64(scaled) >= math.Pow10(precision) || float64(scaled)/scale != math.Abs(n) {
+		return nil, false
+	}
+	if n < 0 {
+		buf = append(buf, '-')
+	}
+	buf = append(strconv.AppendInt(buf, scaled/scale, 10), '.')
+	for rest := scaled % scale; rest != 0; rest = rest * 10 % scale {
+		buf = append(buf, byte('0'+rest*10/scale))
+	}
+	return buf, true
 }

@@ -152,10 +152,8 @@ func (vm *VM) calculate(op opcode, left, right *Value) Value {
 	return vm.invoke(handler, *left, *right)
 }
 
+// length is # for what is not a table.
 func (vm *VM) length(operand *Value) Value {
-	if t := operand.Table(); t != nil {
-		return Int(t.Len())
-	}
 	if !operand.IsString() {
 		vm.failOn(operand, "get length of")
 	}

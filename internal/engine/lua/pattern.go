@@ -24,6 +24,12 @@ type matcher struct {
 	depth      int
 }
 
+// prepare sets up a zero matcher, which is too large to be returned.
+func (m *matcher) prepare(c Call, text, pattern string) {
+	m.Call, m.text = c, text
+	m.pattern, m.anchored = strings.CutPrefix(pattern, "^")
+}
+
 // search reports whether there is a match that starts at an offset or, unless anchored, after it.
 func (m *matcher) search(from int) bool {
 	for m.start = from; m.start <= len(m.text); m.start++ {
@@ -59,26 +65,29 @@ func (m *matcher) advance(at, p int) (nextAt, nextP int, done bool) {
 		return m.close(at, p+1), 0, true
 	case rest == "$":
 		return only(at == len(m.text), at), 0, true
-	case strings.HasPrefix(rest, "%b"):
+	case rest[0] != '%' || len(rest) == 1:
+	case rest[1] == 'b':
 		return m.balanced(at, rest[2:]), p + 4, false
-	case strings.HasPrefix(rest, "%f"):
+	case rest[1] == 'f':
 		if !strings.HasPrefix(rest, "%f[") {
 			m.Fail("missing '[' after '%%f' in pattern")
 		}
 		set := m.class(p + 2)
 		return only(!inClass(set, m.byteAt(at-1)) && inClass(set, m.byteAt(at)), at), p + 2 + len(set), false
-	case len(rest) > 1 && rest[0] == '%' && isDigit(rest[1]):
+	case isDigit(rest[1]):
 		earlier := m.captured(int(rest[1]) - '1')
 		m.Spend(len(earlier) / bytesPerStep)
 		return only(strings.HasPrefix(m.text[at:], earlier), at+len(earlier)), p + 2, false
 	}
 	class := m.class(p)
 	p += len(class)
-	if p < len(m.pattern) && strings.IndexByte("?*+-", m.pattern[p]) >= 0 {
+	if p < len(m.pattern) && isQuantifier(m.pattern[p]) {
 		return m.repeated(at, class, m.pattern[p], p+1), 0, true
 	}
 	return only(m.accepts(class, at), at+1), p, false
 }
+
+func isQuantifier(b byte) bool { return b == '?' || b == '*' || b == '+' || b == '-' }
 
 func only(ok bool, at int) int {
 	if ok {

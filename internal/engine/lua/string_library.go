@@ -13,7 +13,8 @@ func (vm *VM) openString() {
 		"len":  func(c Call) int { return c.Return(Int(len(c.text(1)))) },
 		"dump": func(c Call) int { c.Fail("unable to dump given function"); return 0 },
 	})
-	vm.stringMeta = vm.frozen(Members{"__index": vm.Library(members, "string").Value()})
+	vm.stringLibrary = vm.Library(members, "string")
+	vm.stringMeta = vm.frozen(Members{"__index": vm.stringLibrary.Value()})
 }
 
 // absolute turns a position that may count from the end into one that counts from 1, or into 0.
@@ -102,8 +103,8 @@ func stringFind(c Call) int {
 		c.Push(Int(from + at + 1))
 		return 1 + c.Return(Int(from+at+len(pattern)))
 	}
-	m := matcher{Call: c, text: s}
-	m.pattern, m.anchored = strings.CutPrefix(pattern, "^")
+	var m matcher
+	m.prepare(c, s, pattern)
 	if !m.search(from) {
 		return c.Return(Nil)
 	}
@@ -114,8 +115,8 @@ func stringFind(c Call) int {
 
 func stringMatch(c Call) int {
 	s := c.text(1)
-	m := matcher{Call: c, text: s}
-	m.pattern, m.anchored = strings.CutPrefix(c.String(2), "^")
+	var m matcher
+	m.prepare(c, s, c.String(2))
 	if !m.search(searchStart(c, s)) {
 		return c.Return(Nil)
 	}
@@ -136,8 +137,8 @@ func stringGMatch(c Call) int {
 
 func stringGSub(c Call) int {
 	s := c.String(1)
-	m := matcher{Call: c, text: s}
-	m.pattern, m.anchored = strings.CutPrefix(c.String(2), "^")
+	var m matcher
+	m.prepare(c, s, c.String(2))
 	with, limit := c.Arg(3), c.IntOr(4, len(s)+1)
 	c.Require(isText(with) || with.Table() != nil || with.Function() != nil, 3, "string/function/table expected")
 	out := c.Buffer()

@@ -9,11 +9,11 @@ type VM struct {
 	// Lenient lets Compile accept what Lua 5.1 refuses, but stored libraries may contain: see docs/scripting.md.
 	Lenient bool
 
-	globals             *Table
-	params              []Value          // the globals that Run sets
-	names               map[string]Value // of the globals and of the libraries' members
-	stringMeta          *Table
-	nextField, nextItem *Function // the generators of pairs and ipairs
+	globals                   *Table
+	params                    []Value          // the globals that Run sets
+	names                     map[string]Value // of the globals and of the libraries' members
+	stringLibrary, stringMeta *Table
+	nextField, nextItem       *Function // the generators of pairs and ipairs
 
 	main    *thread
 	thread  *thread // the running one
