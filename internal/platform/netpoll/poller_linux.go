@@ -107,7 +107,7 @@ func (p *Poller) Wait(timeout time.Duration) []Event {
 // takes the processor away within microseconds and wakes other threads to look for work, which can cost
 // more than the request. Other loops do tell it, or the runtime would never rest.
 func (p *Poller) wait(timeout time.Duration) int {
-	const busy, brief = 4, 2 * time.Millisecond
+	const busy, brief = 4, 8 * time.Millisecond
 	if p.streak >= busy {
 		p.getUp()
 	}
@@ -120,9 +120,10 @@ func (p *Poller) wait(timeout time.Duration) int {
 	default:
 		n, _ = unix.EpollWait(p.fd, p.raw[:], milliseconds(timeout))
 	}
-	if n > 0 { // they fail only if interrupted
+	// They fail only if interrupted. The runtime does that to every busy loop, so it is no sign of quiet.
+	if n > 0 {
 		p.streak++
-	} else if timeout > 0 {
+	} else if n == 0 && timeout > 0 {
 		p.streak = 0
 		p.noteQuiet(timeout)
 	}
