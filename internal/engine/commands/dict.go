@@ -4,8 +4,10 @@ import (
 	"math"
 
 	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/engine/arena"
 	"github.com/slotkv/slotkv/internal/engine/dict"
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
+	"github.com/slotkv/slotkv/internal/engine/table"
 )
 
 // This file has what the commands on hashes and on sets share.
@@ -24,6 +26,25 @@ func withDict(t keyspace.Type, read dictReader) func(*engine.Call) error {
 		}
 		return read(c, e)
 	}
+}
+
+// prefetchMembers starts to load what n look-ups will read in a big value, so that their cache misses overlap.
+func prefetchMembers(e *keyspace.Entry, n int, member func(i int) []byte) {
+	const least, most = 4, 1024 // more would not stay in the cache
+	if n < least || !e.Exists() || !e.Encoding().HasTable {
+		return
+	}
+	var fetcher table.Fetcher
+	members := table.Table{Header: arena.As[table.Header](e.Payload()), Heap: e.Heap()}
+	for i := range min(n, most) {
+		fetcher.Add(members, table.Hash(member(i)))
+	}
+	fetcher.Run()
+}
+
+// prefetchWords is prefetchMembers for every step-th of some words.
+func prefetchWords(e *keyspace.Entry, words [][]byte, step int) {
+	prefetchMembers(e, len(words)/step, func(i int) []byte { return words[i*step] })
 }
 
 // HLEN key, SCARD key
@@ -69,6 +90,7 @@ func scanDict(t keyspace.Type) func(*engine.Call) error {
 }
 
 func removeFromDict(c *engine.Call, e *keyspace.Entry, event engine.Event) {
+	prefetchWords(e, c.Args[2:], 1)
 	removed := 0
 	for _, name := range c.Args[2:] {
 		if dict.Of(e).Remove(name) {

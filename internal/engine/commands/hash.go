@@ -99,6 +99,7 @@ func setHashFields(c *engine.Call, pairs [][]byte) (added int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	prefetchWords(&e, pairs, 2)
 	added = dict.Of(&e).PutAll(dict.Hash, pairs, limits)
 	c.Changed(&e, hashEvent("hset"))
 	return added, nil
@@ -209,6 +210,7 @@ func hget(c *engine.Call, e keyspace.Entry) error {
 // HMGET key field [field ...]
 func hmget(c *engine.Call, e keyspace.Entry) error {
 	c.Reply.Array(len(c.Args) - 2)
+	prefetchWords(&e, c.Args[2:], 1)
 	dict.Of(&e).GetAll(c.Args[2:], func(value []byte, found bool) bool {
 		replyValueIf(c, value, found)
 		return !c.ReplyTooLong()

@@ -63,6 +63,7 @@ func sadd(c *engine.Call) error {
 }
 
 func addSetMembers(c *engine.Call, e *keyspace.Entry, members [][]byte) (added int) {
+	prefetchWords(e, members, 1)
 	added = dict.Of(e).PutAll(dict.Set, members, setLimits(c))
 	if added > 0 {
 		c.Changed(e, setEvent("sadd"))
@@ -169,6 +170,7 @@ func popSetMember(c *engine.Call, from dict.Dict, text []byte) []byte {
 // SMISMEMBER key member [member ...]
 func smismember(c *engine.Call, e keyspace.Entry) error {
 	c.Reply.Array(len(c.Args) - 2)
+	prefetchWords(&e, c.Args[2:], 1)
 	dict.Of(&e).GetAll(c.Args[2:], func(_ []byte, found bool) bool {
 		c.Reply.Flag(found)
 		return true

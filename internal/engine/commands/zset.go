@@ -140,6 +140,7 @@ func (o *zaddOptions) add(c *engine.Call, items []zset.Item) error {
 		changed = set.AddNew(items, 0, limits)
 		items = items[changed:]
 	}
+	prefetchMembers(&e, len(items), func(i int) []byte { return items[i].Member })
 	var last float64
 	var allowed bool
 	for _, item := range items {
@@ -191,6 +192,7 @@ func zrem(c *engine.Call) error {
 	}
 	set := zset.Of(&e)
 	had := set.Len()
+	prefetchWords(&e, c.Args[2:], 1)
 	for _, member := range c.Args[2:] {
 		if p := set.Find(member); p.Exists {
 			set.Remove(&p)
@@ -221,6 +223,7 @@ func zscore(several bool) func(*engine.Call) error {
 		}
 		if several {
 			c.Reply.Array(len(c.Args) - 2)
+			prefetchWords(&e, c.Args[2:], 1)
 		}
 		for _, member := range c.Args[2:] {
 			p := zset.Of(&e).Find(member)

@@ -23,7 +23,7 @@ type Builder struct {
 	had      int  // names before it was resumed
 	repeated bool // a name has come to the table twice
 
-	ints  []int64
+	ints  []int64 // as they have come, until sortInts
 	run   run
 	names table.Names // of the run
 
@@ -81,9 +81,11 @@ func Resume(e *keyspace.Entry, expected int) *Builder {
 // Add copies a pair. For a set the value must be empty. Of a name that comes twice, the later value counts.
 func (b *Builder) Add(name, value []byte) {
 	if b.form == IntSet {
-		if n, ok := resp.ParseInt(name); ok && b.addInt(n) {
+		if n, ok := resp.ParseInt(name); ok {
+			b.addInt(n)
 			return
 		}
+		b.sortInts()
 		b.leaveInts()
 	}
 	if b.form == PackedHash || b.form == PackedSet {
@@ -97,13 +99,15 @@ func (b *Builder) Add(name, value []byte) {
 
 // AddInts is Add for members of a set that are integers. It is fastest if they ascend.
 func (b *Builder) AddInts(members []int64) {
-	if b.form == IntSet && len(b.ints) == 0 && len(members) <= b.limits.names(IntSet) && ascend(members) {
+	if b.form == IntSet && len(b.ints)+len(members) <= b.limits.names(IntSet) {
 		b.ints = append(b.ints, members...)
 		return
 	}
 	var buf [maxIntText]byte
 	for _, n := range members {
-		if b.form != IntSet || !b.addInt(n) {
+		if b.form == IntSet {
+			b.addInt(n)
+		} else {
 			b.Add(appendInt(buf[:0], n), nil)
 		}
 	}
@@ -120,31 +124,29 @@ func (b *Builder) AddBatch(members Batch) {
 	b.AddInts(members.Ints)
 }
 
-func ascend(members []int64) bool {
-	for i := 1; i < len(members); i++ {
-		if members[i] <= members[i-1] {
-			return false
-		}
+func (b *Builder) addInt(n int64) {
+	b.ints = append(b.ints, n)
+	if len(b.ints) > 2*b.limits.names(IntSet) {
+		b.settleInts()
 	}
-	return true
 }
 
-// addInt reports false if there is no room.
-func (b *Builder) addInt(n int64) bool {
-	i, found := len(b.ints), false
-	if i > 0 && n <= b.ints[i-1] {
-		i, found = slices.BinarySearch(b.ints, n)
+func (b *Builder) sortInts() {
+	for i := 1; i < len(b.ints); i++ {
+		if b.ints[i] <= b.ints[i-1] {
+			slices.Sort(b.ints)
+			b.ints = slices.Compact(b.ints)
+			return
+		}
 	}
-	switch {
-	case found:
-	case len(b.ints) >= b.limits.names(IntSet):
-		return false
-	case i == len(b.ints):
-		b.ints = append(b.ints, n)
-	default:
-		b.ints = slices.Insert(b.ints, i, n)
+}
+
+// settleInts leaves the form of integers if there are too many different ones.
+func (b *Builder) settleInts() {
+	b.sortInts()
+	if len(b.ints) > b.limits.names(IntSet) {
+		b.leaveInts()
 	}
-	return true
 }
 
 func (b *Builder) leaveInts() {
@@ -152,6 +154,7 @@ func (b *Builder) leaveInts() {
 	switch {
 	case len(b.ints) >= most || len(b.ints) == 0 && b.expected > most:
 		b.form = tableForm(b.run.values)
+		b.expected = max(b.expected, len(b.ints))
 	case b.run.values:
 		b.beginRun(PackedHash)
 	default:
@@ -235,6 +238,9 @@ func (b *Builder) flush() {
 // as it is. Otherwise, after Build, it replaces the entry's value and deadline.
 func (b *Builder) Store(e *keyspace.Entry) (added int) {
 	d := Dict{e}
+	if b.form == IntSet {
+		b.settleInts()
+	}
 	switch b.form {
 	case IntSet:
 		added = len(b.ints)

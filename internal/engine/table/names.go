@@ -19,7 +19,8 @@ const numberMask = 1<<32 - 1
 
 // Reset empties the set, and makes room for n names.
 func (s *Names) Reset(n int) {
-	size := 2 << bits.Len(uint(n+n/4))
+	const fewest = 16 // since growing costs more than clearing
+	size := 2 << bits.Len(uint(max(n+n/4, fewest)))
 	s.text = s.text[:0]
 	s.ends = append(slices.Grow(s.ends[:0], n+1), 0)
 	s.slots = slices.Grow(s.slots[:0], size)[:size]
