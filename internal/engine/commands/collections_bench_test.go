@@ -18,7 +18,8 @@ func BenchmarkCollections(b *testing.B) {
 	scored := func(n int) []string { return []string{fmt.Sprint(float64(n*37%1000) * 1.5), fmt.Sprint("u", n)} }
 	field := func(n int) []string { return []string{fmt.Sprint("field", n), strconv.Itoa(n * 1001)} }
 	setCommands := []string{"SINTER a# b#", "SUNION a# b#", "SDIFFSTORE c a# b#", "SMEMBERS a#", "SISMEMBER a# u70", "COPY a# c REPLACE"}
-	zsetCommands := []string{"ZUNIONSTORE c 2 a# b#", "ZINTER 2 a# b#", "ZRANGE a# 0 99 WITHSCORES", "ZINCRBY a# 1 u70", "COPY a# c REPLACE"}
+	zsetCommands := []string{"ZUNIONSTORE c 2 a# b#", "ZINTER 2 a# b#", "ZRANGE a# 0 99 WITHSCORES", "ZINCRBY a# 1 u70",
+		"ZADD a# 700 u1 100 u2 900 u3; ZADD a# 50 u1 1200 u2 400 u3", "COPY a# c REPLACE"}
 	hashCommands := []string{"HGETALL a#", "HMGET a# field1 field7 field12 field18 nosuch", "HINCRBY a# visits 1", "HSET a# field1 1 field2 2 field3 3"}
 	for _, shape := range []struct {
 		name, add string

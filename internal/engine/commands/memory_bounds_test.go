@@ -3,6 +3,7 @@ package commands_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -35,6 +36,16 @@ func TestWhoeverMakesGarbageFreesIt(t *testing.T) {
 	replica := enginetest.Standalone(t)
 	if _, err := replica.NewReplayer(engine.FromFile, nil).Apply(s.Log.Take()); err != nil || replica.Memory().Data > limit {
 		t.Errorf("the replay leaves %d bytes, want at most %d: %v", replica.Memory().Data, limit, err)
+	}
+}
+
+func TestRepeatedMembersLeaveNoRoomBehind(t *testing.T) {
+	for _, command := range []string{"SADD", "HSET", "ZADD"} {
+		s := enginetest.Standalone(t)
+		s.Client().Do(append([]string{command, "k"}, slices.Repeat([]string{"1"}, 20_000)...)...)
+		if got := s.Memory().Data; got > 2048 || s.Usage().Keys != 1 {
+			t.Errorf("%s of one member takes %d bytes, in %d keys", command, got, s.Usage().Keys)
+		}
 	}
 }
 

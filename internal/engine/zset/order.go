@@ -44,14 +44,7 @@ func boundAfter(item Item) Bound {
 // settles reports whether a score alone tells on which side of the bound an item lies.
 func (b *Bound) settles(score float64) bool { return b.byScore && score != b.Score }
 
-func (b *Bound) above(item Item) bool {
-	if b.settles(item.Score) {
-		return item.Score < b.Score
-	}
-	return b.aboveMember(item.Member)
-}
-
-// aboveMember is above for an item whose score does not settle it.
+// aboveMember reports whether an item is below the bound, if its score does not settle that.
 func (b *Bound) aboveMember(member []byte) bool {
 	if b.byMember {
 		if order := bytes.Compare(member, b.Member); order != 0 {

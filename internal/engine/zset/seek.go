@@ -63,13 +63,32 @@ func (s skipSet) search(n *node, b *Bound) int {
 			items[count] = n.item(i)
 			count++
 		}
-		s.heap.PrefetchAll(items[:count])
-		passed := 0
-		for passed < count && s.below(items[passed], b) {
-			passed++
-		}
+		passed := s.countBelow(items[:count], b)
 		low += passed * stride
 		high = min(high, low+stride-1)
+	}
+	return low
+}
+
+// countBelow takes items that are in order. It compares all their scores, which overlaps the misses and leaves the
+// processor nothing to guess, and then the members of those that tie.
+func (s skipSet) countBelow(items []arena.Ref, b *Bound) int {
+	low, above := 0, 0
+	if b.byScore {
+		for _, item := range items {
+			score := s.score(item)
+			if score < b.Score {
+				low++
+			}
+			if score > b.Score {
+				above++
+			}
+		}
+	} else {
+		s.heap.PrefetchAll(items)
+	}
+	for low < len(items)-above && b.aboveMember(s.member(items[low])) {
+		low++
 	}
 	return low
 }

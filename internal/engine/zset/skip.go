@@ -1,6 +1,7 @@
 package zset
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -43,7 +44,7 @@ func (s skipSet) table() table.Table {
 func (s skipSet) member(item arena.Ref) []byte { return s.table().Key(item) }
 
 func (s skipSet) score(item arena.Ref) float64 {
-	return *arena.As[float64](s.heap.Read(item, 0, floatSize))
+	return math.Float64frombits(binary.NativeEndian.Uint64(s.heap.Peek(item)))
 }
 
 func (s skipSet) item(ref arena.Ref) Item { return Item{s.member(ref), s.score(ref)} }
