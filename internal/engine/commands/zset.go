@@ -117,7 +117,13 @@ func (o zaddOptions) run(c *engine.Call) error {
 	if err != nil {
 		return err
 	}
-	items := slices.Grow(make([]zset.Item, 0, 16), len(pairs)/2)
+	items := make([]zset.Item, 0, 16)
+	if n := len(pairs) / 2; n > cap(items) {
+		room := newZSetResult()
+		defer room.release()
+		room.items = slices.Grow(room.items, n)[:n]
+		items = room.items[:0]
+	}
 	for i := 0; i < len(pairs); i += 2 {
 		score, ok := toScore(pairs[i])
 		if !ok {
