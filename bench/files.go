@@ -80,7 +80,7 @@ func (b *bench) loading() {
 	for _, d := range b.datasets() {
 		b.try("Loading "+d.name, func() {
 			if starting == nil {
-				starting = b.each(b.startingCost)
+				starting = b.each(func(program string) float64 { return b.startingCost(program, nil) })
 			}
 			commands := d.commands(d.members, d.perKey)
 			var sending, receiving []float64
@@ -90,11 +90,7 @@ func (b *bench) loading() {
 				b.send(p, [][]string{{"SAVE"}})
 				sent, received := b.resync(p, program)
 				sending, receiving = append(sending, float64(sent)), append(receiving, float64(received))
-				dir := b.folder()
-				b.ok(os.Link(filepath.Join(p.dir, "dump.rdb"), filepath.Join(dir, "dump.rdb")))
-				loaded := b.nodeIn(dir, program)
-				cpu := float64(loaded.cpu()) - starting[len(sending)-1]
-				b.sameKeys(p, loaded)
+				cpu := b.startingCost(program, p) - starting[len(sending)-1]
 				return max(cpu, 1) / float64(d.members)
 			})
 			t.add(slices.Concat([]string{d.name}, b.gains("loading "+d.name, perCPU, loading), []string{
@@ -106,11 +102,19 @@ func (b *bench) loading() {
 	}
 }
 
-// startingCost returns the median CPU time of a start with no data.
-func (b *bench) startingCost(program string) float64 {
+// startingCost returns the median CPU time of a start from the snapshot that a server has saved, or from none.
+func (b *bench) startingCost(program string, saved *server) float64 {
 	costs := make([]float64, 3)
 	for i := range costs {
-		costs[i] = float64(b.node(program).cpu())
+		dir := b.folder()
+		if saved != nil {
+			b.ok(os.Link(filepath.Join(saved.dir, "dump.rdb"), filepath.Join(dir, "dump.rdb")))
+		}
+		p := b.nodeIn(dir, program)
+		costs[i] = float64(p.cpu())
+		if saved != nil {
+			b.sameKeys(saved, p)
+		}
 	}
 	slices.Sort(costs)
 	return costs[1]

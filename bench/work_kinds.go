@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/slotkv/slotkv/internal/format/rdb"
 )
 
 const (
@@ -53,6 +55,19 @@ func noise(size, seed int) string {
 	return string(b)
 }
 
+// packedHash returns a payload for RESTORE.
+func packedHash(fields int) string {
+	e := rdb.Encoder{Buf: []byte{byte(rdb.PackedHash)}}
+	at := e.BeginListpack()
+	for i := range fields {
+		e.Element(fmt.Append(nil, "option-", i))
+		e.Element([]byte(token(i)))
+	}
+	e.EndListpack(at, 2*fields)
+	e.EndPayload()
+	return string(e.Buf)
+}
+
 // computing returns the scenes whose commands do much with a few keys, so that their data does not depend on -keys.
 func (b *bench) computing() []scene {
 	heavy := func(text string) load { return b.command(text).by(50, 1) }
@@ -92,6 +107,7 @@ func (b *bench) computing() []scene {
 			{"HMGET of a packed hash", b.command("HMGET options option-7 option-48 option-93 absent")},
 			{"ZSCORE of a packed sorted set", b.command("ZSCORE top player:61")},
 			{"DUMP of a packed hash", b.command("DUMP options")},
+			{"RESTORE of a packed hash", b.command("RESTORE copy:# 0", packedHash(20), "REPLACE").among(10_000)},
 			{"SCAN MATCH", heavy("SCAN 0 MATCH key:*4?2 COUNT 500")},
 		}},
 	}

@@ -15,6 +15,10 @@ type restorer struct {
 	session  Session
 	call     Call
 	args     [][]byte
+	emit     func(batch []byte) error // take, bound once
+
+	key       []byte
+	allowance allowance
 }
 
 // DecodeValue builds the value of a DUMP's payload under key, in a database that nobody sees. The caller must
@@ -23,19 +27,23 @@ func (c *Call) DecodeValue(key, payload []byte) (keyspace.Entry, error) {
 	e := c.engine
 	if e.restorer == nil {
 		e.restorer = &restorer{session: Session{db: e.space.NewScratch(), replays: true}}
+		e.restorer.emit = e.restorer.take
 	}
 	d, logging, quiet, replaying, changes := e.restorer, e.Log.On, e.quiet, e.space.Replaying, e.changes
 	e.Log.On = false
 	e.quiet = true
 	e.space.Replaying = true
-	allowance := e.allowanceFor(payload, replaying)
-	err := d.payloads.Load(payload, key, func(batch []byte) error {
-		if err := d.apply(e, batch); err != nil {
-			return err
-		}
-		return allowance.spend(len(batch), d.session.db.Locate(key))
-	})
+	d.key, d.allowance = key, e.allowanceFor(payload, replaying)
+	err := d.payloads.Load(payload, key, d.emit)
 	value := d.session.db.Locate(key)
+	if err != nil && replaying { // Whoever wrote the log may have taken a member twice, as commands do.
+		if value.Exists() {
+			value.Delete()
+		}
+		err = rdb.DecodePayload(payload, key, d.emit)
+		value = d.session.db.Locate(key)
+	}
+	d.key = nil
 	e.Log.On = logging
 	e.quiet = quiet
 	e.space.Replaying = replaying
@@ -86,6 +94,13 @@ func (a *allowance) spend(batch int, value keyspace.Entry) error {
 		return ErrOOM
 	}
 	return nil
+}
+
+func (d *restorer) take(batch []byte) error {
+	if err := d.apply(d.allowance.engine, batch); err != nil {
+		return err
+	}
+	return d.allowance.spend(len(batch), d.session.db.Locate(d.key))
 }
 
 func (d *restorer) apply(e *Engine, batch []byte) (err error) {

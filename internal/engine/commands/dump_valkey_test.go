@@ -3,9 +3,17 @@
 package commands_test
 
 import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/slotkv/slotkv/internal/engine/enginetest"
+	"github.com/slotkv/slotkv/internal/format/rdb"
+	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 	"github.com/slotkv/slotkv/test/resptest"
 )
@@ -24,5 +32,63 @@ func TestValkeyAndWeRestoreEachOthersPayloads(t *testing.T) {
 	}
 	if diff := target.Data(slots.Full()).Diff(source.Data(slots.Full()), 0); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func compressedSnapshot(t *testing.T, s *enginetest.Server) []byte {
+	var indexer rdb.Indexer
+	var indexed, file bytes.Buffer
+	snapshot := s.Snapshot(slots.Full(), replication.History{})
+	snapshot.NoteLong()
+	for more := true; more; {
+		var chunk []byte
+		chunk, more = snapshot.Step()
+		indexer.Add(chunk, snapshot.Long(), func(p []byte) { indexed.Write(p) })
+	}
+	sealer := rdb.NewSealer(&file)
+	if err := errors.Join(rdb.Compress(sealer, func() ([]byte, error) {
+		if indexed.Len() == 0 {
+			return nil, io.EOF
+		}
+		return indexed.Next(1000), nil
+	}), sealer.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func TestValkeyAndRedisLoadEveryValueCompressed(t *testing.T) {
+	source, c := withEveryValue(t, 1000)
+	c.Want("DEL bloom cuckoo", "(integer) 2")
+	c.Do("RPUSH", "big list", strings.Repeat("x", 70_000), strings.Repeat("y", rdb.Unportable), strings.Repeat("z", 20_000), "")
+	c.Do(append([]string{"SADD", "wide ints", "-9223372036854775808"}, numbered("", 300)...)...)
+	c.Do(append([]string{"HSET", "packed hash"}, numbered(strings.Repeat("m", 60), 400)...)...)
+	source.Limits.HashPackedValue, source.Limits.ListPackedSize = 20_000, -5
+	odd := strings.Repeat("u", rdb.Unportable)
+	c.Do("HSET", "roomy hash", "a", "b", "c", odd)
+	c.Do("RPUSH", "roomy list", "a", odd)
+	c.Do("RPUSH", "roomy blocks", "a", odd, odd, odd, odd, odd, "b")
+	file := compressedSnapshot(t, source)
+	if plain := source.BeginSnapshot(slots.Full()).Finish(); len(file) > len(plain)/2 {
+		t.Errorf("%d bytes have become %d", len(plain), len(file))
+	}
+	for _, start := range []func(testing.TB, ...string) *resptest.Valkey{resptest.StartValkey, resptest.StartRedis} {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "dump.rdb")
+		if err := os.WriteFile(path, file, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		other := start(t, "--dir", dir, "--sanitize-dump-payload", "yes").Dial(t)
+		for other.Do("DBSIZE").Kind == '-' {
+			t.Log("the server is loading")
+		}
+		reply := other.Do("SAVE")
+		saved, err := os.ReadFile(path)
+		if err != nil || reply.Text != "OK" {
+			t.Fatal(reply, err)
+		}
+		if diff := enginetest.ReadData(t, saved).Diff(source.Data(slots.Full()), 0); diff != "" {
+			t.Error(diff)
+		}
 	}
 }

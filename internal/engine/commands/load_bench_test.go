@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/enginetest"
 	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/pkg/replication"
@@ -50,5 +51,18 @@ func BenchmarkFiles(b *testing.B) {
 				})
 			})
 		}
+	}
+}
+
+func BenchmarkRestore(b *testing.B) {
+	s := enginetest.Standalone(b)
+	s.Log.On = false
+	c := s.Client()
+	c.Do(append([]string{"HSET", "hash"}, numbered("a field or a value ", 40)...)...)
+	batch := []engine.Request{{Session: c.Session, Args: [][]byte{[]byte("RESTORE"), []byte("k"), []byte("0"), []byte(c.Do("DUMP", "hash").Text), []byte("REPLACE")}}}
+	for b.Loop() {
+		s.Prepare(batch)
+		s.Execute(&batch[0])
+		c.Reply.Rewind(0)
 	}
 }

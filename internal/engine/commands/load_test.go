@@ -138,6 +138,18 @@ func TestWhatComesTwiceInAFileIsRefused(t *testing.T) {
 	}
 }
 
+func TestAMemberTwiceIsRefusedToAClientButNotToALog(t *testing.T) {
+	s := enginetest.Standalone(t)
+	c, restore := s.Client(), []string{"RESTORE", "k", "0", sealed("\x02\x02\x01a\x01a")}
+	if reply := c.Do(restore...); reply.Text != "ERR Bad data format" {
+		t.Errorf("got %v", reply)
+	}
+	var log resp.Writer
+	log.Strings(restore...)
+	s.Replay(s.NewReplayer(engine.FromFile, nil), log.Buf)
+	c.Want("SMEMBERS k", `["a"]`)
+}
+
 // An AOF can hold any part, on any key.
 func FuzzPart(f *testing.F) {
 	source, _ := withEveryValue(f, 3)

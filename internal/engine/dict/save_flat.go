@@ -14,6 +14,10 @@ func saveInts(s *keyspace.Saver) {
 // savePackedHash writes a listpack, so that the hash is compressed as a whole.
 func savePackedHash(s *keyspace.Saver) {
 	r := run{s.Payload(), true}
+	if !r.isPortable() {
+		r.savePlain(s, rdb.Hash)
+		return
+	}
 	s.Begin(rdb.PackedHash)
 	at := s.Out.BeginListpack()
 	var digits [maxDigits]byte
@@ -26,15 +30,31 @@ func savePackedHash(s *keyspace.Saver) {
 }
 
 // savePackedSet writes the plain type, since Redis 7.0 knows no listpack of a set.
-func savePackedSet(s *keyspace.Saver) {
-	r := run{s.Payload(), false}
-	s.Begin(rdb.Set)
+func savePackedSet(s *keyspace.Saver) { run{s.Payload(), false}.savePlain(s, rdb.Set) }
+
+func (r run) savePlain(s *keyspace.Saver, t rdb.Type) {
+	s.Begin(t)
 	s.Out.Length(r.len())
 	var digits [maxDigits]byte
 	for pair := (span{end: runHeader}); pair.end < len(r.bytes); {
 		pair = r.spanAt(pair.end)
 		s.Out.String(r.spell(pair, &digits))
+		if r.values {
+			s.Out.String(r.value(pair))
+		}
 	}
+}
+
+// isPortable reports whether no pair is long enough to have an rdb.Unportable string.
+func (r run) isPortable() bool {
+	for at := runHeader; len(r.bytes)-at >= rdb.Unportable; {
+		pair := r.spanAt(at)
+		if pair.end-at >= rdb.Unportable {
+			return false
+		}
+		at = pair.end
+	}
+	return true
 }
 
 // spell returns the name of a pair, which may be in digits.
