@@ -19,6 +19,9 @@ var (
 	errDisorder    = errors.New("it has entries out of order")
 )
 
+// keptItems is the most room that stays from one part of a sorted set to the next.
+const keptItems = 16 << 10
+
 // A partLoader builds values from the parts that rdb.Load makes of a file.
 type partLoader struct {
 	rdb.Part
@@ -128,5 +131,8 @@ func (l *partLoader) addScored(c *engine.Call, e *keyspace.Entry) bool {
 	}
 	added := zset.Of(e).AddNew(l.items, l.Total, zsetLimits(c))
 	clear(l.items)
-	return added == len(l.items)
+	if cap(l.items) > keptItems {
+		l.items = nil
+	}
+	return added == len(l.Strings)
 }

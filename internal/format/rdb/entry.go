@@ -286,7 +286,8 @@ func (d *decoder) added(args int) {
 	v := &d.values
 	v.count += args
 	v.waiting = false
-	if len(v.args.Buf)+len(v.body.Buf) >= max(batchSize, len(d.key)) { // Each command repeats the key, which may be huge.
+	// Each command repeats the key, which may be huge. A part ends sooner, since an item may take only a byte of it.
+	if len(v.args.Buf) >= max(batchSize, len(d.key)) || len(v.body.Buf) >= max(batchSize, len(d.key)/8) {
 		d.endCommand()
 		d.emitFull()
 	}

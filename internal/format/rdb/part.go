@@ -69,8 +69,11 @@ func (p *Part) Parse(head, body []byte) error {
 	return nil
 }
 
-// Release lets go of the body.
+// Release lets go of the body, and of the room that an unusual part has needed.
 func (p *Part) Release() {
+	if max(cap(p.Strings), cap(p.Ints)) > batchSize {
+		*p = Part{}
+	}
 	clear(p.Strings)
 	p.Block.Body, p.cursor.rest = nil, nil
 }
