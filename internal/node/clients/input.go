@@ -15,7 +15,8 @@ const (
 	turnInput  = 1 << 20  // a client that has had this much executed lets the others take a turn
 	maxPending = 4 << 20  // a client with more unsent output has no further requests executed
 	heldInput  = 64 << 10 // a held client with this much input is not read
-	keptArgs   = 4096
+	batchArgs  = 2048     // a batch with this many arguments takes no more requests
+	keptArgs   = 32 << 10 // room for arguments beyond this is given back after each batch
 
 	// unauthenticatedBuffer is the input, and the output, at which a client that has yet to authenticate is closed.
 	unauthenticatedBuffer = 256 << 10
@@ -50,7 +51,7 @@ func (srv *Server) parse(c *Client, parsed []iothread.Request) {
 			srv.addToBatch(c, args[len(srv.args):], input[at-size:at], at)
 			srv.args = args
 			srv.large = srv.large || large
-			if len(srv.batch) < batchSize && !c.parser.Unauthenticated { // AUTH lifts the limits for the very next request
+			if len(srv.batch) < batchSize && len(args) < batchArgs && !c.parser.Unauthenticated { // AUTH lifts the limits for the very next request
 				continue
 			}
 		}
