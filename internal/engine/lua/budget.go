@@ -24,10 +24,16 @@ func (vm *VM) Extend(size, more int) {
 	vm.Spend(1 + more/bytesPerStep)
 }
 
-// weigh counts the work of reading a value, which is more than a step for a long string.
+// weigh spends the work of reading a long string. Code without a loop or a call may read very many.
 func (vm *VM) weigh(v Value) {
+	if uint32(v.n)>>2 >= bytesPerStep { // a length, if it is a string: so small a test is inlined
+		vm.weighLong(v)
+	}
+}
+
+func (vm *VM) weighLong(v Value) {
 	if v.IsString() {
-		vm.steps -= len(v.Text()) / bytesPerStep
+		vm.Spend(len(v.Text()) / bytesPerStep)
 	}
 }
 

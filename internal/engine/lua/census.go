@@ -35,8 +35,8 @@ func (vm *VM) collect(wanted int) {
 		c.reach(root)
 	}
 	if vm.Kept != nil {
-		for _, f := range vm.Kept() {
-			c.reach(f.Value())
+		for _, v := range vm.Kept() {
+			c.reach(v)
 		}
 	}
 	for len(c.waiting) > 0 {

@@ -222,7 +222,7 @@ func (c *compiler) call(callee uint8) expr {
 	line := c.line
 	switch c.token {
 	case '(':
-		if line != c.lastLine && (!c.lenient || c.previous == ')') {
+		if line != c.lastLine && !c.lenient {
 			c.failHere("ambiguous syntax (function call x new statement)")
 		}
 		c.next()
@@ -278,11 +278,14 @@ func (c *compiler) constructor() expr {
 	}
 	c.expect('{')
 	for more := true; more && c.token != '}'; more = c.accept(',') || c.accept(';') {
+		if c.lenient && items+fields > 0 && (c.token == ',' || c.token == ';') {
+			continue
+		}
 		if last.kind != exprNone {
 			c.toNext(&last)
 			last = expr{}
 		}
-		if items-stored == batch {
+		if items-stored == batch || c.lenient && items > stored && c.free > maxLocals { // leaves registers for nested tables
 			flush(false)
 		}
 		if c.token == '[' || c.token == tokenName && c.peek() == '=' {

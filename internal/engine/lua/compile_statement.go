@@ -51,12 +51,24 @@ func (c *compiler) statement() {
 	case c.accept(tokenBreak):
 		c.breakStatement()
 	default:
-		if e := c.suffixed(); e.kind == exprCall {
-			c.spread(&e, 0)
-		} else {
-			c.assignment(e)
-		}
+		c.callOrAssignment()
 	}
+}
+
+func (c *compiler) callOrAssignment() {
+	switch e := c.suffixed(); {
+	case e.kind == exprCall:
+		c.spread(&e, 0)
+	case c.lenient && c.isEnclosedCall(&e): // its result is dropped with the other temporaries
+	default:
+		c.assignment(e)
+	}
+}
+
+// isEnclosedCall reports whether the expression that has just been read is a call in parentheses.
+func (c *compiler) isEnclosedCall(e *expr) bool {
+	temporary := e.kind == exprRegister && int(e.register) >= len(c.active)
+	return temporary && !e.hasExits() && c.code[c.here()-1].op == opCall
 }
 
 // condition returns the jumps that are taken if it is false.

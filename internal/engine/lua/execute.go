@@ -73,6 +73,7 @@ frames:
 						continue
 					}
 					if t.meta == nil {
+						fr.pc = pc
 						r[i.a] = t.Get(vm.asKey(key))
 						continue
 					}
@@ -100,6 +101,7 @@ frames:
 						*v = r[i.b]
 						continue
 					}
+					fr.pc = pc
 					if n := t.find(vm.asKey(i.third(r, constants))); n != nil && !t.frozen {
 						n.value = r[i.b]
 						continue

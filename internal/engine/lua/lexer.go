@@ -60,7 +60,7 @@ func (t token) String() string {
 	return string([]byte{byte(t)})
 }
 
-var numberPrefix = regexp.MustCompile(`^(?i)(0x[0-9a-f]+|[0-9.]+(e[-+]?[0-9]+)?)`)
+var numberPrefix = regexp.MustCompile(`^(?i)(0x[0-9a-f]+|[0-9]*\.?[0-9]*(e[-+]?[0-9]+)?)`)
 
 // A symbol is a name or a string. A chunk has one for each text.
 type symbol struct {
@@ -90,7 +90,6 @@ type lexer struct {
 	decoded []byte
 
 	lexeme          // the current one
-	previous token  // the one before it
 	ahead    lexeme // the one after it, if peeked
 	peeked   bool
 	line     int32 // where reading has got to
@@ -123,7 +122,7 @@ func (l *lexer) failHere(message string) {
 }
 
 func (l *lexer) next() {
-	l.lastLine, l.previous = l.line, l.token
+	l.lastLine = l.line
 	if l.peeked {
 		l.lexeme, l.peeked = l.ahead, false
 	} else {
@@ -230,7 +229,7 @@ func (l *lexer) scanNumber() lexeme {
 	l.skip(isNameByte)
 	text := l.source[start:l.at]
 	n, ok := ParseNumber(text)
-	if !ok && l.lenient { // a word may follow without a space
+	if !ok && l.lenient { // a word or .. may follow without a space
 		text = numberPrefix.FindString(text)
 		n, ok = ParseNumber(text)
 		l.at = start + len(text)

@@ -140,7 +140,7 @@ func TestWhatFunctionsKeepCountsAndSurvivesOtherRuns(t *testing.T) {
 	vm := newVM()
 	counter := closure(t, vm, "local f return function() f = f or coroutine.wrap(function() local s = '' while true do s = s .. 'x' coroutine.yield(s) end end) return f() end")
 	hoarder := closure(t, vm, "local t = {} return function() t[#t + 1] = ('x'):rep(1e6) return #t end")
-	vm.Kept = func() []*lua.Function { return []*lua.Function{counter, hoarder} }
+	vm.Kept = func() []lua.Value { return []lua.Value{counter.Value(), hoarder.Value()} }
 	for i := 1; i <= 5; i++ {
 		want(t, vm, map[string]string{"return ('y'):rep(3) .. #{1, 2}": "yyy2"})
 		if got := call(vm, counter, false) + call(vm, hoarder, false); got != strings.Repeat("x", i)+strconv.Itoa(i) {
@@ -168,12 +168,42 @@ func TestStoredLibrariesMayBendTheSyntax(t *testing.T) {
 	lenient.Lenient = true
 	for source, result := range map[string]string{
 		";local a = 1;; return a": "1", "return tostring\n(2)": "2", `return "\321"`: "A", "return 1or 2": "1",
+		"return 0.5..'s' .. 1...2": "0.5s12", "return #{1,,2;,}": "2", "return #{unpack{1, 2},,}": "2",
+		"local function f() return tostring end return f()\n(3)":                                                                           "3",
+		"local n = 0 local function f() n = n + 1 end do (f()) end do ((f())) end return n":                                                "2",
+		"local t = " + strings.Repeat("{a = 1, "+strings.Repeat("1, ", 99), 6) + strings.Repeat("}", 6) + " return #t[100][100][100][100]": "100",
 	} {
 		want(t, lenient, map[string]string{source: result})
 		if got := run(newVM(), source, true); !strings.Contains(got, " near ") {
 			t.Errorf("%q is not Lua 5.1, and got %s", source, got)
 		}
 	}
+}
+
+func TestStoredLibrariesMayNotBreakTheSyntax(t *testing.T) {
+	lenient := newVM()
+	lenient.Lenient = true
+	for _, source := range []string{"return {,}", "return 1..2", "local a = f() do (a) end", "(a or f())", "({f()})", "(f()) = 1"} {
+		if _, err := lenient.Compile(source, "test"); err == nil {
+			t.Errorf("%q compiles", source)
+		}
+	}
+}
+
+func TestCodeWithoutLoopsIsInterruptedWhileItReadsLongStrings(t *testing.T) {
+	vm := newVM()
+	for _, statement := range []string{"x = a == b", "x = a < b", "x = a + 1", "x = t[a]", "t[a] = 1"} {
+		checks := 0
+		vm.Interrupt = func() error { checks++; return nil }
+		want(t, vm, map[string]string{"local a, b, t, x = ('0'):rep(3e5), ('0'):rep(3e5), {} " + strings.Repeat(statement+" ", 20): "nil"})
+		if checks < 2*20 {
+			t.Errorf("%s: %d checks in two runs", statement, checks)
+		}
+	}
+}
+
+func TestTimesAreKeysOfJSONObjects(t *testing.T) {
+	want(t, newVM(), map[string]string{"return cjson.encode({[1700000000123] = 1})": `{"1700000000123":1}`})
 }
 
 // Each of these would take minutes if the compiler went back over what it has seen.

@@ -4,8 +4,8 @@ package lua
 type VM struct {
 	// Interrupt is called every so often while a script runs. An error ends the script, which cannot catch it.
 	Interrupt func() error
-	// Kept returns the functions that outlast a run, so that the memory which they hold is counted.
-	Kept func() []*Function
+	// Kept returns the values that outlast a run, so that the memory which they hold is counted.
+	Kept func() []Value
 	// Lenient lets Compile accept what Lua 5.1 refuses, but stored libraries may contain: see docs/scripting.md.
 	Lenient bool
 

@@ -178,11 +178,12 @@ func isAlphanumeric(b byte) bool { return b-'0' < 10 || (b|0x20)-'a' < 26 }
 
 // numberSize returns how much of a text C's strtod would take. Long decimals are common, and need no regular expression.
 func numberSize(text string) int {
+	const searched = 64 << 10 // a regular expression is slow, and cannot be interrupted
 	size := len(text) - len(strings.TrimLeft(text, "+-.0123456789eE"))
 	if _, ok := lua.ParseNumber(text[:size]); ok && (size == len(text) || !isAlphanumeric(text[size])) {
 		return size
 	}
-	return len(cNumber.FindString(text))
+	return len(cNumber.FindString(text[:min(len(text), searched)]))
 }
 
 // endsPlainText has the bytes at which a string ends, or has an escape.

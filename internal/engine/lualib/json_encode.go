@@ -89,6 +89,7 @@ func (e *jsonEncoder) table(t *lua.Table, depth int) {
 		e.Fail("Cannot serialise, excessive nesting (%d)", depth)
 	}
 	count, highest, listed := shape(e.Call, t)
+	listed = listed && highest <= math.MaxInt32 // as in Valkey, so that times in milliseconds can be keys
 	if listed && e.sparseRatio > 0 && highest > count*e.sparseRatio && highest > e.sparseSafe {
 		listed = false
 		if e.sparseAsObject == switchOff {

@@ -30,6 +30,7 @@ type Function struct {
 	Description *string
 
 	library *Library
+	kept    []lua.Value // its code, name and description, which the library's top level may have made large
 }
 
 // A Policy says what happens to the libraries that are there when others are installed.
@@ -105,15 +106,6 @@ func (l *Libraries) Find(name []byte) *Function {
 	return l.functions[string(lower)]
 }
 
-// bodies yields the code of all functions.
-func (l *Libraries) bodies(yield func(*lua.Function) bool) {
-	for _, f := range l.functions {
-		if !yield(f.body) {
-			return
-		}
-	}
-}
-
 // A Change takes some libraries away, and then adds others.
 type Change struct{ Gone, Added []*Library }
 
@@ -141,8 +133,9 @@ func (l *Libraries) Apply(change Change) {
 // the libraries that stay. What has been accepted elsewhere is spared the limits on time and size.
 func (l *Libraries) Plan(sources []string, policy Policy, accepted bool) (change Change, err error) {
 	if l.loader == nil {
-		l.loader = newLoader(l.log, l.bodies)
+		l.loader = newLoader(l.log, l.functions)
 	}
+	defer l.loader.endPlan()
 	gone, bytes := map[*Library]bool{}, l.bytes
 	remove := func(library *Library) {
 		if library != nil && !gone[library] {

@@ -1,8 +1,6 @@
 package script
 
 import (
-	"iter"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,20 +17,34 @@ const (
 // A loader runs the top level of libraries, which can do nothing but register functions and log.
 type loader struct {
 	*runner
-	confined   *lua.Confinement
-	library    *Library        // that is being loaded,
-	registered []*lua.Function // and the code of its functions
+	confined  *lua.Confinement
+	installed map[string]*Function
+	planned   []*Function // registered since the plan began
+	library   *Library    // that is being loaded
 }
 
 // newLoader takes the functions that are installed, whose memory its VM must count.
-func newLoader(log Logger, installed iter.Seq[*lua.Function]) *loader {
-	l := &loader{runner: newRunner(log, true)}
-	l.Kept = func() []*lua.Function { return slices.AppendSeq(slices.Clone(l.registered), installed) }
+func newLoader(log Logger, installed map[string]*Function) *loader {
+	l := &loader{runner: newRunner(log, true), installed: installed}
+	l.Kept = l.kept
 	members := l.commonAPI()
 	members["register_function"] = lua.Func(l.register)
 	l.confined = l.Confine(members, apiNames...)
 	return l
 }
+
+func (l *loader) kept() (values []lua.Value) {
+	for _, f := range l.installed {
+		values = append(values, f.kept...)
+	}
+	for _, f := range l.planned {
+		values = append(values, f.kept...)
+	}
+	return values
+}
+
+// endPlan forgets the functions of a plan, which are about to be installed or dropped.
+func (l *loader) endPlan() { l.planned = nil }
 
 // load gives a library its functions.
 func (l *loader) load(library *Library, code string, accepted bool) error {
@@ -52,10 +64,13 @@ func (l *loader) load(library *Library, code string, accepted bool) error {
 	}
 	_, failure := l.confined.Run(body)
 	defer l.Release()
-	bodies := l.registered
-	l.library, l.registered, l.Interrupt = nil, nil, interrupt
+	l.library, l.Interrupt = nil, interrupt
 	if failure != nil {
 		return engine.Error("ERR Error registering functions: " + describe(failure))
+	}
+	var bodies []*lua.Function
+	for _, f := range library.Functions {
+		bodies = append(bodies, f.body)
 	}
 	stateless := lua.Stateless(bodies) // of all together, since one may give another a table
 	for _, f := range library.Functions {
@@ -94,9 +109,10 @@ func (l *loader) register(c lua.Call) int {
 		insist(c, ok, "first argument to "+registration+" must be a string")
 		f.body = c.Arg(2).Function()
 		insist(c, f.body != nil, "second argument to "+registration+" must be a function")
+		f.kept = []lua.Value{c.Arg(1), c.Arg(2)}
 	}
 	l.library.Functions = append(l.library.Functions, f)
-	l.registered = append(l.registered, f.body)
+	l.planned = append(l.planned, f)
 	return 0
 }
 
@@ -105,6 +121,7 @@ func (f *Function) takeNamedArguments(c lua.Call) {
 	insist(c, t != nil, "calling "+registration+" with a single argument is only applicable to Lua table (representing named arguments).")
 	named := false
 	for k, v := range t.Fields() {
+		f.kept = append(f.kept, v)
 		key, _ := lua.ToString(k)
 		switch text, isText := lua.ToString(v); strings.ToLower(key) {
 		case "function_name":
