@@ -87,7 +87,7 @@ func (vm *VM) Compile(source, name string) (f *Function, err error) {
 }
 
 func (c *compiler) openFunction(line int32) {
-	c.function = &function{proto: &proto{chunk: c.lexer.chunk}, outer: c.function, firstLine: line}
+	c.function = &function{proto: &proto{chunk: c.chunk}, outer: c.function, firstLine: line}
 	c.scope = &scope{}
 }
 
@@ -98,7 +98,7 @@ func (c *compiler) closeFunction() *proto {
 	p.code, p.lines, p.constants = trim(c, p.code), trim(c, p.lines), trim(c, p.constants)
 	p.inner, p.locals = trim(c, p.inner), trim(c, p.locals)
 	c.grow(int(unsafe.Sizeof(*p)))
-	c.function = c.function.outer
+	c.function = c.outer
 	return p
 }
 
@@ -112,8 +112,8 @@ func trim[T any](c *compiler, list []T) []T {
 }
 
 func (c *compiler) grow(bytes int) {
-	c.lexer.chunk.size += bytes
-	if c.lexer.chunk.size > maxCompiled {
+	c.chunk.size += bytes
+	if c.chunk.size > maxCompiled {
 		c.fail("chunk takes more than 256 MiB when compiled")
 	}
 }

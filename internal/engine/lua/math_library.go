@@ -5,7 +5,7 @@ import "math"
 func (vm *VM) openMath() {
 	members := Funcs(map[string]Builtin{
 		"min": extreme(-1), "max": extreme(1), "modf": modf, "frexp": frexp, "random": random,
-		"randomseed": func(c Call) int { c.VM.random.seed(uint32(c.Int(1))); return 0 },
+		"randomseed": func(c Call) int { c.random.seed(uint32(c.Int(1))); return 0 },
 		"ldexp":      func(c Call) int { return c.Return(Number(math.Ldexp(c.Number(1), int(int32(c.Int(2)))))) },
 	})
 	for name, f := range map[string]func(float64) float64{
@@ -127,7 +127,7 @@ func (r *rand48) next() float64 {
 }
 
 func random(c Call) int {
-	r, low := c.VM.random.next(), 1
+	r, low := c.random.next(), 1
 	switch c.Count() {
 	case 0:
 		return c.Return(Number(r))
