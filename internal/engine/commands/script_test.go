@@ -181,6 +181,7 @@ func TestEveryEndlessScriptCanBeKilled(t *testing.T) {
 		"coroutine.resume(coroutine.create(function() while true do end end)) return 1",
 		"string.find(('a'):rep(60), ('a*'):rep(30) .. 'b')",
 		"table.insert({}, -2^52, 1)",
+		"local t = {} for i = 1, 40 do t = {t, t} end return t",
 		"local s = ('a'):rep(1e7) string.find(s, '[' .. s .. 'b]c')",
 		"local t = {} for i = 1, 1e4 do t[i] = {} end while true do collectgarbage() end",
 		"local t = {} for i = 1, 16 do t[i] = t end cmsgpack.pack(t)",

@@ -2,7 +2,6 @@ package lua
 
 import (
 	"iter"
-	"math"
 	"math/bits"
 )
 
@@ -134,8 +133,8 @@ func (t *Table) Len() int {
 			return present
 		}
 		for absent++; !t.Item(absent).IsNil(); absent *= 2 {
-			if absent > math.MaxInt32/2 {
-				return t.Leading()
+			if absent >= 1<<52 { // beyond which doubles are no longer all the integers
+				return absent
 			}
 			present = absent
 		}
@@ -148,14 +147,6 @@ func (t *Table) Len() int {
 		}
 	}
 	return present
-}
-
-// Leading returns the number of items before the first nil.
-func (t *Table) Leading() (n int) {
-	for !t.Item(n + 1).IsNil() {
-		n++
-	}
-	return n
 }
 
 // Places returns the number of places that a traversal looks at: first the array's, then the nodes.

@@ -11,15 +11,16 @@ import (
 const (
 	// maxReplyDepth bounds the nesting of a result. A deeper one, or one that contains itself, is an error.
 	maxReplyDepth = 1000
-	// maxReplyPlaces bounds the search for the members of maps and sets, which may be large tables that are mostly empty.
-	maxReplyPlaces = 1 << 30
+	// A small result that shares its tables can take long to write, so the script may still be killed meanwhile.
+	valuesPerInterrupt = 16 << 10
 )
 
 // A replier writes what a script has returned.
 type replier struct {
-	*engine.Call
-	resp3  bool // the script has asked for it, which gives booleans a meaning of their own
-	places int
+	engine.Call      // a copy, since the script's commands use the engine's own
+	resp3       bool // the script has asked for it, which gives booleans a meaning of their own
+	script      *engine.Script
+	work        int // values looked at since the last interrupt
 }
 
 func (r *replier) reply(v lua.Value) error {
@@ -30,8 +31,15 @@ func (r *replier) reply(v lua.Value) error {
 }
 
 func (r *replier) value(v lua.Value, depth int) error {
-	if r.ReplyTooLong() || r.places > maxReplyPlaces {
+	if r.ReplyTooLong() {
 		return engine.ErrLongReply
+	}
+	r.work++
+	if r.work > valuesPerInterrupt {
+		r.work = 0
+		if err := r.script.Interrupt(); err != nil {
+			return err
+		}
 	}
 	switch kind := v.Kind(); {
 	case kind == lua.StringKind:
@@ -65,7 +73,10 @@ func (r *replier) table(t *lua.Table, depth int) error {
 			return r.fields(fields, false, depth)
 		}
 	}
-	count := t.Leading()
+	count := 0
+	for !t.Item(count + 1).IsNil() {
+		count++
+	}
 	r.Reply.Array(count)
 	for i := range count {
 		if err := r.value(t.Item(i+1), depth+1); err != nil {
@@ -77,7 +88,7 @@ func (r *replier) table(t *lua.Table, depth int) error {
 
 // fields writes a map or a set.
 func (r *replier) fields(t *lua.Table, withValues bool, depth int) error {
-	r.places += t.Places()
+	r.work += t.Places()
 	count := 0
 	for range t.Fields() {
 		count++

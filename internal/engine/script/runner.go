@@ -63,20 +63,23 @@ func (p *Program) Run(c *engine.Call, keys int) error {
 		return engine.Error("ERR Can not execute a script with write flag using *_ro command.")
 	}
 	r, args := p.runner, c.Args[3:]
+	out := replier{Call: *c}
 	r.script = c.BeginScript(engine.ScriptRules{
 		Function: r.function, ReadOnly: readOnly || p.Flags&NoWrites != 0, AllowOOM: p.Flags&AllowOOM != 0,
 		CrossSlot: p.Flags&Declared == 0 || p.Flags&AllowCrossSlot != 0,
 	})
 	result, failure := r.Run(p.body, p.stateless, args[:keys], args[keys:])
-	defer r.Release()
-	resp3 := r.script.RESP3
-	r.script.End()
-	r.dropLargeBuffers()
-	if failure != nil {
-		return engine.Errorf("%s script: on @%s:%d.", describe(failure), r.chunk, failure.Line)
+	var err error
+	if failure == nil {
+		out.script, out.resp3 = r.script, r.script.RESP3
+		err = out.reply(result)
+	} else {
+		err = engine.Errorf("%s script: on @%s:%d.", describe(failure), r.chunk, failure.Line)
 	}
-	out := replier{Call: c, resp3: resp3}
-	return out.reply(result)
+	r.script.End()
+	r.Release()
+	r.dropLargeBuffers()
+	return err
 }
 
 func (r *runner) dropLargeBuffers() {
