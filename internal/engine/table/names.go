@@ -5,22 +5,32 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+
+	"github.com/slotkv/slotkv/internal/platform/bulk"
 )
 
 // Names is a set of strings on Go's heap, for work within one command. It keeps copies, and numbers them from
 // 0 in the order of their arrival. It needs a Reset before each use.
 type Names struct {
-	text  []byte
-	ends  []int    // name i is text[ends[i]:ends[i+1]]
+	// The names lie in blocks, since one buffer would take three times their size while it grows.
+	full  [][]byte
+	text  []byte   // the block after those
+	ends  []int    // where the name before each ends: the number of its block, and then an offset
 	slots []uint64 // open addressing: the upper half of a name's hash, and then 1 + its number; or 0
 }
 
-const numberMask = 1<<32 - 1
+const (
+	numberMask = 1<<32 - 1
+	blockSize  = 1 << 20 // but a longer name has a block of its own
+	offsetBits = 40
+	offsetMask = 1<<offsetBits - 1
+)
 
 // Reset empties the set, and makes room for n names.
 func (s *Names) Reset(n int) {
 	const fewest = 16 // since growing costs more than clearing
 	size := 2 << bits.Len(uint(max(n+n/4, fewest)))
+	s.full = nil
 	s.text = s.text[:0]
 	s.ends = append(slices.Grow(s.ends[:0], n+1), 0)
 	s.slots = slices.Grow(s.slots[:0], size)[:size]
@@ -38,8 +48,7 @@ func BorrowNames(n int) *Names {
 
 // Return ends the use of a borrowed set.
 func (s *Names) Return() {
-	const mostKept = 1 << 20
-	if cap(s.text)+8*cap(s.ends)+8*cap(s.slots) <= mostKept {
+	if s.full == nil && cap(s.text)+8*cap(s.ends)+8*cap(s.slots) <= blockSize {
 		spareNames.Put(s)
 	}
 }
@@ -47,16 +56,32 @@ func (s *Names) Return() {
 // Len returns the number of names.
 func (s *Names) Len() int { return len(s.ends) - 1 }
 
-// At returns the name with a number. It is valid until the next Reset.
-func (s *Names) At(number int) []byte {
-	return s.text[s.ends[number]:s.ends[number+1]:s.ends[number+1]]
+// at returns the name with a number.
+func (s *Names) at(number int) []byte {
+	start, end, text := s.ends[number], s.ends[number+1], s.text
+	block := end >> offsetBits
+	if block < len(s.full) {
+		text = s.full[block]
+	}
+	return text[max(start-block<<offsetBits, 0) : end&offsetMask]
+}
+
+func (s *Names) store(name []byte) {
+	if len(s.text)+len(name) <= blockSize {
+		s.text = append(s.text, name...)
+	} else {
+		s.full = append(s.full, s.text)
+		s.text = make([]byte, len(name), max(len(name), blockSize))
+		bulk.Copy(s.text, name)
+	}
+	s.ends = append(s.ends, len(s.full)<<offsetBits|len(s.text))
 }
 
 // probe returns the slot that has a name, or the empty one in which it belongs.
 func (s *Names) probe(name []byte, hash uint64) *uint64 {
 	for i := hash >> 32; ; i++ {
 		slot := &s.slots[i&uint64(len(s.slots)-1)]
-		if *slot == 0 || *slot^hash <= numberMask && bytes.Equal(s.At(int(*slot&numberMask)-1), name) {
+		if *slot == 0 || *slot^hash <= numberMask && bytes.Equal(s.at(int(*slot&numberMask)-1), name) {
 			return slot
 		}
 	}
@@ -72,8 +97,7 @@ func (s *Names) Add(name []byte) (number int, added bool) {
 	if *slot != 0 {
 		return int(*slot&numberMask) - 1, false
 	}
-	s.text = append(s.text, name...)
-	s.ends = append(s.ends, len(s.text))
+	s.store(name)
 	*slot = hash&^numberMask | uint64(s.Len())
 	if 2*s.Len() > len(s.slots) {
 		s.grow()
