@@ -11,7 +11,6 @@ const (
 	// A cell is a Ref without its three zero bits. Those of the arena's first 32 GiB fit in a narrow one.
 	narrowCell, wideCell = 4, 5
 	refShift             = 3
-	firstWideRef         = 1 << (8*narrowCell + refShift)
 
 	// cellBytes makes most nodes 15 cache lines, which can be fetched at once.
 	cellBytes = 900
@@ -25,6 +24,9 @@ const (
 	linkSize  = 24
 	cacheLine = 64
 )
+
+// firstWideRef is a variable so that a test can cross it without 32 GiB of data.
+var firstWideRef arena.Ref = 1 << (8*narrowCell + refShift)
 
 // A node refers to items that are neighbours in the order. A link for each of its levels follows it.
 //

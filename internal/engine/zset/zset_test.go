@@ -3,6 +3,7 @@ package zset
 import (
 	"fmt"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -140,6 +141,53 @@ func TestWideCellsAmongNarrowOnes(t *testing.T) {
 	}
 	if !slices.EqualFunc(slices.Collect(m.set().All()), m.model, sameItem) {
 		t.Error("the set differs from the model")
+	}
+	m.finish(t)
+}
+
+func TestCompactionWidensFullNodes(t *testing.T) {
+	if !arena.Invariants {
+		t.Skip("only the invariants tag makes a compaction move every block")
+	}
+	const n = 20_000
+	m := newMachine(t)
+	defer m.space.Close()
+	var highest arena.Ref
+	for i := range n {
+		m.put(member(i), float64(i/3))
+		highest = max(highest, m.set().Find(member(i)).ref)
+	}
+	defer func(was arena.Ref) { firstWideRef = was }(firstWideRef)
+	firstWideRef = 1 << bits.Len64(uint64(highest))
+	var fillers []arena.Ref
+	heap := m.set().e.Heap()
+	for len(fillers) == 0 || fillers[len(fillers)-1] < firstWideRef {
+		fillers = append(fillers, heap.Alloc(1024))
+	}
+	for m.space.Compact(); m.space.Compacting(); {
+		m.space.Reclaim()
+	}
+	set, wide := m.set(), 0
+	checkLinks(t, set.skip())
+	for rank, item := range m.model {
+		place := set.Find(item.Member)
+		var p path
+		set.skip().seekItem(&p, &place)
+		if !sameItem(place.Item, item) || p.rank() != rank {
+			t.Fatalf("member %d has rank %d and score %v", rank, p.rank(), place.Score)
+		}
+		if place.ref >= firstWideRef {
+			wide++
+			if set.skip().node(p.steps[0].node).width != wideCell {
+				t.Fatalf("member %d has a narrow cell", rank)
+			}
+		}
+	}
+	if wide < maxCells {
+		t.Errorf("only %d members have crossed the line", wide)
+	}
+	for _, filler := range fillers {
+		heap.Free(filler)
 	}
 	m.finish(t)
 }
