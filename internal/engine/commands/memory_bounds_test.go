@@ -3,7 +3,6 @@ package commands_test
 import (
 	"fmt"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/enginetest"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // None of these tests gives the engine any time for its background work.
@@ -41,12 +41,36 @@ func TestWhoeverMakesGarbageFreesIt(t *testing.T) {
 
 func TestRepeatedMembersLeaveNoRoomBehind(t *testing.T) {
 	for _, command := range []string{"SADD", "HSET", "ZADD"} {
-		s := enginetest.Standalone(t)
-		s.Client().Do(append([]string{command, "k"}, slices.Repeat([]string{"1"}, 20_000)...)...)
-		if got := s.Memory().Data; got > 2048 || s.Usage().Keys != 1 {
-			t.Errorf("%s of one member takes %d bytes, in %d keys", command, got, s.Usage().Keys)
+		for _, distinct := range []int{1, 9400} { // the repeats find the larger table in the middle of a resize
+			words := []string{command, "k"}
+			for i := range 150_000 {
+				member := strconv.Itoa(min(i, distinct-1))
+				words = append(words, member, member)
+			}
+			s := enginetest.Standalone(t)
+			for _, key := range []string{"new", "old"} {
+				s.Client().Do(words...)
+				if got := s.Memory().Data; got > int64(2048+50*distinct) || s.Usage().Keys != 1 {
+					t.Errorf("%s of %d members to the %s key takes %d bytes, in %d keys", command, distinct, key, got, s.Usage().Keys)
+				}
+			}
 		}
 	}
+}
+
+func TestAddingMembersAgainCostsASnapshotNothing(t *testing.T) {
+	words := []string{"SADD", "k"}
+	for i := range 10_000 {
+		words = append(words, "member:"+strconv.Itoa(i))
+	}
+	s := enginetest.Standalone(t)
+	s.Client().Do(words...)
+	snapshot := s.BeginSnapshot(slots.Full())
+	s.Client().Do(words...)
+	if kept := s.Memory().Copies; kept > 1024 {
+		t.Errorf("the snapshot keeps %d bytes", kept)
+	}
+	snapshot.Finish()
 }
 
 func TestWhoeverSetsDeadlinesClearsDeadKeys(t *testing.T) {

@@ -223,13 +223,17 @@ func (b *Builder) flush() {
 	t.Warm(b.hashes[:b.waiting])
 	for i, item := range b.items[:b.waiting] {
 		hash := b.hashes[i]
-		if old := t.Find(t.Key(item), hash); old != 0 {
+		switch old := t.Find(t.Key(item), hash); {
+		case old == 0:
+			t.Insert(item, hash, false)
+			continue
+		case t.values:
 			t.Replace(old, item, hash, false)
 			t.Heap.Free(old)
-			b.repeated = true
-		} else {
-			t.Insert(item, hash, false)
+		default: // the member stays where it is, so that a snapshot need not keep it twice
+			t.Heap.Free(item)
 		}
+		b.repeated = true
 	}
 	b.waiting = 0
 }

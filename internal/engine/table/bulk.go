@@ -27,9 +27,14 @@ func (t Table) Reserve(n int) {
 
 // Trim gives back at once the room that was reserved for items which did not come.
 func (t Table) Trim() {
-	if t.old != 0 || !t.startShrinking() {
-		return
+	if t.sparse() {
+		t.finishResize()
+		t.startShrinking()
+		t.finishResize()
 	}
+}
+
+func (t Table) finishResize() {
 	for t.old != 0 {
 		t.moveChain()
 	}

@@ -53,8 +53,10 @@ func (t Table) startGrowing() bool {
 	return true
 }
 
+func (t Table) sparse() bool { return t.bits > 0 && 2*t.count < shrinkLoadTwice<<t.bits }
+
 func (t Table) startShrinking() bool {
-	if t.bits == 0 || 2*t.count >= shrinkLoadTwice<<t.bits {
+	if !t.sparse() {
 		return false
 	}
 	t.resize(uint8(bits.Len(uint((t.count - 1) / shrunkLoad))))

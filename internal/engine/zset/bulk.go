@@ -39,12 +39,7 @@ func (s Set) AddNew(items []Item, total int, limits Limits) int {
 	case s.e.Exists():
 		return s.putNew(items, limits)
 	case total > min(limits.Items, maxPackedItems):
-		big := s.create(keyspace.NoDeadline)
-		n := big.addNew(items, total)
-		if n < len(items) {
-			big.table().Trim()
-		}
-		return n
+		return s.create(keyspace.NoDeadline).addNew(items, total)
 	}
 	items = items[:countDistinct(items)]
 	Sort(items)
@@ -130,6 +125,7 @@ func (s skipSet) addNew(items []Item, total int) int {
 	for at := 0; at < len(items); at += table.FetchSize {
 		s.table().Reserve(total)
 		if !s.index(items[at:min(at+table.FetchSize, len(items))], order) {
+			s.table().Trim()
 			break
 		}
 	}
