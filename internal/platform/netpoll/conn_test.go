@@ -233,6 +233,24 @@ func TestOutputStaysWholeThroughAFullSocketAndAGoroutine(t *testing.T) {
 	})
 }
 
+func TestAfterAGoroutineHasFailedTheNextCannotWrite(t *testing.T) {
+	eachVersion(t, func(l *link) {
+		l.adopt()
+		first, _, err := l.conn.Share(nil)
+		must(l.T, err)
+		must(l.T, first.Close())
+		if _, err := first.Write([]byte("lost")); err == nil {
+			l.Fatal("a closed connection has taken a write")
+		}
+		second, _, err := l.conn.Share(nil)
+		must(l.T, err)
+		defer second.Close()
+		if n, err := second.Write([]byte("after the gap")); n != 0 || err == nil {
+			l.Fatalf("%d bytes count as written, with the error %v", n, err)
+		}
+	})
+}
+
 // A rekeyer writes the client's records of TLS 1.3 by hand, since crypto/tls never asks for a key update.
 type rekeyer struct {
 	*link

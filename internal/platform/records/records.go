@@ -101,7 +101,7 @@ func (c *Conn) Sent(ciphertext int, p []byte) (n int) {
 // End returns the last ciphertext to send, which tells the peer that no more follows.
 func (c *Conn) End() []byte {
 	_ = c.tls.CloseWrite() // fails after an alert, which is then what waits
-	if out := c.wire.claim(); out != nil {
+	if out, _ := c.wire.claim(); out != nil {
 		return out.Bytes()
 	}
 	return nil

@@ -3,6 +3,7 @@ package records
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"net"
 	"os"
 	"sync"
@@ -10,6 +11,8 @@ import (
 
 // headerSize is that of a record's header, which ends with the length of the rest.
 const headerSize = 5
+
+var errCutOff = errors.New("the TLS connection's output has been cut off")
 
 // buffers hold ciphertext. A connection has one only while some is unsent.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
@@ -112,9 +115,9 @@ func (t *transport) drop(n int) bool {
 
 // flush sends the ciphertext that waits. It holds no lock while it waits for the peer.
 func (t *transport) flush(conn net.Conn) error {
-	out := t.claim()
+	out, err := t.claim()
 	if out == nil {
-		return nil
+		return err
 	}
 	if _, err := out.WriteTo(conn); err != nil {
 		return err
@@ -126,15 +129,15 @@ func (t *transport) flush(conn net.Conn) error {
 	return nil
 }
 
-// claim returns the ciphertext that waits, for the caller to send, or nil if none may be sent.
-func (t *transport) claim() *bytes.Buffer {
+// claim returns the ciphertext that waits, for the caller to send, or nil. It fails if none may be sent.
+func (t *transport) claim() (*bytes.Buffer, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	out := t.out
-	if out == nil || t.midway {
-		return nil
+	if t.midway {
+		return nil, errCutOff
 	}
+	out := t.out
 	t.out = nil
-	t.midway = true
-	return out
+	t.midway = out != nil
+	return out, nil
 }
