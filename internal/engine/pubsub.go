@@ -125,12 +125,20 @@ func (e *Engine) publish(kind topicKind, channel, message []byte) (receivers int
 	receivers = e.deliver(e.pubsub.topics[kind][string(channel)], kind, channel, message)
 	if kind == channels {
 		for name, to := range e.pubsub.topics[patterns] {
-			if pattern := []byte(name); glob.Match(pattern, channel) {
+			if pattern := []byte(name); matchesChannel(pattern, channel) {
 				receivers += e.deliver(to, patterns, pattern, channel, message)
 			}
 		}
 	}
 	return receivers
+}
+
+// matchesChannel differs from the matching of keys as Valkey's does: not even "*" matches the empty name.
+func matchesChannel(pattern, channel []byte) bool {
+	if len(channel) == 0 {
+		return len(pattern) == 0
+	}
+	return glob.Match(pattern, channel)
 }
 
 func (e *Engine) deliver(to subscribers, kind topicKind, words ...[]byte) int {
@@ -272,7 +280,7 @@ func listTopics(kind topicKind) func(*Call) error {
 			return Errorf("ERR unknown subcommand or wrong number of arguments for '%s'. Try PUBSUB HELP.", c.Args[1])
 		}
 		names := slices.DeleteFunc(slices.Sorted(maps.Keys(c.engine.pubsub.topics[kind])), func(name string) bool {
-			return len(c.Args) == 3 && !glob.Match(c.Args[2], []byte(name))
+			return len(c.Args) == 3 && !matchesChannel(c.Args[2], []byte(name))
 		})
 		c.Reply.Strings(names...)
 		return nil
