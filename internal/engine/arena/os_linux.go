@@ -21,3 +21,6 @@ func preferHugePages(mem []byte, huge bool) {
 	}
 	_ = unix.Madvise(mem, advice)
 }
+
+// populate is a hint, which Linux takes since 5.14. One call costs less than a fault for each of the system's pages.
+func populate(mem []byte) { _ = unix.Madvise(mem, unix.MADV_POPULATE_WRITE) }

@@ -19,3 +19,5 @@ func discard(mem []byte) {
 }
 
 func preferHugePages([]byte, bool) {}
+
+func populate([]byte) {}

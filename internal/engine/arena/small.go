@@ -8,6 +8,8 @@ const (
 	maxSmall  = 16 << 10 // larger blocks get addresses of their own
 	// Blocks above maxScattered are read from end to end, as a list's are, unless they start as zeros, as a table does.
 	maxScattered = 2 << 10
+	// A size that has filled this many pages will likely fill the next, which is then made resident in one go.
+	populateFrom = 2
 )
 
 // sizeClasses lists the block sizes: every 8 bytes to 128, every 16 to 512, then 8 to a doubling, so
@@ -74,7 +76,11 @@ func (s *smallPages) alloc(size int, atRandom bool) (Ref, int) {
 	class := &s.classes[index]
 	id := class.open
 	if id == 0 {
+		resident := len(s.spare) > 0
 		id = s.take(atRandom)
+		if !resident && class.pages >= populateFrom {
+			populate(s.mem[int(id)*pageSize:][:pageSize])
+		}
 		if int(id) >= len(s.pages) {
 			s.pages = append(s.pages, make([]page, regionPages)...)
 		}

@@ -67,7 +67,9 @@ func (l *partLoader) add(c *engine.Call, e *keyspace.Entry) error {
 		if l.Block.Body != nil && !stream.Of(e).AddBlock(&l.Block) {
 			return errDisorder
 		}
-	case len(l.Strings)+len(l.Ints) == 0:
+	case len(l.Strings)+l.Intset.Len == 0:
+	case isNew && dict.LoadInts(e, &l.Intset, l.Deadline, setLimits(c)):
+		return nil
 	case l.Type == rdb.List:
 		listOf(c, e).Append(l.Strings)
 	case !l.addMembers(c, e):
@@ -94,13 +96,13 @@ func (l *partLoader) addMembers(c *engine.Call, e *keyspace.Entry) bool {
 		return b.Store(e) == len(l.Strings)/2
 	}
 	b := l.builder(e, dict.Set, setLimits(c))
-	if len(l.Ints) > 0 {
-		b.AddInts(l.Ints)
+	for i := range l.Intset.Len {
+		b.AddInts([]int64{l.Intset.At(i)})
 	}
 	for _, member := range l.Strings {
 		b.Add(member, nil)
 	}
-	return b.Store(e) == len(l.Strings)+len(l.Ints)
+	return b.Store(e) == len(l.Strings)+l.Intset.Len
 }
 
 func (l *partLoader) builder(e *keyspace.Entry, t keyspace.Type, limits dict.Limits) *dict.Builder {
@@ -117,7 +119,7 @@ func (l *partLoader) addTimed(c *engine.Call, e *keyspace.Entry) bool {
 	for i := range count {
 		deadline := keyspace.NoDeadline
 		if l.Type == rdb.TimedHash {
-			deadline = l.Ints[i]
+			deadline = l.Deadlines[i]
 		}
 		hash.PutUntil(l.Strings[2*i], l.Strings[2*i+1], deadline, limits)
 	}

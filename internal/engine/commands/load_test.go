@@ -138,6 +138,49 @@ func TestWhatComesTwiceInAFileIsRefused(t *testing.T) {
 	}
 }
 
+func TestSetsOfIntegersAreRestoredInEveryWidthAndOrder(t *testing.T) {
+	c := enginetest.Standalone(t).Client()
+	restore := func(width int, members []int64) string {
+		body := binary.LittleEndian.AppendUint32(nil, uint32(width))
+		body = binary.LittleEndian.AppendUint32(body, uint32(len(members)))
+		for _, n := range members {
+			body = append(body, binary.LittleEndian.AppendUint64(nil, uint64(n))[:width]...)
+		}
+		e := rdb.Encoder{Buf: []byte{byte(rdb.IntSet)}}
+		e.String(body)
+		e.EndPayload()
+		return c.Do("RESTORE", "k", "0", string(e.Buf), "REPLACE").Text
+	}
+	for _, width := range []int{2, 4, 8} {
+		for needed := 1; needed <= width; needed++ {
+			lowest := int64(-1) << (8*needed - 1)
+			all := []int64{lowest, lowest + 1, -2, -1, 0, 1, 2, 3, 4, ^lowest}
+			for count := 1; count <= len(all); count++ {
+				for _, members := range [][]int64{all[:count], all[len(all)-count:]} {
+					want := fmt.Sprint(members)
+					for at := range count { // The members at and before this place are swapped, and then the same.
+						changed := slices.Clone(members)
+						before := max(at-1, 0)
+						changed[before], changed[at] = changed[at], changed[before]
+						reply := restore(width, changed)
+						var got []string
+						for _, member := range c.Do("SMEMBERS", "k").Items {
+							got = append(got, member.Text)
+						}
+						if reply != "OK" || fmt.Sprint(got) != want {
+							t.Fatalf("%v in %d bytes each: %s, and the set has %v", changed, width, reply, got)
+						}
+						changed[at] = changed[before]
+						if reply := restore(width, changed); at > 0 && reply != "ERR Bad data format" {
+							t.Fatalf("%v in %d bytes each: %s", changed, width, reply)
+						}
+					}
+				}
+			}
+		}
+	}
+}
+
 func TestAMemberTwiceIsRefusedToAClientButNotToALog(t *testing.T) {
 	s := enginetest.Standalone(t)
 	c, restore := s.Client(), []string{"RESTORE", "k", "0", sealed("\x02\x02\x01a\x01a")}

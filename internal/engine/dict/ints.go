@@ -95,10 +95,15 @@ func (d Dict) removeInt(i int) {
 
 func (d Dict) widen(width int) { d.setInts(d.AppendInts(nil), width, keyspace.KeepDeadline) }
 
-func (d Dict) setInts(members []int64, width int, deadline int64) {
-	s := d.e.Create(IntSet, intsHeader+len(members)*width, deadline)
+// createInts makes the value an IntSet, and returns the room for its members.
+func (d Dict) createInts(count, width int, deadline int64) []byte {
+	s := d.e.Create(IntSet, intsHeader+count*width, deadline)
 	s[0] = byte(width)
-	s = s[intsHeader:]
+	return s[intsHeader:]
+}
+
+func (d Dict) setInts(members []int64, width int, deadline int64) {
+	s := d.createInts(len(members), width, deadline)
 	for _, n := range members {
 		if len(s) >= 8 { // the next members overwrite what is too much
 			binary.LittleEndian.PutUint64(s, uint64(n))

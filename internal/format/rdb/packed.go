@@ -39,19 +39,6 @@ func (c *cursor) integer(size int) []byte { return c.decimal(signed(c.uint(size)
 // A layout passes each element of a packed value to visit.
 type layout func(c *cursor, visit func([]byte))
 
-// intset is: width uint32, count uint32, then the integers.
-func intset(c *cursor, visit func([]byte)) {
-	for width := c.intsetWidth(); len(c.rest) > 0; {
-		visit(c.integer(width))
-	}
-}
-
-func (c *cursor) intsetWidth() int {
-	width, count := c.uint(4), c.uint(4)
-	c.require((width == 2 || width == 4 || width == 8) && width*count == uint64(len(c.rest)))
-	return int(width)
-}
-
 // listpack is: size uint32, then entries.
 func listpack(c *cursor, visit func([]byte)) {
 	c.size()

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/slotkv/slotkv/internal/format/resp"
@@ -42,10 +41,11 @@ type Part struct {
 	Total    int // the items of the whole value, if the file is to be believed
 	Deadline int64
 
-	Strings [][]byte // a string; elements or members; or each field and its value
-	Ints    []int64  // a Set's members, ascending, in place of Strings; or the deadlines of fields
-	Scores  []float64
-	Block   Block
+	Strings   [][]byte // a string; elements or members; or each field and its value
+	Intset    Intset   // a Set's members, in place of Strings
+	Deadlines []int64  // of fields
+	Scores    []float64
+	Block     Block
 
 	cursor cursor
 	digits []byte // of the elements that are stored as integers
@@ -55,7 +55,8 @@ var errDamagedPart = errors.New("its value is damaged")
 
 // Parse checks all that it reads.
 func (p *Part) Parse(head, body []byte) error {
-	p.Strings, p.Ints, p.Scores, p.digits = p.Strings[:0], p.Ints[:0], p.Scores[:0], p.digits[:0]
+	p.Strings, p.Deadlines, p.Scores, p.digits = p.Strings[:0], p.Deadlines[:0], p.Scores[:0], p.digits[:0]
+	p.Intset = Intset{}
 	if len(head) < partHead {
 		return errDamagedPart
 	}
@@ -71,11 +72,11 @@ func (p *Part) Parse(head, body []byte) error {
 
 // Release lets go of the body, and of the room that an unusual part has needed.
 func (p *Part) Release() {
-	if max(cap(p.Strings), cap(p.Ints)) > batchSize {
+	if max(cap(p.Strings), cap(p.Deadlines)) > batchSize {
 		*p = Part{}
 	}
 	clear(p.Strings)
-	p.Block.Body, p.cursor.rest = nil, nil
+	p.Block.Body, p.Intset.Members, p.cursor.rest = nil, nil, nil
 }
 
 func (p *Part) parseBody(rawID, body []byte) (sound bool) {
@@ -88,8 +89,9 @@ func (p *Part) parseBody(rawID, body []byte) (sound bool) {
 	case Stream:
 		return len(body) == 0 || p.Block.parse(rawID, body)
 	case setIntset:
-		p.Type = Set
-		return p.intset(body)
+		p.Intset, sound = parseIntset(body)
+		p.Type, p.Total = Set, p.Intset.Len
+		return sound && len(body) <= maxPacked
 	case setListpack:
 		return p.listpack(Set, 1, body)
 	case listListpacks:
@@ -144,38 +146,12 @@ func (p *Part) number(b []byte) bool {
 	}
 	word := binary.LittleEndian.Uint64(b)
 	if p.Type == TimedHash {
-		p.Ints = append(p.Ints, int64(word))
+		p.Deadlines = append(p.Deadlines, int64(word))
 		return int64(word) >= NoDeadline
 	}
 	score := math.Float64frombits(word)
 	p.Scores = append(p.Scores, score)
 	return !math.IsNaN(score)
-}
-
-func (p *Part) intset(body []byte) bool {
-	c := cursor{rest: body}
-	width := c.intsetWidth()
-	if c.damaged || len(body) > maxPacked {
-		return false
-	}
-	count := len(c.rest) / width
-	ints := slices.Grow(p.Ints, count)[:count]
-	switch b := c.rest; width {
-	case 2:
-		for i := range ints {
-			ints[i] = int64(int16(binary.LittleEndian.Uint16(b[2*i : 2*i+2])))
-		}
-	case 4:
-		for i := range ints {
-			ints[i] = int64(int32(binary.LittleEndian.Uint32(b[4*i : 4*i+4])))
-		}
-	default:
-		for i := range ints {
-			ints[i] = int64(binary.LittleEndian.Uint64(b[8*i : 8*i+8]))
-		}
-	}
-	p.Ints, p.Total = ints, len(ints)
-	return true
 }
 
 // listpack reads one with so many elements to an item.
