@@ -142,7 +142,7 @@ func (c *Config) persistenceOptions() table {
 		{"rdbcompression", "yes", anyTime, boolean(&c.RDBCompression),
 			"Compress the values in snapshots with LZF: in files, full resyncs and slot moves. Another thread than the engine's does it."},
 		{"rdb-dialect", "valkey", anyTime, named(&c.RDBDialect, []rdb.Dialect{rdb.Valkey9, rdb.Redis8}, "valkey", "redis"),
-			"Whose format snapshots and `DUMP` have if a hash's fields have deadlines. slotkv reads both, and each of the two only its own."},
+			"Whose format snapshots and `DUMP` have where Redis and Valkey [differ](files.md#the-snapshot-format-1), as for deadlines of fields. slotkv reads both, and each of the two only its own."},
 		{"save", "3600 1 300 100 60 10000", anyTime, saveRules(&c.Save),
 			"Take a snapshot after so many seconds if there were so many changes; empty never does."},
 		{"stop-writes-on-bgsave-error", "yes", anyTime, boolean(&c.StopWritesUnsaved),

@@ -150,7 +150,7 @@ func (e *Engine) SetSlots(expirable, hidden slots.Set) {
 	e.space.Expirable, e.space.Hidden = expirable, hidden
 }
 
-// SetDialect says whose format a snapshot, or DUMP's payload, has if it holds deadlines of fields.
+// SetDialect says whose format a snapshot, or DUMP's payload, has where Redis and Valkey differ.
 func (e *Engine) SetDialect(dialect rdb.Dialect) { e.space.Dialect = dialect }
 
 // Snapshot begins an image of some slots as they are now. Only one may exist at a time.

@@ -92,3 +92,38 @@ func TestValkeyAndRedisLoadEveryValueCompressed(t *testing.T) {
 		}
 	}
 }
+
+func TestEachDialectSpellsTheSizesInAStreamForItsServer(t *testing.T) {
+	for dialect, start := range map[rdb.Dialect]func(testing.TB, ...string) *resptest.Valkey{
+		rdb.Valkey9: resptest.StartValkey, rdb.Redis8: resptest.StartRedis,
+	} {
+		s := enginetest.Standalone(t)
+		s.SetDialect(dialect)
+		c, odd := s.Client(), strings.Repeat("u", rdb.Unportable)
+		c.Do("XADD", "s", "1-1", "short", "-5000", "longer", strings.Repeat("l", 300), odd, odd, "after", "-7")
+		for _, size := range []int{16377, 16378, 16379, 2097145, 2097146, 2097147} {
+			c.Do("XADD", "s", "*", "f", strings.Repeat("v", size))
+		}
+		file, payload := compressedSnapshot(t, s), c.Do("DUMP", "s").Text
+		server := start(t, "--enable-debug-command", "yes", "--sanitize-dump-payload", "yes")
+		if err := os.WriteFile(filepath.Join(server.Dir, "dump.rdb"), file, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		other := server.Dial(t)
+		for _, reply := range []string{
+			other.Do("DEBUG", "RELOAD", "NOSAVE").Text, other.Do("RESTORE", "copy", "0", payload).Text, c.Do("RESTORE", "copy", "0", payload).Text,
+		} {
+			if reply != "OK" {
+				t.Fatalf("dialect %d: %s", dialect, reply)
+			}
+		}
+		want := c.Do("XREVRANGE", "s", "+", "-").String()
+		for i, got := range []string{
+			other.Do("XREVRANGE", "s", "+", "-").String(), other.Do("XREVRANGE", "copy", "+", "-").String(), c.Do("XREVRANGE", "copy", "+", "-").String(),
+		} {
+			if got != want {
+				t.Errorf("dialect %d: copy %d of the stream differs", dialect, i)
+			}
+		}
+	}
+}

@@ -40,7 +40,7 @@ func (s *Space) Snapshot(set slots.Set, stamp replication.Stamp) *Snapshot {
 		}
 	}
 	s.snapshotting = true
-	c := &Snapshot{saver: Saver{View: s.Arena.Freeze(set)}}
+	c := &Snapshot{saver: Saver{View: s.Arena.Freeze(set), For: s.Dialect}}
 	if s.hasTimedKeys(set) {
 		c.saver.Out.Dialect = s.Dialect
 	}
@@ -112,7 +112,8 @@ func (c *Snapshot) Close() {
 type Saver struct {
 	Out  rdb.Encoder
 	View arena.View
-	Ints []int64 // for Save to use as it likes
+	Ints []int64     // for Save to use as it likes
+	For  rdb.Dialect // whose way to write what Redis and Valkey cannot both read, even if Out has their shared version
 
 	ref       arena.Ref
 	block     []byte
@@ -215,7 +216,7 @@ func (e *Entry) Dump() []byte {
 	space := e.DB.space
 	saver := &space.dumper
 	*saver = Saver{
-		Out: rdb.Encoder{Buf: saver.Out.Buf[:0]}, View: e.Heap().View(), Ints: saver.Ints,
+		Out: rdb.Encoder{Buf: saver.Out.Buf[:0]}, View: e.Heap().View(), Ints: saver.Ints, For: space.Dialect,
 		ref: e.ref, layout: layoutOf(e.block()), valueOnly: true,
 	}
 	if e.Encoding().Reap != nil {

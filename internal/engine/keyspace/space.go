@@ -24,7 +24,7 @@ type Space struct {
 	Hidden slots.Set
 	// Counting, if on, makes entries count their uses instead of dating the last.
 	Counting Counting
-	// Dialect is that of a snapshot, or of DUMP's payload, that holds deadlines of fields.
+	// Dialect is that of a snapshot, or of DUMP's payload, that holds what Redis and Valkey store differently.
 	Dialect rdb.Dialect
 
 	// Rehashing says that the last Rehash has left a resize unfinished.

@@ -25,6 +25,7 @@ const (
 	text32  = 0xF0
 	intWide = 0xF1 // and the next three, for each of integerWidths
 
+	longestHead        = 5
 	maxElementOverhead = 10 // and the size of the longest integer
 )
 
@@ -36,6 +37,24 @@ func numberSize(n int64) int {
 }
 
 func trailerSize(size int) int { return (bits.Len(uint(size)) + 6) / 7 }
+
+// elementSize returns the size, less its trailer, of the element that starts with head.
+func elementSize(head []byte) int {
+	switch first := head[0]; {
+	case first < text6:
+		return 1
+	case first < int13:
+		return 1 + int(first-text6)
+	case first < text12:
+		return 2
+	case first < text32:
+		return 2 + int(first-text12)<<8 + int(head[1])
+	case first == text32:
+		return longestHead + int(binary.LittleEndian.Uint32(head[1:]))
+	default:
+		return 1 + integerWidths[first-intWide]
+	}
+}
 
 // elementAt returns the element at an offset, and the offset after it.
 func elementAt(body []byte, at int) (e Element, next int) {

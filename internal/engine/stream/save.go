@@ -43,19 +43,48 @@ func (s saver) rawID(id ID) {
 func (s saver) time(ms int64) { s.Out.Buf = binary.LittleEndian.AppendUint64(s.Out.Buf, uint64(ms)) }
 
 func (s saver) block(it branch) {
-	const piece = 16 << 10
 	b := arena.Load[block](s.View, it.value, 0)
+	padded := s.paddedSizes(it.value, b.size)
+	size := b.packSize() + len(padded)
 	s.Out.StringHeader(arena.SizeOf[ID]())
 	s.rawID(b.base)
-	s.Out.StringHeader(b.packSize())
-	s.Out.Buf = binary.LittleEndian.AppendUint32(s.Out.Buf, uint32(b.packSize()))
+	s.Out.StringHeader(size)
+	s.Out.Buf = binary.LittleEndian.AppendUint32(s.Out.Buf, uint32(size))
 	s.Out.Buf = binary.LittleEndian.AppendUint16(s.Out.Buf, uint16(min(b.elements+2, manyElements)))
 	s.Out.Buf = rdb.AppendNumber(rdb.AppendNumber(s.Out.Buf, int64(b.live)), int64(b.deleted))
-	for at := 0; at < b.size; at += piece {
-		s.Out.Buf = append(s.Out.Buf, s.View.Read(it.value, blockHeader+at, min(piece, b.size-at))...)
+	from := 0
+	for _, at := range padded {
+		s.body(it.value, from, at)
+		s.Out.Buf = append(s.Out.Buf, 0, 0xFF) // in place of 0x7F, which said that no byte came before it
+		from = at + 1
+	}
+	s.body(it.value, from, b.size)
+	s.Out.Buf = append(s.Out.Buf, 0xFF)
+}
+
+// body copies a stretch of a block's body.
+func (s saver) body(ref arena.Ref, from, to int) {
+	const piece = 16 << 10
+	for at := from; at < to; at += piece {
+		s.Out.Buf = append(s.Out.Buf, s.View.Read(ref, blockHeader+at, min(piece, to-at))...)
 		s.Pace()
 	}
-	s.Out.Buf = append(s.Out.Buf, 0xFF)
+}
+
+// paddedSizes returns the offsets in a block's body of the sizes that the reader expects to be a byte longer.
+// Other types avoid such elements, but a stream can only be saved in listpacks.
+func (s saver) paddedSizes(ref arena.Ref, end int) (offsets []int) {
+	if s.For != rdb.Redis8 || end < rdb.Unportable {
+		return nil
+	}
+	for at := 0; at < end; s.Pace() {
+		size := elementSize(s.View.Read(ref, blockHeader+at, min(longestHead, end-at)))
+		if s.For.PadsSize(size) {
+			offsets = append(offsets, at+size)
+		}
+		at += size + trailerSize(size)
+	}
+	return offsets
 }
 
 func (s saver) group(ref arena.Ref, r record[group]) bool {

@@ -22,3 +22,9 @@ var dialects = [...]struct {
 
 // firstValkeyVersion is above all of Redis's.
 const firstValkeyVersion = 80
+
+// PadsSize reports whether a server of the dialect spells the size of a listpack's element with a zero in front.
+// Redis 8.0 does for the three sizes that just fill their bytes, Valkey 9.1 does not, and neither reads the other's.
+func (d Dialect) PadsSize(size int) bool {
+	return d == Redis8 && (size == 1<<14-1 || size == 1<<21-1 || size == 1<<28-1)
+}

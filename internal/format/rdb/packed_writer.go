@@ -30,8 +30,8 @@ const (
 
 var listpackWidths = [4]int{2, 3, 4, 8}
 
-// Unportable is the first length of an element after which servers disagree on how to spell its size. Some would take
-// a listpack with such an element for damaged. The next is over a mebibyte.
+// Unportable is the first length of an element after which servers disagree on how to spell its size: see
+// Dialect.PadsSize. The next is over a mebibyte.
 const Unportable = 1<<14 - 1 - 5
 
 // The kinds of a list's node.
