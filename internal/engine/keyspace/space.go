@@ -165,7 +165,8 @@ func (db *DB) own(slot slots.Slot) {
 		if db.tables == db.space.none {
 			db.tables = new(*db.space.none)
 		}
-		db.tables.pages[slot/pageSize] = new(page)
+		// Copying writes to it. Fresh memory that is read first costs a second page fault, which interrupts every thread.
+		db.tables.pages[slot/pageSize] = new(db.space.blank)
 	}
 	db.tables.used[slot/64] |= 1 << (slot % 64)
 }

@@ -113,6 +113,10 @@ func (s *source) lengthFrom(first byte) uint64 {
 
 // string reads a string in any of its forms. It is valid until the next read.
 func (s *source) string() []byte {
+	if start, end := plainString(s.window, s.at); end <= len(s.window) && s.err == nil {
+		s.at = end
+		return s.window[start:end]
+	}
 	switch first := s.byte(); first {
 	case stringInt8, stringInt16, stringInt32:
 		size := 1 << (first - stringInt8)
