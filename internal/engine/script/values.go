@@ -24,8 +24,8 @@ func returnReply(c lua.Call, reply []byte) int {
 	return c.Return(r.value())
 }
 
-// A replyReader turns a reply into values. That is the engine's own, and so well formed. Reading it back takes a few
-// percent of a script's time, whereas a second form of output would put a branch into every reply of every command.
+// A replyReader turns a reply into values. That is the engine's own, and so well formed. Reading it back is a small
+// part of a script's time, whereas a second form of output would put a branch into every reply of every command.
 type replyReader struct {
 	lua.Call
 	rest []byte
