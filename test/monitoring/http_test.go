@@ -103,7 +103,7 @@ func TestBusyNodeIsScrapedAndUnhealthy(t *testing.T) {
 	if keys, age := metric(node, "keys"), metric(node, "status_age_seconds"); keys != 1 || age < 1 {
 		t.Errorf("a busy node tells of %v keys, %v seconds ago", keys, age)
 	}
-	awaitPage(t, node, "/debug/pprof/goroutine?debug=1", http.StatusOK, "(*node).turn")
+	awaitPage(t, node, "/debug/pprof/goroutine?debug=1", http.StatusOK, "(*node).takeTurns")
 	awaitPage(t, node, "/debug/pprof/profile?seconds=1", http.StatusOK, "\x1f\x8b")
 	awaitPage(t, node, "/debug/pprof/profile?seconds=601", http.StatusBadRequest, "between 1 and 600")
 	awaitPage(t, node, "/debug/pprof/cmdline", http.StatusNotFound, "")
