@@ -42,6 +42,14 @@ for region, sum in pairs(byRegion) do table.insert(lines, ('%s %d'):format(regio
 table.sort(lines)
 return table.concat(lines, '\n')`
 
+	rankScript = `local seen, words = {}, {}
+for word in ('To be or not to be that is the question whether it is nobler in the mind to suffer the slings'):lower():gmatch('%a+') do
+	if not seen[word] then words[#words + 1] = word end
+	seen[word] = (seen[word] or 0) + 1
+end
+table.sort(words, function(a, b) return seen[a] > seen[b] or seen[a] == seen[b] and a < b end)
+return table.concat(words, ' ', 1, 5)`
+
 	computeScript = `local function fib(n) if n < 2 then return n end return fib(n - 1) + fib(n - 2) end
 local sieve, primes = {}, {}
 for i = 2, 1000 do
@@ -56,7 +64,8 @@ return fib(15) + #primes`
 
 func BenchmarkScript(b *testing.B) {
 	for name, script := range map[string]string{
-		"lock": lockScript, "rate-limit": rateLimitScript, "document": documentScript, "report": reportScript, "compute": computeScript,
+		"lock": lockScript, "rate-limit": rateLimitScript, "document": documentScript, "report": reportScript,
+		"rank": rankScript, "compute": computeScript,
 	} {
 		b.Run(name, func(b *testing.B) {
 			s := enginetest.Standalone(b)

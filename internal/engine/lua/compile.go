@@ -95,6 +95,7 @@ func (c *compiler) closeFunction() *proto {
 	c.forget(0)
 	c.emit(instruction{op: opReturn})
 	p := c.proto
+	p.leaf = !slices.ContainsFunc(p.code, instruction.calls)
 	p.code, p.lines, p.constants = trim(c, p.code), trim(c, p.lines), trim(c, p.constants)
 	p.inner, p.locals = trim(c, p.inner), trim(c, p.locals)
 	c.grow(int(unsafe.Sizeof(*p)))

@@ -64,7 +64,7 @@ func (vm *VM) failOn(operand *Value, action string) {
 // calleeName returns how the running builtin was called.
 func (vm *VM) calleeName() (kind, name string) {
 	if fr := vm.thread.level(1); fr != nil && fr.function.proto != nil {
-		if i := fr.function.proto.code[fr.pc-1]; i.op == opCall || i.op == opTailCall || i.op == opIterate {
+		if i := fr.function.proto.code[fr.pc-1]; i.calls() {
 			kind, name = vm.origin(fr, i.a)
 		}
 	}

@@ -65,16 +65,21 @@ frames:
 						continue
 					}
 				}
-			case opGetIndex:
+			case opGetIndex: // the key keeps its hash, for the next time
 				if t := r[i.b].Table(); t != nil {
 					key := i.third(r, constants)
 					if v := t.item(*key); v != nil && !v.IsNil() {
 						r[i.a] = *v
 						continue
 					}
-					if t.meta == nil {
-						fr.pc = pc
-						r[i.a] = t.Get(vm.asKey(key))
+					if key.isShort() {
+						key.n = key.hashed().n
+						if v := t.Field(*key); !v.IsNil() || t.meta == nil {
+							r[i.a] = v
+							continue
+						}
+					} else if key.IsNumber() && t.meta == nil {
+						r[i.a] = t.Get(*key)
 						continue
 					}
 				}
@@ -97,14 +102,17 @@ frames:
 				}
 			case opSetIndex:
 				if t := r[i.a].Table(); t != nil && t.meta == nil { // a frozen table has no items
-					if v := t.item(*i.third(r, constants)); v != nil {
+					key := i.third(r, constants)
+					if v := t.item(*key); v != nil {
 						*v = r[i.b]
 						continue
 					}
-					fr.pc = pc
-					if n := t.find(vm.asKey(i.third(r, constants))); n != nil && !t.frozen {
-						n.value = r[i.b]
-						continue
+					if key.isShort() && !t.frozen {
+						key.n = key.hashed().n
+						if n := t.findName(*key); n != nil {
+							n.value = r[i.b]
+							continue
+						}
 					}
 				}
 			case opAdd:
@@ -158,10 +166,16 @@ frames:
 				} else if x.n == 0 || y.n == 0 {
 					pc = i.decide(code, pc, x.p == y.p)
 					continue
+				} else if x.isShort() {
+					pc = i.decide(code, pc, y.IsString() && x.Text() == y.Text())
+					continue
 				}
 			case opLess:
 				if x, y := &r[i.a], i.third(r, constants); x.IsNumber() && y.IsNumber() {
 					pc = i.decide(code, pc, x.Float() < y.Float())
+					continue
+				} else if x.isShort() && y.IsString() {
+					pc = i.decide(code, pc, x.Text() < y.Text())
 					continue
 				}
 			case opLessEqual:
@@ -267,13 +281,4 @@ func (vm *VM) advance(r *window, i *instruction) bool {
 		return false
 	}
 	return true
-}
-
-// asKey returns an operand that is about to be looked up. A string keeps its hash for the next time.
-func (vm *VM) asKey(operand *Value) Value {
-	if operand.IsString() {
-		vm.weigh(*operand)
-		operand.n = operand.hashed().n
-	}
-	return *operand
 }

@@ -25,10 +25,11 @@ func Func(f Builtin) Value { return (&Function{builtin: f}).Value() }
 func (vm *VM) Closure(f Builtin, kept ...Value) Value {
 	const state = 64 // about, in Go's own closure
 	vm.charge(functionSize + state + len(kept)*(upvalueSize+pointerSize))
-	closure := &Function{builtin: f, upvalues: make([]*upvalue, len(kept))}
+	closure := &vm.region.functions.take(1)[0]
+	closure.builtin, closure.upvalues = f, vm.region.captures.take(len(kept))
 	for i, v := range kept {
-		u := &upvalue{closed: v}
-		u.value = &u.closed
+		u := &vm.region.upvalues.take(1)[0]
+		u.closed, u.value = v, &u.closed
 		closure.upvalues[i] = u
 	}
 	return closure.Value()

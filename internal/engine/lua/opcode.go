@@ -66,6 +66,8 @@ const (
 	opNextRound  // if A+3 is not nil: A+2 = A+3, and jump
 )
 
+func (i instruction) calls() bool { return i.op == opCall || i.op == opTailCall || i.op == opIterate }
+
 // maxRegisters is what a function may use. With what opIterate adds, a byte can name them all.
 const maxRegisters = 250
 
@@ -78,6 +80,7 @@ type proto struct {
 
 	params, registers uint8
 	variadic          bool
+	leaf              bool // it has no instruction that calls
 	needsArg          bool // it never says ..., so it has its further arguments in the local table arg
 
 	// For messages:

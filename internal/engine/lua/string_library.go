@@ -126,7 +126,8 @@ func stringMatch(c Call) int {
 func stringGMatch(c Call) int {
 	s, pattern, from := c.String(1), c.String(2), 0
 	return c.Return(c.Closure(func(c Call) int {
-		m := matcher{Call: c, text: s, pattern: pattern} // in which ^ is no anchor
+		var m matcher
+		m.Call, m.text, m.pattern = c, s, pattern // in which ^ is no anchor
 		if !m.search(from) {
 			return 0
 		}

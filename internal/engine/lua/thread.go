@@ -213,7 +213,13 @@ func (vm *VM) call(th *thread, at, wanted int) {
 		vm.fail(nestedTooDeeply)
 	}
 	vm.nesting++
-	vm.drive(th, len(th.frames), func() { vm.enter(th, at, wanted) })
+	floor := len(th.frames)
+	if f := th.stack[at].Function(); f != nil && f.proto != nil && f.proto.leaf { // so it has no pcall to serve
+		vm.enter(th, at, wanted)
+		vm.execute(th, floor)
+	} else {
+		vm.drive(th, floor, func() { vm.enter(th, at, wanted) })
+	}
 	vm.nesting--
 }
 

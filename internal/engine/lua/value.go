@@ -121,10 +121,18 @@ func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 // hashed returns a string with its hash.
 func (v Value) hashed() Value {
 	if v.n&hashedBit == 0 {
-		v.n |= uint64(hash(v.Text()))<<32 | hashedBit
+		v.n = withHash(v)
 	}
 	return v
 }
+
+// withHash is apart so that hashed is inlined.
+//
+//go:noinline
+func withHash(v Value) uint64 { return v.n | uint64(hash(v.Text()))<<32 | hashedBit }
+
+// isShort reports whether v is a string that takes less than a step to read.
+func (v Value) isShort() bool { return uint32(v.n)&^(4*bytesPerStep-2) == stringBit && !v.IsNumber() }
 
 // IsNil reports whether v is nil.
 func (v Value) IsNil() bool { return v.p == nil }
