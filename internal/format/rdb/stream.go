@@ -249,6 +249,9 @@ func (s *streamReader) history() {
 		s.id() // the first entry's
 		maxDeleted, added = s.id(), s.length()
 	}
+	if s.skimming {
+		return
+	}
 	s.begin(StreamCommand, 4)
 	s.out.String(StreamHistory)
 	s.last.write(&s.out)
