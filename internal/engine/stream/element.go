@@ -17,19 +17,10 @@ type Element struct {
 	Number int64
 }
 
-// The first bytes of heads. Below text6 the byte is the integer.
 const (
-	text6   = 0x80
-	int13   = 0xC0
-	text12  = 0xE0
-	text32  = 0xF0
-	intWide = 0xF1 // and the next three, for each of integerWidths
-
 	longestHead        = 5
 	maxElementOverhead = 10 // and the size of the longest integer
 )
-
-var integerWidths = [4]int{2, 3, 4, 8}
 
 func numberSize(n int64) int {
 	var room [maxElementOverhead]byte
@@ -41,18 +32,18 @@ func trailerSize(size int) int { return (bits.Len(uint(size)) + 6) / 7 }
 // elementSize returns the size, less its trailer, of the element that starts with head.
 func elementSize(head []byte) int {
 	switch first := head[0]; {
-	case first < text6:
+	case first < rdb.ListpackText6:
 		return 1
-	case first < int13:
-		return 1 + int(first-text6)
-	case first < text12:
+	case first < rdb.ListpackInt13:
+		return 1 + int(first-rdb.ListpackText6)
+	case first < rdb.ListpackText12:
 		return 2
-	case first < text32:
-		return 2 + int(first-text12)<<8 + int(head[1])
-	case first == text32:
+	case first < rdb.ListpackText32:
+		return 2 + int(first-rdb.ListpackText12)<<8 + int(head[1])
+	case first == rdb.ListpackText32:
 		return longestHead + int(binary.LittleEndian.Uint32(head[1:]))
 	default:
-		return 1 + integerWidths[first-intWide]
+		return 1 + rdb.ListpackWidths[first-rdb.ListpackIntWide]
 	}
 }
 
@@ -60,18 +51,18 @@ func elementSize(head []byte) int {
 func elementAt(body []byte, at int) (e Element, next int) {
 	head, size := 1, 0
 	switch first := body[at]; {
-	case first < text6:
+	case first < rdb.ListpackText6:
 		return Element{Number: int64(first)}, at + 2
-	case first < int13:
-		size = int(first - text6)
-	case first < text12:
+	case first < rdb.ListpackInt13:
+		size = int(first - rdb.ListpackText6)
+	case first < rdb.ListpackText12:
 		return Element{Number: (int64(first)<<8 | int64(body[at+1])) << 51 >> 51}, at + 3
-	case first < text32:
-		head, size = 2, int(first-text12)<<8|int(body[at+1])
-	case first == text32:
+	case first < rdb.ListpackText32:
+		head, size = 2, int(first-rdb.ListpackText12)<<8|int(body[at+1])
+	case first == rdb.ListpackText32:
 		head, size = 5, int(binary.LittleEndian.Uint32(body[at+1:]))
 	default:
-		width := integerWidths[first-intWide]
+		width := rdb.ListpackWidths[first-rdb.ListpackIntWide]
 		for i, c := range body[at+1:][:width] {
 			e.Number |= int64(c) << (8 * (8 - width + i))
 		}
@@ -81,7 +72,7 @@ func elementAt(body []byte, at int) (e Element, next int) {
 }
 
 func numberAt(body []byte, at int) (n int64, next int) {
-	if first := body[at]; first < text6 {
+	if first := body[at]; first < rdb.ListpackText6 {
 		return int64(first), at + 2
 	}
 	e, next := elementAt(body, at)
@@ -91,8 +82,8 @@ func numberAt(body []byte, at int) (n int64, next int) {
 // skip returns the offset so many elements on.
 func skip(body []byte, at, elements int) int {
 	for range elements {
-		if first := body[at]; first >= text6 && first < int13 {
-			at += int(first-text6) + 2
+		if first := body[at]; first >= rdb.ListpackText6 && first < rdb.ListpackInt13 {
+			at += int(first-rdb.ListpackText6) + 2
 		} else {
 			_, at = elementAt(body, at)
 		}

@@ -96,14 +96,14 @@ func (w *walker) number() int64 {
 	}
 	b := w.b[w.at:]
 	switch first := b[0]; {
-	case first < listpackText6 && b[1] == 1:
+	case first < ListpackText6 && b[1] == 1:
 		w.at += 2
 		return int64(first)
-	case first >= listpackInt13 && first < listpackText12:
+	case first >= ListpackInt13 && first < ListpackText12:
 		w.pass(2)
 		return signed(uint64(first)<<8|uint64(b[1]), 13)
-	case first >= listpackIntWide && int(first-listpackIntWide) < len(listpackWidths):
-		width := listpackWidths[first-listpackIntWide]
+	case first >= ListpackIntWide && int(first-ListpackIntWide) < len(ListpackWidths):
+		width := ListpackWidths[first-ListpackIntWide]
 		w.pass(1 + width)
 		return signed(littleEndian(b[1:min(1+width, len(b))]), 8*width)
 	}
@@ -124,11 +124,11 @@ func (w *walker) count() int {
 func (w *walker) skip(elements int) {
 	for ; elements > 0 && !w.damaged; elements-- {
 		switch b := w.b[w.at:]; {
-		case len(b) > 1 && b[0] >= listpackText6 && b[0] < listpackInt13:
-			w.pass(1 + int(b[0]-listpackText6))
-		case len(b) > 1 && b[0] >= listpackText12 && b[0] < listpackText32:
-			w.pass(2 + int(b[0]-listpackText12)<<8 + int(b[1]))
-		case len(b) > 4 && b[0] == listpackText32:
+		case len(b) > 1 && b[0] >= ListpackText6 && b[0] < ListpackInt13:
+			w.pass(1 + int(b[0]-ListpackText6))
+		case len(b) > 1 && b[0] >= ListpackText12 && b[0] < ListpackText32:
+			w.pass(2 + int(b[0]-ListpackText12)<<8 + int(b[1]))
+		case len(b) > 4 && b[0] == ListpackText32:
 			w.pass(5 + int(min(binary.LittleEndian.Uint32(b[1:]), maxBlock)))
 		default:
 			w.number()

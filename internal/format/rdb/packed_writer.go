@@ -16,19 +16,20 @@ const (
 	IntSet      = setIntset     // Ints
 )
 
-// The first bytes of a listpack's elements. Below listpackText6 the byte is the integer.
+// The first bytes of a listpack's elements. Below ListpackText6 the byte is the integer.
 const (
-	listpackText6   = 0x80
-	listpackInt13   = 0xC0
-	listpackText12  = 0xE0
-	listpackText32  = 0xF0
-	listpackIntWide = 0xF1 // and the next three, for each of listpackWidths
+	ListpackText6   = 0x80
+	ListpackInt13   = 0xC0
+	ListpackText12  = 0xE0
+	ListpackText32  = 0xF0
+	ListpackIntWide = 0xF1 // and the next three, for each of ListpackWidths
 	listpackEnd     = 0xFF
 
 	listpackHead = 6
 )
 
-var listpackWidths = [4]int{2, 3, 4, 8}
+// ListpackWidths are the sizes of the integers that follow their first byte.
+var ListpackWidths = [4]int{2, 3, 4, 8}
 
 // Unportable is the first length of an element after which servers disagree on how to spell its size: see
 // Dialect.PadsSize. The next is over a mebibyte.
@@ -81,11 +82,11 @@ func AppendElement(dst, text []byte) []byte {
 	start := len(dst)
 	switch size := len(text); {
 	case size < 1<<6:
-		return append(append(append(dst, listpackText6|byte(size)), text...), byte(1+size))
+		return append(append(append(dst, ListpackText6|byte(size)), text...), byte(1+size))
 	case size < 1<<12:
-		dst = append(dst, listpackText12|byte(size>>8), byte(size))
+		dst = append(dst, ListpackText12|byte(size>>8), byte(size))
 	default:
-		dst = binary.LittleEndian.AppendUint32(append(dst, listpackText32), uint32(size))
+		dst = binary.LittleEndian.AppendUint32(append(dst, ListpackText32), uint32(size))
 	}
 	dst = append(dst, text...)
 	size := len(dst) - start
@@ -98,17 +99,17 @@ func AppendElement(dst, text []byte) []byte {
 // AppendNumber is AppendElement for an integer.
 func AppendNumber(dst []byte, n int64) []byte {
 	switch {
-	case n >= 0 && n < listpackText6:
+	case n >= 0 && n < ListpackText6:
 		return append(dst, byte(n), 1)
 	case n >= -1<<12 && n < 1<<12:
-		return append(dst, listpackInt13|byte(n>>8)&0x1F, byte(n), 2)
+		return append(dst, ListpackInt13|byte(n>>8)&0x1F, byte(n), 2)
 	}
 	kind := min(max(bits.Len64(uint64(n^n>>63))/8, 1)-1, 3)
-	dst = append(dst, listpackIntWide+byte(kind))
-	for i := range listpackWidths[kind] {
+	dst = append(dst, ListpackIntWide+byte(kind))
+	for i := range ListpackWidths[kind] {
 		dst = append(dst, byte(n>>(8*i)))
 	}
-	return append(dst, byte(1+listpackWidths[kind]))
+	return append(dst, byte(1+ListpackWidths[kind]))
 }
 
 // Ints writes a string that is an intset. The members must ascend, and there must be some.

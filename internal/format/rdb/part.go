@@ -165,7 +165,7 @@ func (p *Part) listpack(t Type, perItem int, body []byte) bool {
 	announced := c.uint(2)
 	strings, rest := p.Strings, c.rest
 	for len(rest) > 1 {
-		if size := int(rest[0]) - listpackText6; uint(size) < 1<<6 && size+1 < len(rest) && int(rest[size+1]) == size+1 {
+		if size := int(rest[0]) - ListpackText6; uint(size) < 1<<6 && size+1 < len(rest) && int(rest[size+1]) == size+1 {
 			strings = append(strings, rest[1:1+size:1+size])
 			rest = rest[size+2:]
 			continue
