@@ -72,7 +72,8 @@ type commandLine struct {
 	} `cmd:"" help:"Hand a shard over to one of its replicas."`
 
 	Rebalance struct {
-		By     string                       `enum:"slots,memory" default:"slots" help:"What to even out: slots or memory."`
+		By     admin.Measure                `enum:"slots,memory,load" default:"slots" help:"What to even out: slots, memory or load."`
+		Window time.Duration                `placeholder:"10s" help:"How long --by load measures."`
 		Weight map[topology.ShardID]float64 `mapsep:"," placeholder:"SHARD=WEIGHT" help:"Make a shard's share larger or smaller than 1. With 0 it gets nothing. It is remembered."`
 		Reset  bool                         `help:"Forget the weights, and which slots were moved by hand."`
 		consent
@@ -227,7 +228,7 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	case "add-shard":
 		return c.AddShard(ctx, l.AddShard.Replicas)
 	case "rebalance":
-		options := admin.RebalanceOptions{ByMemory: l.Rebalance.By == "memory", Weights: l.Rebalance.Weight, Reset: l.Rebalance.Reset}
+		options := admin.RebalanceOptions{By: l.Rebalance.By, Window: l.Rebalance.Window, Weights: l.Rebalance.Weight, Reset: l.Rebalance.Reset}
 		return c.Rebalance(ctx, options, cli.Consent(l.Rebalance.consent))
 	case "drain <host-or-node>":
 		return c.Drain(ctx, l.Drain.Place, cli.Consent(l.Drain.consent))

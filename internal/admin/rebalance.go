@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -25,6 +26,8 @@ type MovePlan struct {
 	Handovers []Handover
 	// Pinned are the slots that a rebalance has left alone, since they were moved by hand.
 	Pinned slots.Set
+	// Load says what a rebalance by load has found. Other plans have none.
+	Load *LoadBalance
 
 	place topology.Place // what the sentinels are to remember
 	from  *topology.Map
@@ -37,42 +40,74 @@ func newMovePlan(m *topology.Map, moves []topology.Move) *MovePlan {
 	return &MovePlan{Running: m.Moves, Moves: moves, from: m}
 }
 
+// A Measure is what a rebalance evens out.
+type Measure string
+
+// The measures.
+const (
+	BySlots  Measure = "slots"
+	ByMemory Measure = "memory"
+	ByLoad   Measure = "load"
+)
+
 // RebalanceOptions say what a rebalance evens out.
 type RebalanceOptions struct {
-	ByMemory bool
-	Weights  map[topology.ShardID]float64 // a shard that is not named keeps its weight
-	Reset    bool                         // forget earlier weights, and which slots were moved by hand
+	By Measure // "" is BySlots
+	// Window is how long ByLoad measures, while PlanRebalance waits. 0 is DefaultLoadWindow.
+	Window  time.Duration
+	Weights map[topology.ShardID]float64 // a shard that is not named keeps its weight
+	Reset   bool                         // forget earlier weights, and which slots were moved by hand
 }
 
-// PlanRebalance plans the moves that give every shard its share of the slots that are not pinned, or of their bytes,
-// and the handovers that spread the primaries.
+// PlanRebalance plans the moves that give every shard its share of the slots that are not pinned, of their bytes,
+// or of the load, and the handovers that spread the primaries.
 func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*MovePlan, error) {
-	status, err := c.statusFor(ctx, checkSharded)
+	status, weights, err := c.statusToRebalance(ctx, options)
 	if err != nil {
 		return nil, err
+	}
+	var plan *MovePlan
+	switch options.By {
+	case BySlots, "":
+		plan = planGoal(status.Map, slots.Goal{Weights: weights})
+	case ByMemory:
+		bytes, err := c.measureSlots(ctx, status)
+		if err != nil {
+			return nil, err
+		}
+		cost := func(slot slots.Slot) float64 { return bytes[slot] + 1 } // so that empty slots are shared too
+		plan = planGoal(status.Map, slots.Goal{Weights: weights, Cost: cost, Tolerance: memoryTolerance})
+	case ByLoad:
+		loads, err := c.measureParts(ctx, options.Window)
+		if err != nil {
+			return nil, err
+		}
+		status, weights, err = c.statusToRebalance(ctx, options) // the map may have changed meanwhile
+		if err != nil {
+			return nil, err
+		}
+		plan = planByLoad(status, weights, loads)
+	default:
+		return nil, fmt.Errorf("a rebalance goes by slots, memory or load, not by %q", options.By)
+	}
+	plan.Handovers = spreadPrimaries(status)
+	plan.Pinned = status.Map.Pinned
+	plan.place = topology.Place{Reset: options.Reset, Weights: options.Weights}
+	return plan, nil
+}
+
+// statusToRebalance returns the leader's status less what the options reset, and the weights of its shards.
+func (c *Client) statusToRebalance(ctx context.Context, options RebalanceOptions) (*topology.Status, []float64, error) {
+	status, err := c.statusFor(ctx, checkSharded)
+	if err != nil {
+		return nil, nil, err
 	}
 	if options.Reset {
 		status.Map.Weights = nil
 		status.Map.Pinned = slots.Set{}
 	}
 	weights, err := weightsOf(status.Map, options.Weights)
-	if err != nil {
-		return nil, err
-	}
-	goal := slots.Goal{Weights: weights}
-	if options.ByMemory {
-		bytes, err := c.measureSlots(ctx, status)
-		if err != nil {
-			return nil, err
-		}
-		goal.Cost = func(slot slots.Slot) float64 { return bytes[slot] + 1 } // so that empty slots are shared too
-		goal.Tolerance = memoryTolerance
-	}
-	plan := planGoal(status.Map, goal)
-	plan.Handovers = spreadPrimaries(status)
-	plan.Pinned = status.Map.Pinned
-	plan.place = topology.Place{Reset: options.Reset, Weights: options.Weights}
-	return plan, nil
+	return status, weights, err
 }
 
 // weightsOf returns the weights of the map's shards: as named, or else as remembered, or else 1. One that has
@@ -107,14 +142,18 @@ func weightsOf(m *topology.Map, named map[topology.ShardID]float64) ([]float64, 
 	return weights, nil
 }
 
-// planGoal turns the planner's steps, which name shards by their index in the map, into moves.
 func planGoal(m *topology.Map, goal slots.Goal) *MovePlan {
 	owned := make([]slots.Set, len(m.Shards))
 	for i := range m.Shards {
 		owned[i] = eventualSlots(m, &m.Shards[i]).Without(m.Pinned)
 	}
+	return planSteps(m, goal.Plan(owned))
+}
+
+// planSteps turns the planner's steps, which name shards by their index in the map, into moves.
+func planSteps(m *topology.Map, steps []slots.Step) *MovePlan {
 	var moves []topology.Move
-	for _, step := range goal.Plan(owned) {
+	for _, step := range steps {
 		moves = append(moves, topology.Move{From: m.Shards[step.From].ID, To: m.Shards[step.To].ID, Slots: step.Slots})
 	}
 	return newMovePlan(m, moves)

@@ -1,0 +1,245 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/pkg/slots"
+)
+
+const (
+	// DefaultLoadWindow is how long a rebalance by load measures.
+	DefaultLoadWindow = 10 * time.Second
+	// loadParts is into how many parts the window is divided. It is even.
+	loadParts = 6
+	// loadTolerance is how far, as a fraction of its target, every shard may be off for the load to count as even.
+	loadTolerance = 0.1
+	// Below the Work of this many small commands in a second, a cluster is idle.
+	idleCommands = 100
+)
+
+// A LoadBalance is what a rebalance by load has measured, and what it expects of its moves.
+type LoadBalance struct {
+	// Idle is set if there was too little load to go by.
+	Idle   bool         `json:"idle"`
+	Shards []ShardShare `json:"shards"`
+	// HotSpots are the slots that alone are more than a shard's share, the hottest first.
+	HotSpots []HotSpot `json:"hot_spots"`
+	// Even is set if the moves bring every shard near its share of what those leave.
+	Even bool `json:"even"`
+	// Cramped is set if a shard's maxmemory has kept slots from going to it.
+	Cramped bool `json:"cramped"`
+}
+
+// A ShardShare is a shard's part of the load, from 0 to 1, before and after the moves.
+type ShardShare struct {
+	Shard  topology.ShardID `json:"shard"`
+	Before float64          `json:"before"`
+	After  float64          `json:"after"`
+}
+
+// A HotSpot is a slot that no move can make light enough.
+type HotSpot struct {
+	Slot  slots.Slot `json:"slot"`
+	Share float64    `json:"share"`
+	// Key is set if one key has most of the slot's load, and KeyShare is then its part of the cluster's.
+	Key      *Key    `json:"key,omitempty"`
+	KeyShare float64 `json:"key_share,omitempty"`
+}
+
+// Notes returns, as sentences, what a user should know beside the moves.
+func (b *LoadBalance) Notes() (notes []string) {
+	if b.Idle {
+		return []string{"The cluster is idle, so there is no load to go by."}
+	}
+	for _, spot := range b.HotSpots {
+		if spot.Key != nil {
+			notes = append(notes, fmt.Sprintf("One key, %s in slot %d, takes %.0f%% of the load, which is more than a shard's share. "+
+				"No move can divide it: split the key, cache it in the clients, or read it from replicas.", spot.Key, spot.Slot, 100*spot.KeyShare))
+		} else {
+			notes = append(notes, fmt.Sprintf("One slot, %d, takes %.0f%% of the load, which is more than a shard's share. "+
+				"No move can divide it: give its keys more than one hash tag.", spot.Slot, 100*spot.Share))
+		}
+	}
+	switch {
+	case b.Even:
+	case b.Cramped:
+		notes = append(notes, "The load stays uneven, since maxmemory leaves no room for more slots where they should go.")
+	default:
+		notes = append(notes, "The load stays uneven, since it lies in too few slots that may move; `clusterctl top` shows them.")
+	}
+	return notes
+}
+
+// measureParts returns the loads of the parts of a window. It fails if the figures lack a node that may serve clients.
+func (c *Client) measureParts(ctx context.Context, window time.Duration) (loads []*Load, err error) {
+	window = cmp.Or(window, DefaultLoadWindow)
+	if window < time.Second {
+		return nil, fmt.Errorf("--window must be at least 1s, not %s", window)
+	}
+	c.report(Waiting{For: fmt.Sprintf("%s of load to be measured", window)})
+	sampler := c.NewLoadSampler()
+	defer sampler.Close()
+	for {
+		load, err := c.sampleWhole(ctx, sampler)
+		if err != nil {
+			return nil, err
+		}
+		if load.Seconds > 0 {
+			loads = append(loads, load)
+		}
+		if len(loads) == loadParts {
+			return loads, nil
+		}
+		if err := sleep(ctx, window/loadParts); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// sampleWhole takes a sample in which every shard's primary has answered.
+func (c *Client) sampleWhole(ctx context.Context, sampler *LoadSampler) (*Load, error) {
+	status, err := c.statusFor(ctx, checkCreated)
+	if err != nil {
+		return nil, err
+	}
+	load := sampler.Sample(ctx, StatusOf(status))
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	for _, shard := range status.Map.Shards {
+		if why := outage(status, &shard); why != "" {
+			return nil, fmt.Errorf("shard %d cannot be measured: %s", shard.ID, why)
+		}
+		if primary := sampler.nodes[shard.Primary.ID]; primary != nil && primary.err != nil {
+			return nil, fmt.Errorf("shard %d cannot be measured: its primary %s: %w", shard.ID, primary.Addr, primary.err)
+		}
+	}
+	return load, nil
+}
+
+// planByLoad plans from the loads of a window's parts.
+func planByLoad(status *topology.Status, weights []float64, loads []*Load) *MovePlan {
+	m := status.Map
+	goal := slots.Leveling{Weights: weights, Load: lastingWork(loads), Pinned: m.Pinned, Tolerance: loadTolerance}
+	for _, slot := range loads[len(loads)-1].Slots {
+		goal.Size = append(goal.Size, float64(slot.Memory))
+	}
+	var owned []slots.Set
+	for _, shard := range m.Shards {
+		eventual := eventualSlots(m, &shard)
+		room := roomIn(status, shard.ID)
+		for slot := range eventual.Without(shard.Slots).All() {
+			room -= goal.Size[slot]
+		}
+		owned, goal.Room = append(owned, eventual), append(goal.Room, max(room, 0))
+	}
+	total := sum(goal.Load)
+	balance := &LoadBalance{Idle: total < idleCommands*workPerCommand}
+	if balance.Idle {
+		clear(goal.Load)
+	}
+	level := goal.Plan(owned)
+	balance.Even, balance.Cramped = level.Even, level.Cramped
+	for i := 0; i < len(m.Shards) && !balance.Idle; i++ {
+		balance.Shards = append(balance.Shards, ShardShare{m.Shards[i].ID, level.Before[i] / total, max(level.After[i], 0) / total})
+	}
+	for _, slot := range level.Dominant {
+		balance.HotSpots = append(balance.HotSpots, hotSpot(slot, goal.Load[slot]/total, loads))
+	}
+	plan := planSteps(m, level.Steps)
+	plan.Load = balance
+	return plan
+}
+
+// roomIn returns the bytes that every node of a shard can take in.
+func roomIn(status *topology.Status, shard topology.ShardID) float64 {
+	room := int64(math.MaxInt64)
+	for _, node := range untroubled(status, status.Map.NodesOf(shard)) {
+		report := status.Nodes[node.ID].Report
+		room = min(room, topology.Room(report.Memory, report.MaxMemory))
+	}
+	return float64(room)
+}
+
+// hotSpot names the key that has most of a slot's work, if one has.
+func hotSpot(slot slots.Slot, share float64, loads []*Load) HotSpot {
+	var whole float64
+	keys := map[Key]float64{}
+	for _, load := range loads {
+		whole += load.Slots[slot].Work()
+		for _, key := range load.HotKeys {
+			if key.Slot == slot {
+				keys[key.Key] += key.Work()
+			}
+		}
+	}
+	spot := HotSpot{Slot: slot, Share: share}
+	for key, work := range keys {
+		if work > whole/2 {
+			spot.Key, spot.KeyShare = &key, share*min(work/whole, 1)
+		}
+	}
+	return spot
+}
+
+// lastingWork estimates the Work that each slot will go on to have. Two things would mislead a plan that took the
+// measured work for that.
+//
+// A command's time includes any stall of its node, and one stall can outweigh a million commands. So the part in
+// which a slot has taken the most time counts only as much time as the next one.
+//
+// Most slots are sampled a few times or never, so which of them look hot is largely chance. A plan that moved those
+// would move less load than it thinks. So the parts are made into two halves, and the slots of a shard that look alike
+// in one half are each given their mean in the other. A slot that stands out in both keeps its own figure.
+func lastingWork(loads []*Load) []float64 {
+	const classesPerDoubling = 4
+	halves := [2][]float64{make([]float64, slots.Count), make([]float64, slots.Count)}
+	times := make([]float64, len(loads))
+	for slot := range slots.Count {
+		for part, load := range loads {
+			times[part] = load.Slots[slot].CPU
+		}
+		slices.Sort(times)
+		for part, load := range loads {
+			rates := load.Slots[slot].Rates
+			rates.CPU = min(rates.CPU, times[len(times)-2])
+			halves[part%2][slot] += rates.Work() / float64(len(loads))
+		}
+	}
+	type class struct {
+		shard   topology.ShardID
+		hasKeys bool
+		heat    float64
+	}
+	work := make([]float64, slots.Count)
+	for half, judged := range halves {
+		classes := map[class][]slots.Slot{}
+		for _, slot := range loads[len(loads)-1].Slots {
+			alike := class{slot.Shard, slot.Keys > 0, math.Floor(classesPerDoubling * math.Log2(judged[slot.Slot]))}
+			classes[alike] = append(classes[alike], slot.Slot)
+		}
+		for _, members := range classes {
+			var other float64
+			for _, slot := range members {
+				other += halves[1-half][slot]
+			}
+			for _, slot := range members {
+				work[slot] += other / float64(len(members))
+			}
+		}
+	}
+	return work
+}
+
+func sum(numbers []float64) (total float64) {
+	for _, n := range numbers {
+		total += n
+	}
+	return total
+}
