@@ -40,6 +40,8 @@ type commandLine struct {
 		HTTPPort int    `name:"http-port" placeholder:"PORT" help:"Serve metrics from this port on, the sentinels first."`
 		Port     int    `default:"7000" help:"The first node's port. Sentinels listen 20000 above it."`
 		Dir      string `default:"data/local" help:"The folder for data and logs."`
+
+		NoConsole bool `help:"Do not serve the console, which listens 80 above --port, or on a free port if that is taken."`
 	} `cmd:"" help:"Run a cluster on this machine, until Ctrl-C."`
 
 	Create struct {
@@ -120,6 +122,8 @@ type commandLine struct {
 	Status output   `cmd:"" help:"Show the nodes, who owns the slots, and what is wrong."`
 	Events output   `cmd:"" help:"Show what the sentinels have decided, and why."`
 	Check  struct{} `cmd:"" help:"Succeed if nothing is wrong."`
+
+	Console consoleFlags `cmd:"" help:"Serve a web page that shows the cluster and runs operations, until Ctrl-C."`
 
 	Acknowledge struct{} `cmd:"" help:"Clear the warning of a loss, or of an import that did not finish."`
 
@@ -222,7 +226,7 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		if err := passOn(access); err != nil {
 			return err
 		}
-		return c.Local(ctx, local.Options{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir})
+		return c.Local(ctx, local.Options{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir, Console: !l.Local.NoConsole})
 	case "create":
 		return c.Create(ctx, l.Create.resolve(), l.Create.IfNeeded)
 	case "add-shard":
@@ -258,6 +262,8 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		return c.Failover(ctx, admin.FailoverOptions(l.Failover))
 	case "events":
 		return c.Events(ctx, cli.StatusOptions(l.Events))
+	case "console":
+		return l.Console.run(ctx, c)
 	case "check":
 		return c.Check(ctx)
 	case "acknowledge":

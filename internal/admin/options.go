@@ -29,6 +29,9 @@ func (o OptionStatus) Uniform() bool {
 	return len(o.Nodes) == 0 || len(o.Nodes) == 1 && (!o.IsSet || o.Nodes[o.Value] != nil)
 }
 
+// Default returns the value at a member that was given none.
+func (o OptionStatus) Default() string { return config.MemberDefaults()[o.Name] }
+
 func optionStatus(status *topology.Status, nodes []topology.Node, name string) OptionStatus {
 	option, isSet := status.Options[name]
 	o := OptionStatus{Name: name, Value: option.Value, IsSet: isSet, Nodes: map[string][]string{}}
@@ -56,6 +59,18 @@ func optionStatuses(status *topology.Status) (all []OptionStatus) {
 	nodes := byAddr(status.Map.Nodes)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		all = append(all, optionStatus(status, nodes, name))
+	}
+	return all
+}
+
+// AllOptions returns the options that are set for the cluster or at some node, and then by name all others that
+// a cluster can set, without their Nodes. The status must have a map.
+func (s *Status) AllOptions() []OptionStatus {
+	all := optionStatuses(s.View)
+	for _, name := range slices.Sorted(maps.Keys(config.MemberDefaults())) {
+		if !slices.ContainsFunc(all, func(o OptionStatus) bool { return o.Name == name }) {
+			all = append(all, OptionStatus{Name: name})
+		}
 	}
 	return all
 }

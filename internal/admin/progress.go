@@ -64,6 +64,9 @@ const (
 	announceEvery = time.Second
 )
 
+// NoWait, as a Client's Timeout, makes it fail at once with what it would wait for.
+const NoWait time.Duration = -1
+
 var errTimeout = errors.New("gave up")
 
 // A wait paces a polling loop, reports what the loop waits for, and ends it after the timeout.
@@ -90,6 +93,9 @@ func (w *wait) announce(ctx context.Context, what string) error {
 }
 
 func (w *wait) pause(ctx context.Context, what string) error {
+	if w.client.Timeout == NoWait {
+		return errors.New("waiting for " + what)
+	}
 	if ctx.Err() == nil && time.Since(w.since) >= w.client.Timeout {
 		return fmt.Errorf("%w after %s (--timeout) of waiting for %s", errTimeout, w.client.Timeout, what)
 	}

@@ -183,7 +183,7 @@ func TestALocalClusterIsClosedByOnePassword(t *testing.T) {
 	for _, variable := range []string{trust.PasswordVariable, trust.RequirePassVariable} {
 		port, clusterctl := localPort(t), harness.Program("clusterctl")
 		node, sentinel := fmt.Sprint("127.0.0.1:", port), fmt.Sprint("127.0.0.1:", port+20000)
-		local := harness.NewProcess(t, "env", variable+"=pw", clusterctl, "local", "--shards", "1", "--replicas", "0")
+		local := harness.NewProcess(t, "env", variable+"=pw", clusterctl, "local", "--shards", "1", "--replicas", "0", "--no-console")
 		local.Port = port
 		awaitLog(t, local.Start(), "Use it:")
 		says(t, as(t, node, "", "", "SET k v"), "NOAUTH")

@@ -6,13 +6,19 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/admin/console"
 	"github.com/slotkv/slotkv/internal/admin/local"
 )
 
 // Local runs a cluster of real processes on loopback until ctx ends.
 func (c *CLI) Local(ctx context.Context, options local.Options) error {
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	return local.Run(ctx, c.Admin, options, func(progress local.Progress) {
 		switch p := progress.(type) {
 		case local.Starting:
@@ -21,7 +27,7 @@ func (c *CLI) Local(ctx context.Context, options local.Options) error {
 			if !p.Existed {
 				c.printCreated(options.Shape)
 			}
-			c.printf("%s", localUsage(options, p))
+			c.printf("%s", localUsage(options, p, c.startConsole(ctx, options, &serving)))
 		case local.Exited:
 			fmt.Fprintf(c.Err, "%s\nThe others carry on. To start it again:\n  %s\n", p.How, p.Restart)
 		case local.Stopping:
@@ -32,7 +38,26 @@ func (c *CLI) Local(ctx context.Context, options local.Options) error {
 	})
 }
 
-func localUsage(options local.Options, ready local.Ready) string {
+// startConsole returns the console's address, or "" if there is none. The cluster does not depend on it.
+func (c *CLI) startConsole(ctx context.Context, options local.Options, serving *sync.WaitGroup) string {
+	if !options.Console {
+		return ""
+	}
+	warn := func(err error) {
+		if err != nil {
+			fmt.Fprintf(c.Err, "Warning: there is no console: %v\n", err)
+		}
+	}
+	server, err := console.Listen(c.Admin, console.Options{Listen: options.ConsoleAddr(), AnyPort: true})
+	if err != nil {
+		warn(err)
+		return ""
+	}
+	serving.Go(func() { warn(server.Serve(ctx)) })
+	return server.URL
+}
+
+func localUsage(options local.Options, ready local.Ready, consoleURL string) string {
 	var out strings.Builder
 	table := newTable(&out)
 	fmt.Fprintln(table, "\nPROCESS\tADDRESS\tPID")
@@ -53,6 +78,9 @@ func localUsage(options local.Options, ready local.Ready) string {
 		fmt.Fprintf(table, "\nFind it:\tredis-cli -p %d sentinel get-master-addr-by-name %s", options.SentinelPort(), local.ShellWord(options.Name))
 	}
 	fmt.Fprintf(table, "\nWatch it:\t%s status --watch\n", ctl)
+	if consoleURL != "" {
+		fmt.Fprintf(table, "See it:\t%s\n", consoleURL)
+	}
 	fmt.Fprintln(table, "Stop it:\tCtrl-C")
 	_ = table.Flush()
 	return out.String()

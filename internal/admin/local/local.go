@@ -25,6 +25,7 @@ const (
 	loopback      = "127.0.0.1"
 	sentinelCount = 3
 	sentinelShift = 20000
+	consoleShift  = 80
 	maxPort       = 65535 - sentinelShift - (sentinelCount - 1)
 	// maxNodes is the most nodes that Run starts; more is refused as a slip of the hand.
 	maxNodes    = 256
@@ -38,6 +39,12 @@ type Options struct {
 	Port     int    // of the first node
 	HTTPPort int    // of the first sentinel, with the other processes above it; 0 for none
 	Dir      string // holds a folder and a log for each process
+	Console  bool   // whether the caller is to serve one once the cluster is Ready
+}
+
+// ConsoleAddr returns where the console is to listen if it can.
+func (o Options) ConsoleAddr() string {
+	return net.JoinHostPort(loopback, strconv.Itoa(o.Port+consoleShift))
 }
 
 // SentinelPort returns the first sentinel's port.

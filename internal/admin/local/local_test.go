@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -183,6 +184,26 @@ func TestLocal(t *testing.T) {
 	finish = admintest.Background(t, func(ctx context.Context) error { return c.Local(ctx, options) })
 	out.Await(t, "Ctrl-C")
 	admintest.Contains(t, out, "3 sentinels and 3 nodes", "exists already")
+	admintest.Must(t, finish(true))
+}
+
+func TestLocalServesTheConsoleThoughItsPortIsTaken(t *testing.T) {
+	options := prepareLocal(t)
+	options.Console = true
+	if taken, err := net.Listen("tcp", options.ConsoleAddr()); err == nil {
+		defer taken.Close()
+	}
+	c, out := newCLI()
+	finish := admintest.Background(t, func(ctx context.Context) error { return c.Local(ctx, options) })
+	out.Await(t, "Ctrl-C")
+	page := regexp.MustCompile(`See it: +(\S+)`).FindStringSubmatch(out.String())[1]
+	if strings.Contains(page, options.ConsoleAddr()) {
+		t.Fatalf("the console claims to be at %s", page)
+	}
+	response, err := http.Get(page)
+	admintest.Must(t, err)
+	defer response.Body.Close()
+	admintest.Contains(t, response.Status, "200")
 	admintest.Must(t, finish(true))
 }
 
