@@ -49,6 +49,8 @@ type commandLine struct {
 		IfNeeded bool `help:"Succeed if the cluster exists already."`
 	} `cmd:"" help:"Form the cluster from nodes that have joined."`
 
+	Reshape reshape `cmd:"" help:"Form, grow or shrink the cluster until it has a given shape on given nodes."`
+
 	AddShard struct {
 		Replicas int `default:"1" help:"Replicas beside the primary."`
 	} `cmd:"" help:"Make a shard from nodes that have joined and have no role."`
@@ -229,6 +231,8 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		return c.Local(ctx, local.Options{Shape: l.Local.resolve(), Spares: l.Local.Spares, Port: l.Local.Port, HTTPPort: l.Local.HTTPPort, Dir: l.Local.Dir, Console: !l.Local.NoConsole})
 	case "create":
 		return c.Create(ctx, l.Create.resolve(), l.Create.IfNeeded)
+	case "reshape":
+		return l.Reshape.run(ctx, c)
 	case "add-shard":
 		return c.AddShard(ctx, l.AddShard.Replicas)
 	case "rebalance":

@@ -158,8 +158,7 @@ func shardWarnings(status *topology.Status, shard *topology.Shard) (all []Warnin
 	if why := status.Nodes[shard.Primary.ID].Report.Refusal; why != "" {
 		all = append(all, Warning{Kind: WritesRefused, Shard: id, Text: fmt.Sprintf("shard %d refuses writes: %s", id, why)})
 	}
-	weight, weighed := status.Map.Weights[id]
-	if !shard.Retiring && (!weighed || weight > 0) && shard.Slots.Len() == 0 && eventualSlots(status.Map, shard).Len() == 0 {
+	if lacksSlots(status.Map, shard) {
 		all = append(all, Warning{
 			Kind: NoSlots, Shard: id, Operation: "rebalance",
 			Text:   fmt.Sprintf("shard %d has no slots", id),
@@ -167,6 +166,12 @@ func shardWarnings(status *topology.Status, shard *topology.Shard) (all []Warnin
 		})
 	}
 	return all
+}
+
+// lacksSlots reports whether a shard is meant to have slots, and has none that it owns or is about to.
+func lacksSlots(m *topology.Map, shard *topology.Shard) bool {
+	weight, weighed := m.Weights[shard.ID]
+	return !shard.Retiring && (!weighed || weight > 0) && shard.Slots.Len() == 0 && eventualSlots(m, shard).Len() == 0
 }
 
 func coverageGaps(m *topology.Map) (gaps []Warning) {

@@ -108,6 +108,8 @@ func (c *Client) awaitReplica(ctx context.Context, m *topology.Map, replica *top
 type RemoveNodePlan struct {
 	Node     *topology.Node
 	Sentinel *topology.SentinelStatus
+	// Rejoins is set if the node comes back as a spare for as long as it runs.
+	Rejoins bool
 
 	from *topology.Map
 }
@@ -129,7 +131,7 @@ func (c *Client) PlanRemoveNode(ctx context.Context, name string) (*RemoveNodePl
 	if err != nil {
 		return nil, err
 	}
-	return &RemoveNodePlan{Node: node, from: status.Map}, nil
+	return &RemoveNodePlan{Node: node, Rejoins: status.Nodes[node.ID].Report.Rejoins, from: status.Map}, nil
 }
 
 // ApplyRemoveNode returns when the node has left the map, after a handover if it is a primary.
@@ -147,7 +149,7 @@ func (c *Client) ApplyRemoveNode(ctx context.Context, plan *RemoveNodePlan) (err
 		}
 	}
 	_, err = c.awaitFrom(ctx, m, func(status *topology.Status) string {
-		if status.Map.Node(node.ID) != nil {
+		if now := status.Map.Node(node.ID); now != nil && now.Retiring { // One that is not has joined again.
 			return node.Addr + " to be relieved of its role"
 		}
 		return ""

@@ -31,7 +31,9 @@ func zoneOf(node topology.Node) string { return node.Zone }
 // then puts two in one shard only if their zone, or host, has more nodes than there are shards.
 func place(free []topology.Node, shards, size int) [][]topology.NodeID {
 	chosen := byAddr(interleave(interleave(byAddr(free), hostOf), zoneOf)[:shards*size])
-	slices.SortStableFunc(chosen, func(a, b topology.Node) int { return cmp.Compare(a.Zone, b.Zone) })
+	slices.SortStableFunc(chosen, func(a, b topology.Node) int {
+		return cmp.Or(cmp.Compare(a.Zone, b.Zone), compareAddrs(a.Host(), b.Host()))
+	})
 	groups := make([][]topology.Node, shards)
 	for i, node := range chosen {
 		groups[i%shards] = append(groups[i%shards], node)
@@ -95,7 +97,11 @@ func missingNodes(status *topology.Status, need int) string {
 	if len(free) >= need {
 		return ""
 	}
-	what := fmt.Sprintf("nodes with no role: %d of %d are ready", len(free), need)
+	return shortage(len(free), need, unfit)
+}
+
+func shortage(free, need int, unfit []string) string {
+	what := fmt.Sprintf("nodes with no role: %d of %d are ready", free, need)
 	if len(unfit) > 0 {
 		what += " (" + list(unfit) + ")"
 	}

@@ -32,6 +32,9 @@ type ReplicaAdded struct {
 	Node  topology.Node
 }
 
+// Reshaping says which step of a ReshapePlan begins.
+type Reshaping struct{ Step ReshapeStep }
+
 // MovesStarted says which moves are followed until MovesEnded.
 type MovesStarted struct{ Moves []topology.Move }
 
@@ -48,6 +51,7 @@ func (ShardsAdded) isProgress()   {}
 func (ClusterExists) isProgress() {}
 func (NotServing) isProgress()    {}
 func (ReplicaAdded) isProgress()  {}
+func (Reshaping) isProgress()     {}
 func (MovesStarted) isProgress()  {}
 func (MovesAdvanced) isProgress() {}
 func (MovesEnded) isProgress()    {}

@@ -96,7 +96,8 @@ func (c *Client) PlanCreate(ctx context.Context, options CreateOptions) (*Shards
 		return nil, fmt.Errorf("the cluster exists already, with %s; grow it with `clusterctl add-shard`, or pass --if-needed",
 			Count(len(status.Map.Shards), "shard"))
 	}
-	plan := planShards(status, options.Shape)
+	free, _ := freeNodes(status)
+	plan := planShards(status.Map, free, options.Shape)
 	plan.ifNeeded = options.IfNeeded
 	return plan, nil
 }
@@ -119,13 +120,12 @@ func (c *Client) PlanAddShard(ctx context.Context, replicas int) (*ShardsPlan, e
 	if err := checkSharded(status.Map); err != nil {
 		return nil, err
 	}
-	return planShards(status, shape), nil
+	free, _ := freeNodes(status)
+	return planShards(status.Map, free, shape), nil
 }
 
-func planShards(status *topology.Status, shape Shape) *ShardsPlan {
-	m := status.Map
+func planShards(m *topology.Map, free []topology.Node, shape Shape) *ShardsPlan {
 	plan := &ShardsPlan{from: m, mode: shape.Mode}
-	free, _ := freeNodes(status)
 	for i, ids := range place(free, shape.Shards, 1+shape.Replicas) {
 		shard := NewShard{ID: m.LastShard + topology.ShardID(i+1), Primary: *m.Node(ids[0])}
 		for _, id := range ids[1:] {

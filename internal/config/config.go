@@ -70,6 +70,8 @@ type Config struct {
 	Durability    Durability
 	BusyDownAfter time.Duration
 	Zone          string
+	Machine       string
+	Rejoin        bool
 	AnnounceHost  string
 	AnnouncePort  int
 	OutsidePort   int

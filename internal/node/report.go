@@ -41,6 +41,8 @@ func (n *node) report() topology.Report {
 	r.Outside = n.config.OutsideAddr
 	r.HTTPPort = n.config.HTTPPort
 	r.Zone = n.config.Zone
+	r.Machine = n.config.Machine
+	r.Rejoins = n.config.Rejoin
 	r.Options = cl.departures
 	r.LibrarySum = n.engine.LibrarySum()
 	cl.settings.Describe(&r)

@@ -46,6 +46,8 @@ func (c *CLI) ShowProgress(progress admin.Progress) {
 		fmt.Fprintf(c.Err, "Warning: %v; see `clusterctl status`\n", p.Err)
 	case admin.ReplicaAdded:
 		c.printf("Shard %d: replica %s\n", p.Shard, p.Node.Addr)
+	case admin.Reshaping:
+		c.printf("Next: %s.\n", p.Step)
 	case admin.MovesStarted:
 		c.startMoves(p.Moves)
 	case admin.MovesAdvanced:
@@ -115,9 +117,12 @@ func (c *CLI) RemoveNode(ctx context.Context, name string) error {
 	if err := c.Admin.ApplyRemoveNode(ctx, plan); err != nil {
 		return err
 	}
-	if plan.Sentinel != nil {
+	switch {
+	case plan.Sentinel != nil:
 		c.printf("Removed the sentinel %s.\n", plan.Sentinel.Addr)
-	} else {
+	case plan.Rejoins:
+		c.printf("Removed %s. It has --rejoin, so it is a spare whenever it runs; to be rid of it, stop it and remove it again.\n", plan.Node.Addr)
+	default:
 		c.printf("Removed %s. It can be stopped; to join again it needs an empty --dir.\n", plan.Node.Addr)
 	}
 	return nil

@@ -168,7 +168,11 @@ func renderNodes(out io.Writer, nodes []admin.NodeStatus) {
 	defer table.Flush()
 	outside := slices.ContainsFunc(nodes, func(n admin.NodeStatus) bool { return n.Node.Outside != "" })
 	zoned := slices.ContainsFunc(nodes, func(n admin.NodeStatus) bool { return n.Node.Zone != "" })
+	hosted := slices.ContainsFunc(nodes, func(n admin.NodeStatus) bool { return n.Node.Machine != "" })
 	row := func(cells ...string) {
+		if !hosted {
+			cells = slices.Delete(cells, 4, 5)
+		}
 		if !zoned {
 			cells = slices.Delete(cells, 3, 4)
 		}
@@ -178,13 +182,13 @@ func renderNodes(out io.Writer, nodes []admin.NodeStatus) {
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
 	fmt.Fprintln(table)
-	row("SHARD", "NODE", "OUTSIDE", "ZONE", "ROLE", "STATE", "KEYS", "MEMORY", "OFFSET", "VERSION")
+	row("SHARD", "NODE", "OUTSIDE", "ZONE", "HOST", "ROLE", "STATE", "KEYS", "MEMORY", "OFFSET", "VERSION")
 	for _, n := range nodes {
 		shard := "-"
 		if n.Role != admin.Spare {
 			shard = fmt.Sprint(n.Node.Shard)
 		}
-		cells := []string{shard, n.Node.Addr, cmp.Or(n.Node.Outside, "-"), cmp.Or(n.Node.Zone, "-"), string(n.Role), string(n.State)}
+		cells := []string{shard, n.Node.Addr, cmp.Or(n.Node.Outside, "-"), cmp.Or(n.Node.Zone, "-"), n.Node.Host(), string(n.Role), string(n.State)}
 		row(append(cells, figures(n.Report)...)...)
 	}
 }

@@ -61,11 +61,16 @@ type Register struct {
 	Zone    string         `json:"zone,omitempty"`
 	PrevRun topology.RunID `json:"prev_run,omitempty"` // what the map must have; empty for a new node
 
-	Speaks topology.Protocol `json:"speaks,omitempty"`
+	Speaks  topology.Protocol `json:"speaks,omitempty"`
+	Machine string            `json:"machine,omitempty"`
+	// Rejoins lets in a node that has been removed. It is then a spare that has left a shard.
+	Rejoins bool `json:"rejoins,omitempty"`
 }
 
 func registration(m *topology.Map, report *topology.Report) *Register {
 	r := &Register{Member: report.Member, Addr: report.Addr, Outside: report.Outside, Zone: report.Zone, Speaks: report.Speaks.Newest}
+	r.Machine = report.Machine
+	r.Rejoins = report.Rejoins
 	if node := m.Node(report.ID); node != nil {
 		r.PrevRun = node.Run
 	}
@@ -103,7 +108,9 @@ func (r *Register) check(m *topology.Map) error {
 		return fmt.Errorf("the outside address %.80q is not host:port", r.Outside)
 	case r.Zone != "" && !isWord(r.Zone, maxID):
 		return fmt.Errorf("a zone must have at most %d printable characters", maxID)
-	case node == nil && slices.Contains(m.Removed, r.ID):
+	case r.Machine != "" && !isWord(r.Machine, maxAddress):
+		return fmt.Errorf("a machine's name must have at most %d printable characters", maxAddress)
+	case node == nil && slices.Contains(m.Removed, r.ID) && !r.Rejoins:
 		return ErrRemoved
 	case node == nil && len(m.Nodes) >= MaxNodes:
 		return fmt.Errorf("the cluster has %d nodes, which is the most", MaxNodes)
@@ -115,7 +122,8 @@ func (r *Register) check(m *topology.Map) error {
 
 func (r *Register) apply(m *topology.Map) {
 	if m.Node(r.ID) == nil {
-		m.Nodes = append(m.Nodes, topology.Node{Member: r.Member})
+		m.Nodes = append(m.Nodes, topology.Node{Member: r.Member, Foreign: slices.Contains(m.Removed, r.ID)})
+		m.Removed = slices.DeleteFunc(m.Removed, func(id topology.NodeID) bool { return id == r.ID })
 	}
 	node := m.Node(r.ID)
 	node.Excused = node.Excused && node.Run == r.Run
@@ -123,6 +131,7 @@ func (r *Register) apply(m *topology.Map) {
 	node.Addr = r.Addr
 	node.Outside = r.Outside
 	node.Zone = r.Zone
+	node.Machine = r.Machine
 	node.Speaks = r.Speaks
 }
 

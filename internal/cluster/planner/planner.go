@@ -140,7 +140,8 @@ func (s *step) register() {
 	var news []*topology.Report
 	for id, report := range s.Reports {
 		node := s.Map.Node(id)
-		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone
+		known := node != nil && node.Run == report.Run && node.Addr == report.Addr && node.Outside == report.Outside && node.Zone == report.Zone &&
+			node.Machine == report.Machine
 		if !known && !report.Joining {
 			news = append(news, report)
 		}

@@ -36,7 +36,7 @@ type Map struct {
 	Nodes       []Node            `json:"nodes"`
 	Shards      []Shard           `json:"shards"` // in the order of their ids
 	Moves       []Move            `json:"moves"`
-	Removed     []NodeID          `json:"removed,omitempty"` // the latest nodes that were removed, and may not join again
+	Removed     []NodeID          `json:"removed,omitempty"` // the latest nodes that were removed, and may join again only with Report.Rejoins
 	Terms       []Term            `json:"terms,omitempty"`   // the latest, oldest first
 	Losses      []Loss            `json:"losses,omitempty"`
 	Imports     []Import          `json:"imports,omitempty"`
@@ -70,6 +70,7 @@ type Node struct {
 	Shard   ShardID `json:"shard,omitempty"`
 	Down    bool    `json:"down,omitempty"` // as a majority of sentinels last saw it; it only informs clients
 	Zone    string  `json:"zone,omitempty"`
+	Machine string  `json:"machine,omitempty"` // its host, if Addr does not tell
 	// Speaks is the newest protocol of this run.
 	Speaks Protocol `json:"speaks,omitempty"`
 
@@ -89,8 +90,12 @@ type Node struct {
 // Dismissed reports whether the node should be in no in-sync set.
 func (n *Node) Dismissed() bool { return n.Excused || n.Retiring }
 
-// Host returns the host of the node's address. Malformed addresses count as one host.
+// Host returns the machine that the node has named, or else the host of its address. It is for placement, and not
+// for dialling. Malformed addresses count as one host.
 func (n *Node) Host() string {
+	if n.Machine != "" {
+		return n.Machine
+	}
 	host, _, _ := net.SplitHostPort(n.Addr)
 	return host
 }

@@ -16,6 +16,8 @@ type Report struct {
 	Addr    string `json:"addr"`
 	Outside string `json:"outside,omitempty"`
 	Zone    string `json:"zone,omitempty"`
+	Machine string `json:"machine,omitempty"`
+	Rejoins bool   `json:"rejoins,omitempty"` // once it has been removed, it wants to be a spare
 
 	HTTPPort int       `json:"http_port,omitempty"` // for metrics, on the host of Addr
 	Speaks   Protocols `json:"speaks"`

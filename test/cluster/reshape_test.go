@@ -1,0 +1,80 @@
+package cluster_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/slotkv/slotkv/test/harness"
+)
+
+func reshapeOn(shards, replicas int, nodes ...*harness.Process) string {
+	var addrs []string
+	for _, node := range nodes {
+		addrs = append(addrs, node.Addr())
+	}
+	return fmt.Sprintf("reshape --yes --shards %d --replicas %d --nodes %s", shards, replicas, strings.Join(addrs, ","))
+}
+
+func TestReshapeEmptiesAnyNodesAndTakesThemBack(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1, Options: []string{"--rejoin", "yes"}})
+	harness.Fill(t, c.Client(), "key", 300)
+	want := c.Contents()
+	primaries, replicas := c.Settle()
+
+	// Both primaries go, so one shard is removed and the other is carried over to its nodes.
+	says(t, c.Ctl("%s --vacate", reshapeOn(1, 1, replicas...)), "No other node has a role")
+	for _, node := range primaries {
+		node.Stop()
+	}
+	c.Ctl("%s", reshapeOn(1, 1, replicas...))
+	c.Ctl("check")
+	harness.Same(t, c.Contents(), want)
+
+	// What is deleted now must not come back from the folders of the nodes that were removed.
+	client := c.Client()
+	for key := range want {
+		if len(want) > 150 {
+			harness.Must(t, client.Del(t.Context(), key).Err())
+			delete(want, key)
+		}
+	}
+	for _, node := range primaries {
+		node.Start()
+	}
+	c.Ctl("%s", reshapeOn(4, 0, c.Nodes...))
+	now, _ := c.Settle()
+	harness.Same(t, harness.Contents(t, now...), want)
+
+	c.Ctl("%s", reshapeOn(2, 1, c.Nodes...))
+	if again := c.Ctl("%s", reshapeOn(2, 1, c.Nodes...)); strings.Contains(again, "plan") {
+		t.Errorf("a second run did something:\n%s", again)
+	}
+	c.Ctl("check")
+	harness.Same(t, c.Contents(), want)
+}
+
+func TestReshapeRefusesWhatWouldLoseKeys(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2})
+	harness.Fill(t, c.Client(), "key", 100)
+	want := harness.Contents(t, c.Nodes...)
+	stays, goes := c.Nodes[0], c.Nodes[1]
+	refused(t, c, reshapeOn(2, 0, stays), "needs 2 nodes")
+	refused(t, c, reshapeOn(2, 0, stays, stays), "once")
+	refused(t, c, reshapeOn(1, 0, stays)+" --unsharded", "for life")
+	refused(t, c, "--timeout 1s reshape --yes --shards 1 --replicas 0 --nodes mistyped:1", "mistyped:1 to join")
+
+	goes.Stop()
+	awaitState(t, c, goes, "down")
+	refused(t, c, "--timeout 1s "+reshapeOn(1, 0, stays), "start it again on its folder")
+	goes.Start()
+	c.Ctl("%s", reshapeOn(1, 0, stays))
+	c.Ctl("check")
+	harness.Same(t, harness.Contents(t, stays), want)
+
+	c.AddNodes(1)
+	c.Ctl("%s", reshapeOn(1, 1, stays, c.Nodes[2]))
+	refused(t, c, reshapeOn(1, 0, stays, c.Nodes[2]), "--rejoin yes")
+}
