@@ -1,0 +1,15 @@
+module github.com/slotkv/slotkv/test/helm
+
+go 1.26.0
+
+require (
+	github.com/redis/go-redis/v9 v9.24.0
+	go.yaml.in/yaml/v3 v3.0.5
+	golang.org/x/net v0.63.0
+)
+
+require (
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
+	golang.org/x/sys v0.51.0 // indirect
+)
