@@ -123,6 +123,7 @@ type commandLine struct {
 
 	Status output   `cmd:"" help:"Show the nodes, who owns the slots, and what is wrong."`
 	Events output   `cmd:"" help:"Show what the sentinels have decided, and why."`
+	Top    top      `cmd:"" help:"Show the hottest slots and keys, and the biggest keys."`
 	Check  struct{} `cmd:"" help:"Succeed if nothing is wrong."`
 
 	Console consoleFlags `cmd:"" help:"Serve a web page that shows the cluster and runs operations, until Ctrl-C."`
@@ -268,6 +269,8 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		return c.Events(ctx, cli.StatusOptions(l.Events))
 	case "console":
 		return l.Console.run(ctx, c)
+	case "top":
+		return c.Top(ctx, cli.TopOptions(l.Top))
 	case "check":
 		return c.Check(ctx)
 	case "acknowledge":

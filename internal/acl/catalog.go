@@ -7,11 +7,11 @@ var redisCategories = words("keyspace read write set sortedset list hash string 
 	"admin fast slow blocking dangerous connection transaction scripting")
 
 // absentCommands are Valkey's that slotkv may lack. Rules may name them, so that an ACL file can be brought along.
-const absentCommands = `failover pfdebug pfselftest restore-asking commandlog commandlog|get commandlog|len commandlog|reset
+const absentCommands = `failover pfdebug pfselftest restore-asking
 	client|import-source script|debug script|show memory|malloc-stats
 	cluster|addslots cluster|addslotsrange cluster|bumpepoch cluster|count-failure-reports cluster|delslots cluster|delslotsrange
 	cluster|failover cluster|flushslots cluster|forget cluster|links cluster|meet cluster|replicate cluster|reset
-	cluster|saveconfig cluster|set-config-epoch cluster|setslot cluster|slot-stats`
+	cluster|saveconfig cluster|set-config-epoch cluster|setslot`
 
 func (catalog Catalog) find(name string) *Command {
 	if i := slices.IndexFunc(catalog, func(c *Command) bool { return c.Name == name }); i >= 0 {

@@ -154,3 +154,12 @@ func (s *selector) allowsChannel(name []byte, isPattern bool) bool {
 func (u *User) MayListen(name string, isPattern bool) bool {
 	return slices.ContainsFunc(u.selectors, func(s selector) bool { return s.allowsChannel([]byte(name), isPattern) })
 }
+
+// MayRead reports whether the user has the right to read a key of a database, with whichever command. If only the
+// start of its name is known, that takes the right to read every key.
+func (u *User) MayRead(db int, name []byte, whole bool) bool {
+	return slices.ContainsFunc(u.selectors, func(s selector) bool {
+		allowed := s.allKeys || slices.Contains(s.keys, keyPattern{"*", Read}) || whole && !s.deniesKey(Key{Name: name, Use: Read})
+		return allowed && (!s.dbs.limited || s.dbs.has(db))
+	})
+}

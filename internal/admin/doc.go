@@ -5,6 +5,8 @@
 // node's role and state, and the cluster's [Health], whose warnings name their way out. [Client.Events]
 // returns what the sentinels have decided.
 //
+// A [LoadSampler] asks the nodes, as often as a view likes, for the [Load] of slots and keys.
+//
 // A change takes two calls:
 //
 //	plan, err := client.PlanRebalance(ctx, options) // reads, and may wait for spare nodes; changes nothing
@@ -13,7 +15,7 @@
 //
 // Meanwhile the view receives [Progress] values through [Client.OnProgress].
 //
-// The package keeps no state and does none of the work. The sentinels record a change in the map and see it
+// An operation keeps no state and does none of the work. The sentinels record a change in the map and see it
 // through, and an Apply method only polls until the map and the nodes' reports show the result. So an
 // operation may be interrupted at any point, and planning it again picks up what is under way. A request
 // names what its plan assumed, such as the shard's epoch or the slots' owners, and the sentinels refuse it if

@@ -28,7 +28,7 @@ type LoadBalance struct {
 	// Idle is set if there was too little load to go by.
 	Idle   bool         `json:"idle"`
 	Shards []ShardShare `json:"shards"`
-	// HotSpots are the slots that alone are more than a shard's share, the hottest first.
+	// HotSpots are the slots that alone are about a shard's share or more: the hottest few.
 	HotSpots []HotSpot `json:"hot_spots"`
 	// Even is set if the moves bring every shard near its share of what those leave.
 	Even bool `json:"even"`
@@ -59,10 +59,10 @@ func (b *LoadBalance) Notes() (notes []string) {
 	}
 	for _, spot := range b.HotSpots {
 		if spot.Key != nil {
-			notes = append(notes, fmt.Sprintf("One key, %s in slot %d, takes %.0f%% of the load, which is more than a shard's share. "+
+			notes = append(notes, fmt.Sprintf("One key, %s in slot %d, takes %.0f%% of the load, and needs about a shard to itself. "+
 				"No move can divide it: split the key, cache it in the clients, or read it from replicas.", spot.Key, spot.Slot, 100*spot.KeyShare))
 		} else {
-			notes = append(notes, fmt.Sprintf("One slot, %d, takes %.0f%% of the load, which is more than a shard's share. "+
+			notes = append(notes, fmt.Sprintf("One slot, %d, takes %.0f%% of the load, and needs about a shard to itself. "+
 				"No move can divide it: give its keys more than one hash tag.", spot.Slot, 100*spot.Share))
 		}
 	}
@@ -76,12 +76,9 @@ func (b *LoadBalance) Notes() (notes []string) {
 	return notes
 }
 
-// measureParts returns the loads of the parts of a window. It fails if the figures lack a node that may serve clients.
+// measureParts returns the loads of the parts of a window. It fails if the figures lack a primary.
 func (c *Client) measureParts(ctx context.Context, window time.Duration) (loads []*Load, err error) {
 	window = cmp.Or(window, DefaultLoadWindow)
-	if window < time.Second {
-		return nil, fmt.Errorf("--window must be at least 1s, not %s", window)
-	}
 	c.report(Waiting{For: fmt.Sprintf("%s of load to be measured", window)})
 	sampler := c.NewLoadSampler()
 	defer sampler.Close()
@@ -127,17 +124,10 @@ func (c *Client) sampleWhole(ctx context.Context, sampler *LoadSampler) (*Load, 
 func planByLoad(status *topology.Status, weights []float64, loads []*Load) *MovePlan {
 	m := status.Map
 	goal := slots.Leveling{Weights: weights, Load: lastingWork(loads), Pinned: m.Pinned, Tolerance: loadTolerance}
-	for _, slot := range loads[len(loads)-1].Slots {
-		goal.Size = append(goal.Size, float64(slot.Memory))
-	}
+	goal.Size, goal.Room = roomFor(status, loads[len(loads)-1])
 	var owned []slots.Set
 	for _, shard := range m.Shards {
-		eventual := eventualSlots(m, &shard)
-		room := roomIn(status, shard.ID)
-		for slot := range eventual.Without(shard.Slots).All() {
-			room -= goal.Size[slot]
-		}
-		owned, goal.Room = append(owned, eventual), append(goal.Room, max(room, 0))
+		owned = append(owned, eventualSlots(m, &shard))
 	}
 	total := sum(goal.Load)
 	balance := &LoadBalance{Idle: total < idleCommands*workPerCommand}
@@ -149,22 +139,12 @@ func planByLoad(status *topology.Status, weights []float64, loads []*Load) *Move
 	for i := 0; i < len(m.Shards) && !balance.Idle; i++ {
 		balance.Shards = append(balance.Shards, ShardShare{m.Shards[i].ID, level.Before[i] / total, max(level.After[i], 0) / total})
 	}
-	for _, slot := range level.Dominant {
+	for _, slot := range level.Dominant[:min(len(level.Dominant), maxListed)] {
 		balance.HotSpots = append(balance.HotSpots, hotSpot(slot, goal.Load[slot]/total, loads))
 	}
 	plan := planSteps(m, level.Steps)
 	plan.Load = balance
 	return plan
-}
-
-// roomIn returns the bytes that every node of a shard can take in.
-func roomIn(status *topology.Status, shard topology.ShardID) float64 {
-	room := int64(math.MaxInt64)
-	for _, node := range untroubled(status, status.Map.NodesOf(shard)) {
-		report := status.Nodes[node.ID].Report
-		room = min(room, topology.Room(report.Memory, report.MaxMemory))
-	}
-	return float64(room)
 }
 
 // hotSpot names the key that has most of a slot's work, if one has.

@@ -13,9 +13,6 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// memoryTolerance is how far, as a fraction of its share, every shard may be off for the cluster to count as balanced.
-const memoryTolerance = 0.02
-
 // A MovePlan says which slots go where.
 type MovePlan struct {
 	// Running are the moves that the sentinels have already. They are waited for first, because the plan
@@ -62,6 +59,9 @@ type RebalanceOptions struct {
 // PlanRebalance plans the moves that give every shard its share of the slots that are not pinned, of their bytes,
 // or of the load, and the handovers that spread the primaries.
 func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*MovePlan, error) {
+	if options.Window != 0 && (options.By != ByLoad || options.Window < time.Second) {
+		return nil, errors.New("--window needs --by load, and must be at least 1s")
+	}
 	status, weights, err := c.statusToRebalance(ctx, options)
 	if err != nil {
 		return nil, err
@@ -71,12 +71,11 @@ func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*
 	case BySlots, "":
 		plan = planGoal(status.Map, slots.Goal{Weights: weights})
 	case ByMemory:
-		bytes, err := c.measureSlots(ctx, status)
+		goal, err := c.memoryGoal(ctx, weights)
 		if err != nil {
 			return nil, err
 		}
-		cost := func(slot slots.Slot) float64 { return bytes[slot] + 1 } // so that empty slots are shared too
-		plan = planGoal(status.Map, slots.Goal{Weights: weights, Cost: cost, Tolerance: memoryTolerance})
+		plan = planGoal(status.Map, goal)
 	case ByLoad:
 		loads, err := c.measureParts(ctx, options.Window)
 		if err != nil {

@@ -37,6 +37,7 @@ func fixedOptions() table {
 		tolerated(fixed("io-threads-do-reads", "yes", "I/O threads always read too")),
 		tolerated(fixed("enable-debug-command", "no", "slotkv has no debugging commands")),
 		fixed("cluster-require-full-coverage", "no", "a shard serves whether or not the others do"),
+		tolerated(fixed("cluster-slot-stats-enabled", "yes", "the load of slots is always counted")),
 		clusterEnabled,
 	}
 }
@@ -75,8 +76,6 @@ func idleOptions() table {
 			"slotkv writes and checks its files in one way"),
 		idle("repl-diskless-sync repl-diskless-sync-delay repl-diskless-sync-max-replicas repl-diskless-load "+
 			"repl-disable-tcp-nodelay dual-channel-replication-enabled", "slotkv has one way to sync a replica"),
-		idle("commandlog-request-larger-than commandlog-large-request-max-len commandlog-reply-larger-than "+
-			"commandlog-large-reply-max-len", "slotkv keeps no such log"),
 	}
 }
 

@@ -26,7 +26,7 @@ func foreignOptions() table {
 		idle("cluster-config-file cluster-node-timeout cluster-port cluster-announce-bus-port cluster-migration-barrier "+
 			"cluster-allow-replica-migration cluster-replica-validity-factor cluster-slave-validity-factor cluster-blacklist-ttl "+
 			"cluster-link-sendbuf-limit cluster-allow-reads-when-down cluster-allow-pubsubshard-when-down "+
-			"cluster-manual-failover-timeout cluster-config-save-behavior cluster-slot-stats-enabled "+
+			"cluster-manual-failover-timeout cluster-config-save-behavior "+
 			"cluster-slot-migration-log-max-len cluster-compatibility-sample-ratio "+
 			"slot-migration-max-failover-repl-bytes", "the sentinels run the cluster"),
 		idle("cluster-announce-ip cluster-announce-port cluster-announce-hostname cluster-announce-human-nodename "+

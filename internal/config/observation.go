@@ -9,17 +9,19 @@ import (
 // maxPercentiles bounds latency-tracking-info-percentiles. More are refused.
 const maxPercentiles = 100
 
-// Observation are the options of metrics, the log's format, the slow log, the latency monitor, slow scripts and client-side caching.
+// Observation are the options of metrics, the log's format, the logs of commands, the latency monitor, slow scripts and client-side caching.
 type Observation struct {
-	HTTPPort           int
-	Pprof              bool
-	LogJSON            bool
-	SlowlogSlowerThan  int64 // microseconds
-	SlowlogLength      int64
-	LatencyThreshold   int64 // milliseconds
-	LatencyPercentiles []float64
-	TrackedKeys        int
-	BusyThreshold      int // milliseconds
+	HTTPPort                             int
+	Pprof                                bool
+	LogJSON                              bool
+	SlowlogSlowerThan                    int64 // microseconds
+	SlowlogLength                        int64
+	LargeRequest, LargeReply             int64 // bytes
+	LargeRequestLength, LargeReplyLength int64
+	LatencyThreshold                     int64 // milliseconds
+	LatencyPercentiles                   []float64
+	TrackedKeys                          int
+	BusyThreshold                        int // milliseconds
 }
 
 func (c *Observation) observationOptions() table {
@@ -34,6 +36,14 @@ func (c *Observation) observationOptions() table {
 			"The microseconds from which `SLOWLOG` keeps a command; -1 never does. Below 1000, every call is timed."},
 		{"slowlog-max-len commandlog-slow-execution-max-len", "128", anyTime, integer(&c.SlowlogLength, 0, math.MaxInt64),
 			"How many commands `SLOWLOG` keeps."},
+		{"commandlog-request-larger-than", "1048576", anyTime, integer(&c.LargeRequest, -1, math.MaxInt64),
+			"The bytes from which `COMMANDLOG` keeps a request as `large-request`; -1 never does. Up to 16384, every call is timed."},
+		{"commandlog-large-request-max-len", "128", anyTime, integer(&c.LargeRequestLength, 0, math.MaxInt64),
+			"How many of those it keeps."},
+		{"commandlog-reply-larger-than", "1048576", anyTime, integer(&c.LargeReply, -1, math.MaxInt64),
+			"The bytes of a reply from which `COMMANDLOG` keeps its command as `large-reply`; -1 never does. Up to 16384, every call is timed."},
+		{"commandlog-large-reply-max-len", "128", anyTime, integer(&c.LargeReplyLength, 0, math.MaxInt64),
+			"How many of those it keeps."},
 		{"latency-monitor-threshold", "0", anyTime, integer(&c.LatencyThreshold, 0, math.MaxInt64),
 			"The milliseconds from which `LATENCY` counts a command as a spike; 0 never does."},
 		{"latency-tracking-info-percentiles", "50 99 99.9", anyTime, percentiles(&c.LatencyPercentiles),

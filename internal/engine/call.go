@@ -214,6 +214,7 @@ func (c *Call) ReplyPayload(e *keyspace.Entry) {
 	c.Reply.BulkHeader(len(value))
 	s.Needs = max(s.Needs, c.engine.Log.lastWrites.Needs(e.Slot))
 	sent := s.SendDirect(value, lineEnd)
+	c.start -= resp.Mark(sent) // so that the reply's size includes those bytes
 	c.Reply.Raw(value[min(sent, len(value)):])
 	c.Reply.Raw(lineEnd[max(0, sent-len(value)):])
 }

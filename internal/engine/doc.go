@@ -23,6 +23,12 @@
 // and sets Session.Needs to the offset that the reply depends on. The host holds the reply until that offset is
 // committed. The engine itself never waits.
 //
+// # Load
+//
+// Brief commands are timed only now and then, and one sample stands for the calls up to the next. The same samples, and the
+// calls that are always timed, are charged to their slots and to a table of [HotKeys]. So an untimed call does nothing for
+// that. The arena keeps each slot's memory, and [Engine.Survey] finds the biggest keys in the background.
+//
 // # Background work
 //
 // The host sets the clock, and between batches calls [Engine.TimeOut], [Engine.Expire], [Engine.Evict] and

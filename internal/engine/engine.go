@@ -85,6 +85,7 @@ type Engine struct {
 	tracked  tracked
 	observer Observer
 	timing   timing
+	load     load
 	errors   map[string]int64
 	asked    acl.Request
 
@@ -146,6 +147,9 @@ func (e *Engine) SetTime(now time.Time) {
 func (e *Engine) SetSlots(expirable, hidden slots.Set) {
 	if e.space.Hidden.Without(hidden) != (slots.Set{}) {
 		e.arrivals++
+	}
+	if gone := hidden.Without(e.space.Hidden); gone != (slots.Set{}) {
+		e.resetSlots(gone)
 	}
 	e.space.Expirable, e.space.Hidden = expirable, hidden
 }

@@ -136,7 +136,7 @@ func (e *Engine) run(r *Request) (err error) {
 		m.untimed++
 		err = r.command.Run(c)
 		if s.Reply.Mark()-c.start > bigCall {
-			e.timeAfterwards(r)
+			e.timeAfterwards(r, err)
 		}
 	}
 	if err != nil {

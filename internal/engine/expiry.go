@@ -29,6 +29,7 @@ func (e *Engine) Tick(period time.Duration) {
 	e.space.Rehash()
 	e.space.Age(period.Milliseconds())
 	e.checkFragmentation()
+	e.renewTiming(period)
 }
 
 // Expire spends a slice of time on active expiry, and reports whether the cycle wants another at once.

@@ -25,7 +25,7 @@ var Lacks = []Lack{
 	{"deadlines on members of sets", strings.Fields("SADDEX SEXPIRE SEXPIREAT SEXPIRETIME SPERSIST SPEXPIRE SPEXPIREAT SPEXPIRETIME SPTTL STTL")},
 	{"compressed bitmaps", strings.Fields("BITCONVERT BITRANGEINTARRAY BITROAROP")},
 	{"newest commands on data", strings.Fields("BLMOVEM BZMOVE GCRA HIMPORT INCREX LMOVEM SDIFFCARD SUNIONCARD ZMOVE ZMOVEMEMBER")},
-	{"newest commands for operators", strings.Fields("BACKUP BLESS HOTKEYS SFLUSH TRIMSLOTS")},
+	{"newest commands for operators", strings.Fields("BACKUP BLESS SFLUSH TRIMSLOTS")},
 }
 
 // explainLack returns what to add to the error for an unknown command, if it is one of Redis 8's.

@@ -123,6 +123,9 @@ func (e *Engine) relay(kind topicKind, channel, message []byte) {
 
 func (e *Engine) publish(kind topicKind, channel, message []byte) (receivers int) {
 	receivers = e.deliver(e.pubsub.topics[kind][string(channel)], kind, channel, message)
+	if kind == shardChannels && receivers > 0 {
+		e.countDelivery(channel, message, receivers)
+	}
 	if kind == channels {
 		for name, to := range e.pubsub.topics[patterns] {
 			if pattern := []byte(name); matchesChannel(pattern, channel) {

@@ -100,6 +100,9 @@ func (sc *Script) Call(args [][]byte) ([]byte, error) {
 		}
 		return nil, err
 	}
+	if r.keyAt > 0 {
+		e.load.noteScripted(&r)
+	}
 	mark, room, refused := s.Reply.Mark(), s.Reply.Room, s.Reply.Refused
 	s.Reply = resp.Writer{Buf: s.Reply.Buf, RESP3: sc.RESP3} // the script gets the whole reply, whatever becomes of its client
 	err := e.run(&r)

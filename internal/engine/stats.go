@@ -5,6 +5,9 @@ import (
 	"math/rand/v2"
 	"strings"
 	"time"
+
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 // Calls are counted exactly. Reading the clock twice would add a tenth to the cost of a GET, so commands
@@ -16,6 +19,8 @@ const (
 	bigCall    = 16 << 10              // a call with a larger request or reply is always timed
 	// If calls shorter than this count as slow, all are timed: any call could be one.
 	timeAllBelow = time.Millisecond
+	// So many calls in a second are timed before any are sampled, so that the figures of a light load are exact.
+	exactPerSecond = 2500
 
 	// maxErrorCodes bounds the codes that are counted apart, since scripts can make them up. Others count as ERR.
 	maxErrorCodes = 128
@@ -24,8 +29,8 @@ const (
 
 // callStats measure the calls of one command.
 type callStats struct {
-	untimed, credit int64         // calls since the last sample, and how many there may be
-	sample          time.Duration // which they are taken to have lasted
+	untimed, credit int64   // calls since the last sample, and how many there may be
+	sample          *sample // which they are taken to be like
 
 	calls, failed, rejected int64 // calls leaves out the untimed ones; so do the next two
 	spent                   time.Duration
@@ -40,9 +45,37 @@ func (m *callStats) add(d time.Duration, calls int64) {
 	m.latency.add(d, calls)
 }
 
-func (m *callStats) settle() {
-	m.add(m.sample, m.untimed)
-	m.untimed, m.credit = 0, 0
+// A sample is a timed call that stands for the untimed ones after it.
+type sample struct {
+	cost  Traffic
+	key   Key
+	keyed bool // it has yet to be charged to that key, together with those calls
+}
+
+// settleSample accounts for the calls since a command's last sample. Its next call is timed.
+func (e *Engine) settleSample(m *callStats) {
+	if m.sample == nil {
+		return
+	}
+	m.add(m.sample.cost.Time, m.untimed)
+	if m.sample.keyed {
+		e.charge(&m.sample.key, m.sample.cost, 1+m.untimed)
+	}
+	m.untimed, m.credit, m.sample.keyed = 0, 0, false
+}
+
+func (e *Engine) settleSamples() {
+	for _, m := range e.timing.sampled {
+		e.settleSample(m)
+	}
+}
+
+// renewTiming begins a period whose first calls are all timed.
+func (e *Engine) renewTiming(period time.Duration) {
+	if e.timing.exact <= 0 { // or none has been sampled
+		e.settleSamples()
+	}
+	e.timing.exact = int64(exactPerSecond * min(period, time.Second) / time.Second)
 }
 
 // An Observer is told of the commands that run. The arguments are valid only during a call.
@@ -52,14 +85,21 @@ type Observer struct {
 	SlowerThan time.Duration
 	// Each, if set, gets every command: EXEC after its transaction, and any other before it runs.
 	Each func(s *Session, args [][]byte, flags Flags, scripted bool)
+
+	// The next two get only clients' commands, and in place of EXEC those of its transaction.
+
+	// Large, if set, gets each whose request or reply has at least LargerThan bytes.
+	Large      func(s *Session, args [][]byte, cost Traffic)
+	LargerThan int64
+	// Cost, if set, gets every one, with its keys.
+	Cost func(keys []Key, cost Traffic)
 }
 
 // Observe replaces the observer.
 func (e *Engine) Observe(o Observer) {
 	e.observer = o
-	for _, c := range e.commands.flat {
-		c.stats.credit = 0
-	}
+	e.timing.all = o.Each != nil || o.Cost != nil || o.Slow != nil && o.SlowerThan < timeAllBelow || o.Large != nil && o.LargerThan <= bigCall
+	e.settleSamples()
 }
 
 // timing is what the engine keeps to time calls.
@@ -68,6 +108,10 @@ type timing struct {
 	last  time.Duration // when the last timed call ended, since born
 	born  time.Time
 	long  bool // the calls since the last SetTime have taken longer than deadlines are exact
+
+	all     bool         // the observer needs every call to be timed
+	exact   int64        // calls that are left in this period before sampling starts
+	sampled []*callStats // of the commands that have ever been sampled
 }
 
 // TimeIsStale reports whether commands have taken so long that the next should not run before SetTime.
@@ -76,12 +120,12 @@ func (e *Engine) TimeIsStale() bool { return e.timing.long }
 // runTimed calls the handler of a request for which e.call has been set up.
 func (e *Engine) runTimed(r *Request) error {
 	command, s, t, m := r.command, r.Session, &e.timing, &r.command.stats
-	if e.quiet || s.blocked != nil { // it is being loaded, or has been counted before it blocked
+	if e.quiet { // it is being loaded
 		e.Stats.Commands--
 		return command.Run(&e.call)
 	}
-	each, outer := e.observer.Each, t.outer
-	if each != nil && !isExec(command) {
+	each, outer, mark, woken := e.observer.Each, t.outer, e.call.start, s.blocked != nil
+	if each != nil && !isExec(command) && !woken {
 		each(s, r.Args, command.Flags, s.scripting)
 	}
 	t.outer = command
@@ -93,25 +137,66 @@ func (e *Engine) runTimed(r *Request) error {
 		each(s, r.Args, command.Flags, false)
 	}
 
-	took := t.last - start
-	m.settle()
-	e.measured(r, took)
-	timesAll := e.observer.Each != nil || e.observer.Slow != nil && e.observer.SlowerThan < timeAllBelow
-	if command.Flags&(Fast|Brief) != 0 && command.Flags&Blocking == 0 && m.calls >= exactCalls && took < typical && !timesAll {
-		m.sample, m.credit = took, rand.Int64N(sampleGap)
+	cost := Traffic{Time: t.last - start, Out: replySize(s, min(mark, e.call.start), err)}
+	if woken { // The call and its request were counted before it blocked.
+		e.Stats.Commands--
+		e.account(r, cost, false)
+		return err
 	}
+	cost.Commands, cost.In = 1, requestSize(r)
+	t.exact--
+	e.measured(r, cost.Time)
+	due := m.untimed >= m.credit // Otherwise it was timed for its size, and the last sample goes on standing for the others.
+	if due && m.sample != nil {
+		e.settleSample(m)
+	}
+	brief := command.Flags&(Fast|Brief) != 0 && command.Flags&Blocking == 0 && cost.Time < typical && !cost.isLarge()
+	sampled := due && brief && m.calls >= exactCalls && t.exact <= 0 && !t.all
+	if sampled {
+		e.takeSample(r, cost)
+	}
+	e.account(r, cost, sampled)
 	return err
 }
 
+func replySize(s *Session, start resp.Mark, err error) int64 {
+	if err != nil {
+		return int64(len("-\r\n") + len(err.Error()))
+	}
+	return int64(s.Reply.Mark() - start)
+}
+
+func (e *Engine) takeSample(r *Request, cost Traffic) {
+	m := &r.command.stats
+	if m.sample == nil {
+		m.sample = new(sample)
+		e.timing.sampled = append(e.timing.sampled, m)
+	}
+	m.sample.cost, m.credit = cost, rand.Int64N(sampleGap)
+	if !r.Session.hasClient() {
+		return
+	}
+	if keys := e.keysOf(r, false); len(keys) > 0 {
+		m.sample.key.keep(&keys[0])
+		m.sample.keyed = true
+		keys[0].Name = nil
+	}
+}
+
 // timeAfterwards measures an untimed call from the last reading of the clock, which is that for its batch
-// or for a timed call. That adds at most a batch of brief calls.
-func (e *Engine) timeAfterwards(r *Request) {
-	if t := &e.timing; t.outer == nil { // otherwise the time is known as part of a transaction's or a script's
+// or for a timed call. That adds at most a batch of brief calls. Within a transaction or script, whose
+// time would be added instead, the call is taken to have lasted as long as its sample.
+func (e *Engine) timeAfterwards(r *Request, err error) {
+	t, m := &e.timing, &r.command.stats
+	cost := Traffic{Commands: 1, Time: m.sample.cost.Time, In: requestSize(r), Out: replySize(r.Session, e.call.start, err)}
+	if t.outer == nil {
 		start := max(t.last, e.now.Sub(t.born))
 		t.last = time.Since(t.born)
-		r.command.stats.untimed--
-		e.measured(r, max(t.last-start, 0))
+		cost.Time = max(t.last-start, 0)
 	}
+	m.untimed--
+	e.measured(r, cost.Time)
+	e.account(r, cost, false)
 }
 
 func (e *Engine) measured(r *Request, took time.Duration) {
@@ -120,6 +205,27 @@ func (e *Engine) measured(r *Request, took time.Duration) {
 	if o := &e.observer; o.Slow != nil && took >= o.SlowerThan {
 		o.Slow(r.Session, r.Args, r.command.Flags, took)
 	}
+}
+
+// account sees to the load of a timed call. That of a sample is charged later.
+func (e *Engine) account(r *Request, cost Traffic, sampled bool) {
+	if r.Session.scripting {
+		return
+	}
+	if o := &e.observer; !r.Session.replays && !isExec(r.command) {
+		if !sampled {
+			e.count(r, cost)
+		}
+		if o.Cost != nil {
+			keys := e.keysOf(r, true)
+			o.Cost(keys, cost)
+			clear(keys)
+		}
+		if o.Large != nil && max(cost.In, cost.Out) >= o.LargerThan {
+			o.Large(r.Session, r.Args, cost)
+		}
+	}
+	e.load.hasScripted = false
 }
 
 func (e *Engine) countError(text string) {
@@ -145,9 +251,10 @@ type CommandStats struct {
 
 // CommandStats returns a copy of the figures of each command that has been asked for.
 func (e *Engine) CommandStats() (all []CommandStats) {
+	e.settleSamples()
 	for _, c := range e.commands.flat {
 		if m := &c.stats; m.calls+m.rejected > 0 {
-			m.settle()
+			m.add(0, 0) // which gives it a histogram
 			all = append(all, CommandStats{c.FullName(), m.calls, m.failed, m.rejected, m.spent, *m.latency})
 		}
 	}
@@ -157,11 +264,12 @@ func (e *Engine) CommandStats() (all []CommandStats) {
 // ErrorStats returns how many error replies there have been, by their first word.
 func (e *Engine) ErrorStats() map[string]int64 { return maps.Clone(e.errors) }
 
-// ResetStats sets Stats, CommandStats and ErrorStats to zero.
+// ResetStats sets Stats, CommandStats, ErrorStats and the slots' recent traffic to zero.
 func (e *Engine) ResetStats() {
+	e.resetSlots(slots.Full())
 	e.Stats = Stats{}
 	clear(e.errors)
 	for _, c := range e.commands.flat {
-		c.stats = callStats{}
+		c.stats = callStats{sample: c.stats.sample}
 	}
 }

@@ -166,6 +166,9 @@ func exec(c *Call) error {
 	s.tx.selects = false
 	s.Reply.Array(len(queue))
 	for i := range queue {
+		if s.tx.bytes > bigCall && requestSize(&queue[i]) > bigCall { // It has no Frame to tell that it must be timed.
+			e.settleSample(&queue[i].command.stats)
+		}
 		mark := s.Reply.Mark()
 		e.answerLater(&queue[i])
 		s.Reply.Settle(mark)

@@ -123,6 +123,7 @@ func (n *node) periodic(now time.Time) {
 			t.tick = t.tick.Add(period)
 		}
 		n.engine.Tick(period)
+		n.engine.Survey()
 		n.store.Tick(now)
 		n.updateAdmission()
 	}

@@ -9,9 +9,13 @@ import (
 const (
 	// A slot is heavy from this fraction of the mean shard's load. Heavy slots are placed first, each by itself.
 	heavyShare = 0.25
+	// A slot is dominant from this fraction of its shard's share.
+	dominantShare = 0.8
 	// A light slot is hot from this multiple of the mean of its shard's loaded slots. Hot ones are given first, since
 	// fewer moves then do. The others go in the order of their numbers, so that ranges stay whole.
 	hotFactor = 4
+	// rounding is the fraction of the whole load that counts as none.
+	rounding = 1e-9
 )
 
 // A Leveling is the goal of evening out a load, which differs from a Goal in that a few slots may have most of it.
@@ -35,8 +39,8 @@ type Level struct {
 	Steps []Step
 	// Before and After are each shard's load.
 	Before, After []float64
-	// Dominant are the slots that alone are more than their shard's share, the heaviest first. No plan can help that,
-	// so such a shard's target is to have no other load, and the rest is shared among the others.
+	// Dominant are the slots that alone are most of their shard's share, or more than it, the heaviest first. In the latter
+	// case the shard's target is to have no other load, and the rest is shared among the others.
 	Dominant []Slot
 	// Even is set if each shard ends within the tolerance of its target.
 	Even bool
@@ -50,8 +54,10 @@ type leveler struct {
 	Level
 	shares []float64
 	total  float64
-	fixed  []float64 // each shard's load in pinned slots, and in the heavy ones that have been placed
-	given  map[[2]int]*Set
+	// divisible is what the total would be if no slot were more than the shards that lack such a slot get.
+	divisible float64
+	fixed     []float64 // each shard's load in pinned slots, and in the heavy ones that have been placed
+	given     map[[2]int]*Set
 }
 
 // Plan returns the steps that level shards, which own the given disjoint sets. The same input always gives the same plan.
@@ -73,27 +79,30 @@ func (g Leveling) Plan(owned []Set) Level {
 	}
 	l.After = slices.Clone(l.Before)
 	slices.SortStableFunc(all, func(a, b Slot) int { return cmp.Compare(g.Load[b], g.Load[a]) })
+	l.findDivisible(all)
 
 	light := make([][]Slot, len(owned))
 	for _, slot := range all {
 		switch {
 		case g.Pinned.Has(slot):
-		case g.Load[slot] > heavyShare*l.total/float64(len(owned)):
+		case g.Load[slot] > heavyShare*l.divisible/float64(len(owned)):
 			owner[slot] = l.placeHeavy(slot, owner[slot])
 		default:
 			light[owner[slot]] = append(light[owner[slot]], slot)
 		}
 	}
 	targets := l.targets()
-	uneven := !l.reaches(targets)
-	for shard := range owned {
-		if uneven || l.shares[shard] == 0 {
-			l.giveLight(shard, light[shard], targets)
+	for _, overshoot := range []float64{g.Tolerance / 2, math.Inf(1)} { // The second round takes any move that helps.
+		uneven, before := !l.reaches(targets), slices.Clone(l.After)
+		for shard := range owned {
+			if uneven && before[shard] > targets[shard] || l.shares[shard] == 0 {
+				light[shard] = l.giveLight(shard, light[shard], targets, overshoot)
+			}
 		}
 	}
 	l.Even = l.reaches(targets)
 	for _, slot := range all {
-		if share := l.shares[owner[slot]]; g.Load[slot] > (1+g.Tolerance)*cmp.Or(share, slices.Max(l.shares))*l.total {
+		if share := l.shares[owner[slot]]; g.Load[slot] > dominantShare*cmp.Or(share, slices.Max(l.shares))*l.total {
 			l.Dominant = append(l.Dominant, slot)
 		}
 	}
@@ -102,6 +111,21 @@ func (g Leveling) Plan(owned []Set) Level {
 	}
 	slices.SortFunc(l.Steps, func(a, b Step) int { return cmp.Or(a.From-b.From, a.To-b.To) })
 	return l.Level
+}
+
+// findDivisible takes the slots with the heaviest first, and gives each that needs it a whole shard, the largest first.
+func (l *leveler) findDivisible(heaviest []Slot) {
+	shares := slices.Sorted(slices.Values(l.shares))
+	load, left := l.total, 1.0
+	l.divisible = load
+	for _, slot := range heaviest {
+		last := len(shares) - 1
+		if last == 0 || shares[last-1] == 0 || l.Load[slot] <= shares[last]*l.divisible {
+			break
+		}
+		load, left, shares = load-l.Load[slot], left-shares[last], shares[:last]
+		l.divisible = max(load/left, rounding*l.total)
+	}
 }
 
 func (l *leveler) give(slot Slot, from, to int) {
@@ -143,7 +167,7 @@ func (l *leveler) best(slot Slot, owner int, rank func(shard int) float64) int {
 // another shard would do clearly better. It returns where the slot goes.
 func (l *leveler) placeHeavy(slot Slot, owner int) int {
 	const tieBreak = 1e-6
-	fullness := func(shard int) float64 { return (l.fixed[shard] + l.Load[slot]) / (l.shares[shard] * l.total) }
+	fullness := func(shard int) float64 { return (l.fixed[shard] + l.Load[slot]) / (l.shares[shard] * l.divisible) }
 	to := owner
 	if fullness(owner) > 1+l.Tolerance {
 		other := l.best(slot, owner, func(shard int) float64 { return fullness(shard) + tieBreak*l.After[shard]/l.total })
@@ -185,7 +209,6 @@ func (l *leveler) targets() []float64 {
 }
 
 func (l *leveler) reaches(targets []float64) bool {
-	const rounding = 1e-9
 	for shard, target := range targets {
 		if math.Abs(l.After[shard]-target) > l.Tolerance*target+rounding*l.total {
 			return false
@@ -194,8 +217,9 @@ func (l *leveler) reaches(targets []float64) bool {
 	return true
 }
 
-// giveLight has a shard give slots while it is above its target, to one taker for as long as that is below its own.
-func (l *leveler) giveLight(giver int, light []Slot, targets []float64) {
+// giveLight has a shard give slots while it is above its target, to one taker for as long as that is below its own,
+// which it may overshoot by a fraction. It returns the slots that are left.
+func (l *leveler) giveLight(giver int, light []Slot, targets []float64, overshoot float64) []Slot {
 	excess := func(shard int) float64 { return l.After[shard] - targets[shard] }
 	empties := l.shares[giver] == 0
 	if !empties {
@@ -204,20 +228,25 @@ func (l *leveler) giveLight(giver int, light []Slot, targets []float64) {
 	hot := hotFactor * (l.After[giver] - l.fixed[giver]) / float64(max(len(light), 1))
 	heat := func(slot Slot) float64 { return max(l.Load[slot], hot) }
 	slices.SortFunc(light, func(a, b Slot) int { return cmp.Or(cmp.Compare(heat(b), heat(a)), cmp.Compare(b, a)) })
-	taker := -1
+
+	var kept []Slot
+	taker, slack := -1, 0.0
 	for _, slot := range light {
 		load := l.Load[slot]
-		if !empties && load > excess(giver)+l.Tolerance/4*targets[giver] { // a lighter one may do
-			continue
-		}
-		if !empties && excess(giver) < load/2 {
-			continue
-		}
-		if taker < 0 || excess(taker)+load > 0 || !l.fits(slot, taker) {
+		wanted := excess(giver) > max(load/2, slack) && load-excess(giver) <= overshoot*targets[giver]
+		if (wanted || empties) && (taker < 0 || excess(taker)+load > 0 || !l.fits(slot, taker)) {
 			taker = l.best(slot, giver, excess)
 		}
-		if taker >= 0 && (empties || excess(taker) < 0 && load < excess(giver)-excess(taker)) {
-			l.give(slot, giver, taker)
+		helps := wanted && taker >= 0 && excess(taker) < 0 && load < excess(giver)-excess(taker) &&
+			excess(taker)+load <= overshoot*targets[taker]
+		if !helps && (!empties || taker < 0) {
+			kept = append(kept, slot)
+			continue
+		}
+		l.give(slot, giver, taker)
+		if load > hot { // What is left after such slots is not worth many cold ones.
+			slack = l.Tolerance / 10 * targets[giver]
 		}
 	}
+	return kept
 }

@@ -30,8 +30,16 @@ func (c *CLI) Rebalance(ctx context.Context, options admin.RebalanceOptions, con
 	if plan.Pinned.Len() > 0 {
 		c.printf("Slots %s were moved by hand, and stay; --reset forgets that.\n", admin.Ranges(plan.Pinned))
 	}
+	already, done := "The slots are balanced already; nothing to move.", "The slots are balanced."
+	if load := plan.Load; load != nil {
+		c.printBalance(load)
+		already, done = "Nothing to move.", "The slots have moved; `clusterctl top` shows the load."
+		if load.Even && !load.Idle && len(load.HotSpots) == 0 {
+			already = "The load is balanced already; nothing to move."
+		}
+	}
 	if plan.Empty() {
-		c.printf("The slots are balanced already; nothing to move.\n")
+		c.printf("%s\n", already)
 	}
 	if agreed, err := c.propose(ctx, plan, consent); !agreed {
 		return err
@@ -39,7 +47,7 @@ func (c *CLI) Rebalance(ctx context.Context, options admin.RebalanceOptions, con
 	if err := c.Admin.ApplyMoves(ctx, plan); err != nil || plan.Empty() {
 		return err
 	}
-	c.printf("The slots are balanced.\n")
+	c.printf("%s\n", done)
 	return nil
 }
 

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 const (
@@ -38,6 +40,7 @@ type Arena struct {
 	Limit      int64
 	compaction compaction
 	moves      int64
+	ledger     [slots.Count]account
 }
 
 func (a *Arena) isLarge(r Ref) bool { return r >= a.largeBase }

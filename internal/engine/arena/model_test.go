@@ -95,7 +95,7 @@ func (m *model) clone(t *rapid.T) {
 func (m *model) adopt(t *rapid.T) {
 	b, from := m.pick(t)
 	b.slot = anySlot.Draw(t, "slot")
-	m.a.Heap(b.slot).Adopt(from)
+	m.a.Heap(b.slot).Adopt(from, 0)
 }
 
 func (m *model) change(t *rapid.T) {

@@ -127,7 +127,7 @@ func (e *Entry) rebuild(from *Entry, deadline int64) arena.Ref {
 
 // Take gives the key the value and deadline of another key, which is removed. Nothing big is copied.
 func (e *Entry) Take(from *Entry) {
-	e.Heap().Adopt(from.Heap())
+	e.adopt(from)
 	if e.ref != 0 {
 		e.Delete()
 	}

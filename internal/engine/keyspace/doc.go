@@ -14,5 +14,6 @@
 //
 // No operation on much data may stall the commands, so each is a series of short steps. A [Snapshot] freezes
 // the arena, and is a coroutine that writes the frozen image while commands go on. A heavy value is unlinked at
-// once and freed later. Compaction walks the keys and moves their blocks out of sparse pages.
+// once and freed later. Compaction walks the keys and moves their blocks out of sparse pages. A survey walks the
+// slots whose memory has changed, to find the biggest keys.
 package keyspace

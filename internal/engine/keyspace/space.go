@@ -42,6 +42,7 @@ type Space struct {
 	indebted     *DB // has been given many deadlines since it was last swept for that
 	compaction   compaction
 	pool         pool
+	survey       survey
 	dumper       Saver // keeps its buffers from one Dump to the next
 	snapshotting bool
 	scratch      []arena.Ref
@@ -199,7 +200,10 @@ func (db *DB) Deadlines() int { return db.deadlines.total }
 func (db *DB) SlotLen(slot slots.Slot) int { return db.header(slot).Len() }
 
 // Swap exchanges the contents of two databases.
-func (db *DB) Swap(other *DB) { db.contents, other.contents = other.contents, db.contents }
+func (db *DB) Swap(other *DB) {
+	db.contents, other.contents = other.contents, db.contents
+	db.space.surveyAgain()
+}
 
 // Rehash looks through some slots for tables that are being resized, which nobody may write to again.
 // It takes a short step towards finishing those.

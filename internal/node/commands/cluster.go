@@ -79,6 +79,9 @@ func (h *clusterCommands) table() []engine.HostCommand {
 				strings.ToUpper(name), instead)
 		}))
 	}
+	slotStats := sub("slot-stats", -4, "SLOTSRANGE first last | ORDERBY metric [LIMIT count] [ASC|DESC]",
+		"Returns the keys, memory and load of some slots of this node's shard.", view.slotStats)
+	slotStats.Tips = engine.AllShards
 	return []engine.HostCommand{{Name: "cluster", Arity: -2, Summary: "Describes the cluster. clusterctl changes it.", Subcommands: []engine.HostCommand{
 		refuse("addslots", "create"), refuse("addslotsrange", "create"), refuse("set-config-epoch", "create"),
 		refuse("delslots", "move"), refuse("delslotsrange", "move"), refuse("setslot", "move"), refuse("migrateslots", "move"),
@@ -95,6 +98,7 @@ func (h *clusterCommands) table() []engine.HostCommand {
 		sub("keyslot", 3, "key", "Returns a key's slot.", view.keySlot),
 		sub("countkeysinslot", 3, "slot", "Returns the number of keys that this node has in a slot of the database.", view.countKeys),
 		sub("getkeysinslot", 4, "slot count", "Returns some keys that this node has in a slot of the database.", view.getKeys),
+		slotStats,
 	}}}
 }
 
@@ -302,8 +306,8 @@ func (v view) keySlot(args [][]byte) error {
 
 // shows reports whether the node lets clients see what it holds of a slot.
 func (v view) shows(slot slots.Slot) bool {
-	shard := v.own.Shard
-	return shard != nil && shard.Slots.Has(slot) && !v.own.Loading
+	shown := v.own.shown()
+	return shown.Has(slot)
 }
 
 func (v view) countKeys(args [][]byte) error {

@@ -30,7 +30,7 @@ type Options struct {
 
 // Install adds the commands to the engine. The result is to be called at the start and after each change of options.
 func Install(o Options) (configure func()) {
-	diagnostics := &diagnostics{engine: o.Engine, config: o.Config, clients: o.Clients, status: o.Status}
+	diagnostics := &diagnostics{engine: o.Engine, config: o.Config, clients: o.Clients, status: o.Status, cluster: o.Cluster}
 	users := userEditor{engine: o.Engine, access: o.Access, control: o.Control}
 	for _, family := range []interface{ table() []engine.HostCommand }{
 		&connectionCommands{engine: o.Engine, config: o.Config, access: o.Access, status: o.Status},

@@ -19,11 +19,12 @@ type diagnostics struct {
 	config  *config.Config
 	clients *clients.Server
 	status  *status.Collector
+	cluster Cluster
 
-	monitors []*clients.Client
-	slow     []slowCall // oldest first
-	slowID   int64
-	spikes   map[string]*spikes // by event
+	monitors                          []*clients.Client
+	slow, largeRequests, largeReplies commandLog
+	tracking                          *tracking          // the latest session of HOTKEYS, or nil
+	spikes                            map[string]*spikes // by event
 }
 
 func (h *diagnostics) table() []engine.HostCommand {
@@ -31,6 +32,9 @@ func (h *diagnostics) table() []engine.HostCommand {
 	noModules := refuse("ERR MODULE command not allowed: slotkv has no modules, and its filters are built in")
 	return []engine.HostCommand{
 		h.slowlogCommand(),
+		h.commandlogCommand(),
+		h.hotkeysCommand(),
+		h.loadCommand(),
 		h.latencyCommand(),
 		{Name: "monitor", Arity: 1, Flags: admin | anytime, Run: h.monitor, Summary: "Reports each command that runs from now on."},
 		{Name: "lolwut", Arity: -1, Flags: engine.Fast | engine.Loading | engine.Stale, Run: lolwut, Syntax: "[VERSION version]",
@@ -46,14 +50,22 @@ func (h *diagnostics) table() []engine.HostCommand {
 	}
 }
 
-// observe has the engine report what the options and the monitors ask for, and no more.
+// observe has the engine report what the options, the monitors and HOTKEYS ask for, and no more.
 func (h *diagnostics) observe() {
-	o := engine.Observer{SlowerThan: math.MaxInt64}
+	o := engine.Observer{SlowerThan: math.MaxInt64, LargerThan: math.MaxInt64}
 	if micros := h.config.SlowlogSlowerThan; micros >= 0 {
 		o.Slow, o.SlowerThan = h.noteSlow, time.Duration(min(micros, math.MaxInt64/1000))*time.Microsecond
 	}
 	if millis := h.config.LatencyThreshold; millis > 0 {
 		o.Slow, o.SlowerThan = h.noteSlow, min(o.SlowerThan, time.Duration(min(millis, math.MaxInt32))*time.Millisecond)
+	}
+	for _, bytes := range []int64{h.config.LargeRequest, h.config.LargeReply} {
+		if bytes >= 0 {
+			o.Large, o.LargerThan = h.noteLarge, min(o.LargerThan, bytes)
+		}
+	}
+	if h.tracking != nil && h.tracking.active {
+		o.Cost = h.track
 	}
 	if len(h.monitors) > 0 {
 		o.Each = h.feedMonitors
