@@ -9,6 +9,8 @@ RUN go build -o /out/slotkv-node ./cmd/node && go build -o /out/clusterctl ./cmd
 
 FROM scratch
 COPY --from=build /out/ /bin/
+# For backups to S3.
+COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build --chown=65532:65532 /empty /data
 USER 65532:65532
 WORKDIR /data

@@ -10,7 +10,8 @@ COMPOSE_CTL := bin/clusterctl --timeout $(COMPOSE_TIMEOUT) --addr $(COMPOSE_SENT
 
 # The programs in bin/ are for this system, which need not be Linux.
 image: ## Pack the programs into an image, with no registry
-	mkdir -p dist/image/empty
+	mkdir -p dist/image/empty dist/image/certs
+	cat /dev/null $(firstword $(wildcard /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt /etc/ssl/cert.pem)) > dist/image/certs/ca-certificates.crt
 	CGO_ENABLED=0 GOOS=linux go build -o dist/image/slotkv-node ./cmd/node
 	CGO_ENABLED=0 GOOS=linux go build -o dist/image/clusterctl ./cmd/clusterctl
 	docker build --quiet --force-rm --tag $(SLOTKV_IMAGE) --file deploy/Dockerfile.prebuilt dist/image

@@ -2,11 +2,14 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 
 	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/platform/telemetry"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 )
 
@@ -55,6 +58,17 @@ func (a access) resolve() (resolved admin.Access, err error) {
 		resolved.Certs, err = trust.LoadCerts(files, trust.AuthNo)
 	}
 	return resolved, err
+}
+
+// followFiles has a command that runs for months take up a renewed certificate or a changed secret, as servers do.
+func followFiles(ctx context.Context, a admin.Access) {
+	log := telemetry.NewLogger(os.Stderr, false, slog.LevelInfo)
+	if a.Certs != nil {
+		go a.Certs.Watch(ctx, log)
+	}
+	if file, ok := a.Secret.(*trust.SecretFile); ok {
+		go file.Watch(ctx, log, func() {})
+	}
 }
 
 // passOn gives the processes of a local cluster the secret and the password, where other users cannot see them.

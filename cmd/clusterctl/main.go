@@ -216,6 +216,9 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 	if err != nil {
 		return err
 	}
+	if command == "console" || command == "archive <place>" {
+		followFiles(ctx, access)
+	}
 	c := &cli.CLI{
 		Admin: &admin.Client{Addrs: l.Addr, Access: access, Timeout: l.Timeout},
 		In:    os.Stdin, Out: os.Stdout, Err: os.Stderr, Terminal: isatty.IsTerminal(os.Stdout.Fd()),

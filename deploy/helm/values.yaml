@@ -63,14 +63,16 @@ console:
 archiver:
   enabled: false
   keep: 168h
-  snapshotEvery: 6h
+  snapshotEvery: "" # empty for 6h, or a quarter of keep if that is less
+  serviceAccountName: "" # one of yours, for a role of the cloud in place of keys
   s3:
     url: "" # s3://bucket/prefix; empty for a volume
     existingSecret: "" # with AWS_ACCESS_KEY_ID and the other variables
+    caConfigMap: "" # with the ca.crt of a private authority
   storage: {size: 32Gi, className: ""} # without s3.url
   resources:
     requests: {cpu: 100m}
-    limits: {cpu: 2, memory: 512Mi}
+    limits: {cpu: 2, memory: 1Gi}
 
 serviceMonitor:
   enabled: false

@@ -17,7 +17,7 @@ func TestTheLintersFindNothing(t *testing.T) {
 	for name, flags := range map[string][]string{
 		"defaults":   nil,
 		"everything": {everything},
-		"the rest":   {"--set=unsharded=true,cache=true,existingSecret=own,archiver.enabled=true,archiver.s3.url=s3://b/p,archiver.s3.existingSecret=aws"},
+		"the rest":   {"--set=unsharded=true,cache=true,existingSecret=own,archiver.enabled=true,archiver.s3.url=s3://b/p,archiver.s3.existingSecret=aws,archiver.s3.caConfigMap=ca"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, append([]string{"helm", "lint", "--strict", chart}, flags...)...)

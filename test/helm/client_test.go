@@ -28,7 +28,9 @@ func (a *application) during(disturb func()) (failure error) {
 	a.t.Helper()
 	client := a.connect()
 	defer client.Close()
+	var longest time.Duration
 	write := func() error {
+		defer func(began time.Time) { longest = max(longest, time.Since(began)) }(time.Now())
 		key := fmt.Sprint("key:", len(a.keys))
 		err := client.Set(context.Background(), key, key, 0).Err()
 		if err == nil {
@@ -57,6 +59,7 @@ func (a *application) during(disturb func()) (failure error) {
 		disturb()
 	}()
 	writeBurst()
+	a.t.Logf("the longest write took %.1f s", longest.Seconds())
 	a.expectKeys()
 	return failure
 }

@@ -7,7 +7,9 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"slices"
@@ -111,16 +113,51 @@ func TestAnUnshardedReleaseWithEverythingOn(t *testing.T) {
 			MasterName: "mymaster", SentinelAddrs: []string{release + domain + ":26379"}, Password: k.secrets[release]["password"], Dialer: dial,
 		})
 	}}
-	m := k.render(everything, "--set=unsharded=true,spares=0", "--set=console.enabled=false,archiver.enabled=false")
+	m := k.render(everything, "--set=unsharded=true,spares=0", "--set=archiver.enabled=false")
 	must(t, k.deploy("install", m))
 	k.expectPairs(1)
-	app.unnoticed("the scrapes", func() { k.scrape(m) })
+	app.unnoticed("the change of the secret", k.changeSecret)
+	k.scrape(m)
+	k.useConsole()
 
 	// An uninstall leaves the volumes and the Secret, so the next install renders none.
 	must(t, together(k.running(), k.stop))
 	must(t, k.deploy("install", slices.DeleteFunc(m, func(o object) bool { return o.Kind == "Secret" })))
 	k.expectPairs(1)
 	app.expectKeys()
+}
+
+// changeSecret takes the three steps of docs/security.md in the Secret, and so in every pod's file.
+func (k *kube) changeSecret() {
+	old := k.secrets[release]["cluster-secret"]
+	for i, text := range []string{old + "\nanother-secret", "another-secret\n" + old, "another-secret"} {
+		k.secrets[release]["cluster-secret"] = text
+		for _, p := range k.running() {
+			_, err := k.mounts(p)
+			must(k.t, err)
+		}
+		must(k.t, together(k.running(), func(p *pod) error {
+			return await(func() error {
+				if log, err := try("sh", "-c", `docker logs "$0" 2>&1`, p.id); strings.Count(log, "cluster-secret has been reloaded") <= i {
+					return errors.Join(fmt.Errorf("%s has not read the secret again", p.name), err)
+				}
+				return nil
+			})
+		}))
+	}
+}
+
+// useConsole has the console plan an operation, for which it must get into the cluster.
+func (k *kube) useConsole() {
+	url := "http://" + k.pod("slotkv-console-0").addr("web") + "/api/plans"
+	for _, host := range []string{"slotkv-console" + domain + ":8080", "kv.example.com"} {
+		must(k.t, fetch(url, patience, func(r *http.Request) {
+			r.Method = http.MethodPost
+			r.Host = host
+			r.Body = io.NopCloser(strings.NewReader(`{"kind": "failover", "shard": 1}`))
+			r.Header.Set("Authorization", "Bearer "+k.secrets[release]["console-token"])
+		}))
+	}
 }
 
 // scrape asks for the metrics of each pod that has them, as the ServiceMonitor says.
@@ -133,11 +170,11 @@ func (k *kube) scrape(m manifest) {
 		}
 		url := "http://" + p.addr(endpoint.Port) + "/metrics"
 		must(k.t, await(func() error {
-			return get(url, patience, func(r *http.Request) {
+			return fetch(url, patience, func(r *http.Request) {
 				r.SetBasicAuth(k.secrets[user.Name][user.Key], k.secrets[password.Name][password.Key])
 			})
 		}))
-		if err := get(url, patience, func(*http.Request) {}); !strings.Contains(fmt.Sprint(err), "401") {
+		if err := fetch(url, patience, func(*http.Request) {}); !strings.Contains(fmt.Sprint(err), "401") {
 			k.t.Errorf("%s answers a scrape without credentials with %v", p.name, err)
 		}
 	}

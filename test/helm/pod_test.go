@@ -89,12 +89,13 @@ func (k *kube) start(p *pod) error {
 	return nil
 }
 
-// mounts prepares a pod's files as the kubelet does, and returns Docker's flags for them.
+// mounts writes a pod's files, or renews them, as the kubelet does, and returns Docker's flags for them.
 func (k *kube) mounts(p *pod) (flags []string, err error) {
 	own := filepath.Join(k.dir, p.ip.String())
 	group := p.template.Spec.SecurityContext.FSGroup
 	write := func(path, text string, mode os.FileMode) {
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), mode), os.Chown(path, 0, group))
+		next := path + ".next"
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(next, []byte(text), mode), os.Chown(next, 0, group), os.Rename(next, path))
 	}
 	for name, text := range map[string]string{
 		"hosts":       fmt.Sprintf("127.0.0.1 localhost\n%s %s %s\n", p.ip, p.host(), p.name),
@@ -176,11 +177,11 @@ func (p *pod) check(how *probe) error {
 		}
 		return conn.Close()
 	}
-	return get("http://"+p.addr(how.HTTP.Port)+how.HTTP.Path, timeout, func(*http.Request) {})
+	return fetch("http://"+p.addr(how.HTTP.Port)+how.HTTP.Path, timeout, func(*http.Request) {})
 }
 
-// get fails unless the answer is 200. It uses no proxy.
-func get(url string, timeout time.Duration, prepare func(*http.Request)) error {
+// fetch fails unless the answer is 200. It uses no proxy.
+func fetch(url string, timeout time.Duration, prepare func(*http.Request)) error {
 	request, err := http.NewRequest(http.MethodGet, url, nil)
 	if err != nil {
 		return err
