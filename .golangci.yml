@@ -157,6 +157,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/slotkv/slotkv/internal/cluster/topology
             - github.com/slotkv/slotkv/internal/config
             - github.com/slotkv/slotkv/internal/engine$
             - github.com/slotkv/slotkv/internal/format

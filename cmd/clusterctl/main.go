@@ -144,9 +144,10 @@ type commandLine struct {
 		FromKey  string `name:"from-tls-key-file" placeholder:"PATH" help:"Its key."`
 	} `cmd:"" help:"Copy data from Redis, Valkey or a backup into the cluster."`
 
-	Backup struct {
-		Dir string `arg:"" help:"A new or empty folder."`
-	} `cmd:"" help:"Write one RDB file for each shard, which import restores."`
+	Backup  placeArgument  `cmd:"" help:"Write one RDB file for each shard, and a manifest."`
+	Archive archiveCommand `cmd:"" help:"Keep snapshots and every write in a folder or bucket, until stopped."`
+	Restore restoreCommand `cmd:"" help:"Fill the cluster, or one shard, from a backup or an archive."`
+	Verify  placeArgument  `cmd:"" help:"Read a whole backup or archive, and say which moments can be restored."`
 
 	Ping struct{} `cmd:"" help:"Succeed if the node or sentinel at --addr answers PING."`
 
@@ -285,8 +286,14 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		return err
 	case "import", "import <files>":
 		return c.Import(ctx, importer.Options(l.Import))
-	case "backup <dir>":
-		return c.Backup(ctx, l.Backup.Dir)
+	case "backup <place>":
+		return c.Backup(ctx, l.Backup.Place)
+	case "archive <place>":
+		return l.Archive.run(ctx, c)
+	case "restore <place>":
+		return l.Restore.run(ctx, c)
+	case "verify <place>":
+		return c.Verify(ctx, l.Verify.Place)
 	case "ping":
 		return c.Ping(ctx)
 	}

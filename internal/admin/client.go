@@ -102,11 +102,16 @@ func (c *Client) Ping(ctx context.Context, addr string) (string, error) {
 	return reply, nil
 }
 
-// Map returns the leader's map. Several goroutines may call Map and RecordImport at once.
-func (c *Client) Map(ctx context.Context) (*topology.Map, error) {
+// LeaderStatus returns the leader's view. Several goroutines may call it, Map and RecordImport at once.
+func (c *Client) LeaderStatus(ctx context.Context) (*topology.Status, error) {
 	c.shared.Lock()
 	defer c.shared.Unlock()
-	status, err := c.leaderStatus(ctx, c.newWait())
+	return c.leaderStatus(ctx, c.newWait())
+}
+
+// Map returns the leader's map.
+func (c *Client) Map(ctx context.Context) (*topology.Map, error) {
+	status, err := c.LeaderStatus(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -139,6 +139,7 @@ func (e *Engine) Close() error { return e.space.Close() }
 // SetTime sets the clock by which commands judge deadlines. The engine does not advance it.
 func (e *Engine) SetTime(now time.Time) {
 	e.now, e.space.Now = now, now.UnixMilli()
+	e.Log.marks.setTime(e.space.Now)
 	e.timing.long = false
 }
 

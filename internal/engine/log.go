@@ -45,6 +45,7 @@ type Log struct {
 	lastWrites footprint.LastWrites
 
 	export export
+	marks  marks
 }
 
 // End returns the offset after the last record.
@@ -146,6 +147,9 @@ func (l *Log) Note(words ...string) {
 
 func (l *Log) begin(db int) {
 	if l.unitRecords == 0 {
+		if l.marks.due {
+			l.MarkNow()
+		}
 		l.unitStart, l.unitDB = len(l.out.Buf), db
 	}
 	if db != l.db {

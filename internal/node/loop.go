@@ -163,6 +163,7 @@ func (n *node) flush() {
 	} else {
 		gate = n.stepMachine()
 		n.renewReport()
+		n.commitArchives(gate, false)
 	}
 	n.engine.Log.Safe = gate.Safe
 	n.checkCongestion()

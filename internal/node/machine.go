@@ -121,6 +121,7 @@ func (n *node) perform(action shard.Action) {
 	case shard.StartExport:
 		cl.migration = migration.NewSource(a.Export, migration.SourceOptions{Engine: n.engine, Replicas: n.replicas})
 	case shard.StartImport:
+		n.renewClaim() // before it drops slots that it may just have given away
 		cl.migration = migration.NewTarget(n.ctx, a.Import, migration.TargetOptions{
 			Engine: n.engine, Clients: n.clients, Shipper: n.shipper, Store: n.store, Config: n.config, Mailbox: n.mailbox,
 			Source: peers.TargetOf(cl.machine.Map(), cl.machine.Self(), a.Source, 0),

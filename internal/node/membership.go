@@ -32,8 +32,9 @@ type cluster struct {
 	endRole context.CancelFunc
 	senders map[chan struct{}]bool // wake the goroutines that send heartbeats
 
-	migration migration.Side // or nil
-	departure *departure     // nil unless it has been told to stop
+	claim     *topology.Claim // its latest as a primary
+	migration migration.Side  // or nil
+	departure *departure      // nil unless it has been told to stop
 
 	departures map[string]string // of the options, for the report
 	wasLoading bool              // at the machine's last step

@@ -213,6 +213,7 @@ func (n *node) fail(err error) {
 
 func (n *node) close() error {
 	n.ship()
+	n.commitArchives(n.gate(), true)
 	n.clients.Flush(n.gate())
 	n.clients.Close()
 	n.shipper.Ship()

@@ -16,6 +16,7 @@ import (
 const linkPause = 25 * time.Millisecond
 
 func (n *node) resign(a shard.Resign) {
+	n.commitArchives(a.Last, true)
 	n.giveUp(a.Last)
 	n.engine.Invalidate(slots.Full())
 	n.log.Info("no longer the primary")
@@ -42,6 +43,7 @@ func (n *node) lead(begun replication.History) {
 	n.replicas.KeepBacklog()
 	n.shipper.Begin(begun)
 	n.leading = true
+	n.beginClaims()
 }
 
 func (n *node) followPrimary(a shard.Follow) {
@@ -60,6 +62,9 @@ func (n *node) remapped(a shard.Remapped) {
 	cl := n.cluster
 	if a.Superseded {
 		n.log.Error("another process has taken this node's place, with a copy of its folder; this one serves no more")
+	}
+	if n.leading {
+		n.renewClaim()
 	}
 	n.engine.Log.Safe = n.gate().Safe
 	n.engine.DirtyWatches(a.Lost)

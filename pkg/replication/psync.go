@@ -68,6 +68,8 @@ type Handshake struct {
 	// Node is set by a slotkv node. It announces Port, and a slotkv primary answers it with a whole Stamp.
 	Node bool
 	Port int
+	// SnapshotOnly asks for no log after the snapshot. A slotkv node answers with a whole Stamp.
+	SnapshotOnly bool
 	// AnyType claims Valkey 9's version. Without that, a Valkey that has a value which Redis 7.2 lacks ends the
 	// connection and gives no reason; with it, the value comes and the loader's error names its key.
 	AnyType bool
@@ -95,6 +97,9 @@ func (c *Client) handshake(h Handshake) error {
 	request := []string{"REPLCONF", "capa", "eof", "capa", "psync2"}
 	if h.Node {
 		request = []string{"REPLCONF", "listening-port", strconv.Itoa(h.Port), "capa", "eof", "capa", "psync2", "capa", "slotkv"}
+	}
+	if h.SnapshotOnly {
+		request = append(request, "capa", "slotkv", "rdb-only", "1")
 	}
 	if _, err := c.Ask(request...); err != nil {
 		return err

@@ -82,7 +82,7 @@ func filesOf(dir string, entries []os.DirEntry) (files []string, err error) {
 			return numberedFiles(dir, count), nil
 		}
 		switch {
-		case strings.HasPrefix(name, "shard-") && strings.HasSuffix(name, ".rdb"):
+		case isShardFile(name):
 			files = append(files, filepath.Join(dir, name))
 		case strings.HasSuffix(name, ".manifest"):
 			manifests = append(manifests, filepath.Join(dir, name))

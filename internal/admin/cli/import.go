@@ -10,7 +10,6 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/slotkv/slotkv/internal/admin/backup"
 	"github.com/slotkv/slotkv/internal/admin/importer"
 )
 
@@ -78,24 +77,6 @@ func importLine(progress importer.Progress) string {
 		return "Setting the keys' deadlines; wait for this before you use the cluster"
 	}
 	panic(fmt.Sprintf("no line for %T", progress))
-}
-
-// Backup writes one RDB file for each shard into a folder.
-func (c *CLI) Backup(ctx context.Context, dir string) error {
-	log := changedLines{out: c.Err}
-	result, err := backup.Run(ctx, c.Admin, dir, func(progress backup.Progress) {
-		if progress.Blocked {
-			log.last = "" // The line is repeated for each attempt.
-			log.print("Waiting for slots to stop moving")
-		} else {
-			log.print(fmt.Sprintf("Saved %d MB", progress.Bytes>>20))
-		}
-	})
-	if err != nil {
-		return err
-	}
-	c.printf("Saved %d bytes to %s, one file for each of %d shards.\n", result.Bytes, dir, result.Files)
-	return nil
 }
 
 // changedLines prints a line unless it repeats the last.

@@ -11,18 +11,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/slotkv/slotkv/internal/admin/backup"
+	"github.com/slotkv/slotkv/internal/admin/offline"
 	"github.com/slotkv/slotkv/internal/admin/source"
 	"github.com/slotkv/slotkv/internal/admin/task"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
-	"github.com/slotkv/slotkv/internal/config"
-	"github.com/slotkv/slotkv/internal/engine"
-	"github.com/slotkv/slotkv/internal/engine/commands"
 	"github.com/slotkv/slotkv/internal/format/aof"
 	"github.com/slotkv/slotkv/internal/format/rdb"
-	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -48,7 +44,7 @@ func (im *importing) fromFiles(ctx context.Context) error {
 		return err
 	}
 	// A checksum comes last, so all files are read once before the cluster is touched.
-	var snapshots []*os.File
+	var snapshots []Snapshot
 	stop := task.EachSecond(func() { im.Report(CheckingFiles{Bytes: im.bytes.Load()}) })
 	defer stop()
 	for _, path := range paths {
@@ -57,7 +53,9 @@ func (im *importing) fromFiles(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 		defer snapshot.Close()
-		snapshots = append(snapshots, snapshot)
+		snapshots = append(snapshots, Snapshot{path, func(context.Context) (io.ReadCloser, error) {
+			return io.NopCloser(io.NewSectionReader(snapshot, 0, math.MaxInt64)), nil
+		}})
 	}
 	stop()
 
@@ -66,14 +64,7 @@ func (im *importing) fromFiles(ctx context.Context) error {
 		return err
 	}
 	defer c.close()
-	total := im.bytes.Swap(0)
-	defer task.EachSecond(func() { im.Report(CopyingFiles{Keys: im.keys.Load(), Bytes: im.bytes.Load(), TotalBytes: total}) })()
-	for i, snapshot := range snapshots {
-		if err := c.snapshot(ctx, im.fromStart(snapshot)); err != nil {
-			return fmt.Errorf("%s: %w", paths[i], err)
-		}
-	}
-	return nil
+	return c.copyAll(ctx, snapshots, im.bytes.Load())
 }
 
 func (im *importing) fromStart(file *os.File) io.Reader {
@@ -131,59 +122,32 @@ func (im *importing) check(ctx context.Context, file *os.File) error {
 	return misplaced
 }
 
-// snapshotOfAOF replays an AOF in memory, and returns the result in a file that has no name. Sent to the
-// cluster one by one, its commands would act on keys that were there before, and could fail half way.
-// A dry run, if there is one, is told what cannot be replayed.
+// snapshotOfAOF replays an AOF in memory, and returns the result in a file that has no name. A dry run, if there is
+// one, is told what cannot be replayed.
 func snapshotOfAOF(ctx context.Context, path string, dry *dryRun) (*os.File, error) {
-	e, err := commands.New(engine.Options{Databases: 1, MaxDatabases: config.MaxDatabases, Host: admitAll{}})
+	e, err := offline.New()
 	if err != nil {
 		return nil, err
 	}
 	defer e.Close()
-	e.Extend([]engine.HostCommand{{ // A node's log asks its replicas for acknowledgements.
-		Name: "replconf", Arity: -1, Flags: engine.Replayable, Run: func(*engine.Session, [][]byte) error { return nil },
-	}})
-	e.SetTime(time.Now())
-	replayer := e.NewReplayer(engine.FromFile, nil)
 	var passOver rdb.PassOver
 	if dry != nil {
-		replayer.Refused = dry.refused
+		e.Replayer.Refused = dry.refused
 		passOver = dry.passOver
 	}
-	err = aof.Survey(path, func(batch []byte) error {
-		_, err := replayer.Apply(batch)
-		for e.Usage().PendingFrees > 0 {
-			e.Reclaim()
-		}
-		return cmp.Or(err, context.Cause(ctx))
-	}, passOver)
+	err = aof.Survey(path, func(batch []byte) error { return cmp.Or(e.Apply(batch), context.Cause(ctx)) }, passOver)
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.CreateTemp("", "slotkv-import-")
+	file, err := offline.TempFile()
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.Remove(file.Name()), writeSnapshot(file, e)); err != nil {
+	if err := e.Save(file, slots.Full()); err != nil {
 		_ = file.Close()
 		return nil, err
 	}
 	return file, nil
-}
-
-func writeSnapshot(w io.Writer, e *engine.Engine) error {
-	snapshot := e.Snapshot(slots.Full(), replication.History{})
-	sealer := rdb.NewSealer(w)
-	for {
-		chunk, more := snapshot.Step()
-		if _, err := sealer.Write(chunk); err != nil {
-			snapshot.Close()
-			return err
-		}
-		if !more {
-			return sealer.Close()
-		}
-	}
 }
 
 // scope returns the slots that an import of files may write to. The file of one shard, merged into the cluster

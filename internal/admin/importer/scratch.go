@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slotkv/slotkv/internal/admin/offline"
 	"github.com/slotkv/slotkv/internal/engine"
 	"github.com/slotkv/slotkv/internal/engine/commands"
 	"github.com/slotkv/slotkv/internal/format/resp"
@@ -23,13 +24,6 @@ type scratchEngine struct {
 	frame    resp.Writer
 	request  [1]engine.Request
 }
-
-// admitAll is the host of a scratch engine.
-type admitAll struct{}
-
-func (admitAll) Admit(*engine.Session, engine.Demand) error { return nil }
-func (admitAll) Wake(*engine.Session)                       {}
-func (admitAll) Published(_, _ []byte)                      {}
 
 // maxScratchEngines bounds the addresses that an import reserves, however many shards its source has.
 const maxScratchEngines = 8
@@ -49,7 +43,7 @@ type scratchPool struct {
 // take must not be called while a copier runs. It makes do with the engines that there are if no other fits.
 func (p *scratchPool) take() (*scratchEngine, error) {
 	if len(p.engines) < min(maxScratchEngines, runtime.GOMAXPROCS(0)) {
-		e, err := commands.New(engine.Options{Databases: 1, Host: admitAll{}})
+		e, err := commands.New(engine.Options{Databases: 1, Host: offline.AdmitAll{}})
 		if err == nil {
 			p.engines = append(p.engines, &sharedEngine{engine: e})
 		} else if len(p.engines) == 0 {

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/admin"
 	"github.com/slotkv/slotkv/internal/admin/task"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
@@ -62,6 +64,7 @@ type endpoint struct {
 type target struct {
 	cluster *admin.Client
 	owners  [slots.Count]string
+	addrs   map[topology.Member]string // that have been found to lead to them
 	clients map[endpoint]*redis.Client
 	db      int // of the requests that are added
 
@@ -70,7 +73,7 @@ type target struct {
 }
 
 func newTarget(ctx context.Context, cluster *admin.Client) (*target, error) {
-	t := &target{cluster: cluster, clients: map[endpoint]*redis.Client{}}
+	t := &target{cluster: cluster, addrs: map[topology.Member]string{}, clients: map[endpoint]*redis.Client{}}
 	return t, t.locate(ctx)
 }
 
@@ -80,9 +83,10 @@ func (t *target) locate(ctx context.Context) error {
 		return err
 	}
 	for _, shard := range m.Shards {
-		for slot := range shard.Slots.All() {
-			if node := m.Node(shard.LastPrimary); node != nil {
-				t.owners[slot] = node.Addr
+		if node := m.Node(shard.LastPrimary); node != nil {
+			addr := t.addrOf(ctx, node)
+			for slot := range shard.Slots.All() {
+				t.owners[slot] = addr
 			}
 		}
 	}
@@ -90,6 +94,14 @@ func (t *target) locate(ctx context.Context) error {
 		return errors.New("the cluster has slots without an owner; run `clusterctl create` first")
 	}
 	return nil
+}
+
+// addrOf returns the main address of a node that does not answer, whose requests then fail and are sent again.
+func (t *target) addrOf(ctx context.Context, node *topology.Node) string {
+	if t.addrs[node.Member] == "" && !node.Down {
+		t.addrs[node.Member], _ = t.cluster.AddrOf(ctx, node)
+	}
+	return cmp.Or(t.addrs[node.Member], node.Addr)
 }
 
 func (t *target) close() {

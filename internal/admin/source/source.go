@@ -13,6 +13,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/format/rdb"
 	"github.com/slotkv/slotkv/internal/format/resp"
 	"github.com/slotkv/slotkv/internal/platform/timed"
@@ -23,6 +25,12 @@ import (
 type Server struct {
 	Options redis.Options
 	Timeout time.Duration // how long it may be silent
+}
+
+// Node returns a node of the cluster itself.
+func Node(ctx context.Context, cluster *admin.Client, node *topology.Node) (Server, error) {
+	addr, err := cluster.AddrOf(ctx, node)
+	return Server{Options: cluster.Access.Options(), Timeout: cluster.Timeout}.At(addr), err
 }
 
 // At returns another node of the server's cluster. An address without a host is on the server's own.
@@ -45,11 +53,45 @@ type Link struct {
 	Full  bool              // a snapshot comes first
 	Start replication.Stamp // where the log begins
 
-	client *replication.Client
+	client       *replication.Client
+	snapshotOnly bool
 }
 
 // Attach asks for the log after a position, or with the zero Stamp for everything. The Link is closed when ctx ends.
 func (s Server) Attach(ctx context.Context, from replication.Stamp) (*Link, error) {
+	link, err := s.psync(ctx, replication.Handshake{AnyType: true}, from)
+	if err == nil && !link.Full {
+		link.Start.Offset = from.Offset
+	}
+	return link, err
+}
+
+// Snapshot asks a node of slotkv for a snapshot and no log. It returns once the snapshot's moment has come.
+func (s Server) Snapshot(ctx context.Context) (*Link, error) {
+	return s.psync(ctx, replication.Handshake{SnapshotOnly: true}, replication.Stamp{})
+}
+
+// Ask sends a command that turns the connection into a stream, and returns its status reply.
+func (s Server) Ask(ctx context.Context, words ...string) (link *Link, status string, err error) {
+	link, err = s.open(ctx, func(l *Link) (err error) {
+		status, err = l.client.Ask(words...)
+		return err
+	})
+	return link, status, err
+}
+
+func (s Server) psync(ctx context.Context, handshake replication.Handshake, from replication.Stamp) (*Link, error) {
+	return s.open(ctx, func(l *Link) (err error) {
+		l.snapshotOnly = handshake.SnapshotOnly
+		l.Start, l.Full, err = l.client.PSYNC(handshake, from)
+		if answer, bad := errors.AsType[replication.BadAnswer](err); bad {
+			err = fmt.Errorf("it answered PSYNC with %.200q", string(answer))
+		}
+		return err
+	})
+}
+
+func (s Server) open(ctx context.Context, begin func(*Link) error) (*Link, error) {
 	raw, err := s.dial(ctx)
 	if err != nil {
 		return nil, err
@@ -58,17 +100,11 @@ func (s Server) Attach(ctx context.Context, from replication.Stamp) (*Link, erro
 	link := &Link{Conn: conn, client: replication.NewClient(conn.Reader(), conn)}
 	err = s.logIn(link.client)
 	if err == nil {
-		link.Start, link.Full, err = link.client.PSYNC(replication.Handshake{AnyType: true}, from)
-	}
-	if answer, bad := errors.AsType[replication.BadAnswer](err); bad {
-		err = fmt.Errorf("it answered PSYNC with %.200q", string(answer))
+		err = begin(link)
 	}
 	if err != nil {
 		conn.Close()
 		return nil, err
-	}
-	if !link.Full {
-		link.Start.Offset = from.Offset
 	}
 	return link, nil
 }
@@ -98,7 +134,9 @@ func (s Server) logIn(client *replication.Client) (err error) {
 
 // ReadSnapshot passes the snapshot to use, and leaves the Link at the log.
 func (l *Link) ReadSnapshot(use func(io.Reader) error) error {
-	defer l.KeepAlive()()
+	if !l.snapshotOnly { // A server that has closed would answer with a reset, and drop what it has yet to send.
+		defer l.KeepAlive()()
+	}
 	snapshot, err := l.client.Snapshot()
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package task
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,13 +19,24 @@ func Sleep(ctx context.Context, d time.Duration) error {
 
 // Together runs n calls at once. The first error ends the others, and is returned.
 func Together(ctx context.Context, n int, run func(ctx context.Context, i int) error) error {
+	return Each(ctx, n, n, run)
+}
+
+// Each is Together with at most atOnce calls running.
+func Each(ctx context.Context, n, atOnce int, run func(ctx context.Context, i int) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var running sync.WaitGroup
-	for i := range n {
+	var taken atomic.Int64
+	for first := range min(n, atOnce) {
 		running.Go(func() {
-			if err := run(ctx, i); err != nil {
-				fail(err)
+			for i := first; i < n; i = atOnce + int(taken.Add(1)) - 1 {
+				if err := run(ctx, i); err != nil {
+					fail(err)
+				}
+				if ctx.Err() != nil {
+					return
+				}
 			}
 		})
 	}

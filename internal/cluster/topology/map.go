@@ -236,6 +236,11 @@ func (m *Map) ActiveMove(shard ShardID) *Move {
 	return find(m.Moves, func(v *Move) bool { return v.Attempt.ID != 0 && (v.From == shard || v.To == shard) })
 }
 
+// Moving reports whether a shard has slots to give or to get.
+func (m *Map) Moving(shard ShardID) bool {
+	return slices.ContainsFunc(m.Moves, func(v Move) bool { return v.From == shard || v.To == shard })
+}
+
 // NodesOf returns the nodes of a shard, or with 0 those that have no role.
 func (m *Map) NodesOf(shard ShardID) []Node {
 	nodes := []Node{}

@@ -30,6 +30,8 @@ type Cluster interface {
 	StartHeartbeats(c *clients.Client) error
 	// Export starts to send the slots of an attempt to its target, and reports whether there is one to serve.
 	Export(c *clients.Client, attempt string) bool
+	// Archive starts to send a primary's log to an archiver. The error is a whole reply.
+	Archive(c *clients.Client, request topology.ArchiveRequest) error
 }
 
 // A Membership is what a member knows of its place in the cluster.

@@ -52,7 +52,8 @@ func Install(o Options) (configure func()) {
 // BusyRule says what becomes of a request that comes while a script is busy.
 func BusyRule(args [][]byte) clients.BusyRule {
 	switch name := args[0]; {
-	case engine.Is(name, topology.CmdHello), engine.Is(name, "replconf"), engine.Is(name, "psync"): // it is another node's
+	case engine.Is(name, topology.CmdHello), engine.Is(name, "replconf"), engine.Is(name, "psync"),
+		engine.Is(name, topology.CmdArchive): // it is another process's
 		return clients.Postponed
 	case engine.Is(name, "shutdown") && slices.ContainsFunc(args, func(arg []byte) bool { return engine.Is(arg, "nosave") }):
 		return clients.Runs

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"encoding/json"
 	"errors"
 	"strconv"
 
@@ -36,6 +37,8 @@ func (h *peerCommands) table() []engine.HostCommand {
 			Summary: "Between nodes: starts a primary's heartbeats."},
 		{Name: topology.CmdExport, Arity: 2, Flags: flags, Run: h.withSecret(h.peerExport),
 			Syntax: "attempt", Summary: "Between nodes: starts the stream of slots that are moving."},
+		{Name: topology.CmdArchive, Arity: 2, Flags: flags, Run: h.withSecret(h.archive),
+			Syntax: "request", Summary: "For clusterctl archive: starts the stream of a primary's log."},
 		{Name: topology.CmdPublish, Arity: -3, Flags: flags, Run: h.withSecret(h.peerPublish),
 			Syntax: "channel message [SHARD]", Summary: "Between nodes: passes on a published message."},
 	}
@@ -84,6 +87,14 @@ func (h *peerCommands) peerExport(c *clients.Client, args [][]byte) error {
 		return engine.Errorf("ERR this node has no attempt %.20s to serve", args[1])
 	}
 	return nil
+}
+
+func (h *peerCommands) archive(c *clients.Client, args [][]byte) error {
+	var request topology.ArchiveRequest
+	if json.Unmarshal(args[1], &request) != nil {
+		return engine.ErrSyntax
+	}
+	return h.cluster.Archive(c, request)
 }
 
 func (h *peerCommands) peerPublish(c *clients.Client, args [][]byte) error {

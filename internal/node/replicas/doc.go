@@ -13,6 +13,8 @@
 // The old data stays until that has arrived whole. The connection then moves to the loop, which applies the
 // log and acknowledges it in the same turn.
 //
+// An archiver gets the log in the same way, but in large writes, with word of how much of it has passed the gate.
+//
 // This package only reports acknowledgements. Which of them a write must wait for is the business of
 // replication.Quorum. Waiters are the clients that ask for more with WAIT or WAITAOF.
 package replicas

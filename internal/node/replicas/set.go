@@ -34,6 +34,9 @@ type Set struct {
 	Backlog replication.Backlog
 	Stats   Stats
 
+	archives []*archive // replaced like All
+	empty    emptyStart
+
 	shipper *persistence.Shipper
 	config  *config.Config
 	mailbox *netpoll.Mailbox
@@ -53,6 +56,9 @@ func (set *Set) Append(records []byte, _ replication.Offset) {
 	for _, r := range set.All {
 		r.Send(records)
 	}
+	for _, a := range set.archives {
+		a.append(records)
+	}
 }
 
 // SetHistory implements persistence.Sink. The replicas learn of the new history when they connect again.
@@ -65,6 +71,9 @@ func (set *Set) Congested() bool { return slices.ContainsFunc(set.All, (*Replica
 func (set *Set) Advance() {
 	for _, r := range set.All {
 		r.Advance()
+	}
+	for _, a := range set.archives {
+		a.Advance()
 	}
 }
 
@@ -85,6 +94,9 @@ func (set *Set) KeepBacklog() { set.Backlog.Resize(int(set.config.BacklogSize)) 
 func (set *Set) DropAll() {
 	for _, r := range set.All {
 		r.Client.Close()
+	}
+	for _, a := range set.archives {
+		a.Client.Close()
 	}
 }
 
@@ -112,12 +124,7 @@ func (set *Set) Attach(client *clients.Client, id string, end replication.Offset
 	if resumes {
 		set.Stats.PartialOK++
 		r.Resume(r.status("CONTINUE "+set.shipper.History.ID, set.shipper.Ship()))
-		first, second, _ := set.Backlog.Since(end)
-		for _, part := range [][]byte{first, second} {
-			for piece := range slices.Chunk(part, bulk.Large) { // The backlog is written over, so the stream must copy.
-				r.Send(piece)
-			}
-		}
+		set.sendBacklog(r.Stream, end)
 		return r
 	}
 	set.Stats.Full++
@@ -132,6 +139,15 @@ func (set *Set) Attach(client *clients.Client, id string, end replication.Offset
 		return r.status(fmt.Sprintf("FULLRESYNC %s %d", at.ID, at.Offset), at)
 	})
 	return r
+}
+
+func (set *Set) sendBacklog(to *Stream, from replication.Offset) {
+	first, second, _ := set.Backlog.Since(from)
+	for _, part := range [][]byte{first, second} {
+		for piece := range slices.Chunk(part, bulk.Large) { // The backlog is written over, so the stream must copy.
+			to.Send(piece)
+		}
+	}
 }
 
 func (r *Replica) status(redis string, at replication.Stamp) string {

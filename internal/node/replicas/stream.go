@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -51,16 +52,17 @@ type Stream struct {
 	begun     bool                     // records belong in the stream
 	capabilities
 
-	tail      *spool.Spool   // takes the records, if the loop does not send them
-	spools    []*spool.Spool // that goroutines have yet to finish
-	writers   int            // goroutines: one that sends, and at most one that waits for it
-	congested bool
-	stall     spool.Stall
-	previous  chan struct{} // closed when the newest goroutine has finished
-	ctx       context.Context
-	written   atomic.Int64
-	keptAlive time.Time
-	args      [][]byte
+	spoolLimit int64
+	tail       *spool.Spool   // takes the records, if the loop does not send them
+	spools     []*spool.Spool // that goroutines have yet to finish
+	writers    int            // goroutines: one that sends, and at most one that waits for it
+	congested  bool
+	stall      spool.Stall
+	previous   chan struct{} // closed when the newest goroutine has finished
+	ctx        context.Context
+	written    atomic.Int64
+	keptAlive  time.Time
+	args       [][]byte
 }
 
 // NewStream makes a stream of the running command's client, and calls onClose when it has ended. Resume or Snapshot
@@ -70,6 +72,7 @@ func (set *Set) NewStream(client *clients.Client, onClose func()) *Stream {
 	s := &Stream{
 		Client: client, AckedAt: client.Now(), ctx: ctx,
 		config: set.config, mailbox: set.mailbox, logger: set.logger, snapshots: set.shipper.Snapshots,
+		spoolLimit: math.MaxInt64,
 	}
 	client.Trusted = true
 	client.Mute = 0
@@ -123,7 +126,7 @@ func (s *Stream) Snapshot(of slots.Set, begin func(replication.Stamp) string) {
 // Send adds records to the stream.
 func (s *Stream) Send(records []byte) {
 	switch _, unsent := s.Client.Buffered(); {
-	case !s.begun || s.Client.Closed() || len(records) == 0:
+	case !s.begun || s.snapshotOnly || s.Client.Closed() || len(records) == 0:
 	case s.tail != nil:
 		s.tail.Write(records)
 	case unsent+len(records) <= spillAbove:
@@ -136,7 +139,7 @@ func (s *Stream) Send(records []byte) {
 }
 
 func (s *Stream) newTail() {
-	s.tail = spool.New(s.config.Dir, s.config.SpoolLimit)
+	s.tail = spool.New(s.config.Dir, min(s.config.SpoolLimit, s.spoolLimit))
 	s.spools = append(s.spools, s.tail)
 }
 

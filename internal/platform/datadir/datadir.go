@@ -16,6 +16,9 @@ import (
 // tempPrefix is ours alone, because the folder may be one that holds other people's files too.
 const tempPrefix = "slotkv-temp-"
 
+// IsTemp reports whether a name is that of a file that is not complete.
+func IsTemp(name string) bool { return strings.HasPrefix(name, tempPrefix) }
+
 // Lock creates dir if need be, claims it until the result is closed or the process ends, and removes
 // the temporary files that a crash left there. The caller must keep the result reachable.
 func (d Disk) Lock(dir string) (io.Closer, error) {
@@ -45,7 +48,7 @@ func (d Disk) Lock(dir string) (io.Closer, error) {
 func (d Disk) RemoveTemps(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if err == nil && strings.HasPrefix(entry.Name(), tempPrefix) && entry.Type().IsRegular() {
+		if err == nil && IsTemp(entry.Name()) && entry.Type().IsRegular() {
 			err = d.FS().Remove(filepath.Join(dir, entry.Name()))
 		}
 	}

@@ -1,0 +1,112 @@
+package archive
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
+	"github.com/slotkv/slotkv/internal/engine"
+	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/pkg/replication"
+)
+
+const readSize = 256 << 10
+
+// A stream takes apart what a primary sends: its log, and the commits between the records.
+type stream struct {
+	in     io.Reader
+	parser resp.Parser
+	args   [][]byte
+	input  []byte // from used on, it has not been parsed
+	used   int
+
+	log    []byte // from start, committed or not
+	start  replication.Offset
+	claims []Claim // that have not been taken
+}
+
+func (s *stream) end() replication.Offset { return s.start + replication.Offset(len(s.log)) }
+
+// next reads up to the next commit.
+func (s *stream) next() (commit topology.Commit, err error) {
+	for {
+		args, size, err := s.parser.Next(s.input[s.used:], s.args[:0])
+		if err == nil && size == 0 {
+			err = s.fill()
+		}
+		if err != nil {
+			return commit, err
+		}
+		s.args = args
+		record := s.input[s.used : s.used+size]
+		s.used += size
+		if len(args) == 2 && size > 0 && engine.Is(args[0], topology.MsgCommit) {
+			return s.commit(args[1])
+		}
+		if mark, is := engine.ParseMark(args); is && size > 0 && len(mark.Note) > 0 {
+			claim := Claim{Offset: s.end(), Time: mark.Before.UTC()}
+			if err := json.Unmarshal(mark.Note, &claim.Claim); err != nil {
+				return commit, fmt.Errorf("the log has a claim that cannot be read: %w", err)
+			}
+			s.claims = append(s.claims, claim)
+		}
+		s.log = append(s.log, record...)
+	}
+}
+
+func (s *stream) fill() error {
+	rest := s.input[s.used:]
+	if len(s.log)+len(rest) > maxSegment {
+		return errors.New("too much of the log has come without a commit")
+	}
+	if s.used > 0 && cap(s.input) > 4*readSize+2*len(rest) { // A large record has passed.
+		s.input = slices.Clone(rest)
+	} else if s.used > 0 {
+		s.input = s.input[:copy(s.input, rest)]
+	}
+	s.used = 0
+	s.input = slices.Grow(s.input, readSize)
+	n, err := s.in.Read(s.input[len(s.input):cap(s.input)])
+	s.input = s.input[:len(s.input)+n]
+	if n > 0 {
+		return nil
+	}
+	return err
+}
+
+func (s *stream) commit(text []byte) (commit topology.Commit, err error) {
+	if err := json.Unmarshal(text, &commit); err != nil || commit.Offset < s.start || commit.Offset > s.end() {
+		return commit, fmt.Errorf("the primary has sent a commit that does not fit its log: %.200q", text)
+	}
+	commit.Time = commit.Time.UTC()
+	if commit.Claim != nil { // Its time must not be before that of any earlier mark.
+		claim := Claim{Claim: *commit.Claim, Offset: commit.Offset, Time: commit.Time.Add(engine.MarkEvery)}
+		s.claims = slices.Insert(s.claims, s.claimsBefore(commit.Offset), claim)
+	}
+	return commit, nil
+}
+
+func (s *stream) claimsBefore(offset replication.Offset) (n int) {
+	for n < len(s.claims) && s.claims[n].Offset < offset {
+		n++
+	}
+	return n
+}
+
+// take passes the log up to a commit to use, and returns the claims that the commit covers.
+func (s *stream) take(upTo replication.Offset, use func(log []byte)) (claims []Claim) {
+	size := int(upTo - s.start)
+	use(s.log[:size])
+	if cap(s.log) > 4*segmentSize {
+		s.log = slices.Clone(s.log[size:])
+	} else {
+		s.log = slices.Delete(s.log, 0, size)
+	}
+	s.start = upTo
+	n := s.claimsBefore(upTo + 1)
+	claims, s.claims = slices.Clone(s.claims[:n]), slices.Delete(s.claims, 0, n)
+	return claims
+}
