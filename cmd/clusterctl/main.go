@@ -130,6 +130,8 @@ type commandLine struct {
 
 	Acknowledge struct{} `cmd:"" help:"Clear the warning of a loss, or of an import that did not finish."`
 
+	Recover recoverFlags `cmd:"" help:"Have blank or outdated sentinels take the map, users and options from the nodes."`
+
 	Import struct {
 		Files []string         `arg:"" optional:"" help:"RDB files, AOFs, or a folder that backup wrote."`
 		From  string           `placeholder:"HOST:PORT" help:"A live server, or any node of a cluster, to copy and then follow until Ctrl-C. It may be a redis:// or rediss:// URL."`
@@ -279,6 +281,8 @@ func (l *commandLine) run(ctx context.Context, command string) error {
 		return c.Check(ctx)
 	case "acknowledge":
 		return c.Acknowledge(ctx)
+	case "recover":
+		return c.Recover(ctx, l.Recover.AcceptDataLoss, cli.Consent(l.Recover.consent))
 	case "status":
 		return c.Status(ctx, cli.StatusOptions(l.Status))
 	case "completion <shell>":

@@ -159,8 +159,8 @@ func (c *Client) askAny(ctx context.Context, reply any, command string) (err err
 
 func (c *Client) nextSentinel() { c.current = (c.current + 1) % len(c.Addrs) }
 
-// fetchStatus asks the sentinels in turn until one knows a leader. Failing that, it returns the view
-// with the newest map. The error is a refusal only if all refused.
+// fetchStatus asks the sentinels in turn until one knows a leader that is not outdated. Failing that, it returns
+// an outdated leader's view, or the one with the newest map. The error is a refusal only if all refused.
 func (c *Client) fetchStatus(ctx context.Context) (best *topology.Status, failure error) {
 	for range c.Addrs {
 		status := new(topology.Status)
@@ -169,9 +169,9 @@ func (c *Client) fetchStatus(ctx context.Context) (best *topology.Status, failur
 			if failure == nil || isRefusal(failure) {
 				failure = err
 			}
-		case hasLeader(status):
+		case hasLeader(status) && status.Outdated == "":
 			return status, nil
-		case best == nil || mapVersion(status) > mapVersion(best):
+		case best == nil, hasLeader(status) && !hasLeader(best), hasLeader(status) == hasLeader(best) && mapVersion(status) > mapVersion(best):
 			best = status
 		}
 		c.nextSentinel()

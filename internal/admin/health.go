@@ -49,6 +49,7 @@ type WarningKind string
 // The kinds of Health.Warnings.
 const (
 	SentinelsNotFormed WarningKind = "sentinels-not-formed"
+	SentinelsBlank     WarningKind = "sentinels-blank"
 	NoLeader           WarningKind = "no-leader"
 	LeaderOutdated     WarningKind = "leader-outdated"
 	SentinelDown       WarningKind = "sentinel-down"
@@ -105,12 +106,23 @@ func healthOf(status *topology.Status) Health {
 
 func warnings(status *topology.Status) (all []Warning) {
 	switch {
+	case status.Forgotten != "":
+		return []Warning{{
+			Kind: SentinelsBlank, Operation: "recover", Text: "the sentinels have no cluster, but " + status.Forgotten,
+			Remedy: "start most of them on their folders or, if those are lost, run `clusterctl recover`",
+		}}
 	case status.Map == nil:
-		return []Warning{{Kind: SentinelsNotFormed, Text: "the sentinels have not formed their group yet", Remedy: "all of them must be up for that"}}
+		return []Warning{{
+			Kind: SentinelsNotFormed, Text: "the sentinels have not formed their group yet",
+			Remedy: "all of them must be up for that; if most of their folders are lost, then run `clusterctl recover`",
+		}}
 	case !hasLeader(status):
-		all = append(all, Warning{Kind: NoLeader, Text: "the sentinels have no leader: nothing can fail over or move, and this view may be out of date"})
+		all = append(all, Warning{
+			Kind: NoLeader, Text: "the sentinels have no leader: nothing can fail over or move, and this view may be out of date",
+			Remedy: "start those that are down; if most of their folders are lost, then run `clusterctl recover`",
+		})
 	case status.Outdated != "":
-		all = append(all, Warning{Kind: LeaderOutdated, Text: status.Outdated})
+		all = append(all, Warning{Kind: LeaderOutdated, Text: status.Outdated, Operation: "recover"})
 	}
 	all = append(all, unacknowledged(status.Map)...)
 	for _, sentinel := range status.Sentinels {
@@ -225,10 +237,13 @@ func placementAdvice(m *topology.Map) (advice []Warning) {
 // unacknowledged returns the warnings that stay until an operator acknowledges them.
 func unacknowledged(m *topology.Map) (all []Warning) {
 	for _, loss := range m.Losses {
+		where := " from slots " + Ranges(loss.Slots)
+		if loss.Slots.Len() == 0 {
+			where = ""
+		}
 		all = append(all, Warning{
-			Kind: DataLost, Shard: loss.Shard, Operation: "acknowledge",
-			Text:   fmt.Sprintf("shard %d %s", loss.Shard, loss.Text),
-			Remedy: fmt.Sprintf("restore what is missing from slots %s, or accept that, and run `clusterctl acknowledge`", Ranges(loss.Slots)),
+			Kind: DataLost, Shard: loss.Shard, Operation: "acknowledge", Text: loss.String(),
+			Remedy: "restore what is missing" + where + ", or accept that, and run `clusterctl acknowledge`",
 		})
 	}
 	for _, unfinished := range m.Imports {

@@ -28,7 +28,7 @@ func (n *node) conditions() *shard.Conditions {
 		History: n.shipper.History, End: n.engine.Log.End(), Flushes: n.engine.Flushes(),
 		Loading: files.Loading, Closing: n.admission.closing || n.stopped, Connected: cl.links != nil && cl.links.Connected(),
 		Written: files.Progress.Written, Synced: files.Progress.Synced, Logs: files.Logs() && !files.Incomplete,
-		DiskFault: files.Progress.Err != nil, Saved: files.Saved(), Saves: files.Saves, KeepsFiles: files.KeepsFiles(),
+		DiskFault: files.Progress.Err != nil, Saved: files.Saved(), Saves: files.Saves, KeepsFiles: files.KeepsFiles(), StoredMap: cl.storedMap,
 		InUse: n.engine.Stats.Commands != cl.commands || n.clients.Holding() || n.engine.TrackingUsage().Sessions > 0,
 		Async: cfg.Durability != config.Replicated, MinReplicas: cfg.MinReplicasToWrite, StallAfter: cfg.BusyDownAfter,
 	}

@@ -20,7 +20,8 @@ import (
 type cluster struct {
 	machine    *shard.Machine
 	conditions shard.Conditions
-	commands   int64 // that had run at the machine's last step
+	commands   int64  // that had run at the machine's last step
+	storedMap  uint64 // as conditions has it
 
 	links    *peers.SentinelLinks
 	folder   *peers.Folder
@@ -57,7 +58,7 @@ func (n *node) join(listening string) error {
 	self := topology.Member{ID: identity.ID, Run: topology.RunID(n.runID)}
 	cl.settings, err = settings.New(settings.Options{
 		Self: self, Config: cfg, Access: n.access, Mailbox: n.mailbox, Logger: n.log,
-		Reconfigure: n.reconfigure, Keep: folder.KeepSettings, OnMap: n.offer, Refuse: n.fail,
+		Reconfigure: n.reconfigure, Keep: n.keepSettings, OnMap: n.offer, Refuse: n.fail,
 		AOFIncomplete: func() bool { return cfg.AppendOnly && (n.store.Incomplete || n.store.Loading) },
 		Ask: func(request topology.SetUsers) (outcome topology.UsersOutcome, err error) {
 			err = cl.links.Call(topology.CmdSetUsers, request, &outcome)
@@ -79,16 +80,26 @@ func (n *node) join(listening string) error {
 	<-stored
 
 	cl.links = peers.Join(n.ctx, peers.JoinOptions{
-		Dir: cfg.Dir, Identity: identity, Seen: folder.Seen, Sentinels: cfg.Join, Log: n.log,
+		Dir: cfg.Dir, Identity: identity, Held: folder.Copy, Sentinels: cfg.Join, Log: n.log,
 		Host: cmp.Or(cfg.AnnounceHost, listening), Port: strconv.Itoa(n.announcedPort()),
 		OnMap: func(m *topology.Map) {
 			n.mailbox.Post(func() {
-				folder.KeepMap(m)
+				folder.KeepMap(m, func() { n.mailbox.Post(func() { cl.storedMap = m.Version }) })
 				cl.settings.Take(m)
 			})
 		},
 	}, n.report())
 	return nil
+}
+
+func (n *node) keepSettings(m *topology.Map) {
+	cl := n.cluster
+	cl.folder.KeepSettings(m, func() {
+		n.mailbox.Post(func() {
+			cl.settings.Stored(m.SettingsVersion)
+			cl.nextReport = time.Time{}
+		})
+	})
 }
 
 func (n *node) offer(m *topology.Map) {

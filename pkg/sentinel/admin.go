@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -55,17 +56,33 @@ var commands = map[string]command{
 	topology.CmdRemoveSentinel: {2, (*sentinel).removeSentinel},
 }
 
+// ownCommands are run by the sentinel that gets them, since they are for when there is no leader to trust.
+var ownCommands = map[string]command{
+	topology.CmdRecover: {2, (*sentinel).recoverCluster},
+	topology.CmdHolding: {2, (*sentinel).takeHolding},
+	cmdInvite:           {2, (*sentinel).takeInvitation},
+	cmdOwnSurvey:        {1, (*sentinel).ownSurvey},
+}
+
+func findCommand(name string) (cmd command, known, own bool) {
+	if cmd, own = ownCommands[name]; own {
+		return cmd, true, true
+	}
+	cmd, known = commands[name]
+	return cmd, known, false
+}
+
 // execute returns the reply to a request, which has the same form in RESP2 and RESP3.
 func (s *sentinel) execute(ctx context.Context, args [][]byte, mayForward bool) []byte {
 	name := strings.ToUpper(string(args[0]))
-	cmd, known := commands[name]
+	cmd, known, own := findCommand(name)
 	switch {
 	case !known && name != gossip.CmdPeer:
 		return errorReply(fmt.Sprintf("ERR unknown command '%.64s'; this is a slotkv sentinel, which holds no keys", args[0]))
 	case len(args) != cmd.arity:
 		return errorReply(wrongArity(name).Error())
 	}
-	if leader := s.raft.Leader(); mayForward && leader != "" && leader != s.id {
+	if leader := s.raft.Leader(); mayForward && !own && leader != "" && leader != s.id {
 		timeout := forwardTimeout
 		if cmd.arity == 1 {
 			timeout = askTimeout
@@ -90,7 +107,11 @@ func wrongArity(name string) error {
 
 // call runs a command on the leader, as a client would, and decodes its reply.
 func (s *sentinel) call(ctx context.Context, value any, args ...[]byte) error {
-	head, body, _ := bytes.Cut(s.execute(ctx, args, true), []byte("\r\n"))
+	return decodeReply(s.execute(ctx, args, true), value)
+}
+
+func decodeReply(reply []byte, value any) error {
+	head, body, _ := bytes.Cut(reply, []byte("\r\n"))
 	if text, failed := bytes.CutPrefix(head, []byte("-")); failed {
 		return errors.New(string(text))
 	}
@@ -117,10 +138,15 @@ func (s *sentinel) forward(ctx context.Context, leader string, args [][]byte, ti
 	if err != nil {
 		return nil, fmt.Errorf("%w that answers: %w", errNoLeader, err)
 	}
-	defer conn.Close()
 	if isCommand(args, topology.CmdStatus) {
 		timeout += gossip.ProbeTimeout
 	}
+	return sendCommand(conn, args, timeout)
+}
+
+// sendCommand sends another sentinel one command, returns its reply, and closes the stream.
+func sendCommand(conn net.Conn, args [][]byte, timeout time.Duration) ([]byte, error) {
+	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(timeout)) // If it fails, so does the write.
 	var request resp.Writer
 	request.Bulks(args...)

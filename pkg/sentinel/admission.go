@@ -110,6 +110,6 @@ func (s *sentinel) admitPeer(c *client) error {
 
 // isPeerCommand reports whether a request is one of a node, a sentinel or clusterctl.
 func isPeerCommand(args [][]byte) bool {
-	_, is := commands[strings.ToUpper(string(args[0]))]
+	_, is, _ := findCommand(strings.ToUpper(string(args[0])))
 	return is || isCommand(args, topology.MsgReport) || isCommand(args, gossip.CmdPeer)
 }

@@ -19,21 +19,26 @@ const (
 // A bootstrapState is a blank sentinel's part in starting a cluster. The blank sentinels with the lowest ids
 // each propose themselves as its voters; once all agree, the first of them founds it.
 type bootstrapState struct {
-	proposed atomic.Value           // a string: the hash of those ids, or ""
-	existing atomic.Pointer[string] // who has told of an existing cluster, which rules out a new one
+	proposed atomic.Value             // a string: the hash of those ids, or ""
+	existing atomic.Pointer[evidence] // of a cluster that is not this sentinel's, which rules out a new one
 }
+
+// evidence says who has told of a cluster.
+type evidence struct{ cluster, text string }
 
 func (b *bootstrapState) proposal() string {
 	proposed, _ := b.proposed.Load().(string)
 	return proposed
 }
 
-func (b *bootstrapState) heardOf(cluster, kind, addr string) {
-	if cluster != "" && b.existing.Load() == nil {
-		evidence := fmt.Sprintf("the %s at %s knows cluster %.40s", kind, addr, cluster)
-		b.existing.Store(&evidence)
+func (b *bootstrapState) heardOf(own, cluster, kind, addr string) {
+	if known := b.existing.Load(); cluster != "" && (known == nil || known.cluster == own) {
+		b.existing.Store(&evidence{cluster, fmt.Sprintf("the %s at %s knows cluster %s", kind, printable(addr), printable(cluster))})
 	}
 }
+
+// printable makes a peer's words fit for a terminal.
+func printable(text string) string { return strings.Trim(fmt.Sprintf("%.300q", text), `"`) }
 
 func (s *sentinel) ifSlow(waiting string) string {
 	if time.Since(s.started) < usualStart {
@@ -47,7 +52,7 @@ func (s *sentinel) tryBootstrap() (waiting string) {
 	ids := []string{s.id}
 	proposals := make(map[string]string)
 	for _, peer := range s.gossip.Peers() {
-		s.bootstrap.heardOf(peer.Cluster, "sentinel", peer.Addr)
+		s.bootstrap.heardOf("", peer.Cluster, "sentinel", peer.Addr)
 		if peer.Live() {
 			ids = append(ids, peer.ID)
 			proposals[peer.ID] = peer.Founders
@@ -55,7 +60,8 @@ func (s *sentinel) tryBootstrap() (waiting string) {
 	}
 	if existing := s.bootstrap.existing.Load(); existing != nil {
 		s.bootstrap.proposed.Store("")
-		return s.ifSlow("waiting for a leader to take this blank sentinel in; it founds no cluster, because " + *existing)
+		return s.ifSlow("waiting for a leader to take this blank sentinel in; it founds no cluster, because " + existing.text +
+			". If most of the sentinels' folders are lost, run `clusterctl recover`")
 	}
 	if time.Since(s.started) < listenFirst {
 		return ""

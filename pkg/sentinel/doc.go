@@ -18,6 +18,10 @@
 //   - manageMembership founds the Raft group, and on the leader replaces dead sentinels with blank ones.
 //   - saveMaps keeps a copy of the map, from which clients are answered after a restart.
 //
+// If most of the sentinels' folders are lost or out of date, `clusterctl recover` has one sentinel ask all the others, and
+// them the nodes, for the maps that they hold (survey.go). It then starts afresh, as the first voter of a new Raft group
+// with the newest map, and the others follow (recovery.go).
+//
 // One TCP port serves four kinds of connection, which serve tells apart by their requests: nodes
 // (node_link.go), other sentinels (package gossip), clusterctl (admin.go), whose commands are forwarded to the
 // leader, and Redis Sentinel's clients (session.go, discovery.go, pubsub.go). Where the cluster has a secret,

@@ -2,6 +2,7 @@ package sentinel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,9 +31,10 @@ func (s *sentinel) lead(ctx context.Context) {
 			plans = planner.Planner{ReplaceAfter: s.ReplaceAfter}
 			term = now
 		}
-		bootstrap := &planner.Bootstrap{Cluster: s.store.Cluster(), DownAfter: s.DownAfter, Lease: s.Lease, Protocol: topology.Spoken().Oldest}
-		changes := []planner.Change{{Bootstrap: bootstrap}}
-		if m := s.raft.Map(); m != nil {
+		var changes []planner.Change
+		if m := s.raft.Map(); m == nil {
+			changes = s.firstChange()
+		} else {
 			now, view := s.view(m)
 			outdated := s.outdated(view)
 			if outdated != nil && !warned {
@@ -48,6 +50,20 @@ func (s *sentinel) lead(ctx context.Context) {
 			s.Logger.Warn("cannot change the map", "error", err)
 		}
 	}
+}
+
+// firstChange returns what gives a new group its map.
+func (s *sentinel) firstChange() []planner.Change {
+	group := s.store.Group()
+	if group.Recovery.Version == 0 {
+		return []planner.Change{{Bootstrap: &planner.Bootstrap{Cluster: group.Cluster, DownAfter: s.DownAfter, Lease: s.Lease, Protocol: topology.Spoken().Oldest}}}
+	}
+	seed, err := s.store.Seed()
+	if seed == nil || err != nil {
+		s.fail(errors.Join(fmt.Errorf("%s has lost the recovered map; give this sentinel an empty --dir, and run `clusterctl recover` again", s.Dir), err))
+		return nil
+	}
+	return []planner.Change{{Recover: seed}}
 }
 
 // view returns the running time, and what this sentinel and the other voters know of a map's nodes.
@@ -82,14 +98,22 @@ func (s *sentinel) groupSpeaks(peers []gossip.Peer) topology.Protocol {
 
 // outdated is View.Outdated, but for a node that is ahead only because a commit has overtaken the view.
 func (s *sentinel) outdated(view planner.View) error {
-	if view.Ahead == nil || s.raft.Map().Includes(view.Ahead.Seen) {
+	if view.Ahead == nil || s.raft.Map().Replaces(view.Ahead.Seen, view.Ahead.ID) {
 		return nil
 	}
 	return view.Outdated()
 }
 
+func (s *sentinel) isOutdated(m *topology.Map) bool {
+	ahead, _ := s.nodes.conflicts(m)
+	return s.outdated(planner.View{Map: m, Ahead: ahead}) != nil
+}
+
+// term returns the id of this sentinel's latest time as the leader.
+func (s *sentinel) term() string { return fmt.Sprint(s.boot, "-", s.raft.Term()) }
+
 func (s *sentinel) commit(changes ...planner.Change) ([]raftlog.Outcome, error) {
-	entry := planner.InTerm(s.raft.Map(), fmt.Sprint(s.boot, "-", s.raft.Term()), changes)
+	entry := planner.InTerm(s.raft.Map(), s.term(), changes)
 	outcomes, err := s.raft.Propose(entry...)
 	if err != nil {
 		return nil, err

@@ -28,6 +28,7 @@ func (s *sentinel) manageMembership(ctx context.Context) {
 			s.Logger.Info(state)
 		}
 		s.rememberPeers()
+		s.followRecoveries()
 		if m := s.raft.Map(); m != nil && s.raft.Leading() {
 			now, _, own := s.nodes.observe(m)
 			// A failure is logged, and the next step proposes the change again.

@@ -62,8 +62,8 @@ func describeMap(sheet *telemetry.Sheet, status *topology.Status) {
 		moving += move.Slots.Len()
 	}
 	sheet.Gauge("map_version", "Version of the cluster map.", float64(m.Version))
-	sheet.Counter("failovers_total", "Failovers begun, planned ones too.", int64(m.Epoch)-int64(m.LastShard)) // Each shard begins with an epoch.
-	sheet.Counter("move_attempts_total", "Attempts to move a batch of slots.", int64(m.LastAttempt))
+	sheet.Counter("failovers_total", "Failovers begun, planned ones too.", m.Failovers())
+	sheet.Counter("move_attempts_total", "Attempts to move a batch of slots.", m.Attempts())
 	sheet.Gauge("slots_moving", "Slots that have yet to move.", float64(moving))
 	sheet.Gauge("losses", "Shards with a loss of writes that nobody has acknowledged.", float64(len(m.Losses)))
 	sheet.Gauge("imports_unfinished", "Imports that are running, or have ended before they were done.", float64(len(m.Imports)))

@@ -23,6 +23,7 @@ type nodeLink struct {
 	member    topology.Member // zero until a report has been accepted
 	mapUpdate atomic.Pointer[mapUpdate]
 	offsets   atomic.Pointer[[]byte]
+	survey    atomic.Pointer[[]byte]
 	posted    signal
 }
 
@@ -76,8 +77,10 @@ func (l *nodeLink) write(c *client, done <-chan struct{}) {
 			}
 			version, settingsVersion = e.version, e.settingsVersion
 		}
-		if offsets := l.offsets.Swap(nil); offsets != nil && err == nil {
-			err = c.send(*offsets)
+		for _, message := range []*[]byte{l.offsets.Swap(nil), l.survey.Swap(nil)} {
+			if message != nil && len(*message) > 0 && err == nil {
+				err = c.send(*message)
+			}
 		}
 		if err != nil {
 			_ = l.conn.Close()
@@ -110,7 +113,7 @@ func (s *sentinel) serveNode(c *client, message [][]byte) {
 			m := s.raft.Map()
 			_ = c.send(append(frame(topology.MsgSettings, m.Settings()), frame(topology.MsgMap, m)...))
 		}
-		_ = c.send(frame(topology.MsgRefused, refusal.Error())) // The connection closes either way.
+		_ = c.send(append(s.nodes.surveys.question(), frame(topology.MsgRefused, refusal.Error())...)) // The connection closes either way.
 	}
 	_ = c.conn.Close()
 	writer.Wait()
@@ -131,12 +134,14 @@ func (s *sentinel) acceptReport(l *nodeLink, message [][]byte) error {
 	if cluster := s.store.Cluster(); m == nil && cluster != "" {
 		m = &topology.Map{Cluster: cluster}
 	}
+	if own := s.store.Cluster(); report.Cluster != own {
+		s.bootstrap.heardOf(own, report.Cluster, "node", report.Addr)
+	}
 	if err := planner.Admit(m, report); err != nil {
 		if errors.Is(err, planner.ErrSuperseded) {
 			s.nodes.recordSuperseded(report)
 		}
 		return err
 	}
-	s.bootstrap.heardOf(report.Cluster, "node", report.Addr)
 	return s.nodes.recordReport(l, report)
 }

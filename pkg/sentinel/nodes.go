@@ -16,6 +16,7 @@ import (
 type nodes struct {
 	onNews  func()
 	started time.Time
+	surveys surveys
 
 	mu        sync.Mutex
 	clock     planner.Clock
@@ -58,6 +59,7 @@ func (n *nodes) recordReport(l *nodeLink, report *topology.Report) error {
 		n.links[l] = true
 		l.member = report.Member
 		l.mapUpdate.Store(n.mapUpdate)
+		l.survey.Store(new(n.surveys.question()))
 		l.posted.raise()
 	}
 	n.latest[report.ID] = l
@@ -92,7 +94,7 @@ func (n *nodes) closed(l *nodeLink) {
 }
 
 // refresh sends the nodes what is new or due, and returns this sentinel's opinion of them. m may be nil.
-func (n *nodes) refresh(m *topology.Map, addrs func() topology.SentinelAddrs) planner.Opinion {
+func (n *nodes) refresh(m *topology.Map, leading bool, addrs func() topology.SentinelAddrs) planner.Opinion {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	now := n.now()
@@ -107,7 +109,9 @@ func (n *nodes) refresh(m *topology.Map, addrs func() topology.SentinelAddrs) pl
 	}
 	if time.Since(n.offsetsAt) >= topology.OffsetsEvery {
 		n.offsetsAt = time.Now()
-		n.sendOffsets(now, addrs())
+		sentinels := addrs()
+		sentinels.Decides = leading && m != nil && n.detector.Ahead(m) == nil
+		n.sendOffsets(now, sentinels)
 	}
 	if m == nil {
 		return planner.Opinion{}
@@ -143,6 +147,34 @@ func (n *nodes) observe(m *topology.Map) (planner.Instant, map[topology.NodeID]*
 		}
 	}
 	return now, reports, n.detector.Opinion(now, m)
+}
+
+// askAll puts the question of the running survey to the nodes that have a link, and returns those that are heard.
+func (n *nodes) askAll() (heard []topology.NodeID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now, question := n.now(), n.surveys.question()
+	for id, l := range n.latest {
+		l.survey.Store(&question)
+		l.posted.raise()
+		if _, is := n.detector.Latest(now, id); is {
+			heard = append(heard, id)
+		}
+	}
+	return heard
+}
+
+// hasFollower reports whether a node that has a link has taken up the map of a recovery.
+func (n *nodes) hasFollower(recovery topology.MapID) bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	now := n.now()
+	for id := range n.latest {
+		if report, _ := n.detector.Latest(now, id); report != nil && report.Recovered == recovery.Version {
+			return true
+		}
+	}
+	return false
 }
 
 // recordSuperseded stores a report that was refused with planner.ErrSuperseded.

@@ -3,6 +3,7 @@ package sentinel
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"maps"
 	"net"
 	"net/netip"
@@ -33,8 +34,10 @@ type sentinel struct {
 
 	store      *raftlog.Store
 	raft       *raftlog.Log
+	raftOpen   atomic.Bool // gossip starts first
 	gossip     *gossip.Pool
 	bootstrap  bootstrapState
+	recovery   recoveryState
 	nodes      *nodes
 	mapAtStart *topology.Map // the last of the previous run, or nil; see lastKnown
 
@@ -73,6 +76,15 @@ func Run(ctx context.Context, config Config) error {
 		return err
 	}
 	defer lock.Close()
+	for {
+		if err := runOnce(ctx, config, credentials); !errors.Is(err, errRenewed) {
+			return err
+		}
+	}
+}
+
+// runOnce serves with one identity. A recovery ends it, so that nothing is left of the sentinel's past.
+func runOnce(ctx context.Context, config Config, credentials trust.Credentials) error {
 	listeners, err := listen.On(config.Bind, config.Port, keepAlive)
 	if err != nil {
 		return err
@@ -115,6 +127,7 @@ func (s *sentinel) run(parent context.Context, listeners []net.Listener) (err er
 	if err != nil {
 		return err
 	}
+	s.raftOpen.Store(true)
 	s.Logger.Info("sentinel started", "id", s.id, "addr", s.gossip.Addr(), "dir", s.Dir)
 	tasks.Go(s.raft.Run)
 	stopHTTP, err := s.serveHTTP()
@@ -150,7 +163,7 @@ func (s *sentinel) openGossip(listeners []net.Listener) (*gossip.Pool, error) {
 	seeds := slices.AppendSeq(slices.Clone(s.Join), maps.Values(s.store.Identity().Addrs))
 	slices.Sort(seeds)
 	return gossip.Open(gossip.Options{
-		ID: s.id, Cluster: s.store.Cluster, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
+		ID: s.id, Group: s.store.Group, Unformed: s.isUnformed, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
 		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Credentials: s.access,
 		Lookup: s.lookup, OnNews: s.news.raise, Log: s.Logger,
 	})
@@ -161,14 +174,17 @@ func (s *sentinel) openGossip(listeners []net.Listener) (*gossip.Pool, error) {
 func (s *sentinel) watch(ctx context.Context) {
 	var once sync.Once
 	for tick := time.Tick(planner.TickEvery); ctx.Err() == nil; {
-		state := gossip.State{Cluster: s.store.Cluster(), Founders: s.bootstrap.proposal(), HTTPPort: s.HTTPPort, Speaks: topology.Spoken(), Build: release.Build()}
+		state := gossip.State{
+			Group: s.store.Group(), Followed: s.recovery.followed.Load(), Founders: s.bootstrap.proposal(),
+			HTTPPort: s.HTTPPort, Speaks: topology.Spoken(), Build: release.Build(),
+		}
 		leading := s.raft.Leading() // Only then is the map sure to be the latest.
 		m := s.raft.Map()
 		if err := s.checkSecret(m); err != nil && leading {
 			s.fail(err)
 			return
 		}
-		state.Opinion = s.nodes.refresh(m, s.sentinelAddrs)
+		state.Opinion = s.nodes.refresh(m, leading, s.sentinelAddrs)
 		if m != nil {
 			state.MapVersion = m.Version
 			once.Do(func() { s.warnOfUnusedTiming(m.Timing()) })

@@ -157,7 +157,7 @@ func (s *sentinel) dispatch(ctx context.Context, c *client, args [][]byte) bool 
 func (s *sentinel) servePeer(ctx context.Context, c *client, argument []byte) {
 	greeting, err := s.gossip.CheckGreeting(argument)
 	if err == nil && greeting.Purpose == gossip.ForRaft {
-		err = s.store.JoinCluster(greeting.Cluster, nil)
+		err = s.store.Join(greeting.Group, nil)
 	}
 	if err != nil {
 		s.refusals.Log(s.Logger, "a sentinel", c.conn.RemoteAddr().String(), err)
@@ -172,7 +172,7 @@ func (s *sentinel) servePeer(ctx context.Context, c *client, argument []byte) {
 		lend(ctx, c.conn, s.raft.Serve)
 	case gossip.ForGossip:
 		lend(ctx, c.conn, func(conn net.Conn) error { return s.gossip.Serve(ctx, conn) })
-	case gossip.ForCommand:
+	case gossip.ForCommand, gossip.ForRecovery:
 		if args, err := c.next(); err == nil {
 			_ = c.send(s.execute(ctx, args, false)) // The connection closes either way.
 		}

@@ -36,6 +36,9 @@ func (s *sentinel) status([]byte) (any, error) {
 		}
 	}
 	slices.SortStableFunc(status.Sentinels, func(a, b topology.SentinelStatus) int { return strings.Compare(a.Addr, b.Addr) })
+	if existing := s.bootstrap.existing.Load(); existing != nil && (m == nil || m.LastShard == 0) && existing.cluster != s.store.Cluster() {
+		status.Forgotten = existing.text
+	}
 	if m == nil {
 		return status, nil
 	}

@@ -97,7 +97,7 @@ type disk struct {
 	written, synced image
 	slow            bool
 
-	seen     topology.MapID
+	stored   *topology.Map // or nil
 	receipts []topology.Receipt
 	// lostUpTo is the last run that may have acknowledged something that the disk has lost.
 	lostUpTo int

@@ -19,7 +19,7 @@ func (s *faultRun) injectFault() {
 }
 
 func (s *faultRun) rareFault() {
-	pick(s.world, s.killFlow, s.killFlow, s.killShard, s.backUp, s.outdateSentinels, s.spoilMove)()
+	pick(s.world, s.killFlow, s.killFlow, s.killShard, s.backUp, s.outdateSentinels, s.loseAndRecover, s.spoilMove)()
 }
 
 // killFlow makes one of a replica's two connections to its primary drop all packets, for good.
@@ -71,6 +71,49 @@ func (s *faultRun) outdateSentinels() {
 	s.until("put the sentinels' folders back", func() {
 		s.restoreSentinels(present)
 		s.oracle.outdated = false
+	})
+}
+
+// loseAndRecover loses all sentinels, most often during a move or a failover, and sometimes kills all nodes with them.
+// Sometimes no node has stored the last maps. The operator recovers the cluster once every node runs.
+func (s *faultRun) loseAndRecover() {
+	pick(s.world, s.moveKeys, s.moveKeys, s.handOver, s.crashOne)()
+	runs := func(h *host) bool { return h.process.running() }
+	all := func(hosts []*host) bool { return !slices.ContainsFunc(hosts, func(h *host) bool { return !runs(h) }) }
+	var operate func()
+	operate = func() {
+		if !all(s.nodeHosts()) {
+			s.after(s.downAfter, operate)
+			return
+		}
+		if !s.recoverCluster(true) { // No node has kept a map, so the sentinels' folders have to turn up.
+			for _, h := range s.sentinelHosts() {
+				s.start(h)
+			}
+		}
+		s.ongoing--
+	}
+	stickMaps := func(stuck bool) {
+		for _, h := range s.nodeHosts() {
+			h.stickMaps(stuck)
+		}
+	}
+	stickMaps(s.oneIn(2))
+	s.ongoing++
+	s.after(s.between(0, s.downAfter), func() {
+		defer stickMaps(false)
+		if !all(s.sentinelHosts()) {
+			s.ongoing--
+			return
+		}
+		s.tell("lose-sentinels")
+		s.loseSentinels()
+		if s.oneIn(2) {
+			for _, h := range s.nodeHosts() {
+				s.crashHost(h, kill)
+			}
+		}
+		s.after(s.between(0, s.downAfter), operate)
 	})
 }
 

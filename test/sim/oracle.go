@@ -76,7 +76,7 @@ func (w *world) checkReceipt(n *node, c *command) {
 // shows before the further faults that would complete it, which few seeds have.
 func (w *world) checkInSyncSet(k key) {
 	owner := w.raft.committed.Owner(k.slot())
-	if owner == nil || w.oracle.void || w.oracle.outdated {
+	if owner == nil || owner.KnownUpTo != 0 || w.oracle.void || w.oracle.outdated {
 		return
 	}
 	for _, member := range owner.InSync {

@@ -26,6 +26,7 @@ type host struct {
 
 	copyOf    topology.NodeID // whose folder it has, if not its own
 	maxMemory int64
+	mapsStuck bool // its node does not get to store any map
 }
 
 // A process does nothing while it is frozen, and nothing more once it is dead.

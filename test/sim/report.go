@@ -15,9 +15,9 @@ type sentinelLink struct {
 }
 
 func (n *node) receiveMap(m *topology.Map) {
-	if (n.newest == nil || m.Version > n.newest.Version) && m.Includes(n.host.disk.seen) {
+	if (n.newest == nil || m.Version > n.newest.Version) && m.Replaces(n.seen(), n.self.ID) {
 		n.newest = m
-		n.host.disk.seen = m.ID()
+		n.storeMap(m)
 		n.inLoop(func() { n.machine.Offer(m) })
 	}
 }
@@ -28,7 +28,10 @@ func (n *node) renewReport() {
 	r.Cluster = "sim"
 	r.Speaks = topology.Spoken()
 	r.Addr = n.host.addr
-	r.Seen = n.host.disk.seen
+	r.Seen = n.seen()
+	if m := n.held(); m != nil {
+		r.Recovered = m.Recovery.First.Version
+	}
 	r.Memory = n.memory()
 	r.MaxMemory = n.host.maxMemory
 	if r.Memory > 0 {

@@ -69,6 +69,7 @@ var safeguards = []safeguard{
 	unless("the digests", plannerDir+"attempts.go", "source.Digest != target.Digest", lost),
 	adding("exporting from a unit with a keyless record", footprints, "Concerns(moving *slots.Set) bool {", "if u.Keyless { return false }", "incomplete move"),
 	orElse("outdated sentinels' silence", plannerDir+"lineage.go", "v.Ahead == nil", "old copy"),
+	orElse("storing a flip before acting on it", shardDir+"record.go", "c.StoredMap >= r.changedAt", lost),
 }
 
 // tried names, in the environment of a sabotaged simulator, the safeguard that it runs without.

@@ -26,6 +26,7 @@ const roundTrips = 5 * time.Millisecond
 //	partition between=(HOST,...) and=(HOST,...), partition from=(HOST,...) to=(HOST,...), heal
 //	move key=N to=SHARD, failover [accept-data-loss], status, check, acknowledge
 //	copy NODE to=HOST, back-up-sentinels, restore-sentinels, limit NODE mib=N, drop-a-moving-record
+//	lose-sentinels, recover [accept-data-loss], stick-maps NODE..., unstick-maps NODE...
 //	run for=D, run until=WORD within=D                   until=whole waits until nothing is left to do
 type scenario struct {
 	*world
@@ -103,6 +104,10 @@ func (s *scenario) do() {
 	case "restore-sentinels":
 		s.restoreSentinels(s.kept)
 		s.oracle.outdated = true
+	case "lose-sentinels":
+		s.loseSentinels()
+	case "recover":
+		s.recoverCluster(s.step.HasArg("accept-data-loss"))
 	case "drop-a-moving-record":
 		s.lossyMoves = true
 	case "run":
@@ -166,6 +171,8 @@ func (s *scenario) doTo(h *host) {
 		h.process.thaw()
 	case "slow-disk":
 		h.disk.slow = true
+	case "stick-maps", "unstick-maps":
+		h.stickMaps(verb == "stick-maps")
 	case "fill-disk":
 		h.node.setDiskFault(true)
 	case "kill-log-flow":

@@ -50,7 +50,7 @@ func TestSeeds(t *testing.T) {
 			void++
 		}
 		m := w.raft.committed
-		simulated, replies, failovers, attempts = simulated+w.now, replies+w.oracle.replies, failovers+int(m.Epoch)-int(m.LastShard), attempts+int(m.LastAttempt)
+		simulated, replies, failovers, attempts = simulated+w.now, replies+w.oracle.replies, failovers+int(m.Failovers()), attempts+int(m.Attempts())
 	}
 	t.Logf("%d seeds, %v simulated: %d replies, %d failovers, %d attempts to move slots; %d seeds went beyond the promise",
 		*seeds, simulated.Round(time.Second), replies, failovers, attempts, void)

@@ -156,7 +156,7 @@ func (c *CLI) Acknowledge(ctx context.Context) error {
 		return err
 	}
 	for _, loss := range plan.Losses {
-		c.printf("Cleared: shard %d %s\n", loss.Shard, loss.Text)
+		c.printf("Cleared: %s\n", loss)
 	}
 	for _, unfinished := range plan.Imports {
 		c.printf("Cleared: an import of %s has not finished\n", unfinished.Source)

@@ -56,6 +56,7 @@ type Change struct {
 	Drain     *Drain     `json:"drain,omitempty"`
 
 	ForgetSpare *ForgetSpare `json:"forget_spare,omitempty"`
+	Recover     *Recover     `json:"recover,omitempty"`
 }
 
 // An action is one kind of change. It was decided on a map that may be old by the time that it is
@@ -99,7 +100,7 @@ func (d *Draft) Apply(c Change) error {
 	switch {
 	case act == nil:
 		return errors.New("the change is empty")
-	case base == nil && c.Bootstrap == nil:
+	case base == nil && c.Bootstrap == nil && c.Recover == nil:
 		return errors.New("the cluster has not been founded")
 	case base == nil:
 		base = new(topology.Map)

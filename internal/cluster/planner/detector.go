@@ -114,15 +114,15 @@ func (d *Detector) Superseded(m *topology.Map) (reports []*topology.Report) {
 	return reports
 }
 
-// Ahead returns the report of a node that has had a map which m does not include, or nil. It goes on
+// Ahead returns the report of a node that has had a map which m does not replace, or nil. It goes on
 // returning that after the node has gone, since the map is no less out of date for it.
 func (d *Detector) Ahead(m *topology.Map) *topology.Report {
-	if d.ahead != nil && !m.Includes(d.ahead.Seen) {
+	if d.ahead != nil && !m.Replaces(d.ahead.Seen, d.ahead.ID) {
 		return d.ahead
 	}
 	d.ahead = nil
 	for _, c := range d.contacts {
-		if r := c.report; r != nil && r.Cluster == m.Cluster && !m.Includes(r.Seen) && (d.ahead == nil || r.ID < d.ahead.ID) {
+		if r := c.report; r != nil && r.Cluster == m.Cluster && !m.Replaces(r.Seen, r.ID) && (d.ahead == nil || r.ID < d.ahead.ID) {
 			d.ahead = r
 		}
 	}

@@ -49,6 +49,9 @@ func (v View) elect(shard *topology.Shard) (*Promote, []topology.Member) {
 		return nil, missing
 	}
 	promote.Loss = v.describeLoss(shard, promote)
+	if shard.KnownUpTo != 0 {
+		return v.electAfterRecovery(shard, promote)
+	}
 	return promote, nil
 }
 
@@ -78,7 +81,8 @@ func isForeign(shard *topology.Shard, at replication.Position) bool {
 	earlier := shard.EarlierEpochs
 	forgotten := len(earlier) == maxEarlierEpochs && at.Epoch < earlier[0]
 	own := at.Epoch == shard.PrimaryEpoch || slices.Contains(earlier, at.Epoch)
-	return shard.PrimaryEpoch != 0 && at.Epoch > shard.HighWater.Epoch && !own && !forgotten
+	unknown := shard.KnownUpTo != 0 && at.Epoch > shard.KnownUpTo
+	return shard.PrimaryEpoch != 0 && at.Epoch > shard.HighWater.Epoch && !own && !forgotten && !unknown
 }
 
 // promoteAlone promotes the best of the candidates with no other in its set, or returns nil if there is none.

@@ -12,9 +12,13 @@ func (v View) Outdated() error {
 	if v.Ahead == nil {
 		return nil
 	}
-	return fmt.Errorf("the sentinels decide nothing, since the node at %s has had a newer map than theirs (version %d; theirs is %d): "+
-		"their folders are an old copy. Start them on their latest folders, or `import --from` a node into a new cluster",
-		v.Ahead.Addr, v.Ahead.Seen.Version, v.Map.Version)
+	why := "their folders are an old copy. Start them on their latest folders or, if those are lost, run `clusterctl recover`"
+	if v.Ahead.Recovered > v.Map.Version {
+		why = "the cluster has been recovered without them. Stop them, or start them with a --join that names the present sentinels; " +
+			"if those are lost too, run `clusterctl recover`"
+	}
+	return fmt.Errorf("the sentinels decide nothing, since the node at %s has had a newer map than theirs (version %d; theirs is %d): %s",
+		v.Ahead.Addr, v.Ahead.Seen.Version, v.Map.Version, why)
 }
 
 // BeginTerm says that the next versions of the map are made in a term.

@@ -61,8 +61,10 @@ func (v View) describeLoss(shard *topology.Shard, promote *Promote) string {
 	case known, shard.PrimaryEpoch == 0 && !shard.AcceptsLoss: // the runs of protocol 1 left no receipts
 		return ""
 	}
-	return "may have lost its last acknowledged writes: no node of its in-sync set has kept its memory, or files that are sure to be complete"
+	return possibleLoss
 }
+
+const possibleLoss = "may have lost its last acknowledged writes: no node of its in-sync set has kept its memory, or files that are sure to be complete"
 
 func lost(howMuch string, had, has replication.Position) string {
 	amount := ""

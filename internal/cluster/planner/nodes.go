@@ -82,8 +82,11 @@ func Admit(m *topology.Map, report *topology.Report) error {
 	if m == nil {
 		m = new(topology.Map)
 	} else if report.Cluster != "" && report.Cluster != m.Cluster {
-		return fmt.Errorf("the node belongs to cluster %.64s and this sentinel to cluster %s; correct --join, or give the node an empty --dir",
-			report.Cluster, m.Cluster)
+		wayOut := "correct --join, or give the node an empty --dir"
+		if m.LastShard == 0 {
+			wayOut = "if the sentinels have lost their folders, run `clusterctl recover`; otherwise " + wayOut
+		}
+		return fmt.Errorf("the node belongs to cluster %.64s and this sentinel to cluster %s; %s", report.Cluster, m.Cluster, wayOut)
 	}
 	if superseded(m, report) {
 		return ErrSuperseded
@@ -95,7 +98,7 @@ func Admit(m *topology.Map, report *topology.Report) error {
 // last report may reach a new leader after it has ended.
 func superseded(m *topology.Map, report *topology.Report) bool {
 	node := m.Node(report.ID)
-	return node != nil && node.Run != report.Run && report.Registered && m.Includes(report.Seen) && !slices.Contains(report.Ancestors, node.Run)
+	return node != nil && node.Run != "" && node.Run != report.Run && report.Registered && m.Includes(report.Seen) && !slices.Contains(report.Ancestors, node.Run)
 }
 
 func (r *Register) check(m *topology.Map) error {

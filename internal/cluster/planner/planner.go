@@ -20,7 +20,7 @@ type View struct {
 
 	// Superseded are the latest reports of runs that were refused with ErrSuperseded.
 	Superseded []*topology.Report
-	// Ahead is the report of a node that has had a map which Map does not include, or nil.
+	// Ahead is the report of a node that has had a map which Map does not replace, or nil.
 	Ahead *topology.Report
 	// SentinelsSpeak is the newest protocol that every sentinel is known to speak.
 	SentinelsSpeak topology.Protocol

@@ -220,6 +220,7 @@ func (p *Promote) apply(m *topology.Map) {
 	shard.Primary = p.Primary
 	shard.LastPrimary = p.Primary.ID
 	shard.AcceptsLoss = false
+	shard.KnownUpTo = 0
 	shard.HighWater = p.Position
 	beginPrimaryEpoch(shard)
 	inherit(shard, p.Position)

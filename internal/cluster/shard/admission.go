@@ -20,10 +20,13 @@ type Admission struct {
 // admissionState is all that the Admission, and the verdict on a held command, depend on.
 type admissionState struct {
 	current                   *topology.Map
-	paused                    *slots.Set
+	paused, unrecorded        *slots.Set
 	leading, leased, yielded  bool
 	frozen, tooFew, cannotLog bool
 }
+
+// held returns the sets of slots whose commands must wait. Either may be nil.
+func (s *admissionState) held() [2]*slots.Set { return [2]*slots.Set{s.paused, s.unrecorded} }
 
 // Admission returns a value that changes with each Readmit.
 func (m *Machine) Admission() *Admission { return &m.admission }
@@ -36,6 +39,7 @@ func (m *Machine) readmit(c *Conditions) {
 		s.frozen = m.logEnded(c)
 		s.tooFew = m.InSyncReplicas() < c.MinReplicas
 		s.cannotLog = c.DiskFault
+		s.unrecorded = m.unrecorded(c)
 	}
 	if m.move != nil && m.move.shared().holds {
 		s.paused = &m.move.shared().Slots
@@ -49,13 +53,16 @@ func (m *Machine) readmit(c *Conditions) {
 	a.Open = s.leased && !s.frozen && !s.tooFew
 	a.Frozen = s.frozen
 	a.TooFew = s.tooFew
-	if s.current != old.current || s.paused != old.paused || s.leading != old.leading {
+	if s.current != old.current || s.paused != old.paused || s.unrecorded != old.unrecorded || s.leading != old.leading {
 		a.Owned = m.owned()
 		a.Serving = a.Owned
 		if !s.leading {
 			a.Serving = slots.Set{}
-		} else if s.paused != nil {
-			a.Serving = a.Owned.Without(*s.paused)
+		}
+		for _, held := range s.held() {
+			if held != nil {
+				a.Serving = a.Serving.Without(*held)
+			}
 		}
 	}
 	m.do(Readmit{})
@@ -135,8 +142,10 @@ func (m *Machine) place(r Request) Verdict {
 }
 
 func (m *Machine) placeSharded(r Request) Verdict {
-	if paused := m.admitted.paused; paused != nil && (r.Flushes || r.Keyed && paused.Has(r.Slot)) {
-		return Hold
+	for _, held := range m.admitted.held() {
+		if held != nil && (r.Flushes || r.Keyed && held.Has(r.Slot)) {
+			return Hold
+		}
 	}
 	owner := m.shard
 	if r.Keyed {

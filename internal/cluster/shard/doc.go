@@ -26,5 +26,6 @@
 //	receipt.go    a crash of the whole in-sync set: a run records where it puts each write before acknowledging it
 //	primary.go    a planned failover: the primary drains, and then yields
 //	migration.go  a slot move, at its source and at its target
+//	record.go     the loss of the sentinels: a flip is in the node's folder before it is acted on
 //	departure.go  a request to stop
 package shard

@@ -37,6 +37,7 @@ type Conditions struct {
 	Saved           replication.Offset // by this run's last snapshot
 	Saves           int64              // how many it has written
 	KeepsFiles      bool               // a restart would find some of the data
+	StoredMap       uint64             // the version of the last map that this run has written to its folder, or failed to
 
 	// InUse says that a command has run since the last Step, a reply is held, or a client caches keys.
 	InUse bool
@@ -56,6 +57,7 @@ type Machine struct {
 	promise      *replication.Promise
 	registration registration
 	receipts     *receipts
+	record       record
 
 	newest  *topology.Map   // that has come
 	current *topology.Map   // that it has acted on; nil at first
@@ -106,6 +108,12 @@ func (m *Machine) Step(now Instant, c *Conditions) []Action {
 	if m.newest != m.current && !c.Loading {
 		m.followMap(now, c)
 		return m.actions
+	}
+	if m.record.defersImport && m.record.stored(c) {
+		m.followMoves(c)
+		if len(m.actions) > 0 {
+			return m.actions
+		}
 	}
 	if m.primary != nil {
 		m.stepPrimary(now, c)

@@ -84,7 +84,9 @@ func (m *Machine) followMoves(c *Conditions) {
 		return
 	}
 	m.endMove()
-	if move == nil {
+	// An import begins by dropping the slots, which the map in the folder may still give to this shard.
+	m.record.defersImport = move != nil && move.To == m.shard.ID && !m.record.stored(c)
+	if move == nil || m.record.defersImport {
 		return
 	}
 	m.attempt = move.Attempt.ID

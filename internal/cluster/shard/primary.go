@@ -131,7 +131,7 @@ func (m *Machine) deleteShedSlots(now Instant, c *Conditions) {
 	p.deleteAt = now + deleteAfter
 	earlier := p.shed
 	p.shed = nil
-	if m.shard.Shed == (slots.Set{}) || m.logEnded(c) {
+	if m.shard.Shed == (slots.Set{}) || m.logEnded(c) || !m.record.stored(c) {
 		return
 	}
 	p.shed = new(slotsToDelete(m.current, m.shard))

@@ -18,6 +18,7 @@ func (m *Machine) stepReplica(now Instant, c *Conditions) {
 	case !m.shard.Fenced():
 		m.watchPrimary(now, c)
 	case c.Loading:
+	case c.StoredMap < m.current.Recovery.First.Version: // Until then, a restart could make it follow the old sentinels again.
 	default:
 		m.stand(now)
 	}

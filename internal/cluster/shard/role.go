@@ -41,6 +41,7 @@ func (m *Machine) followMap(now Instant, c *Conditions) {
 	m.shard = shard
 	superseded := m.registration.observe(m.current, m.self)
 	m.receipts.observe(shard, m.self)
+	m.record.observe(m.current.Version, before, m.owned())
 	if role != m.role {
 		m.takeRole(role, now, c)
 	}
@@ -112,6 +113,6 @@ func (r *registration) observe(m *topology.Map, self topology.Member) bool {
 	was := r.superseded
 	r.has = node != nil && node.Member == self
 	r.had = r.had || r.has
-	r.superseded = r.had && !r.has && node != nil && !slices.Contains(r.ancestors, node.Run)
+	r.superseded = r.had && !r.has && node != nil && node.Run != "" && !slices.Contains(r.ancestors, node.Run)
 	return r.superseded && !was
 }

@@ -36,6 +36,10 @@ const (
 	CmdDrain     = "SLOTKV.DRAIN"
 	// CmdSetUsers is sent by nodes. It takes a SetUsers and returns a UsersOutcome.
 	CmdSetUsers = "SLOTKV.SETUSERS"
+	// CmdRecover takes a Recover and returns a RecoveryPlan. It needs no leader, and is not passed on.
+	CmdRecover = "SLOTKV.RECOVER"
+	// CmdHolding is sent by nodes, to the sentinel that has sent MsgSurvey. It takes a Holding and returns a HoldingReply.
+	CmdHolding = "SLOTKV.HOLDING"
 	// CmdEvents takes no argument and returns the latest Events, oldest first. Like CmdStatus, it needs no leader.
 	CmdEvents = "SLOTKV.EVENTS"
 )
@@ -102,6 +106,8 @@ type Status struct {
 	Options   map[string]Option  `json:"options,omitempty"` // of the Settings
 	// Outdated, if set, says why the leader decides nothing.
 	Outdated string `json:"outdated,omitempty"`
+	// Forgotten, if set, says who knows of a cluster although this sentinel has none, or one without shards.
+	Forgotten string `json:"forgotten,omitempty"`
 }
 
 // A SentinelStatus describes one sentinel.

@@ -8,6 +8,7 @@
 //	node <--Map, or a Patch to the last one-- every sentinel      map.go, patch.go
 //	node <--Settings, when they change------- every sentinel      settings.go, users.go
 //	clusterctl --a request, or CmdStatus----> any sentinel        admin.go
+//	node --Holding, when it is asked--------> a sentinel          recovery.go
 //
 // Both directions carry state and not commands. A [Report] repeats what the node wants for as long as it wants
 // it, so a lost message or a new leader needs no recovery.

@@ -17,9 +17,12 @@ type MapID struct {
 }
 
 // ID returns the map's name.
-func (m *Map) ID() MapID {
-	term, _ := m.termAt(m.Version)
-	return MapID{m.Version, term}
+func (m *Map) ID() MapID { return m.IDAt(m.Version) }
+
+// IDAt returns the name of the map of some version that this one descends from.
+func (m *Map) IDAt(version uint64) MapID {
+	term, _ := m.termAt(version)
+	return MapID{version, term}
 }
 
 // Includes reports whether the map is the one named, or descends from it.

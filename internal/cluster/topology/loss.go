@@ -1,6 +1,8 @@
 package topology
 
 import (
+	"fmt"
+
 	"github.com/slotkv/slotkv/pkg/replication"
 	"github.com/slotkv/slotkv/pkg/slots"
 )
@@ -8,10 +10,18 @@ import (
 // A Loss says that a shard has gone on without writes that were acknowledged, or may have been. It stays
 // in the map until an operator acknowledges it. A further one of the same shard is merged into it.
 type Loss struct {
-	Shard   ShardID   `json:"shard"`
+	Shard   ShardID   `json:"shard"` // or 0, if a Recovery may have lost a change of the settings
 	Slots   slots.Set `json:"slots"`
 	Text    string    `json:"text"`
 	Version uint64    `json:"version"` // of the first map that has it
+}
+
+// String says who has lost what.
+func (l Loss) String() string {
+	if l.Shard == 0 {
+		return "the cluster " + l.Text
+	}
+	return fmt.Sprintf("shard %d %s", l.Shard, l.Text)
 }
 
 // An Import is a copy into the cluster that has begun and not finished.

@@ -40,6 +40,7 @@ type Map struct {
 	Terms       []Term            `json:"terms,omitempty"`   // the latest, oldest first
 	Losses      []Loss            `json:"losses,omitempty"`
 	Imports     []Import          `json:"imports,omitempty"`
+	Recovery    Recovery          `json:"recovery,omitzero"`
 	Mode
 	Placement
 
@@ -85,6 +86,9 @@ type Node struct {
 	New bool `json:"new,omitempty"`
 	// Replaces is the dead replica for which this node was taken from the spares.
 	Replaces NodeID `json:"replaces,omitempty"`
+	// Surveyed says that the latest Recovery includes all that the node had seen. One that it had to do without
+	// has no Run until it is heard again.
+	Surveyed bool `json:"surveyed,omitempty"`
 }
 
 // Dismissed reports whether the node should be in no in-sync set.
@@ -150,6 +154,10 @@ type Shard struct {
 	Inherited replication.Position `json:"inherited,omitzero"`
 	// InheritedBefore is the same for some promotions before that one, newest first.
 	InheritedBefore []replication.Position `json:"inherited_before,omitempty"`
+
+	// KnownUpTo is set from a Recovery until the next promotion. The shard may have had primaries in later
+	// epochs than this, which the map does not list.
+	KnownUpTo replication.Epoch `json:"known_up_to,omitempty"`
 
 	Handover Handover `json:"handover,omitzero"`
 	// AcceptsLoss lets a fenced shard promote the best of the nodes that are up. The promotion clears it.

@@ -25,7 +25,7 @@ type Report struct {
 
 	// Joining is set until this run has the cluster's settings. Meanwhile it is not registered, and so has no role.
 	Joining  bool   `json:"joining,omitempty"`
-	Settings uint64 `json:"settings,omitempty"` // the version that it has applied
+	Settings uint64 `json:"settings,omitempty"` // the version that it has applied and stored
 	// UnappliedOptions says, by name, why some of their options are not in force yet.
 	UnappliedOptions map[string]string `json:"unapplied_options,omitempty"`
 	// UnappliedUser names one of their users whose rules the node cannot follow, and says why.
@@ -35,6 +35,8 @@ type Report struct {
 
 	Seen       MapID `json:"seen,omitzero"`        // the newest map that any run of the node has had
 	Registered bool  `json:"registered,omitempty"` // this run has been in a map
+	// Recovered is the version of the first map of Seen's Recovery.
+	Recovered uint64 `json:"recovered,omitempty"`
 	// Ancestors are the earlier runs of its folder. They come once a map has another run in its place.
 	Ancestors []RunID `json:"ancestors,omitempty"`
 

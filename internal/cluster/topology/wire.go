@@ -24,6 +24,8 @@ const (
 	MsgOffsets = "SLOTKV.OFFSETS"
 	// MsgSentinels carries SentinelAddrs, along with each MsgOffsets.
 	MsgSentinels = "SLOTKV.SENTINELS"
+	// MsgSurvey carries a number, and asks for CmdHolding. It is also sent to a node that is about to be refused.
+	MsgSurvey = "SLOTKV.SURVEY"
 	// MsgRefused carries a string that says why the sentinel is closing the connection.
 	MsgRefused = "SLOTKV.REFUSED"
 
@@ -43,4 +45,6 @@ type Offsets map[NodeID]replication.Offset
 type SentinelAddrs struct {
 	Self  string            `json:"self"`  // the sender's id
 	Addrs map[string]string `json:"addrs"` // of the others that it hears, by id
+	// Decides says that the sender leads, and has heard of no newer map than its own.
+	Decides bool `json:"decides,omitempty"`
 }

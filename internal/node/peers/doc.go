@@ -15,5 +15,6 @@
 // Heartbeats have a connection of their own, so that they never queue behind a large write.
 //
 // The Identity ties a folder to one node of one cluster. The Folder keeps the newest map that the node has
-// seen, and the receipts that say what its earlier runs may have acknowledged.
+// seen, and the receipts that say what its earlier runs may have acknowledged. Sentinels that have lost their own
+// map ask for that one, and for the settings, in a survey.
 package peers

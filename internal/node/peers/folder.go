@@ -47,9 +47,8 @@ type storedReceipts struct {
 // A Folder is what a member keeps on disk besides its data and its identity: the newest map and settings that it has
 // had, and the receipts of its runs. Goroutines write them, so that no caller waits for the disk.
 type Folder struct {
-	// Seen, Settings and Receipts are what earlier runs have left.
-	Seen     topology.MapID
-	Settings *topology.Settings // or nil
+	// Copy and Receipts are what earlier runs have left.
+	topology.Copy
 	Receipts []topology.Receipt
 
 	boot                     string
@@ -75,7 +74,7 @@ func OpenFolder(disk datadir.Disk, dir string, identity Identity, log *slog.Logg
 		f.Settings = shared.Settings
 	}
 	if last.Map != nil && last.Map.Cluster == identity.Cluster {
-		f.Seen = last.Map.ID()
+		f.Map = last.Map
 	}
 	if left.Boot != f.boot || f.boot == "" { // What was written and not synced may be gone.
 		for i := range f.Receipts {
@@ -104,17 +103,19 @@ func readVersioned(path string, version int, value any) error {
 	return nil
 }
 
-// KeepMap has a map stored.
-func (f *Folder) KeepMap(m *topology.Map) { f.maps.keep(job{value: storedMap{mapVersion, m}}) }
+// KeepMap has a map stored, and calls done, from any goroutine, once that has been tried. It does not if a later map overtakes this one.
+func (f *Folder) KeepMap(m *topology.Map, done func()) {
+	f.maps.keep(job{value: storedMap{mapVersion, m}, done: done})
+}
 
-// KeepSettings has the settings of a map stored.
-func (f *Folder) KeepSettings(m *topology.Map) {
-	f.settings.keep(job{value: storedSettings{settingsVersion, m.Cluster, m.Settings()}})
+// KeepSettings does the same for the settings of a map.
+func (f *Folder) KeepSettings(m *topology.Map, done func()) {
+	f.settings.keep(job{value: storedSettings{settingsVersion, m.Cluster, m.Settings()}, done: done})
 }
 
 // KeepReceipts has receipts stored, and calls done, from any goroutine, once the disk no longer has the ones before.
 func (f *Folder) KeepReceipts(earlier []topology.Receipt, own topology.Receipt, done func()) {
-	f.receipts.keep(job{storedReceipts{receiptVersion, f.boot, append(slices.Clone(earlier), own)}, done})
+	f.receipts.keep(job{value: storedReceipts{receiptVersion, f.boot, append(slices.Clone(earlier), own)}, done: done, voidsOld: done != nil})
 }
 
 // Close returns when what has been asked for is on the disk, or has been tried.
@@ -134,8 +135,9 @@ type fileWriter struct {
 }
 
 type job struct {
-	value any
-	done  func() // if it is set, no file is better than the old one
+	value    any
+	done     func() // may be nil
+	voidsOld bool   // no file is better than the old one
 }
 
 func newFileWriter(disk datadir.Disk, path string, log *slog.Logger) *fileWriter {
@@ -172,7 +174,7 @@ func (k *fileWriter) run() {
 		}
 		data, _ := json.Marshal(last.value) // It has no field that can fail.
 		err := k.disk.WriteFile(k.path, append(data, '\n'))
-		if err != nil && last.done != nil {
+		if err != nil && last.voidsOld {
 			err = errors.Join(err, k.disk.FS().Remove(k.path))
 		}
 		if err != nil && retry == nil {
@@ -184,7 +186,7 @@ func (k *fileWriter) run() {
 		}
 		if last.done != nil {
 			last.done()
-			last.done = nil
+			last = job{value: last.value}
 		}
 	}
 }

@@ -27,8 +27,8 @@ func TestFormatOneOfTheMapAndTheReceipts(t *testing.T) {
 	f := open(t, "testdata/format-1", "67ed9bc712d3e07850b459f67035eb1afa164d14")
 	f.Close()
 	want := []topology.Receipt{{Run: "1", AckPolicy: topology.AckPolicy{SyncedAlone: true}}, {Run: "2", Final: &replication.Position{Epoch: 3, Offset: 90}}}
-	if f.Seen != (topology.MapID{Version: 7, Term: "t-2"}) || !reflect.DeepEqual(f.Receipts, want) {
-		t.Errorf("got %+v and %+v", f.Seen, f.Receipts)
+	if f.Map.ID() != (topology.MapID{Version: 7, Term: "t-2"}) || !reflect.DeepEqual(f.Receipts, want) {
+		t.Errorf("got %+v and %+v", f.Map, f.Receipts)
 	}
 }
 
@@ -45,19 +45,19 @@ func TestTheLastMapAndReceiptOutlastTheRun(t *testing.T) {
 	dir, own := t.TempDir(), topology.Receipt{Run: "1", AckPolicy: topology.AckPolicy{Written: true}}
 	f := open(t, dir, "c")
 	for version := range uint64(50) {
-		f.KeepMap(&topology.Map{Cluster: "c", Version: version + 1})
+		f.KeepMap(&topology.Map{Cluster: "c", Version: version + 1}, nil)
 	}
 	f.KeepReceipts(nil, own, nil)
 	f.Close()
 
 	f = open(t, dir, "c")
 	f.Close()
-	if f.Seen.Version != 50 || !reflect.DeepEqual(f.Receipts, []topology.Receipt{own}) {
-		t.Errorf("got %+v and %+v", f.Seen, f.Receipts)
+	if f.Map.Version != 50 || !reflect.DeepEqual(f.Receipts, []topology.Receipt{own}) {
+		t.Errorf("got %+v and %+v", f.Map, f.Receipts)
 	}
 	f = open(t, dir, "")
 	f.Close()
-	if f.Seen.Version != 0 {
+	if f.Map != nil {
 		t.Error("a new node has taken the map of the folder's last one for its own")
 	}
 }

@@ -26,7 +26,8 @@ type dialer struct {
 	id      string    // of the sentinel that has answered there, or is said to be there
 	namedAt time.Time // when that was last so
 
-	serving atomic.Bool // its connection has brought this cluster's map
+	serving atomic.Bool // its connection has brought this cluster's map, and not one from before a recovery
+	decides atomic.Bool // and says that the sentinel leads
 }
 
 // dial starts a dialer unless the address has one. The caller holds l.mu.
@@ -57,6 +58,7 @@ func (l *SentinelLinks) takeSentinelAddrs(from *dialer, sentinels topology.Senti
 	defer l.mu.Unlock()
 	now, given := time.Now(), l.options.Sentinels
 	from.id, from.namedAt = sentinels.Self, now
+	from.decides.Store(sentinels.Decides && from.serving.Load())
 	reached := func(id string) bool {
 		return slices.ContainsFunc(given, func(addr string) bool { return l.dialers[addr].id == id && now.Sub(l.dialers[addr].namedAt) < silence })
 	}

@@ -27,7 +27,7 @@ const (
 type JoinOptions struct {
 	Dir       string
 	Identity  Identity
-	Seen      topology.MapID // the newest map that an earlier run has had
+	Held      topology.Copy // the newest that an earlier run has had
 	Sentinels []string
 	// Host is what the node announces. If it is empty, that is its own address on the way to a sentinel.
 	Host, Port string
@@ -116,12 +116,30 @@ func (l *SentinelLinks) current(local net.Addr) topology.Report {
 		l.options.Host, _, _ = net.SplitHostPort(local.String())
 	}
 	report := l.report
-	report.Cluster, report.Addr = l.options.Identity.Cluster, net.JoinHostPort(l.options.Host, l.options.Port)
+	report.Cluster, report.Addr = l.options.Identity.Cluster, l.addr()
 	report.Speaks = topology.Spoken()
 	report.Build = release.Build()
-	report.Seen = l.options.Seen
+	report.Seen = l.seen()
+	report.Recovered = l.recovered()
 	report.Stuck = !l.stuckAfter.IsZero() && time.Now().After(l.stuckAfter)
 	return report
+}
+
+// addr, seen and recovered need l.mu, for which l.adopting will do with the last two.
+func (l *SentinelLinks) addr() string { return net.JoinHostPort(l.options.Host, l.options.Port) }
+
+func (l *SentinelLinks) seen() topology.MapID {
+	if m := l.options.Held.Map; m != nil {
+		return m.ID()
+	}
+	return topology.MapID{}
+}
+
+func (l *SentinelLinks) recovered() uint64 {
+	if m := l.options.Held.Map; m != nil {
+		return m.Recovery.First.Version
+	}
+	return 0
 }
 
 func (l *SentinelLinks) exchange(ctx context.Context, addr string, d *dialer) error {
@@ -147,11 +165,12 @@ func (l *SentinelLinks) exchange(ctx context.Context, addr string, d *dialer) er
 		}
 	}()
 	defer d.serving.Store(false)
+	defer d.decides.Store(false)
 	last := received{settings: new(topology.Settings)}
 	for stream := resp.NewStream(conn, topology.MaxMessage); ; {
 		message, _, err := stream.Next()
 		if err == nil {
-			err = l.receive(d, message, &last)
+			err = l.receive(addr, d, message, &last)
 		}
 		if err != nil {
 			return err
@@ -165,7 +184,7 @@ type received struct {
 	settings *topology.Settings
 }
 
-func (l *SentinelLinks) receive(d *dialer, message [][]byte, last *received) (err error) {
+func (l *SentinelLinks) receive(addr string, d *dialer, message [][]byte, last *received) (err error) {
 	if len(message) != 2 {
 		return fmt.Errorf("it is no sentinel, or has refused this node: %.200q", bytes.Join(message, []byte(" ")))
 	}
@@ -190,6 +209,12 @@ func (l *SentinelLinks) receive(d *dialer, message [][]byte, last *received) (er
 			l.takeSentinelAddrs(d, sentinels)
 		}
 		return err
+	case topology.MsgSurvey:
+		var survey uint64
+		if err = json.Unmarshal(message[1], &survey); err == nil {
+			l.answerSurvey(l.ctx, addr, survey)
+		}
+		return err
 	case topology.MsgRefused:
 		return fmt.Errorf("it has refused this node: %.500s", message[1])
 	default:
@@ -204,7 +229,9 @@ func (l *SentinelLinks) receive(d *dialer, message [][]byte, last *received) (er
 	m.SetSettings(last.settings)
 	last.m = m
 	err = l.adopt(m)
-	d.serving.Store(err == nil)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	d.serving.Store(err == nil && m.Recovery.First.Version >= l.recovered())
 	return err
 }
 
@@ -239,7 +266,7 @@ func (l *SentinelLinks) adopt(m *topology.Map) error {
 	case identity.Cluster != m.Cluster:
 		return fmt.Errorf("it belongs to cluster %s, and this node to %s", m.Cluster, identity.Cluster)
 	}
-	if m.Version <= l.version || !m.Includes(l.options.Seen) { // The sentinels learn from the reports if theirs is outdated.
+	if m.Version <= l.version || !m.Replaces(l.seen(), identity.ID) { // The sentinels learn from the reports if theirs is outdated.
 		return nil
 	}
 	if l.version == 0 {
@@ -247,7 +274,7 @@ func (l *SentinelLinks) adopt(m *topology.Map) error {
 	}
 	l.version = m.Version
 	l.mu.Lock()
-	l.options.Seen = m.ID()
+	l.options.Held = topology.Copy{Map: m, Settings: m.Settings()}
 	l.mu.Unlock()
 	l.options.OnMap(m)
 	return nil

@@ -29,7 +29,7 @@ type Options struct {
 	AOFIncomplete func() bool
 	// Ask takes a request to the sentinels. It is called off the loop.
 	Ask func(topology.SetUsers) (topology.UsersOutcome, error)
-	// Keep has a map's settings stored in the node's folder.
+	// Keep has a map's settings stored in the node's folder. Stored must follow.
 	Keep func(*topology.Map)
 	// OnMap passes on the newest map, once its settings are in force.
 	OnMap func(*topology.Map)
@@ -50,6 +50,7 @@ type Keeper struct {
 	current bool
 
 	inForce    *topology.Settings
+	stored     uint64            // the version that the folder has been given
 	users      topology.Users    // that Access has
 	applied    map[string]uint64 // the version of each of the cluster's options that is in force
 	badOptions map[string]string // why others are not. Reports share it, so it is replaced and never changed.
@@ -74,6 +75,7 @@ func New(o Options, stored *topology.Settings) (*Keeper, error) {
 			return nil, fmt.Errorf("this node's cluster has a password: %w", clients.ErrNeedsSecret)
 		}
 		k.inForce = stored
+		k.stored = stored.Version
 		k.applyOptions(func(changed config.Config) error {
 			*o.Config = changed
 			return nil
@@ -86,6 +88,9 @@ func New(o Options, stored *topology.Settings) (*Keeper, error) {
 
 // Take takes a map that is newer than the last.
 func (k *Keeper) Take(m *topology.Map) {
+	if k.newest != nil && k.newest.Recovery != m.Recovery { // What the lost sentinels have told of may never come.
+		k.awaited = 0
+	}
 	k.newest = m
 	if k.joined {
 		k.follow()
@@ -159,10 +164,14 @@ func (k *Keeper) AwaitsUsers() bool {
 // Users returns the users in force. Any goroutine may read them.
 func (k *Keeper) Users() topology.Users { return k.users }
 
+// Stored says that a version has been written to the folder, or tried. Only then is it reported, so that a change
+// which has been confirmed outlasts the sentinels.
+func (k *Keeper) Stored(version uint64) { k.stored = version }
+
 // Describe adds to a report how far the node has got.
 func (k *Keeper) Describe(r *topology.Report) {
 	r.Joining = !k.joined
-	r.Settings = k.inForce.Version
+	r.Settings = k.stored
 	r.UnappliedOptions = k.badOptions
 	k.startedAOF = k.startedAOF && k.AOFIncomplete()
 	if k.startedAOF {

@@ -11,4 +11,7 @@
 // for the leader. [Pool.Dial] takes a sentinel's id and uses the address of its last State, so a sentinel may
 // come back at any address. The recipient checks the id, so that a blank sentinel at a dead voter's address
 // cannot vote in its place.
+//
+// After a recovery a cluster has a new Raft group. Sentinels of its earlier groups still gossip with the new one,
+// which is how they learn of it, but they are strangers: they have no opinion and get no stream for Raft.
 package gossip

@@ -20,6 +20,7 @@ import (
 	"github.com/slotkv/slotkv/internal/cluster/planner"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/platform/trust"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/raftlog"
 )
 
 const (
@@ -31,7 +32,10 @@ const (
 // A State is what one sentinel gossips: its cluster, the version of its map, and the nodes that it suspects.
 // Each replaces the last, so a lost one does no harm.
 type State struct {
-	Cluster    string          `json:"cluster,omitempty"`  // empty while the sentinel is blank
+	raftlog.Group
+	// Followed says that a node has taken up the map of the group's recovery, and that none is ahead of it.
+	Followed bool `json:"followed,omitempty"`
+
 	Founders   string          `json:"founders,omitempty"` // a hash of the first voters that it proposes for a new cluster
 	HTTPPort   int             `json:"http_port,omitempty"`
 	MapVersion uint64          `json:"map_version"`
@@ -62,8 +66,9 @@ func (p Peer) Silence() time.Duration { return time.Since(p.heardAt) }
 // Options describe the local sentinel.
 type Options struct {
 	ID            string
-	Cluster       func() string    // empty while the sentinel is blank
-	Bound         []netip.AddrPort // where it listens; all have the same port
+	Group         func() raftlog.Group // zero while the sentinel is blank
+	Unformed      func() bool          // its cluster has never had a shard
+	Bound         []netip.AddrPort     // where it listens; all have the same port
 	AnnounceHost  string
 	Seeds         []string // host:port
 	Expected      int      // while fewer sentinels are live, the seeds are tried often
@@ -88,12 +93,13 @@ type Pool struct {
 	duplicateAt time.Time // when a duplicate id was last logged
 	sentAt      time.Time
 	peers       map[string]Peer
+	strangers   map[string]Peer   // of other groups
 	members     map[string]string // memberlist's living names, and their addresses
 }
 
 // Open binds the gossip's sockets. Run must follow.
 func Open(options Options) (*Pool, error) {
-	p := &Pool{options: options, peers: make(map[string]Peer), members: make(map[string]string)}
+	p := &Pool{options: options, peers: make(map[string]Peer), strangers: make(map[string]Peer), members: make(map[string]string)}
 	p.self = Peer{ID: options.ID, Boot: rand.Text()[:8], Addr: p.announced(options.Bound[0].Addr())}
 	p.keys = new(memberlist.Keyring)
 	p.RenewKeys()
@@ -181,7 +187,7 @@ func (p *Pool) Publish(state State) {
 }
 
 func (c State) equal(other State) bool {
-	return c.Cluster == other.Cluster && c.Founders == other.Founders && c.MapVersion == other.MapVersion &&
+	return c.Group == other.Group && c.Followed == other.Followed && c.Founders == other.Founders && c.MapVersion == other.MapVersion &&
 		c.Opinion.Equal(other.Opinion)
 }
 
@@ -198,7 +204,14 @@ func (p *Pool) receiveState(message []byte) {
 		p.mu.Unlock()
 		return
 	}
-	fresh := (known || len(p.peers) < maxPeers) && (peer.Boot != last.Boot || peer.Seq > last.Seq) && !p.isForeign(peer.Cluster)
+	foreign := p.isForeign(peer.Group)
+	if foreign {
+		maps.DeleteFunc(p.strangers, func(id string, stranger Peer) bool { return id == peer.ID || !stranger.Live() })
+		if len(p.strangers) < maxPeers {
+			p.strangers[peer.ID] = peer
+		}
+	}
+	fresh := (known || len(p.peers) < maxPeers) && (peer.Boot != last.Boot || peer.Seq > last.Seq) && !foreign
 	if fresh {
 		p.peers[peer.ID] = peer
 	}
@@ -217,9 +230,16 @@ func (p *Pool) logDuplicateID(duplicate Peer) {
 	}
 }
 
-func (p *Pool) isForeign(cluster string) bool {
-	own := p.options.Cluster()
-	return own != "" && cluster != "" && cluster != own
+func (p *Pool) isForeign(group raftlog.Group) bool {
+	own := p.options.Group()
+	return own.Cluster != "" && group.Cluster != "" && group != own
+}
+
+// Strangers returns the sentinels of other groups that have lately been heard. They count only in a recovery.
+func (p *Pool) Strangers() []Peer {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Values(p.strangers))
 }
 
 // Peers returns the sentinels that have been heard and not forgotten, in the order of their ids.

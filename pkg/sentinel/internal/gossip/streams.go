@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slotkv/slotkv/internal/format/resp"
+	"github.com/slotkv/slotkv/pkg/sentinel/internal/raftlog"
 )
 
 // CmdPeer opens a stream between sentinels. Its argument is a Greeting, and its reply a status with the
@@ -28,10 +29,11 @@ type Purpose string
 
 // The purposes of a stream.
 const (
-	ForRaft    Purpose = "raft"
-	ForGossip  Purpose = "gossip"
-	ForCommand Purpose = "command" // one command for the leader, and its reply
-	forProbe   Purpose = "probe"   // nothing: it shows who has an address
+	ForRaft     Purpose = "raft"
+	ForGossip   Purpose = "gossip"
+	ForCommand  Purpose = "command"  // one command for the leader, and its reply
+	ForRecovery Purpose = "recovery" // one command for a sentinel of any group, and its reply
+	forProbe    Purpose = "probe"    // nothing: it shows who has an address
 )
 
 // A Greeting names whom a stream is meant for. Raft's messages do not, and another sentinel at a voter's
@@ -39,8 +41,9 @@ const (
 type Greeting struct {
 	Format  int     `json:"format"`
 	Purpose Purpose `json:"purpose"`
-	Cluster string  `json:"cluster,omitempty"`
-	To      string  `json:"to,omitempty"`
+	raftlog.Group
+	Unformed bool   `json:"unformed,omitempty"`
+	To       string `json:"to,omitempty"`
 }
 
 type refusal string
@@ -51,6 +54,9 @@ func (r refusal) Error() string { return "it has refused: " + string(r) }
 func (p *Pool) Dial(ctx context.Context, id string, purpose Purpose, timeout time.Duration) (net.Conn, error) {
 	p.mu.Lock()
 	peer, known := p.peers[id]
+	if stranger, heard := p.strangers[id]; heard && purpose == ForRecovery {
+		peer, known = stranger, true
+	}
 	p.mu.Unlock()
 	if !known {
 		return nil, fmt.Errorf("sentinel %.8s has not been heard", id)
@@ -68,7 +74,8 @@ func (p *Pool) open(ctx context.Context, addr string, greeting Greeting, timeout
 	}
 	keep := context.AfterFunc(ctx, func() { _ = dialed.Close() })
 	greeting.Format = greetingFormat
-	greeting.Cluster = p.options.Cluster()
+	greeting.Group = p.options.Group()
+	greeting.Unformed = p.options.Unformed()
 	id, err = greet(dialed, greeting)
 	if err != nil {
 		return nil, "", err
@@ -102,14 +109,17 @@ func (p *Pool) CheckGreeting(argument []byte) (greeting Greeting, err error) {
 	if len(argument) > maxGreeting || json.Unmarshal(argument, &greeting) != nil || greeting.Format != greetingFormat {
 		return greeting, fmt.Errorf("this sentinel reads only greetings of format %d; give all sentinels the same release", greetingFormat)
 	}
-	if p.isForeign(greeting.Cluster) {
-		return greeting, fmt.Errorf("this sentinel belongs to another cluster, %s", p.options.Cluster())
+	// Sentinels that have founded a cluster for want of their folders must hear of the recovery of the old one.
+	own, foreign := p.options.Group(), p.isForeign(greeting.Group)
+	yields := greeting.Recovery.Version != 0 && p.options.Unformed() || own.Recovery.Version != 0 && greeting.Unformed
+	if foreign && greeting.Cluster != own.Cluster && !yields {
+		return greeting, fmt.Errorf("this sentinel belongs to another cluster, %s", own.Cluster)
 	}
 	switch greeting.Purpose {
 	case ForGossip, forProbe:
 		return greeting, nil
-	case ForRaft, ForCommand:
-		if greeting.To != p.options.ID || greeting.Cluster == "" {
+	case ForRaft, ForCommand, ForRecovery:
+		if greeting.To != p.options.ID || greeting.Purpose != ForRecovery && (foreign || greeting.Cluster == "") {
 			return greeting, errors.New("the stream is meant for another sentinel")
 		}
 		return greeting, nil

@@ -8,7 +8,8 @@
 //
 //	raft.db         Raft's log and votes, and the sentinel's [Identity]
 //	snapshots/      the map and its latest events
-//	last-map.json   a copy of the map, only for answering clients while there is no leader
+//	last-map.json   a copy of the map, for answering clients while there is no leader, and for a recovery
+//	recovery.json   only for a moment: what replaces all of those in a recovery
 //
 // The id lives in the same file as the votes. A sentinel that loses its folder is therefore a new, blank
 // server, which the leader must add to the group. A server's Raft address is its id, and Options.Dial resolves it.

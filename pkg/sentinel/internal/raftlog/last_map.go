@@ -20,7 +20,7 @@ const (
 
 // A lastMap is a copy of the latest map that the sentinel has applied. After a start, Raft applies nothing
 // until a leader says what is committed; the copy is for answering questions meanwhile. It never reaches the
-// fsm, so nothing is applied to it or decided on it, and it may be deleted.
+// fsm, so nothing is applied to it, only a recovery decides on it, and it may be deleted.
 type lastMap struct {
 	Format   int             `json:"format"`
 	Checksum uint32          `json:"crc32"`

@@ -12,7 +12,7 @@ func TestTheLastMapIsReadOnlyIfSoundAndOfThisCluster(t *testing.T) {
 	check(t, err)
 	load := func(cluster, text string) (version uint64, err error) {
 		store := &Store{dir: t.TempDir()}
-		store.identity.Store(&Identity{Cluster: cluster})
+		store.identity.Store(&Identity{Group: Group{Cluster: cluster}})
 		check(t, os.WriteFile(filepath.Join(store.dir, lastMapFile), []byte(text), 0o600))
 		m, err := store.LoadLastMap()
 		if m == nil {

@@ -10,9 +10,9 @@ import (
 )
 
 // Bootstrap starts a new cluster with the given voters. Only one of them may call it; the others call
-// JoinCluster when it asks for their votes.
+// Store.Join when it asks for their votes.
 func (l *Log) Bootstrap(voters []string) error {
-	if err := l.store.JoinCluster(newID(), voters); err != nil {
+	if err := l.store.Join(Group{Cluster: newID()}, voters); err != nil {
 		return err
 	}
 	l.storeFirstConfiguration()

@@ -15,6 +15,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 )
 
 const (
@@ -26,13 +28,19 @@ const (
 // An Identity is kept in the same file as Raft's votes and log, so a sentinel that has lost those has
 // lost its id too, and cannot vote twice in a term.
 type Identity struct {
-	Format  int    `json:"format"`
-	ID      string `json:"id"`
-	Cluster string `json:"cluster,omitempty"` // empty while the sentinel is blank
+	Format int    `json:"format"`
+	ID     string `json:"id"`
+	Group
 	// Founders are the first voters, if this sentinel chose them.
 	Founders []string `json:"founders,omitempty"`
 	// Addrs say where the other sentinels were last heard, by id.
 	Addrs map[string]string `json:"addrs,omitempty"`
+}
+
+// A Group names a Raft group. A cluster has a new one after each recovery.
+type Group struct {
+	Cluster  string         `json:"cluster,omitempty"` // empty while the sentinel is blank
+	Recovery topology.MapID `json:"recovery,omitzero"` // the first map of the recovery, if there has been one
 }
 
 // A database is raft.db.
@@ -48,17 +56,25 @@ type Store struct {
 	db       database
 	writing  sync.Mutex
 	identity atomic.Pointer[Identity]
+	renewed  atomic.Bool
 }
 
 // OpenStore opens the state in a folder, which the caller has locked, or makes a blank one.
 func OpenStore(dir string) (*Store, error) {
 	s := &Store{dir: dir}
-	err := s.guard(func() error {
+	renewal, err := s.beginRenewal()
+	if err != nil {
+		return nil, err
+	}
+	err = s.guard(func() error {
 		db, err := raftboltdb.NewBoltStore(filepath.Join(dir, storeFile))
 		if err != nil {
 			return err
 		}
 		s.db = db
+		if renewal != nil {
+			return s.finishRenewal(renewal)
+		}
 		return s.load()
 	})
 	if err != nil && s.db != nil {
@@ -131,19 +147,22 @@ func (s *Store) Identity() Identity { return *s.identity.Load() }
 // Cluster returns the id of the sentinel's cluster, or "" while it is blank.
 func (s *Store) Cluster() string { return s.identity.Load().Cluster }
 
-// JoinCluster ties a blank sentinel to a cluster for good. It fails if the sentinel is in another.
-func (s *Store) JoinCluster(cluster string, founders []string) error {
-	if s.Cluster() == cluster {
+// Group returns the sentinel's group, which is zero while it is blank.
+func (s *Store) Group() Group { return s.identity.Load().Group }
+
+// Join ties a blank sentinel to a group. It fails if the sentinel is in another.
+func (s *Store) Join(group Group, founders []string) error {
+	if s.Group() == group {
 		return nil
 	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	identity := s.Identity()
-	switch identity.Cluster {
-	case cluster:
+	switch identity.Group {
+	case group:
 		return nil
-	case "":
-		identity.Cluster = cluster
+	case Group{}:
+		identity.Group = group
 		identity.Founders = founders
 		return s.save(identity)
 	}
