@@ -18,7 +18,7 @@ groups:
         for: 15s
         labels: {severity: critical}
         annotations:
-          summary: The sentinels run on an old copy of their folders, so no shard can fail over.
+          summary: The sentinels run on an old copy of their folders, so no shard can fail over. If their latest are lost, run `clusterctl recover`.
       - alert: SlotkvNodeDown
         expr: max by (cluster, node, shard) (slotkv_node_up) == 0
         for: 30s

@@ -22,10 +22,10 @@ func bytesToANode(t *testing.T, size int) int {
 		}
 	}
 	addrs := func() topology.SentinelAddrs { return topology.SentinelAddrs{} }
-	n.refresh(m, addrs)
+	n.refresh(m, true, addrs)
 	next := m.Clone()
 	next.Version, next.Nodes[3].Down, next.Shards[3].Version = 2, true, 2
-	n.refresh(next, addrs)
+	n.refresh(next, true, addrs)
 	return len(*l.offsets.Load()) + len(l.mapUpdate.Load().after(1))
 }
 

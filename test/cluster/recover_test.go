@@ -155,6 +155,22 @@ func TestRecoverRefusesUnlessItIsNeededAndSafe(t *testing.T) {
 	primary.Expect("GET k", "later")
 }
 
+func TestAClusterIsRecoveredWithoutANodeThatIsLost(t *testing.T) {
+	t.Parallel()
+	c, primary, replica := pair(t)
+	primary.Expect("SET k v", "OK")
+	killAll(append(c.Sentinels, primary)...)
+	startOn(t, c.Sentinels)
+	says(t, c.Ctl("recover --yes --accept-data-loss"), "the node at "+primary.Addr()+" did not answer")
+	c.Ctl("acknowledge")
+	c.Ctl("remove-node %s", primary.Addr())
+	awaitCheck(t, c, "")
+	replica.Expect("GET k", "v")
+
+	c.AddNodes(1)
+	says(t, c.Ctl("add-shard --replicas 0"), "Shard 1001")
+}
+
 func TestRecoveryInTheMiddleOfAMove(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 2, Replicas: 1})

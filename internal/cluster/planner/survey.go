@@ -199,15 +199,15 @@ func (s Survey) sources(cluster string, holders []holder) (all []source) {
 // hear a node, but their versions record little besides nodes that are down.
 func newest(sources []source, holders []holder) source {
 	followers := map[*topology.Map]int{}
-	for i := range holders {
-		if !holders[i].hasRole() {
-			continue
-		}
-		for _, candidate := range sources {
+	holders = slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return !h.hasRole() })
+	for _, candidate := range sources {
+		count := 0
+		for i := range holders {
 			if candidate.Map.Includes(holders[i].Holds.Seen) {
-				followers[candidate.Map]++
+				count++
 			}
 		}
+		followers[candidate.Map] = count
 	}
 	return slices.MaxFunc(sources, func(x, y source) int {
 		a, b := x.Map, y.Map
