@@ -1,6 +1,7 @@
 package cluster_test
 
 import (
+	"bufio"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,6 +17,34 @@ func reshapeOn(shards, replicas int, nodes ...*harness.Process) string {
 	return fmt.Sprintf("reshape --yes --shards %d --replicas %d --nodes %s", shards, replicas, strings.Join(addrs, ","))
 }
 
+// runInterrupted kills a reshape as it begins its second step, and runs it again until it succeeds.
+func runInterrupted(t *testing.T, c *harness.Cluster, command string) {
+	t.Helper()
+	for runs := 1; ; runs++ {
+		cmd := c.Command("%s", command)
+		var failure strings.Builder
+		cmd.Stderr = &failure
+		out, err := cmd.StdoutPipe()
+		harness.Must(t, err)
+		harness.Must(t, cmd.Start())
+		steps := 0
+		for lines := bufio.NewScanner(out); steps < 2 && lines.Scan(); {
+			if strings.HasPrefix(lines.Text(), "Next: ") {
+				steps++
+			}
+		}
+		if steps == 2 {
+			_ = cmd.Process.Kill() // It may have finished.
+		}
+		switch err := cmd.Wait(); {
+		case steps < 2 && (err != nil || runs == 1), runs > 10:
+			t.Fatalf("run %d of %s: %v\n%s", runs, command, err, &failure)
+		case steps < 2:
+			return
+		}
+	}
+}
+
 func TestReshapeEmptiesAnyNodesAndTakesThemBack(t *testing.T) {
 	t.Parallel()
 	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 2, Replicas: 1, Options: []string{"--rejoin", "yes"}})
@@ -24,7 +53,7 @@ func TestReshapeEmptiesAnyNodesAndTakesThemBack(t *testing.T) {
 	primaries, replicas := c.Settle()
 
 	// Both primaries go, so one shard is removed and the other is carried over to its nodes.
-	says(t, c.Ctl("%s --vacate", reshapeOn(1, 1, replicas...)), "No other node has a role")
+	runInterrupted(t, c, reshapeOn(1, 1, replicas...)+" --vacate")
 	for _, node := range primaries {
 		node.Stop()
 	}
@@ -43,7 +72,7 @@ func TestReshapeEmptiesAnyNodesAndTakesThemBack(t *testing.T) {
 	for _, node := range primaries {
 		node.Start()
 	}
-	c.Ctl("%s", reshapeOn(4, 0, c.Nodes...))
+	runInterrupted(t, c, reshapeOn(4, 0, c.Nodes...))
 	now, _ := c.Settle()
 	harness.Same(t, harness.Contents(t, now...), want)
 
