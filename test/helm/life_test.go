@@ -113,7 +113,7 @@ func TestAnUnshardedReleaseWithEverythingOn(t *testing.T) {
 			MasterName: "mymaster", SentinelAddrs: []string{release + domain + ":26379"}, Password: k.secrets[release]["password"], Dialer: dial,
 		})
 	}}
-	m := k.render(everything, "--set=unsharded=true,spares=0", "--set=archiver.enabled=false")
+	m := k.render(everything, "--set=unsharded=true,spares=0")
 	must(t, k.deploy("install", m))
 	k.expectPairs(1)
 	app.unnoticed("the change of the secret", k.changeSecret)
@@ -125,6 +125,14 @@ func TestAnUnshardedReleaseWithEverythingOn(t *testing.T) {
 	must(t, k.deploy("install", slices.DeleteFunc(m, func(o object) bool { return o.Kind == "Secret" })))
 	k.expectPairs(1)
 	app.expectKeys()
+
+	must(t, await(func() error {
+		out, err := try("docker", "exec", k.pod("slotkv-archiver-0").id, "clusterctl", "verify", "/archive/slotkv")
+		if last := out[strings.LastIndex(out, "\n")+1:]; !strings.HasPrefix(last, "Restorable") {
+			return errors.Join(fmt.Errorf("the archive does not end in a restorable span: %s", out), err)
+		}
+		return err
+	}))
 }
 
 // changeSecret takes the three steps of docs/security.md in the Secret, and so in every pod's file.
