@@ -55,6 +55,26 @@ groups:
         annotations:
           summary: Slots wait to move, and none has for 15 minutes.
 
+  - name: slotkv-archive
+    rules:
+      - alert: SlotkvArchiveOld
+        expr: slotkv_archive_age_seconds > 60
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The latest writes of shard {{ $labels.shard }} are not in the archive. The archiver's log says why.
+      - alert: SlotkvArchiverGone
+        expr: count by (job) (last_over_time(slotkv_archive_age_seconds[1d])) unless count by (job) (slotkv_archive_age_seconds)
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: An archiver that ran within the last day no longer answers, so the archive is getting old.
+      - alert: SlotkvArchiveGap
+        expr: increase(slotkv_archive_gaps_total[1h]) > 0 or slotkv_archive_gaps_total > 0 unless slotkv_archive_gaps_total offset 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Some moments of the last hour cannot be restored. `clusterctl verify` says which.
+
   - name: slotkv-nodes
     rules:
       - alert: SlotkvScrapeFails

@@ -14,3 +14,6 @@ scrape_configs:
       - {url: "http://sentinel1:9121/targets", refresh_interval: 15s, basic_auth: *login}
       - {url: "http://sentinel2:9121/targets", refresh_interval: 15s, basic_auth: *login}
       - {url: "http://sentinel3:9121/targets", refresh_interval: 15s, basic_auth: *login}
+  - job_name: slotkv-archive # No alert fires if it has never run.
+    basic_auth: *login
+    static_configs: [{targets: ["archiver:9121"]}]

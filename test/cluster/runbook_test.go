@@ -67,7 +67,7 @@ func TestAShardWhoseNodesAreAllLostIsRestored(t *testing.T) {
 	c.AddNodes(1)
 	c.Ctl("add-replica 1")
 	c.Ctl("failover 1 --accept-data-loss")
-	c.Ctl("import --merge --shard 1 %s", backup)
+	c.Ctl("restore %s --shard 1", backup)
 	says(t, c.Ctl("acknowledge"), "Cleared: shard 1")
 	c.Nodes[1].Expect("GET k", "v")
 	c.Ctl("remove-node %s", lost.Addr())

@@ -62,9 +62,6 @@ func (a *Archiver) AwaitLog(text string) {
 	harness.Await(a.t, "the archiver says: "+text, func() bool { return strings.Contains(a.Log(), text) })
 }
 
-// Pid returns the process's id.
-func (a *Archiver) Pid() int { return a.cmd.Process.Pid }
-
 // Signal sends a signal.
 func (a *Archiver) Signal(signal syscall.Signal) { harness.Must(a.t, a.cmd.Process.Signal(signal)) }
 

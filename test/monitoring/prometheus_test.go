@@ -14,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slotkv/slotkv/test/disaster"
 	"github.com/slotkv/slotkv/test/harness"
 )
 
@@ -40,10 +41,11 @@ type prometheus struct {
 }
 
 // startPrometheus runs the deployed files, with the cluster's addresses and with every wait cut to a second.
-func startPrometheus(t *testing.T, c *harness.Cluster) prometheus {
+func startPrometheus(t *testing.T, c *harness.Cluster, archiver string) prometheus {
 	dir, addr := t.TempDir(), fmt.Sprint("127.0.0.1:", harness.Port(t))
 	config, waits := read(t, "prometheus.yml"), regexp.MustCompile(`(interval|for): \d+[sm]`)
 	config = strings.Replace(config, "/tmp/slotkv-password", filepath.Join(dir, "password"), 1)
+	config = strings.Replace(config, "archiver:9121", archiver, 1)
 	for i, s := range c.Sentinels {
 		config = strings.ReplaceAll(config, fmt.Sprintf("http://sentinel%d:9121", i+1), site(s))
 	}
@@ -93,8 +95,10 @@ func dashboardQueries(t *testing.T) (queries []string) {
 func TestPrometheusWatchesACluster(t *testing.T) {
 	promtool(t, "", "check", "config", deployed+"prometheus.yml") // and the rules that it names
 	c := watchedCluster(t, 2)
-	p, all := startPrometheus(t, c), slices.Concat(c.Nodes, c.Sentinels)
-	p.await(fmt.Sprint(`sum(up{job="slotkv"}) == `, len(all), ` and count(up) == `, len(all)))
+	archiverAddr := fmt.Sprint("127.0.0.1:", harness.Port(t))
+	archiver := disaster.StartArchiver(t, c, t.TempDir()+" --http "+archiverAddr)
+	p, all := startPrometheus(t, c, archiverAddr), slices.Concat(c.Nodes, c.Sentinels)
+	p.await(fmt.Sprint(`sum(up{job="slotkv"}) == `, len(all), ` and count(up) == `, len(all)+1))
 
 	harness.Fill(t, c.Client(), "k", 20)
 	p.await(`slotkv_commands_total{command="xadd"}`)
@@ -103,6 +107,8 @@ func TestPrometheusWatchesACluster(t *testing.T) {
 		_, metrics := get(site(process) + "/metrics")
 		promtool(t, metrics, "check", "metrics")
 	}
+	_, metrics := get("http://" + archiverAddr + "/metrics")
+	promtool(t, metrics, "check", "metrics")
 	queries := dashboardQueries(t)
 	inRules := regexp.MustCompile(`slotkv_\w+`).FindAllString(read(t, "alerts.yml"), -1)
 	for _, query := range append(queries, inRules...) {
@@ -116,6 +122,9 @@ func TestPrometheusWatchesACluster(t *testing.T) {
 	p.await(`ALERTS{alertstate="firing", alertname="SlotkvNodeDown", node="` + primary.Addr() + `"}`)
 	p.await(`ALERTS{alertstate="firing", alertname="SlotkvShardHasOneCopy"}`)
 	replicas[0].Kill()
+	p.await(`slotkv_archive_age_seconds > 3`)
+	archiver.Kill()
+	p.await(`ALERTS{alertstate="firing", alertname="SlotkvArchiverGone"}`)
 	c.Sentinels[0].Kill()
 	p.await(`ALERTS{alertstate="firing", alertname="SlotkvShardDown"}`)
 	p.await(`ALERTS{alertstate="firing", alertname="SlotkvSentinelDown"}`)

@@ -15,6 +15,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/pkg/slots"
+	"github.com/slotkv/slotkv/test/disaster"
 	"github.com/slotkv/slotkv/test/harness"
 )
 
@@ -117,6 +118,25 @@ func TestAClustersFoldersOpen(t *testing.T) {
 		if moved := slots.Span(0, 3999); strings.Contains(s.Name(), "mid-move") && moved.Without(m.Shard(2).Slots).Len() > 0 {
 			s.Errorf("the move has not finished: shard 2 has %s", m.Shard(2).Slots)
 		}
+	})
+}
+
+func TestABackupIsRestored(t *testing.T) {
+	eachSample(t, "backup", func(s sample) {
+		c := harness.NewCluster(s, harness.Shape{Sentinels: 1, Shards: 3, Replicas: 1})
+		backup := filepath.Join(s.dir, "backup")
+		c.Ctl("verify %s", backup)
+		c.Ctl("restore %s", backup)
+		c.Ctl("restore --shard 2 --yes %s", backup)
+		s.takeFilters(c.Client())
+		s.expectCluster(c)
+
+		files := s.folders("backup/*.rdb")
+		harness.Must(s, os.Remove(files[0]))
+		disaster.Refused(s, c, "restore --yes "+backup, "it is missing")
+		harness.Must(s, os.Link(files[1], files[0]))
+		disaster.Refused(s, c, "restore --yes "+backup, "is damaged")
+		s.expectCluster(c)
 	})
 }
 
