@@ -1,5 +1,5 @@
-# Three sentinels and three shards of two; the grow profile adds two nodes, and the monitoring profile
-# Prometheus and Grafana. See docs/compose.md.
+# Three sentinels and three shards of two; the grow profile adds two nodes, the archive profile an archiver, and the
+# monitoring profile Prometheus and Grafana. See docs/compose.md.
 # An entrypoint holds the options that services share, and a command those that differ.
 
 x-server: &server
@@ -102,6 +102,22 @@ services:
     command: create --if-needed --shards 3 --replicas 1
     depends_on: [sentinel1]
 
+  # Keeps an archive. Run it with other words to verify or restore that.
+  archiver:
+    <<: *server
+    profiles: [archive]
+    environment:
+      <<: *secrets
+      TMPDIR: /data
+      AWS_ACCESS_KEY_ID: ${AWS_ACCESS_KEY_ID:-}
+      AWS_SECRET_ACCESS_KEY: ${AWS_SECRET_ACCESS_KEY:-}
+      AWS_SESSION_TOKEN: ${AWS_SESSION_TOKEN:-}
+      AWS_REGION: ${AWS_REGION:-}
+      AWS_ENDPOINT_URL: ${AWS_ENDPOINT_URL:-}
+    entrypoint: clusterctl --addr sentinel1:26379,sentinel2:26379,sentinel3:26379
+    command: [archive, "${SLOTKV_ARCHIVE:-/data/archive}", --keep, "${SLOTKV_ARCHIVE_KEEP:-168h}", --http, "0.0.0.0:9121"]
+    volumes: ["archiver:/data"]
+
   prometheus:
     profiles: [monitoring]
     image: prom/prometheus:v3.5.0
@@ -125,6 +141,7 @@ services:
     depends_on: [prometheus]
 
 volumes:
+  archiver:
   prometheus:
   sentinel1:
   sentinel2:

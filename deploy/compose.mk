@@ -43,4 +43,4 @@ grow: build ## Add a fourth shard to that cluster, and rebalance
 	$(COMPOSE_CTL) rebalance --yes
 
 down: ## Remove the containers, and keep their data
-	$(COMPOSE) --profile grow --profile monitoring down
+	$(COMPOSE) --profile grow --profile archive --profile monitoring down

@@ -9,7 +9,7 @@ import (
 )
 
 func TestAMarkComesBeforeTheWritesOfEachStretchOfTime(t *testing.T) {
-	s, c := start(enginetest.New(t))
+	s, c := start(enginetest.Standalone(t))
 	at := func(milliseconds int64, commands, want string) {
 		t.Helper()
 		s.SetTime(time.UnixMilli(milliseconds))

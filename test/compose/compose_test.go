@@ -16,6 +16,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/slotkv/slotkv/pkg/slots"
+	"github.com/slotkv/slotkv/test/harness"
 )
 
 const (
@@ -43,7 +44,7 @@ func TestDockerCompose(t *testing.T) {
 	keys = append(keys, p.grow()...)
 	p.expectKeys("after growing", keys)
 	p.growAfterShrinking()
-	p.clusterctl("backup", t.TempDir())
+	p.backUpAndRestore(keys)
 	p.run("make", "down")
 	t.Setenv("SLOTKV_PASSWORD", "")
 	p.expectNoStartWithoutPassword()
@@ -51,6 +52,28 @@ func TestDockerCompose(t *testing.T) {
 	p.run("make", "up")
 	p.expectKeys("after down and up", keys)
 	p.expectClosed()
+}
+
+// backUpAndRestore undoes a flush twice: from the host with a backup, and in a container with the archive.
+func (p *project) backUpAndRestore(keys []string) {
+	dir, client := p.t.TempDir(), p.newClient()
+	defer client.Close()
+	flush := func() {
+		if err := client.ForEachMaster(p.t.Context(), func(ctx context.Context, node *redis.Client) error { return node.FlushAll(ctx).Err() }); err != nil {
+			p.t.Fatal(err)
+		}
+	}
+	p.clusterctl("backup", dir)
+	flush()
+	p.clusterctl("restore", dir)
+	p.expectKeys("after restoring a backup", keys)
+
+	p.compose("--profile", "archive", "up", "--no-build", "--detach", "archiver")
+	harness.Await(p.t, "the archive is up to date", func() bool { return strings.Contains(p.compose("--profile", "archive", "logs", "archiver"), "up to date") })
+	moment := time.Now().Format(time.RFC3339Nano)
+	flush()
+	p.compose("run", "--rm", "-T", "archiver", "restore", "/data/archive", "--until", moment)
+	p.expectKeys("after restoring an archive", keys)
 }
 
 func (p *project) growAfterShrinking() {

@@ -61,6 +61,19 @@ func TestALostShardIsRestoredFromTheArchive(t *testing.T) {
 	c.Ctl("check")
 }
 
+func TestAFewKeysAreFetchedFromASpareCluster(t *testing.T) {
+	t.Parallel()
+	c, spare, dir := newCluster(t, 2, 0), newCluster(t, 1, 0), t.TempDir()
+	client := c.Client()
+	StartArchiver(t, c, dir)
+	expect(t, client, "RPUSH a 1 2", "2")
+	moment := settled()
+	expect(t, client, "DEL a", "1")
+	spare.Ctl("restore %s %s", dir, Until(moment))
+	harness.Must(t, client.Restore(t.Context(), "a", 0, spare.Client().Dump(t.Context(), "a").Val()).Err())
+	expect(t, client, "LRANGE a 0 -1", "[1 2]")
+}
+
 func TestAGapIsNamedAndRefused(t *testing.T) {
 	t.Parallel()
 	c, to, dir := newCluster(t, 1, 0), newCluster(t, 2, 0), t.TempDir()
