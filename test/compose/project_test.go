@@ -83,6 +83,16 @@ func (p *project) run(words ...string) string {
 	return out
 }
 
+// compose runs whichever Compose the make targets would.
+func (p *project) compose(words ...string) string {
+	p.t.Helper()
+	program := []string{"docker", "compose"}
+	if _, err := try("docker", "compose", "version"); err != nil {
+		program = []string{"docker-compose"}
+	}
+	return p.run(append(program, words...)...)
+}
+
 func (p *project) label() string { return "com.docker.compose.project=" + p.name }
 
 // remove goes by label, so that it needs nothing of what is being tested, and goes on after an error.
