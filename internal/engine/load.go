@@ -3,6 +3,7 @@ package engine
 import (
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/engine/keyspace"
@@ -61,9 +62,9 @@ func keyOf(db int, name []byte, slot slots.Slot, hash uint64, channel bool) Key 
 
 // keep makes k a copy of another key, in its own buffer.
 func (k *Key) keep(other *Key) {
-	name := append(k.Name[:0], other.Name...)
+	buffer := k.Name[:0]
 	*k = *other
-	k.Name = name
+	k.Name = slices.Insert(buffer, 0, other.Name...)
 }
 
 // load is what the engine keeps to count by slot and key.

@@ -112,6 +112,7 @@ func TestAKeyThatWasHotLongAgoGivesWay(t *testing.T) {
 		}
 	}
 	use("old", 100, 1000)
+	s.HottestKeys() // which charges the last sample now
 	s.Wait(time.Minute)
 	use("new", 1, 50)
 	if first := s.HottestKeys()[0]; string(first.Name) != "new0" || first.Commands != 50 {

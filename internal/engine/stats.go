@@ -163,7 +163,7 @@ func replySize(s *Session, start resp.Mark, err error) int64 {
 	if err != nil {
 		return int64(len("-\r\n") + len(err.Error()))
 	}
-	return int64(s.Reply.Mark() - start)
+	return int64(max(s.Reply.Mark()-start, 0)) // a host's command may have taken output away
 }
 
 func (e *Engine) takeSample(r *Request, cost Traffic) {

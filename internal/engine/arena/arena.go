@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 const (
@@ -40,7 +38,7 @@ type Arena struct {
 	Limit      int64
 	compaction compaction
 	moves      int64
-	ledger     [slots.Count]account
+	ledger     ledger
 }
 
 func (a *Arena) isLarge(r Ref) bool { return r >= a.largeBase }

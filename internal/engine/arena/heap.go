@@ -29,7 +29,7 @@ func (h Heap) AllocZeroed(size int) Ref { return h.alloc(size, true) }
 func (h Heap) alloc(size int, zeroed bool) Ref {
 	used := h.a.used
 	r := h.a.alloc(size, zeroed)
-	h.account().allocated += h.a.used - used
+	h.note(h.a.used - used)
 	if f := h.a.frozen; f != nil && f.guarded.Has(h.slot) {
 		f.noteNew(h.slot, r)
 	}
@@ -39,12 +39,12 @@ func (h Heap) alloc(size int, zeroed bool) Ref {
 // Free ends a block.
 func (h Heap) Free(r Ref) {
 	if f := h.a.frozen; f != nil && f.guarded.Has(h.slot) && f.postponeFree(h.slot, r) {
-		h.account().freed += int64(h.a.size(r))
+		h.note(-int64(h.a.size(r)))
 		return
 	}
 	used := h.a.used
 	h.a.free(r)
-	h.account().freed += used - h.a.used
+	h.note(h.a.used - used)
 }
 
 // Size returns the usable bytes of a block, which may be more than were asked for.
@@ -59,7 +59,7 @@ func (h Heap) Refit(r Ref, size int) bool {
 	case h.a.isLarge(r):
 		gained, ok := h.a.large.grow(r, size)
 		h.a.used += int64(gained)
-		h.account().allocated += int64(gained)
+		h.note(int64(gained))
 		return ok
 	}
 	return false
@@ -95,8 +95,8 @@ func (h Heap) Clone(r Ref) Ref {
 
 // Adopt must be called before h takes over blocks, of so many bytes, that belonged to another slot.
 func (h Heap) Adopt(from Heap, bytes int64) {
-	from.account().freed += bytes
-	h.account().allocated += bytes
+	from.note(-bytes)
+	h.note(bytes)
 	if f := h.a.frozen; f != nil && from.slot != h.slot && f.guarded.Has(from.slot) {
 		f.guarded.Add(h.slot)
 		f.pinned.Add(h.slot)

@@ -215,7 +215,7 @@ func (s *Space) SlotMemory(slot slots.Slot) int64 {
 			return max(bytes, 0)
 		}
 	}
-	return s.Arena.Heap(slot).Used()
+	return max(s.Arena.Heap(slot).Used(), 0)
 }
 
 // SlotKeys returns each slot's number of keys in all databases.

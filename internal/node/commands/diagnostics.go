@@ -25,6 +25,8 @@ type diagnostics struct {
 	slow, largeRequests, largeReplies commandLog
 	tracking                          *tracking          // the latest session of HOTKEYS, or nil
 	spikes                            map[string]*spikes // by event
+
+	recordsSize int // of the slots in the last report of the load
 }
 
 func (h *diagnostics) table() []engine.HostCommand {

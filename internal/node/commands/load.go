@@ -35,11 +35,13 @@ func (h *diagnostics) load(s *engine.Session, args [][]byte) error {
 		}
 		firstSlow = choose(start == report.Start, next, 0)
 	}
+	report.Slots = make(topology.SlotRecords, 0, h.recordsSize+h.recordsSize/8) // growing it would take longer than filling it
 	for load := range h.engine.SlotLoads(slots.Full()) {
 		if load.Total != (engine.Traffic{}) || load.Keys > 0 {
 			report.Slots = report.Slots.Append(topology.SlotRecord{Slot: load.Slot, Traffic: topology.Traffic(load.Total), Keys: load.Keys, Memory: load.Memory})
 		}
 	}
+	h.recordsSize = len(report.Slots)
 	user := clients.Of(s).User
 	for _, key := range h.engine.HottestKeys() {
 		if mayKnow(user, key.Key) {
