@@ -101,7 +101,11 @@ func (n *node) inLoop(do func()) {
 	}
 	if due := n.machine.Due(); due < n.wakeAt {
 		n.wakeAt = due
-		n.after(due-n.clock(), func() {
+		wait := due - n.clock()
+		if wait < -time.Microsecond { // A machine without its lease stays due, and would be stepped each nanosecond.
+			wait = time.Millisecond
+		}
+		n.after(wait, func() {
 			if n.wakeAt == due {
 				n.wakeAt = replication.Never
 				n.inLoop(nil)
