@@ -83,4 +83,4 @@ clean: ## Remove what was built
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
--include compat/compat.mk deploy/compose.mk deploy/helm.mk deploy/install.mk deploy/monitoring.mk test/chaos/chaos.mk test/s3/s3.mk
+-include compat/compat.mk deploy/compose.mk deploy/helm.mk deploy/install.mk deploy/monitoring.mk test/chaos/chaos.mk test/console/console.mk test/s3/s3.mk

@@ -1,5 +1,5 @@
-# Three sentinels and three shards of two; the grow profile adds two nodes, the archive profile an archiver, and the
-# monitoring profile Prometheus and Grafana. See docs/compose.md.
+# Three sentinels, three shards of two, and the console; the grow profile adds two nodes, the archive profile an
+# archiver, and the monitoring profile Prometheus and Grafana. See docs/compose.md.
 # An entrypoint holds the options that services share, and a command those that differ.
 
 x-server: &server
@@ -100,6 +100,19 @@ services:
     environment: *secrets
     entrypoint: clusterctl --addr sentinel1:26379,sentinel2:26379,sentinel3:26379
     command: create --if-needed --shards 3 --replicas 1
+    depends_on: [sentinel1]
+
+  # Docker chooses its port on the host, since one that is taken would fail `up`. deploy/console-url prints the address.
+  console:
+    image: *image
+    restart: on-failure
+    environment:
+      <<: *secrets
+      SLOTKV_CONSOLE_TOKEN: ${SLOTKV_CONSOLE_TOKEN:-} # empty is a random one at each start
+    entrypoint: clusterctl --addr sentinel1:26379,sentinel2:26379,sentinel3:26379
+    command: console --listen 0.0.0.0:7080 --allow-host console
+    ports: ["127.0.0.1::7080"]
+    logging: {driver: json-file} # The log has the random token, and so must stay on this machine.
     depends_on: [sentinel1]
 
   # Keeps an archive. Run it with other words to verify or restore that.

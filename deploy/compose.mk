@@ -26,6 +26,7 @@ up: build image ## Start a cluster in containers on port 7000, and wait until it
 	@$(COMPOSE_CTL) create --if-needed --shards 3 --replicas 1 || { $(COMPOSE) logs --tail 1 sentinel1 node1 >&2; exit 1; }
 	@$(COMPOSE_CTL) status
 	@echo "Use it: redis-cli -c -p $(SLOTKV_PORT_PREFIX)00"
+	@url=$$(COMPOSE="$(COMPOSE)" deploy/console-url) && echo "See it: $$url" || true
 
 # A node that was removed from the cluster holds nothing of it, and can only join again with an empty volume.
 grow: build ## Add a fourth shard to that cluster, and rebalance

@@ -64,6 +64,9 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
+// IsRefusal reports whether the cluster has given an answer that asking again would not change.
+func IsRefusal(err error) bool { return isRefusal(err) }
+
 func isRefusal(err error) bool {
 	_, ok := errors.AsType[refusal](err)
 	return ok

@@ -76,7 +76,7 @@ func (l *Latencies) Percentile(percent float64) time.Duration {
 // A Reading is what a Meter has learnt from one primary.
 type Reading struct {
 	Err               error    // why there is nothing else
-	Traffic           *Traffic // nil at the first reading of a primary, and after its counters were reset
+	Traffic           *Traffic // nil unless the node was a primary at the reading before too, and has kept its counters
 	Memory, MaxMemory int64
 	Lag               map[string]int64 // bytes of the log that each replica has yet to acknowledge, by its address
 }
@@ -157,6 +157,10 @@ func (p *probe) read(ctx context.Context, c *Client) Reading {
 		return Reading{Err: err}
 	}
 	reading, counts := parseInfo(info)
+	if strings.Contains(info, "\nrole:slave") { // It has handed over since the status, and its clients have left.
+		p.at = time.Time{}
+		return reading
+	}
 	counts.Commands = parseHistograms(histograms)
 	now := time.Now()
 	if !p.at.IsZero() && counts.Commands.Total() >= p.counts.Commands.Total() {

@@ -6,6 +6,8 @@ package compose
 import (
 	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -32,7 +34,7 @@ func TestDockerCompose(t *testing.T) {
 	p := newProject(t)
 	p.password = "correct-horse"
 	t.Setenv("SLOTKV_PASSWORD", p.password)
-	p.run("make", "up")
+	p.expectConsole(p.run("make", "up"))
 	if code := p.run("docker", "wait", p.container("clusterctl")); code != "0" {
 		t.Fatalf("the service that forms the cluster exited with %s", code)
 	}
@@ -69,11 +71,36 @@ func (p *project) backUpAndRestore(keys []string) {
 	p.expectKeys("after restoring a backup", keys)
 
 	p.compose("--profile", "archive", "up", "--no-build", "--detach", "archiver")
-	harness.Await(p.t, "the archive is up to date", func() bool { return strings.Contains(p.compose("--profile", "archive", "logs", "archiver"), "up to date") })
+	harness.Await(p.t, "the archive is up to date", func() bool {
+		return strings.Contains(p.compose("--profile", "archive", "logs", "archiver"), "up to date")
+	})
 	moment := time.Now().Format(time.RFC3339Nano)
 	flush()
 	p.compose("run", "--rm", "-T", "archiver", "restore", "/data/archive", "--until", moment)
 	p.expectKeys("after restoring an archive", keys)
+}
+
+// expectConsole takes what make up has printed.
+func (p *project) expectConsole(printed string) {
+	_, url, _ := strings.Cut(printed, "See it: ")
+	url, _, _ = strings.Cut(url, "\n")
+	base, token, _ := strings.Cut(url, "?token=")
+	get := func(token string) string {
+		request, err := http.NewRequestWithContext(p.t.Context(), http.MethodGet, base+"api/cluster", nil)
+		harness.Must(p.t, err)
+		request.Header.Set("Authorization", "Bearer "+token)
+		response, err := http.DefaultClient.Do(request)
+		harness.Must(p.t, err)
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body) // A part would not pass.
+		return string(body)
+	}
+	harness.Await(p.t, "the console shows the cluster", func() bool { return strings.Contains(get(token), "node6:6379") })
+	for _, guess := range []string{"", p.password} {
+		if got := get(guess); !strings.Contains(got, "needs its token") {
+			p.t.Errorf("with the token %q, the console says %s", guess, got)
+		}
+	}
 }
 
 func (p *project) growAfterShrinking() {

@@ -119,18 +119,21 @@ func (o Options) check() error {
 // Serve samples the cluster and answers browsers until ctx ends. The sentinels finish an operation that is
 // running then, as after an interrupted command.
 func (c *Console) Serve(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	server := &http.Server{
 		Handler: c.guard.protect(c.routes(ctx)), MaxHeaderBytes: maxHeader, ReadTimeout: readTimeout, WriteTimeout: writeTimeout,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 	var running sync.WaitGroup
-	running.Go(func() { c.sampler.run(ctx) })
+	running.Go(func() { c.sampler.run(ctx, cancel) })
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	err := server.Serve(netutil.LimitListener(c.listener, maxConnections))
-	cancel()
+	cancel(nil)
 	running.Wait()
-	if errors.Is(err, http.ErrServerClosed) {
+	switch {
+	case admin.IsRefusal(context.Cause(ctx)):
+		return context.Cause(ctx)
+	case errors.Is(err, http.ErrServerClosed):
 		return nil
 	}
 	return err

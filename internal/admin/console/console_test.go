@@ -179,6 +179,12 @@ func TestItGoesOnWhileTheSentinelsAreAway(t *testing.T) {
 			t.Errorf("the settings have %s", secret)
 		}
 	}
+
+	sentinel.With(func() {
+		sentinel.Mute = false
+		sentinel.Status.Map = nil
+	})
+	await(b, "cluster", func(o overview) bool { return strings.Contains(o.Away, "no leader and no map") && len(o.Nodes) == 4 })
 }
 
 func TestAThousandNodes(t *testing.T) {
@@ -231,6 +237,35 @@ func TestHistoriesAreBounded(t *testing.T) {
 	points = points.with(pointOf(nil, 0, start))
 	if len(points) != 1 {
 		t.Errorf("%d points after the clock was set back", len(points))
+	}
+}
+
+func TestANewPrimaryMakesAGapAndADeadOneADip(t *testing.T) {
+	busy := admin.Reading{Traffic: &admin.Traffic{Commands: admin.Latencies{100}}, Memory: 1}
+	if p := pointOf(map[topology.NodeID]admin.Reading{"a": busy, "b": {Memory: 1}}, 2, time.Now()); p.Commands != nil || *p.Memory != 2 {
+		t.Errorf("with a new primary, the point is %s", admintest.Encode(p))
+	}
+	if p := pointOf(map[topology.NodeID]admin.Reading{"a": busy, "b": {Err: io.EOF}}, 2, time.Now()); *p.Commands != 100 || p.Missing != 1 {
+		t.Errorf("with a dead primary, the point is %s", admintest.Encode(p))
+	}
+}
+
+func TestAStallMakesNoKeyHotButASlowCommandThatRecursDoes(t *testing.T) {
+	status := admin.StatusOf(&admintest.Start(t, 2, 1).Status)
+	sample := func(slowCPU float64) *admin.Load {
+		load := &admin.Load{Slots: make([]admin.SlotLoad, slots.Count), HotKeys: []admin.HotKey{
+			{Key: admin.Key{Name: "slow", Slot: 1}, Rates: admin.Rates{Commands: 1, CPU: slowCPU}},
+			{Key: admin.Key{Name: "busy", Slot: 2}, Rates: admin.Rates{Commands: 1000, CPU: 0.001}},
+		}}
+		for _, key := range load.HotKeys {
+			load.Slots[key.Slot].Rates = key.Rates
+		}
+		return load
+	}
+	for earlier, want := range map[float64]admin.Text{0: "busy", 0.1: "slow"} {
+		if top := sample(0.1).Steadied(sample(earlier), status).HotKeys[0]; top.Name != want || top.Share < 0.9 {
+			t.Errorf("after a sample with %v of CPU, the hottest key is %s with %v", earlier, top.Name, top.Share)
+		}
 	}
 }
 

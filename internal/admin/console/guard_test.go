@@ -67,6 +67,14 @@ func TestOtherOriginsAndHostsAreRefused(t *testing.T) {
 		[]string{"Origin", "http://127.0.0.1:1"}, []string{"Sec-Fetch-Site", "same-site"})
 }
 
+func TestItEndsIfItIsRefusedFromTheStart(t *testing.T) {
+	node := admintest.Listen(t)
+	go admintest.Serve(node, admintest.AnswerAsNode)
+	c, err := Listen(&admin.Client{Addrs: []string{node.Addr().String()}}, Options{Listen: "127.0.0.1:0"})
+	admintest.Must(t, err)
+	admintest.Contains(t, c.Serve(t.Context()), "is not a slotkv sentinel")
+}
+
 func TestListen(t *testing.T) {
 	taken := admintest.Listen(t).Addr().String()
 	for want, options := range map[string]Options{

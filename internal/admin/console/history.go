@@ -58,7 +58,7 @@ func pointOf(readings map[topology.NodeID]admin.Reading, shards int, now time.Ti
 	p := point{stamp: stamp{now.UnixMilli()}, Missing: shards}
 	var traffic admin.Traffic
 	var memory, maxMemory float64
-	measured, limited := false, true
+	measured, limited := true, true
 	for _, reading := range readings {
 		if reading.Err != nil {
 			continue
@@ -67,13 +67,16 @@ func pointOf(readings map[topology.NodeID]admin.Reading, shards int, now time.Ti
 		memory += float64(reading.Memory)
 		maxMemory += float64(reading.MaxMemory)
 		limited = limited && reading.MaxMemory > 0
-		if reading.Traffic != nil {
-			measured = true
+		measured = measured && reading.Traffic != nil
+		if measured {
 			traffic.Add(reading.Traffic)
 		}
 	}
+	if !measured { // A sum without a new primary would look like an outage.
+		traffic = admin.Traffic{}
+	}
 	commands, reads := traffic.Commands.Total(), traffic.Hits+traffic.Misses
-	p.Commands = given(measured, commands)
+	p.Commands = given(measured && p.Missing < shards, commands)
 	p.P50 = given(commands > 0, micros(traffic.Commands.Percentile(50)))
 	p.P99 = given(commands > 0, micros(traffic.Commands.Percentile(99)))
 	p.Wait = given(commands > 0 && traffic.Waits > 0, traffic.WaitMicros/traffic.Waits)

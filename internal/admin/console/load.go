@@ -84,7 +84,13 @@ type slowView struct {
 func (s *sampler) followLoad(ctx context.Context) {
 	nodes := s.client().NewLoadSampler()
 	defer nodes.Close()
-	repeat(ctx, loadEvery, func(ctx context.Context) { s.recordLoad(nodes.Sample(ctx, s.latestStatus())) })
+	var before *admin.Load
+	repeat(ctx, loadEvery, func(ctx context.Context) {
+		status := s.latestStatus()
+		load := nodes.Sample(ctx, status)
+		s.recordLoad(load.Steadied(before, status))
+		before = load
+	})
 }
 
 func (s *sampler) recordLoad(load *admin.Load) {

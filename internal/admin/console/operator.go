@@ -27,7 +27,6 @@ var (
 	errOutdated = errors.New("the cluster has changed since this plan was made, so nothing was done; make a new plan")
 	errExpired  = errors.New("this plan has been applied already, or is too old; make a new plan")
 	errBusy     = errors.New("another operation is running; wait until it has finished")
-	errPlanning = errors.New("another plan is being made; try again in a moment")
 )
 
 // An operator keeps the plans that have been shown, and applies one at a time.
@@ -56,12 +55,10 @@ type operation struct {
 
 // plan changes nothing in the cluster.
 func (o *operator) plan(ctx context.Context, asked request) (*description, error) {
-	if !o.planning.TryLock() {
-		return nil, errPlanning
-	}
-	defer o.planning.Unlock()
 	ctx, cancel := context.WithTimeout(ctx, planTimeout)
 	defer cancel()
+	o.planning.Lock()
+	defer o.planning.Unlock()
 	p, err := asked.plan(ctx, o.client())
 	if err != nil {
 		return nil, err

@@ -19,6 +19,7 @@ type overview struct {
 	SeenAt int64 `json:"seenAt"` // 0 if no sentinel has ever answered
 	// Away says why no sentinel answers now. All else is then as old as SeenAt, but for what the nodes tell.
 	Away      string         `json:"away"`
+	Version   uint64         `json:"version"` // of the map
 	Led       bool           `json:"led"`
 	Created   bool           `json:"created"`
 	Name      string         `json:"name"` // of an unsharded cluster
@@ -46,9 +47,9 @@ var waysOut = map[admin.WarningKind]string{
 	admin.NoLeader:     "start enough sentinels for a majority",
 	admin.SentinelDown: "start it again; if it is gone for good, use `clusterctl remove-node`, and start another",
 	admin.ShardDown:    "if it does not fail over by itself, start the nodes that it waits for",
-	admin.PrimaryAlone: "start its replicas again, or use `clusterctl add-replica`",
+	admin.PrimaryAlone: "bring its replicas back, or use `clusterctl add-replica`",
 	admin.NodeDown:     "start it again; if it is gone for good, use `clusterctl remove-node`",
-	admin.NodeStuck:    "end a script with `SCRIPT KILL` or `FUNCTION KILL`, or restart the node",
+	admin.NodeStuck:    "if the command does not end, use `SCRIPT KILL`, `SHUTDOWN NOSAVE` or SIGKILL",
 	admin.DiskFault:    "free some space on its disk, or replace that",
 	admin.NotInSync:    "if that lasts, read the node's log",
 }
@@ -116,6 +117,7 @@ func (s *sampler) overview() overview {
 		return sentinelView{legible(s.Addr), s.Up, s.Leader, legible(s.Build)}
 	})
 	if m := status.View.Map; m != nil {
+		o.Version = m.Version
 		o.Name = legible(m.Name)
 		o.Moves = each(m.Moves, viewMove)
 		o.Shards = viewShards(status, readings)

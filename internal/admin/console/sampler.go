@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -21,6 +22,8 @@ const (
 	restShare = 2
 	maxRest   = 10 * time.Second
 )
+
+var errBlank = errors.New("those that answer have no leader and no map; start a majority of them or, if their folders are lost, use `clusterctl recover`")
 
 // A sampler keeps what is known of the cluster. What it stores is replaced or appended to, and never changed,
 // so a reader may keep it after unlocking.
@@ -44,10 +47,11 @@ func newSampler(to cluster) *sampler {
 	return &sampler{cluster: to, known: make(chan struct{}), heat: map[string]history[heatRow]{}}
 }
 
-func (s *sampler) run(ctx context.Context) {
+// run samples until ctx ends. It calls fail if the sentinels refuse it from the start, as for a wrong secret.
+func (s *sampler) run(ctx context.Context, fail func(error)) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	running.Go(func() { s.followStatus(ctx) })
+	running.Go(func() { s.followStatus(ctx, fail) })
 	select {
 	case <-s.known:
 		running.Go(func() { s.followTraffic(ctx) })
@@ -68,11 +72,14 @@ func repeat(ctx context.Context, every time.Duration, sample func(context.Contex
 	}
 }
 
-func (s *sampler) followStatus(ctx context.Context) {
+func (s *sampler) followStatus(ctx context.Context, fail func(error)) {
 	client := s.client()
 	var told uint64 // the version of the last event
 	for ctx.Err() == nil {
 		status, err := client.Status(ctx)
+		if admin.IsRefusal(err) && s.latestStatus() == nil {
+			fail(err)
+		}
 		s.recordStatus(status, err)
 		if err == nil && status.View.Map != nil && status.View.Map.Version != told {
 			told = s.fetchEvents(ctx, client)
@@ -84,6 +91,9 @@ func (s *sampler) followStatus(ctx context.Context) {
 func (s *sampler) recordStatus(status *admin.Status, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err == nil && status.View.Map == nil && s.status != nil && s.status.View.Map != nil {
+		err = errBlank
+	}
 	s.away = err
 	if err != nil {
 		return

@@ -8,11 +8,13 @@ import { store } from "./store.js";
 
 /** @typedef {import("./types.js").Figure} Figure */
 /** @typedef {import("./types.js").Point} Point */
-/** @typedef {{figure: Figure, name: string}} Series */
+/** @typedef {{figure: Figure, name: string, limit?: boolean}} Series */
 /** @typedef {"decimal" | "binary" | "share" | "log"} ScaleKind */
 
 /** Points that are further apart are not joined: the console was not running, or not heard. */
 const longestGap = 25_000;
+/** A limit that is more than this many times the first series would flatten that, and is only in the legend. */
+const farLimit = 4;
 
 /**
  * Returns an axis's ticks, and the height from 0 to 1 of each value.
@@ -20,7 +22,7 @@ const longestGap = 25_000;
  * @param {number[]} values
  */
 function scaleFor(kind, values) {
-  const most = kind === "share" ? 1 : Math.max(...values, kind === "log" ? 100 : 4);
+  const most = kind === "share" ? 1 : Math.max(...values, kind === "log" ? 100 : kind === "binary" ? 4096 : 4);
   if (kind === "log") {
     const least = Math.min(...values, 1) < 1 ? -1 : 0;
     const decades = Math.ceil(Math.log10(most)) - least;
@@ -83,7 +85,9 @@ function lines(points, series, scale, filled) {
 export function chart({ label, series: all, format, scale: kind, idle }) {
   const points = store.points.filter((point) => timePlace(point.at) >= 0);
   const series = all.filter(({ figure }, i) => i === 0 || points.some((point) => point[figure] !== null));
-  const values = series.flatMap(({ figure }) => points.flatMap((point) => point[figure] ?? []));
+  const valuesOf = (/** @type {Series} */ { figure }) => points.flatMap((point) => point[figure] ?? []);
+  const drawn = series.filter((one) => !one.limit || Math.max(...valuesOf(one)) <= farLimit * Math.max(...valuesOf(series[0])));
+  const values = drawn.flatMap(valuesOf);
   const scale = scaleFor(kind, values);
   const figures = (/** @type {Point | undefined} */ point) =>
     series.map(({ figure, name }) => h("div", null, h("span.key", { class: figure }), `${name} `, h("strong", null, format(point?.[figure]))));
@@ -97,6 +101,6 @@ export function chart({ label, series: all, format, scale: kind, idle }) {
   return h("div.chart", null,
     h("div.legend", null, figures(points.at(-1))),
     plot({ id: `chart-${all[0].figure}`, label, x: timeTicks(), y, step: { x: Math.max(2000 / store.span, 0.005), y: 0 }, describe },
-      lines(points, series, scale, kind !== "log"), marks(false),
-      values.length === 0 && h("p.idle", { "data-key": "idle" }, store.points.length < 2 ? "Measuring…" : idle)));
+      lines(points, drawn, scale, kind !== "log"), marks(false),
+      (kind === "share" ? values.length === 0 : !values.some(Boolean)) && h("p.idle", { "data-key": "idle" }, store.points.length < 2 ? "Measuring…" : idle)));
 }

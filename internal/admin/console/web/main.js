@@ -78,7 +78,7 @@ async function poll() {
     const view = currentView();
     if (!document.hidden && !paused) {
       try {
-        await Promise.all([refreshers.cluster(), refreshers.operations(), ...view.needs.map((need) => refreshers[need]())]);
+        await Promise.all([refreshers.cluster(), refreshers.operations(), ...view.needs.map((need) => refreshers[need]().then(redraw))]);
         store.unreachable = false;
       } catch {
         store.unreachable = true;

@@ -61,7 +61,7 @@ export function plot({ id, label, x, y, step, describe }, ...layers) {
       here && step.y > 0 && h("div.cursor.across", { "data-key": "y", style: `top: ${inPercent(here.y)}` }),
       h("div", { "data-key": "tip", "aria-live": "polite" },
         here && description && h("div.tip", { style: here.x < 0.5 ? `left: ${inPercent(here.x)}` : `right: ${inPercent(1 - here.x)}` }, description))),
-    h("div.x-axis", { "aria-hidden": "true" }, x.map((tick) => h("span", { style: `left: ${inPercent(tick.at)}` }, tick.label))));
+    h("div.x-axis", { "aria-hidden": "true" }, x.map((tick) => h("span", { class: tick.at > 0.97 && "last", style: `left: ${inPercent(tick.at)}` }, tick.label))));
 }
 
 /**
@@ -75,7 +75,7 @@ export function timePlace(at) {
 /** @returns {Tick[]} */
 export function timeTicks() {
   const now = store.cluster?.now ?? 0;
-  const every = store.span === 60_000 ? 15_000 : store.span / (store.span > 900_000 ? 4 : 5);
+  const every = 1000 * ([20, 30, 60, 120, 300].find((seconds) => 4500 * seconds >= store.span) ?? 900);
   const ticks = [];
   for (let at = now - (now % every); timePlace(at) >= 0; at -= every) ticks.push({ at: timePlace(at), label: clock(at).slice(0, every < 60_000 ? 8 : 5) });
   return ticks;

@@ -26,8 +26,13 @@ export const store = {
   unreachable: false,
   /** What the heat map shows. */
   measure: "commands",
-  /** The milliseconds that charts and the heat map cover. */
-  span: 300_000,
+  /** The milliseconds that the user wants charts and the heat map to cover, or 0. */
+  chosenSpan: 0,
+  /** The milliseconds that they cover. Unless that was chosen, it grows with the history from 1 to 15 minutes. */
+  get span() {
+    const known = (this.cluster?.now ?? 0) - (this.points[0]?.at ?? Infinity);
+    return this.chosenSpan || Math.min(Math.max(known, 60_000), 900_000);
+  },
 };
 
 /**
@@ -64,7 +69,7 @@ export const refreshers = {
     store.load = await get("load");
   },
   async events() {
-    store.events = await get("events");
+    if (!store.events || store.events[0]?.version !== store.cluster?.version) store.events = await get("events");
   },
   async settings() {
     store.settings = await get("settings");

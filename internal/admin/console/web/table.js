@@ -61,7 +61,7 @@ export function table(id, rows, columns, options = {}) {
   const body = page.map((row, i) => [
     group && heading && (i === 0 || group(row) !== group(page[i - 1])) &&
       h("tr.group", { "data-key": `group ${group(row)}` }, h("th", { colspan: columns.length, scope: "rowgroup" }, heading(row))),
-    h("tr", { "data-key": key?.(row) }, columns.map((column) => h("td", { class: column.kind }, column.cell(row)))),
+    h("tr", { "data-key": key?.(row) }, columns.map((column) => h("td", { class: column.kind, "data-title": column.title }, column.cell(row)))),
   ]);
   const head = columns.map(({ title, kind }) => h("th", { class: kind, scope: "col" }, kind === "action" ? h("span.unseen", null, title) : title));
   return h("div", { id },

@@ -6,6 +6,7 @@
  * @property {number} now
  * @property {number} seenAt 0 if no sentinel has ever answered
  * @property {string} away why no sentinel answers now
+ * @property {number} version of the map
  * @property {boolean} led
  * @property {boolean} created
  * @property {string} name of an unsharded cluster

@@ -95,5 +95,5 @@ export function segments(label, choices, chosen, choose) {
 }
 
 export function spanPicker() {
-  return segments("Time range", [[60_000, "1 min"], [300_000, "5 min"], [900_000, "15 min"], [3600_000, "1 hour"]], store.span, (span) => (store.span = span));
+  return segments("Time range", [[0, "Auto"], [60_000, "1 min"], [300_000, "5 min"], [3600_000, "1 hour"]], store.chosenSpan, (span) => (store.chosenSpan = span));
 }

@@ -18,14 +18,14 @@ export function charts(cluster) {
     Boolean(missing) && notice("warn", h("p", null, `These figures lack ${count(missing ?? 0, "shard")}, whose primary does not answer. `, unheard && `${unheard.addr}: ${unheard.unheard}`)),
     h("div.columns", { "data-key": "charts" },
       card({ title: "Throughput", note: "Commands in a second, at the primaries." }, chart({
-        label: "Throughput", series: [{ figure: "commands", name: "Commands/s" }], format: compact, scale: "decimal", idle: "No primary answers.",
+        label: "Throughput", series: [{ figure: "commands", name: "Commands/s" }], format: compact, scale: "decimal", idle: "No commands in this time. Point a client at the cluster.",
       })),
-      card({ title: "Latency", note: "Time to run a command, and the mean wait of held replies for replicas and disk." }, chart({
+      card({ title: "Latency", note: "Time to run a command, and the mean wait for replicas and disk." }, chart({
         label: "Latency", series: [{ figure: "p99", name: "p99" }, { figure: "p50", name: "Median" }, { figure: "wait", name: "Wait" }],
-        format: micros, scale: "log", idle: "No commands yet. Try redis-benchmark --cluster.",
+        format: micros, scale: "log", idle: "No commands in this time.",
       })),
       card({ title: "Memory", note: "The data of the primaries." }, chart({
-        label: "Memory", series: [{ figure: "memory", name: "Used" }, { figure: "maxMemory", name: "maxmemory" }], format: bytes, scale: "binary", idle: "No primary answers.",
+        label: "Memory", series: [{ figure: "memory", name: "Used" }, { figure: "maxMemory", name: "maxmemory", limit: true }], format: bytes, scale: "binary", idle: "No data has been measured.",
       })),
       card({ title: "Hit rate", note: "The share of reads that find their key." }, chart({
         label: "Hit rate", series: [{ figure: "hitRate", name: "Hits" }], format: percent, scale: "share", idle: "No key has been read in this time.",

@@ -22,22 +22,24 @@ export function nodesCard({ nodes }) {
   /** @type {Map<string, {nodes: number, primaries: number, troubled: boolean}>} */
   const places = new Map();
   const at = (/** @type {ClusterNode} */ node) => places.get(placeOf(node)) ?? { nodes: 0, primaries: 0, troubled: false };
+  const urgent = (/** @type {ClusterNode} */ node) => nodes.length > pageSize && !sound.includes(node.state);
   for (const node of nodes) {
     const place = at(node);
     place.nodes++;
     place.primaries += Number(node.role === "primary");
-    place.troubled ||= nodes.length > pageSize && !sound.includes(node.state);
+    place.troubled ||= urgent(node);
     places.set(placeOf(node), place);
   }
-  const sorted = [...nodes].sort((a, b) => Number(at(b).troubled) - Number(at(a).troubled) || naturally(placeOf(a), placeOf(b)) || naturally(a.addr, b.addr));
+  const sorted = [...nodes].sort((a, b) =>
+    Number(at(b).troubled) - Number(at(a).troubled) || naturally(placeOf(a), placeOf(b)) || Number(urgent(b)) - Number(urgent(a)) || naturally(a.addr, b.addr));
   const heading = (/** @type {ClusterNode} */ node) => h("div", null,
     h("strong", null, node.host),
     node.zone && badge("plain", `zone ${node.zone}`),
     node.drained === "host" && badge("info", "drained"),
-    h("span.muted", null, `${count(at(node).nodes, "node")}, ${at(node).primaries} primary`),
+    h("span.muted", null, `${count(at(node).nodes, "node")}, leading ${count(at(node).primaries, "shard")}`),
     node.drained === "host" ? planButton("Undrain", { kind: "undrain", place: node.host }, `host ${node.host}`)
       : at(node).nodes > 1 && places.size > 1 && planButton("Drain host", { kind: "drain", place: node.host }, node.host));
-  const note = nodes.length > pageSize ? "By zone and host. Hosts with a node in trouble come first." : "By zone and host.";
+  const note = nodes.length > pageSize ? "By zone and host. Those in trouble come first." : "By zone and host.";
   return card({ title: "Nodes", note, tools: filterField("nodes", "Filter nodes") }, table("nodes", sorted, [
     { title: "Node", cell: (node) => node.addr },
     { title: "Shard", cell: (node) => shardName(node.shard) },
@@ -45,7 +47,7 @@ export function nodesCard({ nodes }) {
     { title: "State", cell: stateOf },
     { title: "Lag", kind: "number", cell: (node) => bytes(node.lag) },
     { title: "Keys", kind: "number", cell: (node) => whole(node.keys) },
-    { title: "Memory", kind: "number", cell: ({ memory, limit }) => (memory !== null && limit ? meter(memory / limit, `${bytes(memory)} of ${bytes(limit)}`) : bytes(memory)) },
+    { title: "Memory", cell: ({ memory, limit }) => (memory !== null && limit ? meter(memory / limit, `${bytes(memory)} of ${bytes(limit)}`) : bytes(memory)) },
     { title: "Version", cell: (node) => node.version || "–" },
     { title: "Action", kind: "action", cell: drainButton },
   ], {

@@ -89,7 +89,7 @@ function form(title, note, fields, request) {
 function failover({ shards, nodes }) {
   const shard = field("shard", "Shard", shards.map(({ id }) => [String(id), `Shard ${id}`]));
   const replicas = nodes.filter((node) => node.role === "replica" && String(node.shard) === shard.value);
-  const to = field("to", "New primary", [["", "The sentinels choose"], ...replicas.map((node) => [node.id, `${node.addr} (${node.state})`])]);
+  const to = field("to", "New primary", [["", "Any in sync"], ...replicas.map((node) => [node.id, `${node.addr} (${node.state})`])]);
   return form("Fail over", "Hand a shard over to one of its replicas. No write is lost.", [shard, to], { kind: "failover", shard: Number(shard.value), to: to.value });
 }
 

@@ -52,7 +52,7 @@ function findings(cluster) {
     })),
     ...cluster.advice.map((advice) => row(badge("plain", "Advice"), advice)),
   ];
-  return rows.length > 0 && card({ title: "Needs attention" }, table("findings", rows, [
+  return rows.length > 0 && card({ title: cluster.problems.length ? "Needs attention" : "Worth knowing" }, table("findings", rows, [
     { title: "Severity", cell: (found) => found.label },
     { title: "What, and the way out", kind: "wide", cell: (found) => found.text },
     { title: "Action", kind: "action", cell: (found) => found.action },
@@ -61,7 +61,7 @@ function findings(cluster) {
 
 /** @param {Cluster} cluster */
 function tiles(cluster) {
-  const now = store.points.at(-1);
+  const now = store.points.slice(-3).reverse().find((point) => point.commands !== null) ?? store.points.at(-1); // A new primary makes a gap.
   const keys = cluster.nodes.reduce((sum, node) => sum + (node.role === "primary" ? node.keys ?? 0 : 0), 0);
   const tile = (/** @type {string} */ name, /** @type {string} */ value, /** @type {string} */ note) =>
     h("a.tile", { href: "#charts" }, h("span.muted", null, name), h("strong", null, value), h("span.muted", null, note));
