@@ -30,7 +30,7 @@ type Load struct {
 	Slow    []SlowCommand `json:"slow_commands"` // the latest first, from before the last sample too
 	// Searching is set while a primary has yet to search much of its data, so that BigKeys may lack some.
 	Searching bool `json:"searching"`
-	// Silent are the nodes whose figures are missing from all of the above.
+	// Silent are the nodes whose figures are missing from the above.
 	Silent []SilentNode `json:"silent_nodes"`
 }
 

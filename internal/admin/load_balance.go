@@ -168,11 +168,7 @@ func hotSpot(slot slots.Slot, share float64, loads []*Load) HotSpot {
 	return spot
 }
 
-// lastingWork estimates the Work that each slot will go on to have. Two things would mislead a plan that took the
-// measured work for that.
-//
-// A command's time includes any stall of its node, and one stall can outweigh a million commands. So the part in
-// which a slot has taken the most time counts only as much time as the next one.
+// lastingWork estimates the Work that each slot will go on to have, which leaves out spikes, and luck.
 //
 // Most slots are sampled a few times or never, so which of them look hot is largely chance. A plan that moved those
 // would move less load than it thinks. So the parts are made into two halves, and the slots of a shard that look alike
@@ -180,16 +176,9 @@ func hotSpot(slot slots.Slot, share float64, loads []*Load) HotSpot {
 func lastingWork(loads []*Load) []float64 {
 	const classesPerDoubling = 4
 	halves := [2][]float64{make([]float64, slots.Count), make([]float64, slots.Count)}
-	times := make([]float64, len(loads))
-	for slot := range slots.Count {
-		for part, load := range loads {
-			times[part] = load.Slots[slot].CPU
-		}
-		slices.Sort(times)
-		for part, load := range loads {
-			rates := load.Slots[slot].Rates
-			rates.CPU = min(rates.CPU, times[len(times)-2])
-			halves[part%2][slot] += rates.Work() / float64(len(loads))
+	for slot, parts := range workWithoutSpikes(loads) {
+		for part, work := range parts {
+			halves[part%2][slot] += work / loadParts
 		}
 	}
 	type class struct {
@@ -211,6 +200,56 @@ func lastingWork(loads []*Load) []float64 {
 			}
 			for _, slot := range members {
 				work[slot] += other / float64(len(members))
+			}
+		}
+	}
+	return work
+}
+
+// A series is some Work in each part of a window.
+type series [loadParts]float64
+
+// peak returns the part with the most, and by how much that is above the next.
+func (s *series) peak() (part int, excess float64) {
+	sorted := slices.Sorted(slices.Values(s[:]))
+	return slices.Index(s[:], sorted[loadParts-1]), sorted[loadParts-1] - sorted[loadParts-2]
+}
+
+// workWithoutSpikes returns each slot's series, less what has come only once: a burst of commands, or a stall of a node,
+// which counts as a command's time and can outweigh a million. A peak is cut down to the next highest part, for the few slots
+// of a shard that have the highest, and then for the shard as a whole. To cut every slot's would leave out a steady
+// load whose commands each go to another slot.
+func workWithoutSpikes(loads []*Load) []series {
+	const cutSlots = 16
+	work, shards := make([]series, slots.Count), map[topology.ShardID][]*series{}
+	for _, slot := range loads[len(loads)-1].Slots {
+		for part, load := range loads {
+			work[slot.Slot][part] = load.Slots[slot.Slot].Work()
+		}
+		shards[slot.Shard] = append(shards[slot.Shard], &work[slot.Slot])
+	}
+	type spike struct {
+		work   *float64
+		excess float64
+	}
+	for _, members := range shards {
+		var spikes []spike
+		for _, slot := range members {
+			part, excess := slot.peak()
+			spikes = append(spikes, spike{&slot[part], excess})
+		}
+		for _, cut := range greatest(spikes, cutSlots, func(s spike) float64 { return s.excess }) {
+			*cut.work -= cut.excess
+		}
+		var whole series
+		for _, slot := range members {
+			for part := range whole {
+				whole[part] += slot[part]
+			}
+		}
+		if part, excess := whole.peak(); excess > 0 {
+			for _, slot := range members {
+				slot[part] *= 1 - excess/whole[part]
 			}
 		}
 	}

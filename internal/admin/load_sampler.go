@@ -36,6 +36,7 @@ type sampledNode struct {
 
 	now, before nodeCounts // its last two answers
 	err         error      // why the last sample got none
+	missed      bool       // the one before it got none
 }
 
 type nodeCounts struct {
@@ -95,7 +96,9 @@ func (s *LoadSampler) Sample(ctx context.Context, status *Status) *Load {
 			load.Silent = append(load.Silent, SilentNode{Node: node.Addr, Shard: node.Shard, Why: Text(node.err.Error())})
 			continue
 		}
-		node.addRates(load, hot)
+		if !node.addRates(load, hot) && node.missed {
+			load.Silent = append(load.Silent, SilentNode{Node: node.Addr, Shard: node.Shard, Why: "it did not answer at first, so its traffic is not known"})
+		}
 		if primaries[node.ID] {
 			node.addData(load)
 		}
@@ -150,6 +153,7 @@ func (s *LoadSampler) askAll(ctx context.Context, nodes []*sampledNode) {
 	for range min(samplesAtOnce, len(nodes)) {
 		running.Go(func() {
 			for node := range queue {
+				node.missed = node.err != nil
 				node.err = node.ask(ctx, s.client)
 				if node.err != nil {
 					node.disconnect()
@@ -191,17 +195,17 @@ func (n *sampledNode) ask(ctx context.Context, c *Client) (err error) {
 	return nil
 }
 
-// addRates adds the difference of the node's last two reports.
-func (n *sampledNode) addRates(load *Load, hot map[Key]Rates) {
+// addRates adds the difference of the node's last two reports, unless there is none to take.
+func (n *sampledNode) addRates(load *Load, hot map[Key]Rates) (added bool) {
 	before, seconds := n.before, (n.now.Age - n.before.Age).Seconds()
 	if before.Start != n.now.Start {
 		if before.Start == 0 && n.now.Age.Seconds() > load.Seconds { // nobody knows when it did what it has counted
-			return
+			return false
 		}
 		before, seconds = nodeCounts{}, max(n.now.Age.Seconds(), load.Seconds)
 	}
 	if seconds <= 0 {
-		return
+		return false
 	}
 	earlier := before.slots
 	for _, record := range n.now.slots {
@@ -225,6 +229,7 @@ func (n *sampledNode) addRates(load *Load, hot map[Key]Rates) {
 			hot[name] = rates
 		}
 	}
+	return true
 }
 
 func ratesBetween(from, to topology.Traffic, seconds float64) Rates {

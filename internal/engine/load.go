@@ -12,7 +12,7 @@ import (
 )
 
 // Load is counted where calls are timed, so an untimed call pays nothing for it: the sample that stands for such
-// calls in CommandStats stands for them in its slot and key too. A call that is large or slow is counted for itself.
+// calls in CommandStats stands for them in its slot and key too. A timed call that is large or slow is counted for itself.
 const (
 	// Of the small and quick calls that are timed and are no sample, a busy engine counts one in so many.
 	countGap = 16
@@ -146,6 +146,10 @@ func (e *Engine) count(r *Request, cost Traffic) {
 		}
 		times = countGap
 	}
+	e.chargeOneKey(r, cost, times)
+}
+
+func (e *Engine) chargeOneKey(r *Request, cost Traffic, times int64) {
 	if keys := e.keysOf(r, false); len(keys) > 0 {
 		e.charge(&keys[0], cost, times)
 		keys[0].Name = nil // or it would keep a large request alive

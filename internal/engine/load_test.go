@@ -103,6 +103,28 @@ func TestSamplesAddUpToTheLoadAndNameTheHotKey(t *testing.T) {
 	}
 }
 
+// Most calls of the command are quick, so it is sampled. The long ones are small, so nothing tells of them beforehand.
+func TestLongCallsAmongQuickOnesCountInFull(t *testing.T) {
+	s, c := start(enginetest.Standalone(t))
+	long := []string{"ZADD", "long"}
+	for i := range 400 {
+		long = append(long, fmt.Sprint(i), fmt.Sprint(i))
+	}
+	const rounds, quick = 4000, 7
+	for range rounds {
+		for range quick {
+			c.Send("ZADD", "quick", "1", "x")
+		}
+		c.Send(long...)
+		c.Reply.Rewind(0)
+	}
+	for key, want := range map[string]float64{"long": rounds, "quick": quick * rounds} {
+		if got := loadOf(s, key).Total.Commands; !near(float64(got), want, 0.75) {
+			t.Errorf("%s has %d commands, not about %v", key, got, want)
+		}
+	}
+}
+
 func TestAKeyThatWasHotLongAgoGivesWay(t *testing.T) {
 	s, c := start(enginetest.Standalone(t))
 	use := func(prefix string, keys, times int) {
@@ -230,5 +252,18 @@ func TestTheBiggestKeysAreFoundWithoutBeingUsed(t *testing.T) {
 	run(c, "FLUSHALL")
 	if got := survey(s); len(got) > 0 {
 		t.Errorf("an empty engine has %v", got)
+	}
+}
+
+func TestTheBiggestKeysAreListedAsTheyAreNow(t *testing.T) {
+	s, c := start(enginetest.Standalone(t))
+	for i, key := range []string{"kept", "deleted", "expired", "moved", "shrunk"} {
+		c.Do("SETRANGE", key, fmt.Sprint(100_000*(i+1)), "x")
+	}
+	survey(s)
+	runEach(c, "DEL deleted", "PEXPIRE expired 1", "MOVE moved 1", "DEL shrunk", "RPUSH shrunk x")
+	s.SetTime(time.Now().AddDate(100, 0, 0))
+	if keys, _ := s.BiggestKeys(); len(keys) != 2 || keys[0].Name != "kept" || keys[1].Type != "list" || keys[1].Memory > 1000 {
+		t.Errorf("before the next walk the biggest are %+v", keys)
 	}
 }

@@ -15,8 +15,10 @@ import (
 const (
 	exactCalls = 256                   // of each command are timed before its sampling starts
 	sampleGap  = 128                   // at most this many calls lie between two samples, and half as many on average
-	typical    = 20 * time.Microsecond // a slower call stands only for itself, and the next is timed too
+	typical    = 20 * time.Microsecond // a slower call is no sample, and the next is timed too
 	bigCall    = 16 << 10              // a call with a larger request or reply is always timed
+	// No untimed call is taken to have lasted longer, since the one that stands for it may have met a stall.
+	longestUntimed = 200 * time.Microsecond
 	// If calls shorter than this count as slow, all are timed: any call could be one.
 	timeAllBelow = time.Millisecond
 	// So many calls in a second are timed before any are sampled, so that the figures of a light load are exact.
@@ -62,6 +64,20 @@ func (e *Engine) settleSample(m *callStats) {
 		e.charge(&m.sample.key, m.sample.cost, 1+m.untimed)
 	}
 	m.untimed, m.credit, m.sample.keyed = 0, 0, false
+}
+
+// chargeUntimedLike is for a call that was drawn to be the next sample, and has taken too long for that. Others like it
+// have gone untimed, so in the load it stands for the calls since the last sample, which is left to stand for itself.
+func (e *Engine) chargeUntimedLike(r *Request, cost Traffic) {
+	m := &r.command.stats
+	if m.sample.keyed {
+		e.charge(&m.sample.key, m.sample.cost, 1)
+		m.sample.keyed = false
+	}
+	if r.Session.hasClient() {
+		cost.Time = min(cost.Time, longestUntimed)
+		e.chargeOneKey(r, cost, m.untimed)
+	}
 }
 
 func (e *Engine) settleSamples() {
@@ -148,6 +164,9 @@ func (e *Engine) runTimed(r *Request) error {
 	e.measured(r, cost.Time)
 	due := m.untimed >= m.credit // Otherwise it was timed for its size, and the last sample goes on standing for the others.
 	if due && m.sample != nil {
+		if m.untimed > 0 && cost.Time >= typical && !cost.isLarge() {
+			e.chargeUntimedLike(r, cost)
+		}
 		e.settleSample(m)
 	}
 	brief := command.Flags&(Fast|Brief) != 0 && command.Flags&Blocking == 0 && cost.Time < typical && !cost.isLarge()

@@ -195,17 +195,33 @@ func (v *survey) rank(e *Entry, size int64, mayBeListed bool) {
 func (s *Space) BigKeys() (keys []BigKey, searching bool) {
 	v := &s.survey
 	for _, key := range v.biggest {
-		if !s.Hidden.Has(key.Slot) && len(keys) < ListedKeys {
+		if !s.Hidden.Has(key.Slot) && s.remeasure(&key) {
 			keys = append(keys, key)
 		}
 	}
+	slices.SortStableFunc(keys, func(a, b BigKey) int { return cmp.Compare(b.Memory, a.Memory) })
 	var unknown int64
 	for slot := range slots.Slot(slots.Count) {
 		if v.walked == nil || v.walked[slot] <= 0 {
 			unknown += s.Arena.Heap(slot).Used()
 		}
 	}
-	return keys, unknown > s.Arena.Data()/10
+	return keys[:min(len(keys), ListedKeys)], unknown > s.Arena.Data()/10
+}
+
+// remeasure brings a key up to date, since its slot's next walk may be minutes away, and reports whether it is still there.
+// One whose name is too long to be looked up stays as it was seen.
+func (s *Space) remeasure(key *BigKey) bool {
+	if len(key.Name) < key.Length {
+		return true
+	}
+	e := Entry{Key: []byte(key.Name), DB: s.DBs[key.DB], Slot: key.Slot}
+	e.ref = e.DB.Table(e.Slot).Find(e.Key, table.Hash(e.Key))
+	if !e.Exists() || s.isDead(e.Deadline()) {
+		return false
+	}
+	key.Type, key.Memory = e.TypeName(), int64(e.Bytes(sizeSamples))
+	return true
 }
 
 // SlotMemory returns the bytes that a slot's keys, values and tables take in all databases.
