@@ -68,7 +68,7 @@ const (
 	announceEvery = time.Second
 )
 
-// NoWait, as a Client's Timeout, makes it fail at once with what it would wait for.
+// NoWait is the Timeout of a Client that fails at once with what it would wait for.
 const NoWait time.Duration = -1
 
 var errTimeout = errors.New("gave up")

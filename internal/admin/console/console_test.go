@@ -242,11 +242,15 @@ func TestHistoriesAreBounded(t *testing.T) {
 
 func TestANewPrimaryMakesAGapAndADeadOneADip(t *testing.T) {
 	busy := admin.Reading{Traffic: &admin.Traffic{Commands: admin.Latencies{100}}, Memory: 1}
-	if p := pointOf(map[topology.NodeID]admin.Reading{"a": busy, "b": {Memory: 1}}, 2, time.Now()); p.Commands != nil || *p.Memory != 2 {
+	if p := pointOf(map[topology.NodeID]admin.Reading{"a": busy, "b": {}}, 2, time.Now()); p.Commands != nil {
 		t.Errorf("with a new primary, the point is %s", admintest.Encode(p))
 	}
 	if p := pointOf(map[topology.NodeID]admin.Reading{"a": busy, "b": {Err: io.EOF}}, 2, time.Now()); *p.Commands != 100 || p.Missing != 1 {
 		t.Errorf("with a dead primary, the point is %s", admintest.Encode(p))
+	}
+	held := holdings{1: busy, 2: busy}.updated([]topology.Shard{{ID: 1, Primary: topology.Member{ID: "b"}}}, map[topology.NodeID]admin.Reading{"b": {Err: io.EOF}})
+	if used, limit := held.memory(); *used != 1 || limit != nil {
+		t.Errorf("with a dead primary and a removed shard, the memory is %v of %v", *used, limit)
 	}
 }
 

@@ -57,16 +57,12 @@ type point struct {
 func pointOf(readings map[topology.NodeID]admin.Reading, shards int, now time.Time) point {
 	p := point{stamp: stamp{now.UnixMilli()}, Missing: shards}
 	var traffic admin.Traffic
-	var memory, maxMemory float64
-	measured, limited := true, true
+	measured := true
 	for _, reading := range readings {
 		if reading.Err != nil {
 			continue
 		}
 		p.Missing--
-		memory += float64(reading.Memory)
-		maxMemory += float64(reading.MaxMemory)
-		limited = limited && reading.MaxMemory > 0
 		measured = measured && reading.Traffic != nil
 		if measured {
 			traffic.Add(reading.Traffic)
@@ -81,9 +77,35 @@ func pointOf(readings map[topology.NodeID]admin.Reading, shards int, now time.Ti
 	p.P99 = given(commands > 0, micros(traffic.Commands.Percentile(99)))
 	p.Wait = given(commands > 0 && traffic.Waits > 0, traffic.WaitMicros/traffic.Waits)
 	p.HitRate = given(reads > 0, traffic.Hits/reads)
-	p.Memory = given(p.Missing < shards, memory)
-	p.MaxMemory = given(p.Missing < shards && limited, maxMemory)
 	return p
+}
+
+// holdings are each shard's last good reading. A shard whose primary does not answer has not lost its data.
+type holdings map[topology.ShardID]admin.Reading
+
+func (h holdings) updated(shards []topology.Shard, readings map[topology.NodeID]admin.Reading) holdings {
+	next := holdings{}
+	for _, shard := range shards {
+		reading, known := readings[shard.Primary.ID]
+		if !known || reading.Err != nil {
+			reading, known = h[shard.ID]
+		}
+		if known {
+			next[shard.ID] = reading
+		}
+	}
+	return next
+}
+
+func (h holdings) memory() (used, limit *float64) {
+	var memory, maxMemory float64
+	limited := len(h) > 0
+	for _, reading := range h {
+		memory += float64(reading.Memory)
+		maxMemory += float64(reading.MaxMemory)
+		limited = limited && reading.MaxMemory > 0
+	}
+	return given(len(h) > 0, memory), given(limited, maxMemory)
 }
 
 func given[T any](known bool, value T) *T {

@@ -123,13 +123,20 @@ func (s *sampler) fetchEvents(ctx context.Context, client *admin.Client) uint64 
 func (s *sampler) followTraffic(ctx context.Context) {
 	meter := s.client().NewMeter()
 	defer meter.Close()
+	var held holdings
 	repeat(ctx, trafficEvery, func(ctx context.Context) {
 		status := s.latestStatus()
+		if status.View.Map == nil {
+			return
+		}
 		readings := meter.Read(ctx, status)
+		held = held.updated(status.View.Map.Shards, readings)
+		p := pointOf(readings, len(status.Shards), time.Now())
+		p.Memory, p.MaxMemory = held.memory()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.readings = readings
-		s.points = s.points.with(pointOf(readings, len(status.Shards), time.Now()))
+		s.points = s.points.with(p)
 	})
 }
 

@@ -15,7 +15,7 @@ export function charts(cluster) {
   const unheard = cluster.nodes.find((node) => node.unheard);
   return [
     h("div.toolbar", null, spanPicker(), h("div.legend", null, marksLegend())),
-    Boolean(missing) && notice("warn", h("p", null, `These figures lack ${count(missing ?? 0, "shard")}, whose primary does not answer. `, unheard && `${unheard.addr}: ${unheard.unheard}`)),
+    Boolean(missing) && notice("warn", h("p", null, `These figures lack the traffic of ${count(missing ?? 0, "shard")}, whose primary does not answer. `, unheard && `${unheard.addr}: ${unheard.unheard}`)),
     h("div.columns", { "data-key": "charts" },
       card({ title: "Throughput", note: "Commands in a second, at the primaries." }, chart({
         label: "Throughput", series: [{ figure: "commands", name: "Commands/s" }], format: compact, scale: "decimal", idle: "No commands in this time. Point a client at the cluster.",
@@ -25,7 +25,7 @@ export function charts(cluster) {
         format: micros, scale: "log", idle: "No commands in this time.",
       })),
       card({ title: "Memory", note: "The data of the primaries." }, chart({
-        label: "Memory", series: [{ figure: "memory", name: "Used" }, { figure: "maxMemory", name: "maxmemory", limit: true }], format: bytes, scale: "binary", idle: "No data has been measured.",
+        label: "Memory", series: [{ figure: "memory", name: "Used" }, { figure: "maxMemory", name: "maxmemory", limit: true }], format: bytes, scale: "binary", idle: "No data is stored.",
       })),
       card({ title: "Hit rate", note: "The share of reads that find their key." }, chart({
         label: "Hit rate", series: [{ figure: "hitRate", name: "Hits" }], format: percent, scale: "share", idle: "No key has been read in this time.",

@@ -33,7 +33,7 @@ export function silenceNotice() {
 /** @param {Load} load */
 function hotKeys({ hotKeys = [], seconds }) {
   if (!seconds) return card({ title: "Hot keys" }, empty("Measuring…", "The first figures take a few seconds."));
-  return card({ title: "Hot keys", note: `Estimated from a sample of the commands of the last ${duration(1000 * seconds)}.` },
+  return card({ title: "Hot keys", note: `Estimated from the last ${duration(1000 * seconds)}. Load counts commands, bytes and CPU time.` },
     hotKeys.length === 0 ? empty("No key is hot", "The busiest keys appear here once clients send commands.") : table("hot-keys", hotKeys, [
       ...naming,
       { title: "Share of load", cell: (key) => meter(key.share) },

@@ -62,7 +62,12 @@ function findings(cluster) {
 /** @param {Cluster} cluster */
 function tiles(cluster) {
   const now = store.points.slice(-3).reverse().find((point) => point.commands !== null) ?? store.points.at(-1); // A new primary makes a gap.
-  const keys = cluster.nodes.reduce((sum, node) => sum + (node.role === "primary" ? node.keys ?? 0 : 0), 0);
+  /** @type {Map<number, number>} */
+  const byShard = new Map();
+  for (const { shard, keys } of cluster.nodes) { // Each primary comes before its replicas, which stand in for it.
+    if (shard > 0 && keys !== null && !byShard.has(shard)) byShard.set(shard, keys);
+  }
+  const keys = [...byShard.values()].reduce((sum, n) => sum + n, 0);
   const tile = (/** @type {string} */ name, /** @type {string} */ value, /** @type {string} */ note) =>
     h("a.tile", { href: "#charts" }, h("span.muted", null, name), h("strong", null, value), h("span.muted", null, note));
   return h("div.tiles", { "data-key": "tiles" },
