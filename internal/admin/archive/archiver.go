@@ -248,7 +248,13 @@ func (a *Archiver) followMap() (fresh []*follower) {
 	for id, f := range a.followers {
 		// One that hands over sends its last commit, and closes the link itself.
 		shard, silent := m.Shard(id), time.Since(f.heardAt)
-		if f.hangUp != nil && (shard == nil && silent > lastWait || shard != nil && shard.Primary != f.primary && silent > lateAfter) {
+		replaced := shard != nil && shard.Primary != f.primary
+		if replaced && !shard.Fenced() && f.supersededAt.IsZero() {
+			f.supersededAt = time.Now()
+		}
+		// One that is alone and cut off from the sentinels goes on committing, though the shard's writes go elsewhere.
+		lingers := !f.supersededAt.IsZero() && time.Since(f.supersededAt) > lastWait
+		if f.hangUp != nil && (shard == nil && silent > lastWait || replaced && silent > lateAfter || lingers) {
 			f.hangUp()
 		}
 	}

@@ -37,6 +37,8 @@ type follower struct {
 	primary     topology.Member
 	hangUp      func() // nil between links
 	heardAt     time.Time
+	// supersededAt is when the map was first seen to name another primary. Only followMap and aim set it.
+	supersededAt time.Time
 
 	batch    batch
 	sealedAt time.Time
@@ -140,6 +142,7 @@ func (f *follower) aim(hangUp func()) (*topology.Map, *topology.Node, error) {
 		return nil, nil, errors.New("the shard has none at present")
 	}
 	f.primary = shard.Primary
+	f.supersededAt = time.Time{}
 	f.hangUp = hangUp
 	return m, m.Node(shard.Primary.ID), nil
 }
@@ -197,7 +200,9 @@ func (f *follower) causeOfGap(m *topology.Map, start topology.ArchiveStart) (cau
 	case start.Diverged && i >= 0:
 		return fmt.Sprintf("shard %d lost data", f.shard), m.Losses[i].Version
 	case start.Diverged:
-		return fmt.Sprintf("shard %d went on from another log, as after several failovers that the archiver missed", f.shard), 0
+		return fmt.Sprintf("shard %d had a primary that the archiver never reached, as when all nodes stop at once, or lost its last writes", f.shard), 0
+	case start.Fork > f.committed:
+		return fmt.Sprintf("the new primary of shard %d did not have what the archiver had missed: it has restarted, or repl-backlog-size is too small", f.shard), 0
 	}
 	return fmt.Sprintf("the archiver had missed more of shard %d than its primary still had (repl-backlog-size)", f.shard), 0
 }

@@ -2,9 +2,11 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
@@ -53,7 +55,8 @@ func (c *Catalog) PrunedIn(later *Catalog) bool {
 	})
 }
 
-// newPruner returns a task that removes files once the catalog in the place no longer names them.
+// newPruner returns a task that removes files once the catalog in the place no longer names them. On a full disk it
+// cannot wait for that, and removes those that neither catalog needs.
 func (a *Archiver) newPruner() func(context.Context) error {
 	unswept := true // The archiver before may have been stopped in the middle.
 	return func(ctx context.Context) error {
@@ -69,7 +72,8 @@ func (a *Archiver) newPruner() func(context.Context) error {
 				now = earlier(now, f.committedAt)
 			}
 		}
-		unswept = a.catalog.prune(now.Add(-a.Keep), a.status.Map) || unswept
+		horizon, m := now.Add(-a.Keep), a.status.Map
+		unswept = a.catalog.prune(horizon, m) || unswept
 		starts := map[string]replication.Offset{}
 		for _, chain := range a.catalog.Chains {
 			starts[chain.Folder] = chain.Start
@@ -78,7 +82,12 @@ func (a *Archiver) newPruner() func(context.Context) error {
 		if !unswept {
 			return nil
 		}
-		if err := a.storeCatalog(ctx); err != nil {
+		unstored := a.storeCatalog(ctx)
+		err = unstored
+		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) { // Only removing can make room for it.
+			err = a.spareStored(ctx, starts, horizon, m)
+		}
+		if err != nil {
 			return err
 		}
 		for _, folder := range folders {
@@ -87,9 +96,24 @@ func (a *Archiver) newPruner() func(context.Context) error {
 				return err
 			}
 		}
-		unswept = false
-		return nil
+		unswept = unstored != nil
+		return unstored
 	}
+}
+
+// spareStored lowers the starts of the chains to what the catalog in the place needs from horizon on.
+func (a *Archiver) spareStored(ctx context.Context, starts map[string]replication.Offset, horizon time.Time, m *topology.Map) error {
+	stored, err := Read(ctx, a.place)
+	if err != nil {
+		return err
+	}
+	stored.prune(horizon, m)
+	for _, chain := range stored.Chains {
+		if start, live := starts[chain.Folder]; !live || chain.Start < start {
+			starts[chain.Folder] = chain.Start
+		}
+	}
+	return nil
 }
 
 // sweep removes a chain's files from before an offset, or all of one that is not live. It leaves others' files alone.

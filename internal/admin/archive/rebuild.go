@@ -83,7 +83,7 @@ func (r *rebuilder) part(ctx context.Context, part Part) error {
 	var damage error
 	for _, base := range part.Chain.basesFor(r.moment, part.Limit) {
 		size := expansion*base.File.Size + keyCost*base.File.Keys + int64(part.Limit-base.Offset)
-		for _, piles := range []int64{min(1+size/pileSize, maxPiles), 1} {
+		for _, piles := range []int64{min(1+max(size, 0)/pileSize, maxPiles), 1} {
 			s := &sorter{engine: r.engine.Engine, file: file, wanted: part.Slots, piles: make([]pile, piles)}
 			err := r.sortBase(ctx, s, base)
 			if place.IsDamage(err) {

@@ -32,6 +32,7 @@ func (s *stream) end() replication.Offset { return s.start + replication.Offset(
 
 // next reads up to the next commit.
 func (s *stream) next() (commit topology.Commit, err error) {
+	s.parser.MaxBulk = maxSegment // proto-max-bulk-len may have been raised
 	for {
 		args, size, err := s.parser.Next(s.input[s.used:], s.args[:0])
 		if err == nil && size == 0 {

@@ -2,7 +2,10 @@ package archive
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"strings"
 	"testing"
 	"testing/iotest"
 
@@ -39,6 +42,13 @@ func TestOnlyWhatIsCommittedIsTaken(t *testing.T) {
 	}
 	if !bytes.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAValueMayBeLargerThanClientsMaySendByDefault(t *testing.T) {
+	in := stream{in: strings.NewReader("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$600000000\r\nthe beginning")}
+	if _, err := in.next(); !errors.Is(err, io.EOF) {
+		t.Errorf("it has not waited for the rest: %v", err)
 	}
 }
 
