@@ -61,6 +61,23 @@ func TestALostShardIsRestoredFromTheArchive(t *testing.T) {
 	c.Ctl("check")
 }
 
+func TestAnEarlierLossIsNotHiddenByALaterOne(t *testing.T) {
+	t.Parallel()
+	c, dir := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1, Options: []string{"--appendonly", "no"}}), t.TempDir()
+	node := c.Nodes[0]
+	StartArchiver(t, c, dir)
+	for range 2 {
+		node.Expect("INCR n", "1")
+		AwaitArchived(t, c, dir)
+		node.Kill()
+		node.Start().Ready()
+		c.Settle()
+	}
+	AwaitArchived(t, c, dir)
+	expectSaid(t, c.Ctl("restore %s", dir), "gets what it had before", "lost data once")
+	node.Expect("GET n", "1")
+}
+
 func TestAFewKeysAreFetchedFromASpareCluster(t *testing.T) {
 	t.Parallel()
 	c, spare, dir := newCluster(t, 2, 0), newCluster(t, 1, 0), t.TempDir()

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"hash"
 	"io"
+	"slices"
 	"strconv"
 	"sync/atomic"
 
@@ -36,6 +37,17 @@ type Contents struct {
 	Keys      int64
 	Slots     slots.Set // that have keys
 	Databases int       // that a cluster must offer
+	Largest   int64     // a bound on the payload of any one key
+	Libraries []string  // their code, each once
+}
+
+// argumentCost is the most that a payload adds to an argument of the commands that build its value.
+const argumentCost = 9
+
+func (c *Contents) addLibrary(code string) {
+	if !slices.Contains(c.Libraries, code) {
+		c.Libraries = append(c.Libraries, code)
+	}
 }
 
 // Add counts another snapshot in.
@@ -43,20 +55,28 @@ func (c *Contents) Add(other Contents) {
 	c.Keys += other.Keys
 	c.Slots = c.Slots.Union(other.Slots)
 	c.Databases = max(c.Databases, other.Databases)
+	c.Largest = max(c.Largest, other.Largest)
+	for _, code := range other.Libraries {
+		c.addLibrary(code)
+	}
 }
 
 // Scan decodes a whole RDB file, and counts its keys of some slots. visit, if set, gets every command.
 func Scan(r io.Reader, counted slots.Set, visit func(args [][]byte) error) (c Contents, err error) {
 	in := bufio.NewReaderSize(r, rdb.ReadSize)
 	var last []byte
+	var size int64 // of that key
 	db, inKey := 0, false
 	_, err = source.EachCommand(in, func(args [][]byte) (err error) {
 		switch key := source.KeyOf(args); {
 		case key == nil && engine.Is(args[0], "select"):
 			inKey = false
 			db, err = strconv.Atoi(string(args[1]))
-		case key != nil && !(inKey && bytes.Equal(key, last)):
+		case key == nil:
+			c.addLibrary(string(args[len(args)-1]))
+		case !inKey || !bytes.Equal(key, last):
 			inKey = true
+			size = 0
 			last = append(last[:0], key...)
 			if slot := slots.Of(key); counted.Has(slot) {
 				c.Keys++
@@ -64,6 +84,10 @@ func Scan(r io.Reader, counted slots.Set, visit func(args [][]byte) error) (c Co
 				c.Databases = max(c.Databases, db+1)
 			}
 		}
+		for _, arg := range args {
+			size += int64(len(arg)) + argumentCost
+		}
+		c.Largest = max(c.Largest, size)
 		if err == nil && visit != nil {
 			err = visit(args)
 		}

@@ -19,6 +19,9 @@ import (
 // wholeUpTo bounds the collection that travels as one RESTORE. The rest of a larger one follows in pieces.
 const wholeUpTo = 16 << 20
 
+// payloadPerByte is more than a collection's payload takes for each byte of its members and scores.
+const payloadPerByte = 8
+
 // A copier takes the snapshot, and perhaps the log, of one source to the cluster.
 type copier struct {
 	*importing
@@ -109,7 +112,7 @@ func (c *copier) piece(key []byte, args [][]byte) error {
 	}
 	args = c.postponedFields(args)
 	adds := func(name string) bool { return engine.Is(args[0], name) }
-	if !v.inPieces && v.size > wholeUpTo && slices.ContainsFunc([]string{"rpush", "sadd", "hset", "zadd", rdb.FieldsCommand}, adds) {
+	if !v.inPieces && v.size > c.largestWhole() && slices.ContainsFunc([]string{"rpush", "sadd", "hset", "zadd", rdb.FieldsCommand}, adds) {
 		c.restore(key, 0)
 		v.inPieces = true
 	}
@@ -131,6 +134,13 @@ func (c *copier) piece(key []byte, args [][]byte) error {
 		return c.scratch.apply(args...)
 	}
 	return nil
+}
+
+func (c *copier) largestWhole() int {
+	if c.split {
+		return min(wholeUpTo, c.largest/payloadPerByte)
+	}
+	return wholeUpTo
 }
 
 func (c *copier) endValue() {

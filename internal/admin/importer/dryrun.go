@@ -27,6 +27,9 @@ const (
 	maxExamples  = 10
 )
 
+// requestLimits are the options that bound an argument of a request.
+var requestLimits = []string{"proto-max-bulk-len", "client-query-buffer-limit"}
+
 // An Obstacle is one reason why some of a source would not come over.
 type Obstacle struct {
 	Reason string
@@ -39,7 +42,6 @@ type Obstacle struct {
 // A dryRun reads a source as an import would, and writes nothing.
 type dryRun struct {
 	*importing
-	largest   int       // argument that the cluster takes
 	owned     slots.Set // by the source that is being read
 	libraries string    // the cluster's, as FUNCTION DUMP gives them
 	obstacles []Obstacle
@@ -53,13 +55,13 @@ func (im *importing) rehearse(ctx context.Context, t *target) (Result, error) {
 		err = nil
 	}
 	if err == nil {
-		d.largest, err = t.lowest(ctx, "proto-max-bulk-len", "client-query-buffer-limit")
+		d.largest, err = t.lowest(ctx, slots.Full(), requestLimits...)
 	}
 	if err == nil && !im.sharded {
-		d.databases, err = t.lowest(ctx, "databases")
+		d.databases, err = t.lowest(ctx, slots.Full(), "databases")
 	}
 	if err == nil {
-		d.libraries, err = t.libraries(ctx)
+		d.libraries, err = t.libraries(ctx, slots.Span(0, 0))
 	}
 	if err != nil {
 		return Result{}, err
@@ -73,20 +75,20 @@ func (im *importing) rehearse(ctx context.Context, t *target) (Result, error) {
 	return Result{Keys: im.keys.Load(), Obstacles: d.obstacles}, err
 }
 
-// libraries returns those of the first shard, which all should have.
-func (t *target) libraries(ctx context.Context) (string, error) {
-	replies, err := t.atOwners(ctx, slots.Span(0, 0), "FUNCTION", "DUMP")
+// libraries returns those of the first shard with some slots, which all should have.
+func (t *target) libraries(ctx context.Context, set slots.Set) (string, error) {
+	replies, err := t.atOwners(ctx, set, "FUNCTION", "DUMP")
 	if err != nil {
 		return "", err
 	}
 	return replies[0].Text()
 }
 
-// lowest returns the lowest value that any of some options has at any primary.
-func (t *target) lowest(ctx context.Context, names ...string) (int, error) {
+// lowest returns the lowest value that any of some options has at any primary of some slots.
+func (t *target) lowest(ctx context.Context, set slots.Set, names ...string) (int, error) {
 	lowest := math.MaxInt
 	for _, name := range names {
-		replies, err := t.everywhere(ctx, "CONFIG", "GET", name)
+		replies, err := t.atOwners(ctx, set, "CONFIG", "GET", name)
 		if err != nil {
 			return 0, err
 		}
@@ -181,17 +183,26 @@ func hasCommands(ctx context.Context, file *os.File) bool {
 	return err == nil
 }
 
+// newIdleCopier returns one that sends nothing, and whose scratch engine has the cluster's libraries.
+func (d *dryRun) newIdleCopier() (*copier, error) {
+	scratch, err := d.scratches.take()
+	if err != nil {
+		return nil, err
+	}
+	c := &copier{importing: d.importing, to: new(target), scratch: scratch}
+	if d.libraries == "" {
+		return c, nil
+	}
+	return c, scratch.apply([]byte("FUNCTION"), []byte("RESTORE"), []byte(d.libraries))
+}
+
 // snapshot has a copier make the requests for an RDB file.
 func (d *dryRun) snapshot(ctx context.Context, r io.Reader) error {
 	defer d.scratches.close()
-	scratch, err := d.scratches.take()
+	c, err := d.newIdleCopier()
 	if err != nil {
 		return err
 	}
-	if err := scratch.apply([]byte("FUNCTION"), []byte("RESTORE"), []byte(d.libraries)); err != nil {
-		return err
-	}
-	c := &copier{importing: d.importing, to: new(target), scratch: scratch}
 	var current []byte // the key being read
 	var reading, dropped bool
 	drop := func(reason string, chosen bool) {

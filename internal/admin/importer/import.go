@@ -49,6 +49,8 @@ type importing struct {
 	sharded, live bool
 	databases     int       // that the cluster offers; only a dry run asks an unsharded one
 	wanted        slots.Set // keys of other slots are left out
+	largest       int       // argument that the cluster takes; only a dry run and a Load ask
+	split         bool      // collections travel in pieces that fit largest
 	own           ownKeys
 	scratches     scratchPool
 

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/slotkv/slotkv/internal/admin"
+	"github.com/slotkv/slotkv/internal/admin/backup"
 	"github.com/slotkv/slotkv/internal/admin/source"
 	"github.com/slotkv/slotkv/internal/admin/task"
 	"github.com/slotkv/slotkv/internal/cluster/topology"
@@ -24,7 +26,8 @@ type Snapshot struct {
 // A Load is an import of snapshots whose checks and consent are the caller's business.
 type Load struct {
 	Snapshots []Snapshot
-	Bytes     int64     // that they have together
+	Bytes     int64 // that they have together
+	Contents  backup.Contents
 	Slots     slots.Set // of whole shards; keys of others are left out
 	// Empty has those shards' keys deleted first.
 	Empty  bool
@@ -67,28 +70,27 @@ func (t *target) occupancy(ctx context.Context, set slots.Set) (o Occupancy, err
 			o.Keys += keys
 		}
 	}
-	values, err := t.atOwners(ctx, set, "CONFIG", "GET", option)
-	for i, reply := range values {
-		if pair, _ := reply.StringSlice(); len(pair) == 2 {
-			count, _ := strconv.Atoi(pair[1])
-			if i == 0 || count < o.Databases {
-				o.Databases = count
-			}
-		}
-	}
+	o.Databases, err = t.lowest(ctx, set, option)
 	return o, err
 }
 
 // Run copies the snapshots, and returns how many keys they had. The map lists it as unfinished from before its first change.
 func (l Load) Run(ctx context.Context, cluster *admin.Client, observer Observer) (keys int64, err error) {
-	im := &importing{Observer: observer, cluster: cluster, wanted: l.Slots, begin: func() error { return nil }}
+	im := &importing{Observer: observer, cluster: cluster, wanted: l.Slots, split: true, begin: func() error { return nil }}
 	defer im.scratches.close()
 	c, err := im.newCopier(ctx, slots.Full())
 	if err != nil {
 		return 0, err
 	}
 	defer c.close()
+	began, err := cluster.Map(ctx)
+	if err != nil {
+		return 0, err
+	}
 	before, err := c.to.occupancy(ctx, l.Slots)
+	if err == nil {
+		im.largest, err = c.to.lowest(ctx, l.Slots, requestLimits...)
+	}
 	if err == nil {
 		err = cluster.RecordImport(ctx, topology.ImportState{Import: l.Record})
 	}
@@ -101,11 +103,14 @@ func (l Load) Run(ctx context.Context, cluster *admin.Client, observer Observer)
 	if err != nil {
 		return 0, err
 	}
-	m, err := cluster.Map(ctx)
+	after, err := c.to.occupancy(ctx, l.Slots)
 	if err != nil {
 		return 0, err
 	}
-	after, err := c.to.occupancy(ctx, l.Slots)
+	m, err := cluster.Map(ctx)
+	if err == nil {
+		err = c.to.checkKept(ctx, l.Slots, began, m)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -113,6 +118,26 @@ func (l Load) Run(ctx context.Context, cluster *admin.Client, observer Observer)
 		return 0, fmt.Errorf("the cluster has evicted %d keys meanwhile; raise maxmemory, or add shards", evicted)
 	}
 	return im.keys.Load(), cluster.RecordImport(context.WithoutCancel(ctx), topology.ImportState{Import: l.Record, Finished: true})
+}
+
+// checkKept fails if a shard may have lost, between two maps, what was written to some slots.
+func (t *target) checkKept(ctx context.Context, set slots.Set, before, after *topology.Map) error {
+	for _, shard := range after.Shards {
+		written, earlier := shard.Slots.Intersect(set), before.Shard(shard.ID)
+		if written.Len() == 0 || earlier != nil && earlier.Epoch == shard.Epoch {
+			continue
+		}
+		replies, err := t.atOwners(ctx, written, "CONFIG", "GET", "durability")
+		if err != nil {
+			return err
+		}
+		durability, _ := replies[0].StringSlice()
+		reported := slices.ContainsFunc(after.Losses, func(l topology.Loss) bool { return l.Shard == shard.ID && l.Version > before.Version })
+		if reported || after.Cache || slices.Contains(durability, "async") {
+			return fmt.Errorf("shard %d may have lost keys in a failover or a restart meanwhile", shard.ID)
+		}
+	}
+	return nil
 }
 
 // empty flushes the shards that own some slots. A slot that moved meanwhile could escape that, or be hit by it.

@@ -20,8 +20,12 @@ import (
 	"github.com/slotkv/slotkv/pkg/slots"
 )
 
-// overKeys ends the map's record of a restore that began by emptying shards.
-const overKeys = ", over other keys"
+// These are parts of the map's record of a restore. overKeys ends that of one that began by emptying shards.
+const (
+	asOf       = " as of "
+	wholeScope = " (a restore)"
+	overKeys   = ", over other keys"
+)
 
 // Options say what to restore.
 type Options struct {
@@ -105,7 +109,7 @@ func NewPlan(ctx context.Context, cluster *admin.Client, from place.Place, o Opt
 		return nil, err
 	}
 	p.name = p.describe(from)
-	if err := p.inspect(ctx); err != nil {
+	if err := p.inspect(ctx, from); err != nil {
 		return nil, errors.Join(err, p.Close())
 	}
 	return p, nil
@@ -130,20 +134,41 @@ func scope(m *topology.Map, id topology.ShardID) (set slots.Set, err error) {
 
 // describe names the restore in one short line, which is the same for another run with the same data.
 func (p *Plan) describe(from place.Place) string {
-	const longest = 200
-	name := strings.Trim(strconv.QuoteToASCII(from.String()), `"`)
-	if len(name) > longest {
-		name = "..." + name[len(name)-longest:]
-	}
+	name := shortName(from)
 	if !p.Newest.IsZero() {
-		name += " as of " + Moment(p.Newest)
+		name += asOf + Moment(p.Newest)
 	}
 	return name + p.scopeName()
 }
 
+func shortName(from place.Place) string {
+	const longest = 200
+	name := strings.Trim(strconv.QuoteToASCII(from.String()), `"`)
+	if len(name) > longest {
+		return "..." + name[len(name)-longest:]
+	}
+	return name
+}
+
+// checkEnd refuses the end of the cluster's own archive if that has gone on over a restore from it that was interrupted.
+func (p *Plan) checkEnd(from place.Place, unfinished []topology.Import) error {
+	if !p.Archive || p.OtherCluster || !p.Until.IsZero() {
+		return nil
+	}
+	for _, i := range unfinished {
+		source := strings.TrimSuffix(i.Source, overKeys)
+		rest, samePlace := strings.CutPrefix(source, shortName(from)+asOf)
+		overlaps := p.Shard == 0 || strings.HasSuffix(rest, p.scopeName()) || strings.HasSuffix(rest, wholeScope)
+		if moment, _, _ := strings.Cut(rest, " "); samePlace && overlaps && moment < Moment(p.Newest) {
+			return fmt.Errorf("a restore from this archive has not finished, and the archive now ends with what that has left; add --until %s to finish it", moment)
+		}
+	}
+	return nil
+}
+
 func (p *Plan) scopeName() string {
 	if p.Shard == 0 {
-		return " (a restore)"
+		return wholeScope
 	}
 	return fmt.Sprintf(" (a restore of shard %d)", p.Shard)
 }
@@ -152,13 +177,16 @@ func (p *Plan) scopeName() string {
 func Moment(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
 // inspect looks at the cluster, after the reading, which may have taken long.
-func (p *Plan) inspect(ctx context.Context) error {
+func (p *Plan) inspect(ctx context.Context, from place.Place) error {
 	m, err := p.cluster.Map(ctx)
 	if err != nil {
 		return err
 	}
 	if now, err := scope(m, p.Shard); err != nil || now != p.Slots {
 		return cmp.Or(err, errors.New("the shard's slots have changed meanwhile; run the restore again"))
+	}
+	if err := p.checkEnd(from, m.Imports); err != nil {
+		return err
 	}
 	for _, shard := range m.Shards {
 		if shard.Fenced() && shard.Slots.Intersect(p.Slots).Len() > 0 && p.cluster.OnProgress != nil {
@@ -170,7 +198,7 @@ func (p *Plan) inspect(ctx context.Context) error {
 		return err
 	}
 	p.Present = occupancy.Keys
-	p.Resumes = slices.ContainsFunc(m.Imports, func(i topology.Import) bool { return i.Source == p.name })
+	p.Resumes = len(m.Imports) > 0 && m.Imports[len(m.Imports)-1].Source == p.name // A later one may have left other keys.
 	if p.OtherCluster && p.settings != nil {
 		p.Settings, err = p.cluster.PlanSettings(ctx, *p.settings)
 	}
@@ -181,7 +209,14 @@ func (p *Plan) inspect(ctx context.Context) error {
 		return fmt.Errorf("there are keys in database %d, and the cluster has %s; raise cluster-databases with `clusterctl config set`, "+
 			"or databases if it is unsharded", p.Contents.Databases-1, admin.Count(occupancy.Databases, "database"))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return p.load().Check(ctx, p.cluster, p.Settings.Options)
+}
+
+func (p *Plan) load() importer.Load {
+	return importer.Load{Snapshots: p.snapshots, Bytes: p.bytes, Contents: p.Contents, Slots: p.Slots}
 }
 
 // Deletes reports whether the plan needs consent.
@@ -189,10 +224,9 @@ func (p *Plan) Deletes() bool { return p.Present > 0 && !p.Resumes }
 
 // Apply carries out the plan, and returns how many keys it has written. With afresh, one that Resumes deletes the present keys too.
 func (p *Plan) Apply(ctx context.Context, afresh bool, observer importer.Observer) (keys int64, err error) {
-	load := importer.Load{
-		Snapshots: p.snapshots, Bytes: p.bytes, Slots: p.Slots, Empty: p.Deletes() || afresh,
-		Record: topology.Import{ID: replication.NewID(), Source: p.name},
-	}
+	load := p.load()
+	load.Empty = p.Deletes() || afresh
+	load.Record = topology.Import{ID: replication.NewID(), Source: p.name}
 	if p.Deletes() {
 		load.Record.Source += overKeys
 	}

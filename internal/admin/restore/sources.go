@@ -99,7 +99,9 @@ func fromArchive(ctx context.Context, from place.Place, catalog *archive.Catalog
 		shard := part.Chain.Shard
 		if slices.ContainsFunc(whole.Chains, func(c *archive.Chain) bool { return c.Shard == shard && !slices.Contains(catalog.Chains, c) }) {
 			s.BeforeLoss = append(s.BeforeLoss, shard)
-		} else if part.Chain.Loss != 0 && until.Equal(archive.End) {
+		}
+		lost := slices.ContainsFunc(catalog.Chains, func(c *archive.Chain) bool { return c.Shard == shard && c.Loss != 0 })
+		if lost && until.Equal(archive.End) {
 			s.AfterLoss = append(s.AfterLoss, shard)
 		}
 	}
@@ -125,7 +127,7 @@ func fromArchive(ctx context.Context, from place.Place, catalog *archive.Catalog
 	s.closer = rebuilt
 	for _, snapshot := range rebuilt.Snapshots {
 		s.snapshots = append(s.snapshots, importer.Snapshot{Name: from.String(), Open: func(context.Context) (io.ReadCloser, error) {
-			return io.NopCloser(snapshot), nil
+			return io.NopCloser(io.NewSectionReader(snapshot, 0, snapshot.Size())), nil
 		}})
 	}
 	return s, nil
