@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -19,7 +20,7 @@ func sampleStream() (sent, log []byte) {
 	first.Strings("PING", `slotkv 1100 {"version":1,"slots":"0-9"}`)
 	first.Strings("SET", topology.MsgCommit, "*2\r\n$13\r\nslotkv.commit\r\n")
 	second.Strings("PING", `slotkv 1200 {"version":2,"slots":"0-4"}`)
-	log = append(first.Buf, second.Buf...)
+	log = slices.Concat(first.Buf, second.Buf)
 	out.Buf = bytes.Clone(log)
 	out.Strings(topology.MsgCommit, fmt.Sprintf(`{"offset":%d}`, len(first.Buf)-1))
 	out.Strings(topology.MsgCommit, fmt.Sprintf(`{"offset":%d}`, len(log)))

@@ -138,10 +138,13 @@ func awaitParts(ctx context.Context, from place.Place, catalog *archive.Catalog,
 	for {
 		parts, missing := catalog.At(moment, wanted)
 		age := time.Since(moment)
-		if future := age < -time.Second && !moment.Equal(archive.End); missing.Len() == 0 && !future {
+		future, recent := age < -time.Second && !moment.Equal(archive.End), age >= 0 && age <= catchUp
+		// A chain counts for a little longer than it reaches, but the writes of that time may be about to come.
+		behind := slices.ContainsFunc(parts, func(p archive.Part) bool { return p.Chain.Until.Before(moment) })
+		switch {
+		case missing.Len() == 0 && !future && !(recent && behind):
 			return parts, nil
-		}
-		if age < 0 || age > catchUp {
+		case !recent:
 			return nil, notCovered(catalog, moment, wanted, missing)
 		}
 		if err := task.Sleep(ctx, catchUp/20); err != nil {
