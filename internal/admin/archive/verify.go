@@ -107,6 +107,10 @@ func (c *Chain) splitAt(damaged piece, marked time.Time) *Chain {
 	before.Until = marked.Add(-slack - time.Millisecond)
 	before.Claims = slices.DeleteFunc(slices.Clone(c.Claims), func(claim Claim) bool { return claim.Offset > damaged.start })
 	c.Bases = slices.DeleteFunc(slices.Clone(c.Bases), func(b Base) bool { return b.Offset < damaged.end })
+	c.Claims = slices.Clone(c.Claims)
+	for i := range c.Claims { // or they would prevail over the same claims of what comes before
+		c.Claims[i].Time = later(c.Claims[i].Time, marked)
+	}
 	c.Cause = "the log is damaged"
 	return &before
 }
