@@ -142,7 +142,7 @@ func awaitParts(ctx context.Context, from place.Place, catalog *archive.Catalog,
 		// A chain counts for a little longer than it reaches, but the writes of that time may be about to come.
 		behind := slices.ContainsFunc(parts, func(p archive.Part) bool { return p.Chain.Until.Before(moment) })
 		switch {
-		case missing.Len() == 0 && !future && !(recent && behind):
+		case missing.Len() == 0 && !future && (!recent || !behind):
 			return parts, nil
 		case !recent:
 			return nil, notCovered(catalog, moment, wanted, missing)
