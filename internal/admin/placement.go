@@ -97,6 +97,9 @@ func missingNodes(status *topology.Status, need int) string {
 	if len(free) >= need {
 		return ""
 	}
+	if status.Forgotten != "" {
+		return fmt.Sprintf("nodes with no role, but %s; if the sentinels have lost their folders, run `clusterctl recover`", status.Forgotten)
+	}
 	return shortage(len(free), need, unfit)
 }
 

@@ -229,7 +229,11 @@ func (s *sentinel) followRecoveries() {
 	for _, other := range s.gossip.Strangers() {
 		// A recovery that no node has followed may be older than what these sentinels have decided since.
 		wanted := other.Followed || s.recovery.isInvitedTo(other.Recovery)
-		if other.Live() && wanted && other.Recovery.Version > own.Recovery.Version && (other.Cluster == own.Cluster || s.isUnformed()) {
+		switch {
+		case !other.Live() || !wanted || other.Recovery.Version <= own.Recovery.Version:
+		case other.Cluster != own.Cluster && !s.yieldsTo(other.Group):
+			s.refusals.Log(s.Logger, "a sentinel", other.Addr, errOtherCluster)
+		default:
 			s.Logger.Warn("the cluster has been recovered; this sentinel discards its state, and joins the one at " + other.Addr)
 			if err := s.store.Renew(raftlog.Group{Cluster: other.Cluster, Recovery: other.Recovery}, nil); err != nil && !s.store.Renewed() {
 				s.fail(fmt.Errorf("writing to %s: %w", s.Dir, err))
@@ -239,14 +243,26 @@ func (s *sentinel) followRecoveries() {
 	}
 }
 
-// isUnformed reports whether this sentinel has founded a cluster that has never had a shard, as blank ones do if
-// they start before the nodes.
-func (s *sentinel) isUnformed() bool {
+var errOtherCluster = errors.New("it belongs to another cluster; correct --join or, to join that cluster, give this sentinel an empty --dir")
+
+// unformed returns the map if this sentinel has founded a cluster that has never had a shard, as blank ones do if
+// they start before the nodes. Otherwise it returns nil.
+func (s *sentinel) unformed() *topology.Map {
 	m := s.mapAtStart
 	if s.raftOpen.Load() {
 		m = s.lastKnown(s.raft.Map())
 	}
-	return m != nil && m.LastShard == 0
+	if m == nil || m.LastShard != 0 {
+		return nil
+	}
+	return m
+}
+
+// yieldsTo reports whether this sentinel gives up its cluster for another that has been recovered. One that has nodes
+// may be a new cluster that a wrong --join has reached, unless the other's nodes come here or its recovery has invited it.
+func (s *sentinel) yieldsTo(other raftlog.Group) bool {
+	m, heard := s.unformed(), s.bootstrap.existing.Load()
+	return m != nil && (len(m.Nodes) == 0 || heard != nil && heard.cluster == other.Cluster || s.recovery.isInvitedTo(other.Recovery))
 }
 
 func (s *sentinel) timeElection() {

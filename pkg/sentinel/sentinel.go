@@ -163,7 +163,7 @@ func (s *sentinel) openGossip(listeners []net.Listener) (*gossip.Pool, error) {
 	seeds := slices.AppendSeq(slices.Clone(s.Join), maps.Values(s.store.Identity().Addrs))
 	slices.Sort(seeds)
 	return gossip.Open(gossip.Options{
-		ID: s.id, Group: s.store.Group, Unformed: s.isUnformed, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
+		ID: s.id, Group: s.store.Group, Unformed: func() bool { return s.unformed() != nil }, Bound: bound, AnnounceHost: s.AnnounceHost, Seeds: slices.Compact(seeds),
 		Expected: s.Sentinels, ProtectedMode: s.ProtectedMode, Credentials: s.access,
 		Lookup: s.lookup, OnNews: s.news.raise, Log: s.Logger,
 	})

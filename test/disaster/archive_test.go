@@ -298,3 +298,20 @@ func TestAClosedClusterIsArchivedAndItsMetricsNeedAPassword(t *testing.T) {
 	expectSaid(t, open.Ctl("restore %s", dir), "this one is open to all")
 	harness.Same(t, Contents(t, open), Contents(t, c))
 }
+
+func TestAnArchiverOutlastsTheLossOfTheSentinels(t *testing.T) {
+	t.Parallel()
+	c, dir := newCluster(t, 1, 0), t.TempDir()
+	archiver := StartArchiver(t, c, dir)
+	c.Sentinels[0].Kill()
+	c.Nodes[0].Stop()
+	c.Sentinels[0].Dir = t.TempDir()
+	c.Sentinels[0].Start()
+	archiver.AwaitLog("the sentinels have no cluster")
+	c.Nodes[0].Start().Ready()
+	c.Ctl("recover --yes")
+	c.Nodes[0].Expect("SET k v", "OK")
+	if verdict := AwaitArchived(t, c, dir); strings.Contains(verdict, "Gap") {
+		t.Fatal(verdict)
+	}
+}

@@ -154,3 +154,16 @@ func TestABackupIsImported(t *testing.T) {
 		s.expectCluster(c)
 	})
 }
+
+func TestFoldersWithoutAMapAreNotTakenForAHealthyCluster(t *testing.T) {
+	eachSample(t, "sharded-aof", func(s sample) {
+		c := harness.Reopen(s, harness.Program("slotkv-node"), []string{s.TempDir()}, nil)
+		harness.Await(s, "the sentinel has founded a cluster", func() bool { return c.Status().Map.Cluster != "" })
+		node := c.NewNode()
+		node.Dir = s.folders("node-*")[0]
+		node.Start().Ready()
+		harness.Await(s, "the node is heard", func() bool { return c.Status().Forgotten != "" })
+		disaster.Refused(s, c, "--timeout 1s create --shards 1 --replicas 0", "clusterctl recover")
+		disaster.Refused(s, c, "--timeout 3s recover --yes", "If no folder has a map.json")
+	})
+}

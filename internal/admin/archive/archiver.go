@@ -202,7 +202,10 @@ func (a *Archiver) awaitCommits(ctx context.Context, moment time.Time) {
 	}
 }
 
-var errOtherCluster = errors.New("the sentinels are now those of another cluster, which needs an archive of its own")
+var (
+	errOtherCluster   = errors.New("the sentinels are now those of another cluster, which needs an archive of its own")
+	errBlankSentinels = errors.New("the sentinels have no cluster; if they have lost their folders, run `clusterctl recover`")
+)
 
 func (a *Archiver) newWatcher() func(context.Context) error {
 	var askedAt time.Time
@@ -219,6 +222,8 @@ func (a *Archiver) newWatcher() func(context.Context) error {
 		switch {
 		case err != nil:
 			return err
+		case status.Map.Cluster != a.catalog.Cluster && status.Map.LastShard == 0:
+			return errBlankSentinels
 		case status.Map.Cluster != a.catalog.Cluster:
 			return errOtherCluster
 		case status.Map.Version >= a.status.Map.Version:

@@ -26,7 +26,7 @@
 //	removal            RetireNode, then DropNode; RetireShard, then DropShard
 //
 // When the sentinels' folders are lost, [PlanRecovery] picks the newest map from a [Survey] of what nodes and sentinels
-// hold (survey.go), and makes of it the first map of a new Raft group: with every counter far ahead, and every shard
+// hold (survey.go, forks.go), and makes of it the first map of a new Raft group: with every counter far ahead, and every shard
 // fenced (recovery.go). No earlier map includes that one, so the old sentinels are outdated for good.
 //
 // Who is in the Raft group is not in the map. A [MembershipPlanner] decides that.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/replication"
+	"github.com/slotkv/slotkv/pkg/slots"
 )
 
 const (
@@ -18,6 +19,7 @@ const (
 	lostTerm = "-"
 	// closedDefault lets nobody in, until `clusterctl config set requirepass` gives it a password.
 	closedDefault = "user default on ~* &* +@all"
+	servedOthers  = "has taken writes under other sentinels"
 )
 
 // Recover makes the first map of sentinels that replace lost ones.
@@ -81,6 +83,9 @@ func PlanRecovery(s Survey, id string, now time.Duration) (plan topology.Recover
 	r.markNodes()
 	for i := range r.m.Shards {
 		r.fence(&r.m.Shards[i])
+	}
+	for i := range holders {
+		r.doubtOutsider(&holders[i])
 	}
 
 	settings := r.m.Settings()
@@ -213,10 +218,23 @@ func (r *recovery) fence(shard *topology.Shard) {
 	if len(doubts) == 0 {
 		return
 	}
-	r.doubts = append(r.doubts, doubts...)
 	// A shard that has no node to go on with waits as usual, or the first to come back would win.
 	shard.AcceptsLoss = shard.AcceptsLoss || hasCandidate
-	recordLoss(m, &topology.Shard{ID: shard.ID, Slots: atRisk}, "may have lost acknowledged writes in a recovery: "+doubts[0].Text)
+	r.doubtWrites(atRisk, doubts...)
+}
+
+// doubtOutsider is for a node that has had a role only under other sentinels.
+func (r *recovery) doubtOutsider(h *holder) {
+	if node := r.from.Node(h.ID); (node == nil || node.Shard == 0) && r.hasForked(h) && h.hasRole() && h.knowsOfWritesBeyond(r.from) {
+		r.doubtWrites(h.shard().Slots, topology.Doubt{Shard: h.shard().ID, Text: fmt.Sprintf("the node at %s %s", h.Addr, servedOthers)})
+	}
+}
+
+// doubtWrites takes doubts about one shard.
+func (r *recovery) doubtWrites(atRisk slots.Set, doubts ...topology.Doubt) {
+	m := r.m
+	r.doubts = append(r.doubts, doubts...)
+	recordLoss(m, &topology.Shard{ID: doubts[0].Shard, Slots: atRisk}, "may have lost acknowledged writes in a recovery: "+doubts[0].Text)
 	if !m.Cache {
 		m.Losses[len(m.Losses)-1].Version = m.Version
 	}
@@ -229,6 +247,9 @@ func (r *recovery) doubt(shard *topology.Shard, node topology.Node, h *holder) s
 	case r.hasForked(h):
 		if own := h.Map.Shard(shard.ID); own != nil && own.LastPrimary == node.ID && (own.PrimaryEpoch != shard.PrimaryEpoch || own.Slots != shard.Slots) {
 			return "has been a primary under other sentinels"
+		}
+		if h.hasRole() && h.knowsOfWritesBeyond(r.from) {
+			return servedOthers
 		}
 	case node.Down && !shard.Lists(node.ID):
 	case h == nil:

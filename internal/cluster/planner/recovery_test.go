@@ -129,3 +129,30 @@ func TestMapsThatAreUnsoundOrOfTwoClustersAreRefused(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// failedOver promotes a node alone, at the end of an empty log.
+func failedOver(m *topology.Map, term string, to topology.Member) *topology.Map {
+	m = commit(m, term, Change{Fence: &Fence{ShardVersion: versionOf(m.Shard(1))}})
+	return commit(m, term, Change{Promote: &Promote{ShardVersion: versionOf(m.Shard(1)), Primary: to, InSync: []topology.Member{to}}})
+}
+
+func TestAReplicaTellsOfAPrimaryUnderOtherSentinels(t *testing.T) {
+	old := pairInSync()
+	one, other := withOption(failedOver(old, "t", nodeB), "t", "1"), failedOver(old, "other", nodeA)
+	plan := planFor(t, nil, holds(nodeA, one), holds(nodeB, other))
+	if len(plan.Doubts) != 1 || !strings.Contains(plan.Doubts[0].Text, servedOthers) {
+		t.Errorf("got %v", plan.Doubts)
+	}
+}
+
+func TestNodesThatARecoveryDidWithoutDoNotUndoIt(t *testing.T) {
+	nodeC := topology.Member{ID: "c", Run: "1"}
+	old := commit(pairInSync(), "t", Change{Register: &Register{Member: nodeC, Addr: "c:1"}}).Clone()
+	old.Nodes[2].Shard = 1
+	recovered := withOption(planFor(t, nil, holds(nodeB, old)).Map, "u", "new")
+	cutOff := withOption(old, "t", "old")
+	plan := planFor(t, nil, holds(nodeA, cutOff), holds(nodeB, recovered), holds(nodeC, cutOff))
+	if got := plan.Map.Settings().Options["maxmemory"].Value; got != "new" {
+		t.Errorf("got the option %q from %s", got, plan.Source)
+	}
+}

@@ -49,9 +49,15 @@ type holder struct {
 	topology.Copy
 }
 
-func (h *holder) hasRole() bool {
-	return h.Map != nil && h.Map.Node(h.ID) != nil && h.Map.Node(h.ID).Shard != 0
+// shard returns the node's shard as its own map has it, or nil.
+func (h *holder) shard() *topology.Shard {
+	if h.Map == nil || h.Map.Node(h.ID) == nil {
+		return nil
+	}
+	return h.Map.Shard(h.Map.Node(h.ID).Shard)
 }
+
+func (h *holder) hasRole() bool { return h.shard() != nil }
 
 // holders returns each node once, with the newest that it has said, in the order of their ids.
 func (s Survey) holders() (all []holder) {
@@ -110,7 +116,7 @@ func isSound(m *topology.Map) bool {
 // cluster returns the one that is to be recovered. A cluster without shards yields to any other, since blank
 // sentinels found one if they start before the nodes. Otherwise the sentinels' own outweighs that of a stray node.
 func (s Survey) cluster(holders []holder) (string, error) {
-	var ofSentinels, ofNodes, unformed []string
+	var ofSentinels, ofNodes, mapless, unformed []string
 	for _, sentinel := range s.Sentinels {
 		if slices.ContainsFunc(sentinel.Copies, func(c topology.Copy) bool { return c.Map != nil && c.Map.LastShard > 0 }) {
 			ofSentinels = append(ofSentinels, sentinel.Cluster)
@@ -123,9 +129,11 @@ func (s Survey) cluster(holders []holder) (string, error) {
 			ofNodes = append(ofNodes, m.Cluster)
 		} else if m != nil {
 			unformed = append(unformed, m.Cluster)
+		} else {
+			mapless = append(mapless, holders[i].Holds.Cluster)
 		}
 	}
-	for _, named := range [][]string{ofSentinels, ofNodes, unformed} {
+	for _, named := range [][]string{ofSentinels, ofNodes, mapless, unformed} {
 		slices.Sort(named)
 		if clusters := slices.Compact(named); len(clusters) == 1 {
 			return clusters[0], nil
@@ -137,7 +145,8 @@ func (s Survey) cluster(holders []holder) (string, error) {
 }
 
 // ErrNoMap is why there is nothing to recover from, at least until more nodes are up.
-var ErrNoMap = errors.New("no node that reaches the sentinels has a map; start the nodes on their folders, with the sentinels' secret and certificates")
+var ErrNoMap = errors.New("no node that reaches the sentinels has a map; start the nodes on their folders, with the sentinels' secret and certificates. " +
+	"If no folder has a map.json, `clusterctl import` their files into a new cluster")
 
 // currentMap returns the map of a leader that no node is ahead of, or nil. A node may have had a map that the
 // leader has made since it answered.
@@ -192,42 +201,4 @@ func (s Survey) sources(cluster string, holders []holder) (all []source) {
 		}
 	}
 	return all
-}
-
-// newest returns the map that includes what the most nodes with a role have had. Where the history has not
-// forked, that is the one with the highest version. Old copies of the sentinels fork it if they run before they
-// hear a node, but their versions record little besides nodes that are down.
-func newest(sources []source, holders []holder) source {
-	followers := map[*topology.Map]int{}
-	holders = slices.DeleteFunc(slices.Clone(holders), func(h holder) bool { return !h.hasRole() })
-	for _, candidate := range sources {
-		count := 0
-		for i := range holders {
-			if candidate.Map.Includes(holders[i].Holds.Seen) {
-				count++
-			}
-		}
-		followers[candidate.Map] = count
-	}
-	return slices.MaxFunc(sources, func(x, y source) int {
-		a, b := x.Map, y.Map
-		return cmp.Or(cmp.Compare(followers[a], followers[b]), cmp.Compare(a.LastAttempt, b.LastAttempt),
-			cmp.Compare(a.SettingsVersion, b.SettingsVersion), cmp.Compare(a.Epoch, b.Epoch), cmp.Compare(a.Version, b.Version))
-	})
-}
-
-// newestSettings returns the latest that belong to a map's history or follow it. They may be empty.
-func newestSettings(m *topology.Map, sources []source) *topology.Settings {
-	best := new(topology.Settings)
-	for _, held := range sources {
-		if s := held.Settings; s != nil && s.Version > best.Version && sharesSettings(m, held.Copy) {
-			best = s
-		}
-	}
-	return best
-}
-
-// sharesSettings reports whether the settings of a copy are from before its history forked from a map's, if it has.
-func sharesSettings(m *topology.Map, held topology.Copy) bool {
-	return held.Settings == nil || m.Includes(held.Map.IDAt(min(held.Settings.Version, held.Map.Version)))
 }
