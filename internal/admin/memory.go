@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -18,6 +19,32 @@ func (c *Client) memoryGoal(ctx context.Context, weights []float64) (slots.Goal,
 	load, err := c.sampleWhole(ctx, sampler)
 	cost := func(slot slots.Slot) float64 { return float64(load.Slots[slot].Memory) + 1 } // so that empty slots are shared too
 	return slots.Goal{Weights: weights, Cost: cost, Tolerance: memoryTolerance}, err
+}
+
+// A Lump is a slot that alone has more bytes than a shard's share, so that no moves even the memory out.
+type Lump struct {
+	Slot  slots.Slot
+	Bytes int64
+}
+
+// lumpOf returns the biggest slot that a goal shares out, if it is a Lump.
+func lumpOf(goal slots.Goal, shared slots.Set) *Lump {
+	var biggest Lump
+	var total, weights float64
+	for slot := range shared.All() {
+		cost := goal.Cost(slot)
+		total += cost
+		if int64(cost) > biggest.Bytes {
+			biggest = Lump{slot, int64(cost)}
+		}
+	}
+	for _, weight := range goal.Weights {
+		weights += weight
+	}
+	if float64(biggest.Bytes) <= (1+memoryTolerance)*total*slices.Max(goal.Weights)/weights {
+		return nil
+	}
+	return &biggest
 }
 
 // roomFor returns the bytes that each slot needs where it goes, and those that each shard of the map can take in.

@@ -25,6 +25,8 @@ type MovePlan struct {
 	Pinned slots.Set
 	// Load says what a rebalance by load has found. Other plans have none.
 	Load *LoadBalance
+	// Lump, if set, keeps a rebalance by memory from ending even.
+	Lump *Lump
 
 	place topology.Place // what the sentinels are to remember
 	from  *topology.Map
@@ -76,6 +78,7 @@ func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*
 			return nil, err
 		}
 		plan = planGoal(status.Map, goal)
+		plan.Lump = lumpOf(goal, slots.Full().Without(status.Map.Pinned))
 	case ByLoad:
 		loads, err := c.measureParts(ctx, options.Window)
 		if err != nil {
