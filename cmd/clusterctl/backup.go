@@ -28,14 +28,15 @@ func (a archiveCommand) run(ctx context.Context, c *cli.CLI) error {
 
 type restoreCommand struct {
 	placeArgument
-	Shard *topology.ShardID `placeholder:"N" help:"Restore only the slots that this shard owns now."`
-	Until *string           `placeholder:"TIME" help:"The moment of an archive, as in 2030-01-31T12:00:00Z (default: its end)."`
+	Shard      *topology.ShardID `placeholder:"N" help:"Restore only the slots that this shard owns now."`
+	Until      *string           `placeholder:"TIME" help:"The moment of an archive, as in 2030-01-31T12:00:00Z (default: its end)."`
+	NoSettings bool              `help:"Give another cluster none of the saved options and users."`
 	consent
 }
 
 // run takes an empty --until or --shard 0, which a script may pass by mistake, for an error and not for everything.
 func (r restoreCommand) run(ctx context.Context, c *cli.CLI) (err error) {
-	var options restore.Options
+	options := restore.Options{NoSettings: r.NoSettings}
 	if r.Shard != nil {
 		options.Shard = *r.Shard
 		if options.Shard <= 0 {

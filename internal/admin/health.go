@@ -53,6 +53,7 @@ const (
 	NoLeader           WarningKind = "no-leader"
 	LeaderOutdated     WarningKind = "leader-outdated"
 	SentinelDown       WarningKind = "sentinel-down"
+	VoteMissing        WarningKind = "vote-missing"
 	DataLost           WarningKind = "data-lost"
 	ImportUnfinished   WarningKind = "import-unfinished"
 	NoCluster          WarningKind = "no-cluster"
@@ -130,6 +131,7 @@ func warnings(status *topology.Status) (all []Warning) {
 			all = append(all, Warning{Kind: SentinelDown, Addr: sentinel.Addr, Text: fmt.Sprintf("sentinel %s is down", cmp.Or(sentinel.Addr, sentinel.ID))})
 		}
 	}
+	all = append(all, voteWarnings(status)...)
 	if !created(status.Map) {
 		all = append(all, noCluster)
 	}
@@ -150,6 +152,17 @@ func warnings(status *topology.Status) (all []Warning) {
 		}
 	}
 	return all
+}
+
+// voteWarnings is about a new sentinel that the group is short of. Until it votes, the loss of another may cost the majority.
+func voteWarnings(status *topology.Status) []Warning {
+	voters := slices.DeleteFunc(slices.Clone(status.Sentinels), func(s topology.SentinelStatus) bool { return !s.Voter })
+	i := slices.IndexFunc(status.Sentinels, func(s topology.SentinelStatus) bool { return s.Up && !s.Voter })
+	if i < 0 || len(voters) >= status.Expected || !hasLeader(status) {
+		return nil
+	}
+	addr := status.Sentinels[i].Addr
+	return []Warning{{Kind: VoteMissing, Addr: addr, Text: fmt.Sprintf("sentinel %s has no vote yet", addr), Remedy: "wait for that before you stop another"}}
 }
 
 func nodeWarning(kind WarningKind, node topology.Node, what string) Warning {

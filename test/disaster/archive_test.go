@@ -295,6 +295,10 @@ func TestAClosedClusterIsArchivedAndItsMetricsNeedAPassword(t *testing.T) {
 		t.Error("the log has the password")
 	}
 	open := newCluster(t, 2, 0)
+	mend := spoil(t, dir+"/settings.json", flipped)
+	Refused(t, open, "restore "+dir, "settings.json is damaged")
+	expectSaid(t, open.Ctl("restore %s --no-settings --dry-run", dir), "restores 102 keys")
+	mend()
 	expectSaid(t, open.Ctl("restore %s", dir), "this one is open to all")
 	harness.Same(t, Contents(t, open), Contents(t, c))
 }

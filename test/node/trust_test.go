@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/platform/trust"
 	"github.com/slotkv/slotkv/test/harness"
 )
@@ -25,7 +26,7 @@ func TestEveryPeerCommandNeedsTheSecret(t *testing.T) {
 	contains(t, fmt.Sprint(trust.Secret("another").Prove(mistaken)), "cluster-secret differs")
 	harness.Must(t, secret.Prove(proven))
 	for name, command := range described(admin) {
-		if !strings.HasPrefix(name, "slotkv.") || name == trust.CmdProve {
+		if !strings.HasPrefix(name, "slotkv.") || name == trust.CmdProve || name == topology.CmdLoad { // The last goes by ACL rules.
 			continue
 		}
 		arity, _ := strconv.Atoi(command.Items[1].Text)

@@ -31,6 +31,8 @@ const (
 type Options struct {
 	Shard topology.ShardID // only the slots that it owns; 0 for all
 	Until time.Time        // zero for the end
+	// NoSettings gives another cluster none of the saved options and users.
+	NoSettings bool
 }
 
 // Progress says how far the reading of a place has come.
@@ -69,7 +71,7 @@ type Source struct {
 
 	snapshots []importer.Snapshot
 	bytes     int64
-	settings  *admin.SavedSettings // nil if there are none
+	settings  func(context.Context) (admin.SavedSettings, error)
 	closer    io.Closer
 }
 
@@ -199,8 +201,12 @@ func (p *Plan) inspect(ctx context.Context, from place.Place) error {
 	}
 	p.Present = occupancy.Keys
 	p.Resumes = len(m.Imports) > 0 && m.Imports[len(m.Imports)-1].Source == p.name // A later one may have left other keys.
-	if p.OtherCluster && p.settings != nil {
-		p.Settings, err = p.cluster.PlanSettings(ctx, *p.settings)
+	if p.OtherCluster && !p.NoSettings {
+		saved, unread := p.settings(ctx)
+		if unread != nil {
+			return fmt.Errorf("%w; --no-settings restores the keys without the options and users", unread)
+		}
+		p.Settings, err = p.cluster.PlanSettings(ctx, saved)
 	}
 	if planned, _ := strconv.Atoi(p.Settings.Options["cluster-databases"]); planned > 0 && m.Sharded() {
 		occupancy.Databases = planned

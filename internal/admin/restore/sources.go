@@ -74,10 +74,8 @@ func fromBackup(ctx context.Context, from place.Place, m *backup.Manifest, wante
 			return from.Open(ctx, shard.File.Name)
 		}})
 	}
-	if !m.Numbered() {
-		s.Cluster = m.Cluster
-		s.settings = &m.Settings
-	}
+	s.Cluster = m.Cluster
+	s.settings = func(context.Context) (admin.SavedSettings, error) { return m.Settings, nil }
 	return s, err
 }
 
@@ -109,13 +107,7 @@ func fromArchive(ctx context.Context, from place.Place, catalog *archive.Catalog
 		s.Oldest = until
 		s.Newest = until
 	}
-	if catalog.Cluster != m.Cluster {
-		settings, err := archive.Settings(ctx, from)
-		if err != nil {
-			return s, err
-		}
-		s.settings = &settings
-	}
+	s.settings = func(ctx context.Context) (admin.SavedSettings, error) { return archive.Settings(ctx, from) }
 	var work archive.Work
 	defer task.EachSecond(func() { report(Progress{Read: work.Read.Load(), Replayed: work.Replayed.Load()}) })()
 	rebuilt, err := archive.Rebuild(ctx, from, parts, until, &work)
