@@ -12,7 +12,7 @@ type reshape struct {
 	shape
 	Nodes    []string `required:"" placeholder:"HOST:PORT" help:"The nodes that the cluster is to have, as they announce themselves. All others are removed."`
 	Vacate   bool     `help:"Prepare for the other nodes to be stopped: do nothing unless one has a role, and do not wait for them to go."`
-	IfExists string   `placeholder:"HOST" help:"With --vacate, the first host to go. If no sentinel answers and DNS does not know it, succeed."`
+	IfExists string   `placeholder:"HOST" help:"With --vacate, the first host to go. If the sentinels have no current map and DNS does not know it, succeed."`
 	consent
 }
 

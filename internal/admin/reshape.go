@@ -18,8 +18,8 @@ type ReshapeOptions struct {
 	// Vacate is for the moment before the other nodes are stopped. Nothing is done, or waited for, unless
 	// one of them has a role, and they may stay in the map as spares.
 	Vacate bool
-	// IfExists is, with Vacate, the name of the first host to be stopped. If no sentinel answers and DNS does
-	// not know the name, there is nothing to vacate. So a cluster that has never come up can be mended.
+	// IfExists is, with Vacate, the name of the first host to be stopped. If the sentinels cannot say who has a role and
+	// DNS does not know the name, there is nothing to vacate. So a cluster that has never come up can be mended.
 	IfExists string
 }
 
@@ -52,9 +52,9 @@ func (o *ReshapeOptions) divide(nodes []topology.Node) (kept, others []topology.
 	return kept, others
 }
 
-// vacated reports whether only the nodes that stay have roles. The map may be nil.
+// vacated reports whether only the nodes that stay have roles.
 func (o *ReshapeOptions) vacated(m *topology.Map) bool {
-	return m == nil || !slices.ContainsFunc(m.Nodes, func(node topology.Node) bool { return node.Shard != 0 && !o.keeps(node) })
+	return !slices.ContainsFunc(m.Nodes, func(node topology.Node) bool { return node.Shard != 0 && !o.keeps(node) })
 }
 
 // A ReshapePlan is the steps that lead to a shape. No step gives up a copy of data that the shape still needs
@@ -76,6 +76,9 @@ func (c *Client) PlanReshape(ctx context.Context, options ReshapeOptions) (*Resh
 	}
 	var refused error
 	_, err := c.await(ctx, func(status *topology.Status) (missing string) {
+		if !isCurrent(status) {
+			return "the sentinels to have the latest map; " + warnings(status)[0].String()
+		}
 		refused = checkMode(status.Map, options.Mode)
 		if refused != nil || options.Vacate && options.vacated(status.Map) {
 			return ""
@@ -90,10 +93,17 @@ func (c *Client) PlanReshape(ctx context.Context, options ReshapeOptions) (*Resh
 	return plan, nil
 }
 
-// nothingToVacate does not wait, and needs no leader.
+// isCurrent reports whether the map is the latest. Any other may show a node as a spare that has the only copy of a shard.
+func isCurrent(status *topology.Status) bool {
+	return hasLeader(status) && status.Outdated == "" && status.Forgotten == ""
+}
+
+// nothingToVacate does not wait.
 func (c *Client) nothingToVacate(ctx context.Context, options *ReshapeOptions) bool {
 	if status, err := c.fetchStatus(ctx); err == nil && status.Map != nil {
-		return options.vacated(status.Map)
+		if vacated := options.vacated(status.Map); !vacated || isCurrent(status) {
+			return vacated
+		}
 	}
 	if options.IfExists == "" {
 		return false

@@ -107,3 +107,25 @@ func TestReshapeRefusesWhatWouldLoseKeys(t *testing.T) {
 	c.Ctl("%s", reshapeOn(1, 1, stays, c.Nodes[2]))
 	refused(t, c, reshapeOn(1, 0, stays, c.Nodes[2]), "--rejoin yes")
 }
+
+func TestVacateDoesNotTrustSentinelsThatHaveLostTheMap(t *testing.T) {
+	t.Parallel()
+	c := harness.NewCluster(t, harness.Shape{Sentinels: 1, Shards: 1})
+	vacate := "--timeout 1s " + reshapeOn(1, 0, c.Nodes[0]) + " --vacate --if-exists localhost"
+	old := backUpSentinels(t, c)
+	c.AddNodes(1)
+	c.Ctl("%s", reshapeOn(2, 0, c.Nodes...))
+
+	killAll(c.Sentinels...)
+	startOn(t, c.Sentinels, old...)
+	awaitCheck(t, c, "the sentinels decide nothing")
+	refused(t, c, vacate, "clusterctl recover")
+
+	killAll(c.Sentinels...)
+	killAll(c.Nodes...)
+	startOn(t, c.Sentinels)
+	awaitCheck(t, c, "there is no cluster yet")
+	startAll(c.Nodes...)
+	awaitCheck(t, c, "the sentinels have no cluster")
+	refused(t, c, vacate, "clusterctl recover")
+}
