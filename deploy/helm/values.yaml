@@ -70,6 +70,7 @@ archiver:
     existingSecret: "" # with AWS_ACCESS_KEY_ID and the other variables
     caConfigMap: "" # with the ca.crt of a private authority
   storage: {size: 32Gi, className: ""} # without s3.url
+  folder: slotkv # of that volume. A new cluster needs another
   resources:
     requests: {cpu: 100m}
     limits: {cpu: 2, memory: 1Gi}

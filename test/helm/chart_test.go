@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -25,8 +26,8 @@ func TestTheLintersFindNothing(t *testing.T) {
 		})
 	}
 	// It skips what it cannot read, so show that it reads these.
-	if err := kubeLint(t, "--set=image.tag=latest"); strings.Count(fmt.Sprint(err), "check: latest-tag") != 4 {
-		t.Errorf("kube-linter did not look at both StatefulSets and both Jobs: %v", err)
+	if err := kubeLint(t, "--set=image.tag=latest"); strings.Count(fmt.Sprint(err), "check: latest-tag") != 5 {
+		t.Errorf("kube-linter did not look at both StatefulSets and all Jobs: %v", err)
 	}
 }
 
@@ -54,6 +55,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"node.config.dir=/tmp":               "the chart's to set",
 		"tls.enabled=true":                   "needs tls.existingSecret",
 		"tls.existingSecret=x":               "needs tls.enabled",
+		"archiver.folder=../tmp":             "folder",
 		"fullnameOverride=1st":               "with a letter first",
 
 		"archiver.enabled=true,archiver.s3.url=s3://b": "needs archiver.s3.existingSecret",
@@ -70,6 +72,35 @@ func TestTheShapeIsInNoPod(t *testing.T) {
 		if !reflect.DeepEqual(before.find("StatefulSet", name).Spec.Template, after.find("StatefulSet", name).Spec.Template) {
 			t.Errorf("growing would restart the pods of %s", name)
 		}
+	}
+}
+
+func TestAnEarlierReshapeIsDeletedBeforeVacateRuns(t *testing.T) {
+	var got []string
+	for _, o := range render(t) {
+		if hook := o.Metadata.Annotations; o.Kind == "Job" {
+			got = append(got, fmt.Sprint(o.Metadata.Name, " ", hook["helm.sh/hook"], " ", hook["helm.sh/hook-delete-policy"], " ", cmp.Or(hook["helm.sh/hook-weight"], "0")))
+		}
+	}
+	want := []string{
+		"slotkv-reshape pre-upgrade,pre-rollback before-hook-creation -1",
+		"slotkv-reshape post-install,post-upgrade,post-rollback before-hook-creation 0",
+		"slotkv-vacate pre-upgrade,pre-rollback before-hook-creation 0",
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("the Jobs are %q, want %q", got, want)
+	}
+}
+
+func TestTwoClustersOfOneParentChartStayApart(t *testing.T) {
+	parent := t.TempDir()
+	must(t, os.CopyFS(filepath.Join(parent, "charts", "slotkv"), os.DirFS("../../"+chart)))
+	must(t, os.WriteFile(filepath.Join(parent, "Chart.yaml"), []byte(`{apiVersion: v2, name: shop, version: 1.0.0,
+  dependencies: [{name: slotkv, version: "*", alias: carts}, {name: slotkv, version: "*", alias: pages}]}`), 0o600))
+	m := parse(t, run(t, "helm", "template", "shop", parent))
+	pods := m.find("StatefulSet", "shop-carts-node").Spec.Template.Metadata.Labels
+	if !m.find("Service", "shop-carts").selects(pods) || m.find("Service", "shop-pages").selects(pods) {
+		t.Errorf("pods with the labels %v are not behind their own Service alone", pods)
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -126,13 +128,38 @@ func TestAnUnshardedReleaseWithEverythingOn(t *testing.T) {
 	k.expectPairs(1)
 	app.expectKeys()
 
+	// The site is lost, but for the archiver's volume.
 	must(t, await(func() error {
-		out, err := try("docker", "exec", k.pod("slotkv-archiver-0").id, "clusterctl", "verify", "/archive/slotkv")
+		out, err := k.arc("verify", "/archive/slotkv")
 		if last := out[strings.LastIndex(out, "\n")+1:]; !strings.HasPrefix(last, "Restorable") {
 			return errors.Join(fmt.Errorf("the archive does not end in a restorable span: %s", out), err)
 		}
 		return err
 	}))
+	must(t, k.stop(k.pod("slotkv-archiver-0")))
+	must(t, together(k.running(), func(p *pod) error {
+		err := k.stop(p)
+		for _, claim := range p.claims {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(k.dir, claim)))
+		}
+		return err
+	}))
+	must(t, k.deploy("install", k.render(everything, "--is-upgrade", "--set=unsharded=true,spares=0,archiver.folder=second")))
+	_, err := k.arc("restore", "/archive/slotkv")
+	must(t, err)
+	app.expectKeys()
+}
+
+// arc runs clusterctl in the archiver's pod, as the chart's notes do.
+func (k *kube) arc(args ...string) (string, error) {
+	p := k.pod("slotkv-archiver-0")
+	words := []string{"docker", "exec", p.id, "clusterctl"}
+	for _, arg := range p.container().Args {
+		if strings.HasPrefix(arg, "--addr=") || strings.Contains(arg, "-file=") {
+			words = append(words, arg)
+		}
+	}
+	return try(append(words, args...)...)
 }
 
 // changeSecret takes the three steps of docs/security.md in the Secret, and so in every pod's file.

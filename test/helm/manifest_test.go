@@ -79,6 +79,7 @@ type volume struct {
 	Claim struct {
 		Name string `yaml:"claimName"`
 	} `yaml:"persistentVolumeClaim"`
+	Empty *struct{} `yaml:"emptyDir"`
 }
 
 type container struct {
@@ -175,10 +176,15 @@ func template(flags ...string) (string, error) {
 	return try(append([]string{"helm", "template", release, chart, "--namespace", namespace}, flags...)...)
 }
 
-func render(t *testing.T, flags ...string) (m manifest) {
+func render(t *testing.T, flags ...string) manifest {
 	t.Helper()
 	text, err := template(flags...)
 	must(t, err)
+	return parse(t, text)
+}
+
+func parse(t *testing.T, text string) (m manifest) {
+	t.Helper()
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var o object
 		err := decoder.Decode(&o)

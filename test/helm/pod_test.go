@@ -118,6 +118,10 @@ func (k *kube) mounts(p *pod) (flags []string, err error) {
 			claim(v.Name, v.Claim.Name)
 			continue
 		}
+		if v.Empty != nil {
+			claim(v.Name, filepath.Join(p.ip.String(), v.Name))
+			continue
+		}
 		folders[v.Name] = filepath.Join(own, v.Name)
 		for _, item := range v.Secret.Items {
 			write(filepath.Join(own, v.Name, item.Path), k.secrets[v.Secret.Name][item.Key], v.Secret.Mode)

@@ -1,7 +1,8 @@
 {{/* Names, addresses and numbers. A template that takes a list takes the root context and a component. */}}
 
+{{/* The chart's name is its alias in a parent chart, which may so have several clusters in one release. */}}
 {{- define "slotkv.name" -}}
-{{- $name := .Values.fullnameOverride | default (ternary .Release.Name (printf "%s-slotkv" .Release.Name) (contains "slotkv" .Release.Name)) -}}
+{{- $name := .Values.fullnameOverride | default (ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name)) -}}
 {{- if not (regexMatch "^[a-z]([a-z0-9-]{0,40}[a-z0-9])?$" $name) -}}
 {{- fail (printf "%q cannot start the names of pods and Services: set fullnameOverride to at most 42 letters, digits and hyphens, with a letter first" $name) -}}
 {{- end -}}
@@ -13,7 +14,7 @@
 {{- end -}}
 
 {{- define "slotkv.selector" -}}
-app.kubernetes.io/name: slotkv
+app.kubernetes.io/name: {{ (first .).Chart.Name | quote }}
 app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
 app.kubernetes.io/component: {{ last . }}
 {{- end -}}
@@ -62,6 +63,10 @@ own full name into its hosts file, so a sentinel never takes a stale address fro
 {{- fail (printf "shards, replicas and spares come to %d nodes, and a cluster has at most 2048" $count) -}}
 {{- end -}}
 {{- $count -}}
+{{- end -}}
+
+{{- define "slotkv.archive" -}}
+{{- .Values.archiver.s3.url | default (printf "/archive/%s" .Values.archiver.folder) -}}
 {{- end -}}
 
 {{/* What no upgrade may change. */}}

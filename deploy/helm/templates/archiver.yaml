@@ -22,6 +22,7 @@ spec:
       serviceAccountName: {{ quote . }}
       {{- end }}
       {{- include "slotkv.podSpec" (list . "cluster-secret") | nindent 6 }}
+        - {name: tmp, emptyDir: {}} # where `restore` replays an archive
         {{- if not $s3.url }}
         - name: archive
           persistentVolumeClaim: {claimName: {{ include "slotkv.name" . }}-archiver}
@@ -31,6 +32,7 @@ spec:
         {{- end }}
       containers:
         - {{ include "slotkv.container" $archiver | indent 10 | trim }}
+            - {name: tmp, mountPath: /tmp}
             {{- if not $s3.url }}
             - {name: archive, mountPath: /archive}
             {{- else if $s3.caConfigMap }}
@@ -40,7 +42,7 @@ spec:
             {{- end }}
           command: [clusterctl, archive]
           args:
-            - {{ $s3.url | default "/archive/slotkv" | quote }}
+            - {{ include "slotkv.archive" . | quote }}
             {{- include "slotkv.clusterctl" . | nindent 12 }}
             - --keep={{ .Values.archiver.keep }}
             {{- with .Values.archiver.snapshotEvery }}
