@@ -171,7 +171,7 @@ func (n *sampledNode) ask(ctx context.Context, c *Client) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout) // AddrOf may try two addresses
 	defer cancel()
 	if n.conn == nil {
-		n.conn, err = c.reach(ctx, &n.Node)
+		n.conn, err = c.reachToSample(ctx, &n.Node)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 
@@ -25,6 +26,11 @@ func (c *Client) memoryGoal(ctx context.Context, weights []float64) (slots.Goal,
 type Lump struct {
 	Slot  slots.Slot
 	Bytes int64
+}
+
+// Note returns what a user should know of it, as sentences.
+func (l *Lump) Note() string {
+	return fmt.Sprintf("Slot %d alone has %d bytes, more than a shard's share, so the memory stays uneven. `clusterctl top` shows the biggest keys.", l.Slot, l.Bytes)
 }
 
 // lumpOf returns the biggest slot that a goal shares out, if it is a Lump.

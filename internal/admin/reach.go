@@ -32,11 +32,28 @@ func (c *Client) AddrOf(ctx context.Context, node *topology.Node) (string, error
 
 // reach returns a client of a node that has just answered.
 func (c *Client) reach(ctx context.Context, node *topology.Node) (*redis.Client, error) {
+	return c.reachWith(ctx, node, c.Access.Options())
+}
+
+// reachToSample is reach for a client whose readings the node is to leave out of its logs.
+func (c *Client) reachToSample(ctx context.Context, node *topology.Node) (*redis.Client, error) {
+	options := c.Access.Options()
+	options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
+		err := conn.ClientSetName(ctx, topology.SamplerName).Err()
+		if _, refused := errors.AsType[redis.Error](err); refused { // CLIENT may be renamed or denied.
+			return nil
+		}
+		return err
+	}
+	return c.reachWith(ctx, node, options)
+}
+
+func (c *Client) reachWith(ctx context.Context, node *topology.Node, options redis.Options) (*redis.Client, error) {
 	addr, err := c.AddrOf(ctx, node)
 	if err != nil {
 		return nil, err
 	}
-	client := connect(c.Access.Options(), addr)
+	client := connect(options, addr)
 	if err := client.Ping(ctx).Err(); err != nil {
 		return nil, errors.Join(err, client.Close())
 	}

@@ -175,7 +175,7 @@ func (p *probe) read(ctx context.Context, c *Client) Reading {
 
 func (p *probe) ask(ctx context.Context, c *Client) (info string, histograms []any, err error) {
 	if p.conn == nil {
-		p.conn, err = c.reach(ctx, &p.node)
+		p.conn, err = c.reachToSample(ctx, &p.node)
 		if err != nil {
 			return "", nil, err
 		}

@@ -114,6 +114,12 @@ func (b *browser) see(selector, text string) {
 	b.await(`[...document.querySelectorAll(%q)].some((e) => e.checkVisibility() && e.innerText.includes(%q))`, selector, text)
 }
 
+// awaitUpdate waits until the page has been drawn again, with newer data.
+func (b *browser) awaitUpdate() {
+	b.t.Helper()
+	b.await(`document.querySelector(".updated").innerText !== %q`, b.text(".updated"))
+}
+
 // press focuses an element, once it is there, and presses Enter.
 func (b *browser) press(selector string) {
 	b.t.Helper()

@@ -16,6 +16,7 @@ import (
 	"github.com/slotkv/slotkv/internal/admin/admintest"
 	"github.com/slotkv/slotkv/internal/admin/console"
 	"github.com/slotkv/slotkv/internal/admin/task"
+	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
 	"github.com/slotkv/slotkv/test/harness"
 )
@@ -48,6 +49,7 @@ func startTraffic(t *testing.T, c *harness.Cluster) {
 }
 
 func TestWatchingAndRunningACluster(t *testing.T) {
+	t.Parallel()
 	c := harness.NewCluster(t, harness.Shape{Sentinels: 3, Shards: 3, Replicas: 1, Secret: "the-secret"})
 	c.AddNodes(2)
 	url, _ := startConsole(t, c)
@@ -96,8 +98,16 @@ func (b *browser) findKeys(c *harness.Cluster) {
 	odd := "big\x00\xff\u202e</code>" + strings.Repeat("k", 2<<20)
 	harness.Must(b.t, client.Set(ctx, odd, strings.Repeat("v", 1<<20), 0).Err())
 	b.see("#big-keys", `big\x00\xff\xe2\x80\xae</code>kkk`)
-	harness.Must(b.t, client.Eval(ctx, "local start = os.clock() while os.clock() - start < 0.02 do end return 1", []string{hotKey}, "\x1b[2J").Err())
-	b.see("#slow", `"`+hotKey+`" "\x1b[2J"`)
+	harness.Await(b.t, "the slow script is shown", func() bool { // On a busy machine, others may push one call off the first page.
+		harness.Must(b.t, client.Eval(ctx, "local start = os.clock() while os.clock() - start < 0.02 do end return 1", []string{hotKey}, "\x1b[2J").Err())
+		time.Sleep(500 * time.Millisecond)
+		return strings.Contains(b.text("#slow"), `"`+hotKey+`" "\x1b[2J"`)
+	})
+
+	primary, _ := c.Shard(hotKey)
+	harness.Await(b.t, "both samplers have named their connections", func() bool {
+		return strings.Count(primary.Do("CLIENT LIST"), "name="+topology.SamplerName) >= 2
+	})
 
 	c.Nodes[0].Expect("ACL SETUSER <i>app on >s3cret ~app:* +@read", "OK")
 	c.Ctl("config set maxmemory 64mb")
@@ -175,6 +185,12 @@ func (b *browser) growAndWatchARebalance(c *harness.Cluster) {
 	b.press("#rebalance button")
 	b.see("dialog", "4096 slots will move")
 	b.shoot("plan-rebalance")
+	b.do(chromedp.KeyEvent(kb.Escape))
+	b.await(`(document.querySelector("#rebalance select").focus(), document.activeElement.name === "by")`)
+	b.do(chromedp.KeyEvent(kb.ArrowDown))
+	b.awaitUpdate()
+	b.press("#rebalance button")
+	b.see("dialog", "the memory stays uneven") // for the big key
 	b.do(chromedp.KeyEvent(kb.Escape))
 	b.visit("overview")
 	b.see("#findings", "Shard 4 has no slots")
@@ -269,9 +285,33 @@ func TestARebalanceFromThePageOutlastsAReload(t *testing.T) {
 
 func TestBeforeThereIsACluster(t *testing.T) {
 	t.Parallel()
-	b := openFake(t, admintest.Start(t, 0, 0))
+	sentinel := admintest.Start(t, 0, 0)
+	b := openFake(t, sentinel)
 	b.see("#findings", "clusterctl create")
 	b.review("unformed")
+
+	sentinel.With(func() { sentinel.Status.Forgotten = "a node knows one" })
+	b.visit("overview")
+	b.see("#findings", "clusterctl recover")
+	b.see("#verdict", "do not have the cluster's present map")
+	b.await(`!document.body.innerText.includes("clusterctl create")`)
+}
+
+// All that shows of a tab in the background is its title.
+func TestNoStaleViewSaysHealthy(t *testing.T) {
+	t.Parallel()
+	sentinel, _ := admintest.StartReachable(t, 2, 1)
+	b := openFake(t, sentinel)
+	b.see("#health", "Healthy")
+	b.press("header.top button")
+	b.see("#health", "Paused")
+	b.await(`document.title.includes("Paused")`)
+	b.press("header.top button")
+	b.await(`document.title.includes("Healthy")`)
+
+	b.await(`(Object.defineProperty(document, "hidden", {value: true}), window.requestAnimationFrame = () => 0)`)
+	sentinel.With(func() { sentinel.Status.Outdated = "the sentinels decide nothing" })
+	b.await(`document.title.includes("Unknown")`)
 }
 
 func TestAThousandNodes(t *testing.T) {
@@ -296,8 +336,8 @@ func TestAThousandNodes(t *testing.T) {
 	b.press(`[aria-label="Filter nodes"]`)
 	b.do(chromedp.KeyEvent(other))
 	b.see("#nodes tbody tr:nth-child(2)", other)
-	updated := b.text(".updated")
-	b.await(`document.querySelector(".updated").innerText !== %q && document.activeElement.value === %q`, updated, other)
+	b.awaitUpdate()
+	b.await(`document.activeElement.value === %q`, other)
 	b.do(chromedp.KeyEvent("\t3"))
 	b.see("h1", "Slots")
 	b.shoot("thousand-slots")

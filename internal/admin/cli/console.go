@@ -19,5 +19,8 @@ func (c *CLI) Console(ctx context.Context, options console.Options) error {
 	} else {
 		fmt.Fprintln(c.Err, "Open that address in a browser, and sign in with the token that the console was given.")
 	}
+	if server.Everywhere {
+		fmt.Fprintln(c.Err, "If its port is forwarded, put that host and port into the address. Under Compose, deploy/console-url prints the result.")
+	}
 	return server.Serve(ctx)
 }

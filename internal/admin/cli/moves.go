@@ -38,8 +38,8 @@ func (c *CLI) Rebalance(ctx context.Context, options admin.RebalanceOptions, con
 			already = "The load is balanced already; nothing to move."
 		}
 	}
-	if lump := plan.Lump; lump != nil {
-		c.printf("Slot %d alone has %d bytes, more than a shard's share, so the memory stays uneven. `clusterctl top` shows the biggest keys.\n", lump.Slot, lump.Bytes)
+	if plan.Lump != nil {
+		c.printf("%s\n", plan.Lump.Note())
 		already, done = "Nothing to move.", "The slots have moved."
 	}
 	if plan.Empty() {

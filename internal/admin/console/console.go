@@ -47,6 +47,8 @@ type Options struct {
 type Console struct {
 	// URL opens the page. It has the token only if that is a random one: a given one is to stay out of logs.
 	URL string
+	// Everywhere is set if it listens on all addresses, so that URL has only a guess at the host and port.
+	Everywhere bool
 
 	listener net.Listener
 	guard    *guard
@@ -86,7 +88,8 @@ func Listen(client *admin.Client, options Options) (*Console, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another address with --listen", err)
 	}
-	if ip, err := netip.ParseAddr(host); err == nil && ip.IsUnspecified() {
+	ip, _ := netip.ParseAddr(host) // A name gives the zero Addr.
+	if ip.IsUnspecified() {
 		host = cmp.Or(cmp.Or(options.Hosts...), "127.0.0.1")
 	}
 	token := cmp.Or(options.Token, rand.Text())
@@ -96,7 +99,7 @@ func Listen(client *admin.Client, options Options) (*Console, error) {
 	}
 	to := cluster{slices.Clone(client.Addrs), client.Access}
 	return &Console{
-		URL: page.String(), listener: listener, guard: newGuard(token, append([]string{host}, options.Hosts...)),
+		URL: page.String(), Everywhere: ip.IsUnspecified(), listener: listener, guard: newGuard(token, append([]string{host}, options.Hosts...)),
 		sampler: newSampler(to), operator: &operator{cluster: to, timeout: client.Timeout}, settings: &settingsCache{client: to.client()},
 	}, nil
 }

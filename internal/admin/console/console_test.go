@@ -184,7 +184,30 @@ func TestItGoesOnWhileTheSentinelsAreAway(t *testing.T) {
 		sentinel.Mute = false
 		sentinel.Status.Map = nil
 	})
-	await(b, "cluster", func(o overview) bool { return strings.Contains(o.Away, "no leader and no map") && len(o.Nodes) == 4 })
+	await(b, "cluster", func(o overview) bool { return strings.Contains(o.Away, "do not know the cluster") && len(o.Nodes) == 4 })
+}
+
+func TestSentinelsThatHaveFormedAfreshDoNotReplaceTheLastView(t *testing.T) {
+	s := newSampler(cluster{})
+	s.recordStatus(admin.StatusOf(&admintest.Start(t, 2, 1).Status), nil)
+	s.recordStatus(admin.StatusOf(&topology.Status{Map: &topology.Map{}, Forgotten: "a node knows one"}), nil)
+	if o := s.overview(); !strings.Contains(o.Away, "recover") || len(o.Nodes) != 2 {
+		t.Errorf("the overview is %+v", o)
+	}
+}
+
+func TestANewClusterAtTheSameAddressHasItsOwnEvents(t *testing.T) {
+	t.Parallel()
+	sentinel, _ := admintest.StartReachable(t, 2, 1)
+	b := open(t, sentinel)
+	for _, name := range []string{"first", "second"} {
+		sentinel.With(func() {
+			sentinel.Frozen = true
+			sentinel.Status.Map.Cluster = name
+			sentinel.Events = []topology.Event{{Version: sentinel.Status.Map.Version, Text: name}}
+		})
+		await(b, "events", func(events []eventView) bool { return len(events) == 1 && events[0].Text == name })
+	}
 }
 
 func TestAThousandNodes(t *testing.T) {

@@ -18,10 +18,11 @@ type overview struct {
 	Now    int64 `json:"now"`
 	SeenAt int64 `json:"seenAt"` // 0 if no sentinel has ever answered
 	// Away says why no sentinel answers now. All else is then as old as SeenAt, but for what the nodes tell.
-	Away      string         `json:"away"`
-	Version   uint64         `json:"version"` // of the map
-	Led       bool           `json:"led"`
-	Created   bool           `json:"created"`
+	Away    string `json:"away"`
+	Led     bool   `json:"led"`
+	Created bool   `json:"created"`
+	// Astray is set if the sentinels have lost the cluster's map, or have an old one. What they say of shards then means little.
+	Astray    bool           `json:"astray"`
 	Name      string         `json:"name"` // of an unsharded cluster
 	Problems  []warningView  `json:"problems"`
 	Advice    []warningView  `json:"advice"`
@@ -44,14 +45,15 @@ var grave = []admin.WarningKind{admin.ShardDown, admin.WritesRefused, admin.Data
 
 // waysOut are for the warnings that leave it to the reader to mend what they name.
 var waysOut = map[admin.WarningKind]string{
-	admin.NoLeader:     "start enough sentinels for a majority",
-	admin.SentinelDown: "start it again; if it is gone for good, use `clusterctl remove-node`, and start another",
-	admin.ShardDown:    "if it does not fail over by itself, start the nodes that it waits for",
-	admin.PrimaryAlone: "bring its replicas back, or use `clusterctl add-replica`",
-	admin.NodeDown:     "start it again; if it is gone for good, use `clusterctl remove-node`",
-	admin.NodeStuck:    "if the command does not end, use `SCRIPT KILL`, `SHUTDOWN NOSAVE` or SIGKILL",
-	admin.DiskFault:    "free some space on its disk, or replace that",
-	admin.NotInSync:    "if that lasts, read the node's log",
+	admin.MovesStalled:      "they go on by themselves once that is mended",
+	admin.SettingsUnapplied: "if that lasts, read the node's log",
+	admin.SentinelDown:      "start it again; if it is gone for good, use `clusterctl remove-node`, and start another",
+	admin.ShardDown:         "if it does not fail over by itself, start the nodes that it waits for; if they are lost, use `clusterctl failover --accept-data-loss`",
+	admin.PrimaryAlone:      "bring its replicas back, or use `clusterctl add-replica`",
+	admin.NodeDown:          "start it again; if it is gone for good, use `clusterctl remove-node`",
+	admin.NodeStuck:         "if the command does not end, use `SCRIPT KILL`, `SHUTDOWN NOSAVE` or SIGKILL",
+	admin.DiskFault:         "free some space on its disk, or replace that",
+	admin.NotInSync:         "if that lasts, read the node's log",
 }
 
 type sentinelView struct {
@@ -111,13 +113,13 @@ func (s *sampler) overview() overview {
 	o.SeenAt = seenAt.UnixMilli()
 	o.Led = status.Sentinels.Leader != ""
 	o.Created = status.Created
+	o.Astray = status.View.Forgotten != "" || status.View.Outdated != ""
 	o.Problems = each(status.Health.Problems(), viewWarning)
 	o.Advice = each(status.Health.Advice, viewWarning)
 	o.Sentinels = each(status.View.Sentinels, func(s topology.SentinelStatus) sentinelView {
 		return sentinelView{legible(s.Addr), s.Up, s.Leader, legible(s.Build)}
 	})
 	if m := status.View.Map; m != nil {
-		o.Version = m.Version
 		o.Name = legible(m.Name)
 		o.Moves = each(m.Moves, viewMove)
 		o.Shards = viewShards(status, readings)

@@ -201,6 +201,9 @@ func (r request) rebalance(ctx context.Context, c *admin.Client, before *admin.S
 			p.caution("%s", note)
 		}
 	}
+	if made.Lump != nil {
+		p.caution("%s", made.Lump.Note())
+	}
 	if len(made.Running) > 0 {
 		p.step("The moves that are under way finish first.")
 	}

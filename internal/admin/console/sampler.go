@@ -23,7 +23,7 @@ const (
 	maxRest   = 10 * time.Second
 )
 
-var errBlank = errors.New("those that answer have no leader and no map; start a majority of them or, if their folders are lost, use `clusterctl recover`")
+var errBlank = errors.New("those that answer do not know the cluster; start most of them on their folders or, if those are lost, use `clusterctl recover`")
 
 // A sampler keeps what is known of the cluster. What it stores is replaced or appended to, and never changed,
 // so a reader may keep it after unlocking.
@@ -74,15 +74,16 @@ func repeat(ctx context.Context, every time.Duration, sample func(context.Contex
 
 func (s *sampler) followStatus(ctx context.Context, fail func(error)) {
 	client := s.client()
-	var told uint64 // the version of the last event
+	var told uint64   // the version of the last event
+	var toldOf string // the cluster that it was in
 	for ctx.Err() == nil {
 		status, err := client.Status(ctx)
 		if admin.IsRefusal(err) && s.latestStatus() == nil {
 			fail(err)
 		}
 		s.recordStatus(status, err)
-		if err == nil && status.View.Map != nil && status.View.Map.Version != told {
-			told = s.fetchEvents(ctx, client)
+		if err == nil && status.View.Map != nil && (status.View.Map.Version != told || status.View.Map.Cluster != toldOf) {
+			told, toldOf = s.fetchEvents(ctx, client), status.View.Map.Cluster
 		}
 		_ = task.Sleep(ctx, statusEvery)
 	}
@@ -91,7 +92,7 @@ func (s *sampler) followStatus(ctx context.Context, fail func(error)) {
 func (s *sampler) recordStatus(status *admin.Status, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil && status.View.Map == nil && s.status != nil && s.status.View.Map != nil {
+	if err == nil && (status.View.Map == nil || status.View.Forgotten != "") && s.status != nil && s.status.Created {
 		err = errBlank
 	}
 	s.away = err

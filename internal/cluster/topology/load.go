@@ -12,6 +12,9 @@ import (
 // which leave out the slow commands that it had.
 const CmdLoad = "slotkv.load"
 
+// SamplerName is the client name of the connections on which clusterctl reads a node's figures again and again.
+const SamplerName = "clusterctl-sampler"
+
 // A LoadReport is what a node has counted since it started. No count falls while Start stays the same,
 // whatever becomes of the node's role and slots, so that the difference of two reports is the load between them.
 type LoadReport struct {

@@ -88,7 +88,7 @@ func (h *diagnostics) noteLarge(s *engine.Session, args [][]byte, cost engine.Tr
 
 // note adds a call to a log of some length, if its amount reaches the threshold.
 func (h *diagnostics) note(log *commandLog, s *engine.Session, args [][]byte, amount, threshold, length int64) {
-	if threshold < 0 || amount < threshold {
+	if threshold < 0 || amount < threshold || isSampling(s, args) {
 		return
 	}
 	call := loggedCall{id: log.nextID, at: h.clients.Now, amount: amount}

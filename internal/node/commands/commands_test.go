@@ -145,6 +145,27 @@ func TestTheSlowLogKeepsNoPassword(t *testing.T) {
 	}
 }
 
+func TestASamplersReadingsAreLeftOutOfLogsAndMonitors(t *testing.T) {
+	f := start(t, "--slowlog-log-slower-than", "0")
+	sampler, monitor := f.Dial(), f.Dial()
+	sampler.Expect("CLIENT SETNAME clusterctl-sampler", "OK")
+	monitor.Expect("MONITOR", "OK")
+	for _, command := range []string{"INFO memory", "LATENCY HISTOGRAM", "SLOTKV.LOAD", "ECHO seen"} {
+		sampler.Do(command)
+	}
+	if line := monitor.Do("PING"); !strings.Contains(line, "ECHO") {
+		t.Errorf("the monitor first sees %s", line)
+	}
+	sampler.Expect("CLIENT SETNAME other", "OK")
+	sampler.Do("INFO stats")
+	log := sampler.Do("SLOWLOG GET -1")
+	for word, want := range map[string]bool{"memory": false, "HISTOGRAM": false, "SLOTKV.LOAD": false, "seen": true, "stats": true} {
+		if strings.Contains(log, word) != want {
+			t.Errorf("%s should be in the slow log: %t; it is %s", word, want, log)
+		}
+	}
+}
+
 func TestAClientThatRemovesItsOwnUserGetsTheReplyFirst(t *testing.T) {
 	f := start(t)
 	c, other := f.Dial(), f.Dial()

@@ -3,7 +3,6 @@ package commands
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/slotkv/slotkv/internal/acl"
@@ -66,6 +65,17 @@ func (h *diagnostics) load(s *engine.Session, args [][]byte) error {
 	return nil
 }
 
+// isSampling reports whether a call is one of the readings that a console takes every few seconds. In a log or
+// a monitor, they would crowd out what is looked for. The name of a connection hides no other command.
+func isSampling(s *engine.Session, args [][]byte) bool {
+	if engine.Is(args[0], topology.CmdLoad) {
+		return true
+	}
+	c := clients.Of(s)
+	return c != nil && c.Name == topology.SamplerName &&
+		(engine.Is(args[0], "info") || len(args) == 2 && engine.Is(args[0], "latency") && engine.Is(args[1], "histogram"))
+}
+
 func nameOf(key engine.Key) topology.KeyName {
 	return topology.KeyName{DB: key.DB, Slot: key.Slot, Name: key.Name, Length: key.Length}
 }
@@ -99,9 +109,6 @@ func slowSince(calls []loggedCall, first int64) (slow []topology.SlowCommand) {
 	for _, call := range slices.Backward(latest(calls, reportedSlow)) {
 		if call.id < first {
 			break
-		}
-		if strings.EqualFold(call.args[0], topology.CmdLoad) { // On a starved machine, looking would crowd out what is looked for.
-			continue
 		}
 		command := topology.SlowCommand{At: call.at, Took: time.Duration(call.amount) * time.Microsecond, Client: call.addr, Name: []byte(call.name)}
 		for _, arg := range call.args {

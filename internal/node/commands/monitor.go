@@ -34,7 +34,7 @@ func (h *diagnostics) feedMonitors(s *engine.Session, args [][]byte, flags engin
 		h.observe()
 		return
 	}
-	if flags&engine.Admin != 0 {
+	if flags&engine.Admin != 0 || isSampling(s, args) {
 		return
 	}
 	now := time.Now()

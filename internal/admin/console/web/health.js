@@ -16,6 +16,7 @@ export function verdict(cluster) {
   if (store.unreachable) return { tone: "plain", word: "Unknown", text: "The console does not answer" };
   if (!cluster || (!cluster.seenAt && !cluster.away)) return { tone: "plain", word: "Connecting", text: "Asking the sentinels" };
   if (cluster.away) return { tone: "warn", word: "Unknown", text: "The sentinels are away" };
+  if (cluster.astray) return { tone: "bad", word: "Unknown", text: "The sentinels do not have the cluster's present map, so nothing can fail over" };
   if (!cluster.created) return { tone: "info", word: "Not formed", text: "There is no cluster yet" };
   const down = cluster.shards.filter((shard) => !shard.serving).length;
   const problems = count(cluster.problems.length, "problem");

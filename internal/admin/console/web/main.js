@@ -43,11 +43,15 @@ function togglePause() {
   refresh();
 }
 
+/** The title is all that shows of a tab in the background, where nothing is drawn. */
+function entitle() {
+  document.title = `${currentView().title} · ${paused ? "Paused" : verdict(store.cluster).word} · slotkv`;
+}
+
 function draw() {
   const { cluster } = store;
   const view = currentView();
   const health = verdict(cluster);
-  document.title = `${view.title} · ${health.word} · slotkv`;
   document.documentElement.style.colorScheme = theme;
   const link = (/** @type {typeof view} */ { id, title }, /** @type {number} */ i) =>
     h("a", { href: `#${id}`, "aria-current": id === view.id && "page", "aria-keyshortcuts": i + 1 }, title, h("kbd", { "aria-hidden": "true" }, i + 1));
@@ -59,7 +63,7 @@ function draw() {
     h("main", { class: (store.unreachable || Boolean(cluster?.away)) && "stale" },
       h("header.top", null,
         h("h1", { tabindex: -1 }, view.title),
-        h("span", { id: "health", role: "status" }, badge(health.tone, health.word)),
+        h("span", { id: "health", role: "status" }, paused ? badge("plain", "Paused") : badge(health.tone, health.word)),
         h("span.muted.updated", null, cluster && `${paused ? "Paused at" : "Updated"} ${clock(cluster.now)}`),
         h("button", { onclick: togglePause }, paused ? "Resume" : "Pause")),
       h("div.banners", { id: "banners" }, outageBanner(cluster), view.id !== "operations" && operationBanner()),
@@ -75,10 +79,11 @@ async function poll() {
       addEventListener("refresh", wake, { signal: done.signal });
       setTimeout(wake, refreshEvery);
     });
-    const view = currentView();
-    if (!document.hidden && !paused) {
+    /** @type {(keyof refreshers)[]} */
+    const needs = document.hidden ? ["cluster"] : ["cluster", "operations", ...currentView().needs];
+    if (!paused) {
       try {
-        await Promise.all([refreshers.cluster(), refreshers.operations(), ...view.needs.map((need) => refreshers[need]().then(redraw))]);
+        await Promise.all(needs.map((need) => refreshers[need]().then(redraw)));
         store.unreachable = false;
       } catch {
         store.unreachable = true;
@@ -104,6 +109,7 @@ export function start() {
   document.body.append(root);
   let frame = 0;
   addEventListener("redraw", () => {
+    entitle();
     cancelAnimationFrame(frame);
     frame = requestAnimationFrame(draw);
   });
@@ -116,6 +122,7 @@ export function start() {
   });
   addEventListener("keydown", shortcut);
   document.addEventListener("visibilitychange", refresh);
+  entitle();
   draw();
   poll();
 }

@@ -69,7 +69,7 @@ export const refreshers = {
     store.load = await get("load");
   },
   async events() {
-    if (!store.events || store.events[0]?.version !== store.cluster?.version) store.events = await get("events");
+    store.events = await get("events");
   },
   async settings() {
     store.settings = await get("settings");

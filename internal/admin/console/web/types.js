@@ -6,9 +6,9 @@
  * @property {number} now
  * @property {number} seenAt 0 if no sentinel has ever answered
  * @property {string} away why no sentinel answers now
- * @property {number} version of the map
  * @property {boolean} led
  * @property {boolean} created
+ * @property {boolean} astray the sentinels have lost the cluster's map, or have an old one
  * @property {string} name of an unsharded cluster
  * @property {Warning[]} problems
  * @property {Warning[]} advice

@@ -20,7 +20,7 @@ const chosen = {};
 
 /** @param {Cluster} cluster */
 export function operations(cluster) {
-  if (!cluster.created) return card({ title: "Operations" }, empty("There is no cluster to operate on", "Form one with `clusterctl create`."));
+  if (!cluster.created) return card({ title: "Operations" }, empty("There is no cluster to operate on", "The overview says what to do."));
   const [latest, ...earlier] = store.operations;
   return [
     latest && latestCard(latest, cluster.now),

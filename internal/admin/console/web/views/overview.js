@@ -79,6 +79,7 @@ function tiles(cluster) {
 
 /** @param {Cluster} cluster */
 function shardsCard(cluster) {
+  if (cluster.astray && !cluster.created) return null;
   if (cluster.shards.length === 0) return card({ title: "Shards" }, empty("No shards yet", "Start some nodes with `--join`, and form the cluster with `clusterctl create`."));
   /** @type {Map<number, ClusterNode[]>} */
   const members = new Map();
