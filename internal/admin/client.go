@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,7 +89,7 @@ func connect(options redis.Options, addr string) *redis.Client {
 	options.Protocol = 2
 	options.DisableIdentity = true
 	options.ContextTimeoutEnabled = true
-	options.MaxRetries = -1
+	options.MaxRetries = cmp.Or(options.MaxRetries, -1)
 	options.DialerRetries = 1
 	return redis.NewClient(&options)
 }

@@ -38,6 +38,7 @@ func (c *Client) reach(ctx context.Context, node *topology.Node) (*redis.Client,
 // reachToSample is reach for a client whose readings the node is to leave out of its logs.
 func (c *Client) reachToSample(ctx context.Context, node *topology.Node) (*redis.Client, error) {
 	options := c.Access.Options()
+	options.MaxRetries = 1 // The node's timeout may close the connection between readings, which under TLS only a request finds out.
 	options.OnConnect = func(ctx context.Context, conn *redis.Conn) error {
 		err := conn.ClientSetName(ctx, topology.SamplerName).Err()
 		if _, refused := errors.AsType[redis.Error](err); refused { // CLIENT may be renamed or denied.
