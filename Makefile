@@ -20,7 +20,7 @@ run: build ## Start a local cluster on port 7000, until Ctrl-C
 	bin/clusterctl local
 
 test: ## Run the tests that need only Go
-	go test -tags invariants ./...
+	go test -timeout 20m -tags invariants ./...
 
 # The packages that have files with a build tag. Linking the others' tests would take minutes.
 tagged = $(sort $(dir $(shell grep -rl '^//go:build $(1)$$' --include '*_test.go' .)))

@@ -112,7 +112,7 @@ func (p *project) growAfterShrinking() {
 	}
 }
 
-// expectNoStartWithoutPassword leaves the cluster down.
+// expectNoStartWithoutPassword leaves the containers failing. The next `make up` replaces them.
 func (p *project) expectNoStartWithoutPassword() {
 	_, err := try("make", "up", "COMPOSE_TIMEOUT=3s")
 	if !strings.Contains(fmt.Sprint(err), "cluster has a password") {
@@ -123,7 +123,6 @@ func (p *project) expectNoStartWithoutPassword() {
 	if stranger.Ping(p.t.Context()).Err() == nil {
 		p.t.Error("a node has opened with no password")
 	}
-	p.run("make", "down")
 }
 
 func (p *project) expectClosed() {

@@ -99,7 +99,10 @@ func (p *project) label() string { return "com.docker.compose.project=" + p.name
 func (p *project) remove() {
 	attempt := func(words ...string) string {
 		out, err := try(words...)
-		if err != nil {
+		// Docker 28 may miscount a network's containers if they have restarted, and then keeps it until its own restart.
+		if err != nil && strings.Contains(err.Error(), "has active endpoints") {
+			p.t.Log(err)
+		} else if err != nil {
 			p.t.Error(err)
 		}
 		return out

@@ -27,12 +27,15 @@ func fill(b *testing.B, node *harness.Process, keys int) {
 	node.Expect("DBSIZE", fmt.Sprint(keys))
 }
 
+// These benchmarks need SLOTKV_TEST_BUILD=-tags=none, or the nodes check their invariants.
+
 // BenchmarkGrowth reports the seconds and the peak memory of clusterctl's commands, for two sizes of data.
 func BenchmarkGrowth(b *testing.B) {
 	for _, keys := range []int{2_000_000, 20_000_000} {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			from, to, saved, archived := newCluster(b, 1, 0), newCluster(b, 2, 0), b.TempDir(), b.TempDir()
 			measure := func(name string, c *harness.Cluster, command string) {
+				syscall.Sync() // or it would wait for the disk behind what the fill has written
 				words := c.Command("%s", command).Args // which would be given up after the tests' patience
 				cmd, began := exec.Command(words[0], words[1:]...), time.Now()
 				if out, err := cmd.CombinedOutput(); err != nil {
@@ -77,29 +80,48 @@ func cpuTime(b *testing.B, pid string) (total time.Duration) {
 // BenchmarkCostOfArchiving compares a primary's SETs per CPU second with and without an archiver, in alternating rounds.
 // It needs valkey-benchmark on the PATH.
 func BenchmarkCostOfArchiving(b *testing.B) {
-	const rounds = 11
-	for _, load := range []struct{ pipeline, size, requests int }{{16, 32, 1_000_000}, {1, 32, 150_000}, {16, 1024, 200_000}} {
+	const rounds = 21
+	for _, load := range []struct{ pipeline, size, requests int }{{16, 32, 500_000}, {1, 32, 50_000}, {16, 1024, 100_000}} {
 		b.Run(fmt.Sprintf("pipeline=%d/bytes=%d", load.pipeline, load.size), func(b *testing.B) {
 			c := newCluster(b, 1, 1)
 			primary, _ := c.Shard("")
 			pid := primary.Info("process_id")
-			cost := func() float64 {
-				before := cpuTime(b, pid)
-				flags := fmt.Sprintf("-p %d -t set -r 100000 -c 50 -P %d -d %d -n %d", primary.Port, load.pipeline, load.size, load.requests)
+			run := func(requests int) {
+				flags := fmt.Sprintf("-p %d -t set -r 20000 -c 50 -P %d -d %d -n %d", primary.Port, load.pipeline, load.size, requests)
 				harness.Must(b, exec.Command("valkey-benchmark", strings.Fields(flags)...).Run())
-				return (cpuTime(b, pid) - before).Seconds()
 			}
 			c.Ctl("config set auto-aof-rewrite-percentage 0") // A rewrite would fall into one round or the other.
-			cost()
-			var ratios []float64
-			for range rounds {
-				without, dir := cost(), b.TempDir()
+			// Both kinds of round begin alike, since what a machine has just done shows in the cost of fresh memory.
+			cost := func(archived bool) float64 {
+				for _, node := range c.Nodes {
+					node.Do("BGREWRITEAOF")
+					node.AwaitInfo("aof_rewrite_in_progress", "0")
+				}
+				dir := b.TempDir()
+				defer os.RemoveAll(dir)
 				archiver := StartArchiver(b, c, dir)
-				ratios = append(ratios, without/cost())
-				archiver.Stop()
+				if !archived {
+					archiver.Kill()
+				}
+				run(load.requests / 8)
+				before := cpuTime(b, pid)
+				run(load.requests)
+				took := cpuTime(b, pid) - before
+				if archived {
+					archiver.Stop()
+				}
 				if strings.Contains(archiver.Log(), "WARN") {
 					b.Fatalf("the archiver has not kept up:\n%s", archiver.Log())
 				}
+				return took.Seconds()
+			}
+			var ratios []float64
+			for round := range rounds {
+				costs := map[bool]float64{}
+				for _, archived := range []bool{round%2 == 0, round%2 != 0} {
+					costs[archived] = cost(archived)
+				}
+				ratios = append(ratios, costs[false]/costs[true])
 			}
 			slices.Sort(ratios)
 			b.ReportMetric(ratios[0], "lowest")
