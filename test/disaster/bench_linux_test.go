@@ -35,7 +35,7 @@ func BenchmarkGrowth(b *testing.B) {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
 			from, to, saved, archived := newCluster(b, 1, 0), newCluster(b, 2, 0), b.TempDir(), b.TempDir()
 			measure := func(name string, c *harness.Cluster, command string) {
-				syscall.Sync() // or it would wait for the disk behind what the fill has written
+				syscall.Sync()                         // or it would wait for the disk behind what the fill has written
 				words := c.Command("%s", command).Args // which would be given up after the tests' patience
 				cmd, began := exec.Command(words[0], words[1:]...), time.Now()
 				if out, err := cmd.CombinedOutput(); err != nil {
