@@ -237,10 +237,7 @@ func (f *follower) seal(writing context.Context) {
 		return
 	}
 	f.sealedAt = time.Now()
-	f.batch = batch{}
-	if cap(b.data) <= 4*segmentSize {
-		f.batch.data = b.data[:0]
-	}
+	f.batch = batch{data: recycle(b.data)}
 	if b.end > b.start {
 		b.data = b.segment().pack(b.data)
 	}

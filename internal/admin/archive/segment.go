@@ -54,8 +54,10 @@ type segment struct {
 func (s segment) name() string   { return s.folder + fmt.Sprintf(segmentName, s.end, s.start) }
 func (s segment) header() []byte { return fmt.Appendf(nil, segmentHeader, s.folder, s.start, s.end) }
 
-// pack makes one frame, so that its checksum covers the header too.
-func (s segment) pack(log []byte) []byte { return encoder().EncodeAll(append(s.header(), log...), nil) }
+// pack makes one frame, so that its checksum covers the header too. It writes over the log.
+func (s segment) pack(log []byte) []byte {
+	return encoder().EncodeAll(slices.Insert(log, 0, s.header()...), nil)
+}
 
 func (s segment) fetch(ctx context.Context, from place.Place, size *atomic.Int64) (log []byte, err error) {
 	err = place.Check(ctx, from, s.name(), func(r io.Reader) error {

@@ -20,21 +20,20 @@ type stream struct {
 	in     io.Reader
 	parser resp.Parser
 	args   [][]byte
-	input  []byte // from used on, it has not been parsed
-	used   int
 
-	log    []byte // from start, committed or not
+	buf    []byte // the log from start, committed or not, and then input that has not been parsed
+	logged int    // how much of it is log
 	start  replication.Offset
 	claims []Claim // that have not been taken
 }
 
-func (s *stream) end() replication.Offset { return s.start + replication.Offset(len(s.log)) }
+func (s *stream) end() replication.Offset { return s.start + replication.Offset(s.logged) }
 
 // next reads up to the next commit.
 func (s *stream) next() (commit topology.Commit, err error) {
 	s.parser.MaxBulk = maxSegment // proto-max-bulk-len may have been raised
 	for {
-		args, size, err := s.parser.Next(s.input[s.used:], s.args[:0])
+		args, size, err := s.parser.Next(s.buf[s.logged:], s.args[:0])
 		if err == nil && size == 0 {
 			err = s.fill()
 		}
@@ -42,10 +41,10 @@ func (s *stream) next() (commit topology.Commit, err error) {
 			return commit, err
 		}
 		s.args = args
-		record := s.input[s.used : s.used+size]
-		s.used += size
 		if len(args) == 2 && size > 0 && engine.Is(args[0], topology.MsgCommit) {
-			return s.commit(args[1])
+			commit, err = s.commit(args[1])
+			s.buf = slices.Delete(s.buf, s.logged, s.logged+size)
+			return commit, err
 		}
 		if mark, is := engine.ParseMark(args); is && size > 0 && len(mark.Note) > 0 {
 			claim := Claim{Offset: s.end(), Time: mark.Before.UTC()}
@@ -54,24 +53,17 @@ func (s *stream) next() (commit topology.Commit, err error) {
 			}
 			s.claims = append(s.claims, claim)
 		}
-		s.log = append(s.log, record...)
+		s.logged += size
 	}
 }
 
 func (s *stream) fill() error {
-	rest := s.input[s.used:]
-	if len(s.log)+len(rest) > maxSegment {
+	if len(s.buf) > maxSegment {
 		return errors.New("too much of the log has come without a commit")
 	}
-	if s.used > 0 && cap(s.input) > 4*readSize+2*len(rest) { // A large record has passed.
-		s.input = slices.Clone(rest)
-	} else if s.used > 0 {
-		s.input = s.input[:copy(s.input, rest)]
-	}
-	s.used = 0
-	s.input = slices.Grow(s.input, readSize)
-	n, err := s.in.Read(s.input[len(s.input):cap(s.input)])
-	s.input = s.input[:len(s.input)+n]
+	s.buf = slices.Grow(s.buf, readSize)
+	n, err := s.in.Read(s.buf[len(s.buf):][:readSize])
+	s.buf = s.buf[:len(s.buf)+n]
 	if n > 0 {
 		return nil
 	}
@@ -100,14 +92,19 @@ func (s *stream) claimsBefore(offset replication.Offset) (n int) {
 // take passes the log up to a commit to use, and returns the claims that the commit covers.
 func (s *stream) take(upTo replication.Offset, use func(log []byte)) (claims []Claim) {
 	size := int(upTo - s.start)
-	use(s.log[:size])
-	if cap(s.log) > 4*segmentSize {
-		s.log = slices.Clone(s.log[size:])
-	} else {
-		s.log = slices.Delete(s.log, 0, size)
-	}
+	use(s.buf[:size])
+	s.buf = append(recycle(s.buf), s.buf[size:]...)
+	s.logged -= size
 	s.start = upTo
 	n := s.claimsBefore(upTo + 1)
 	claims, s.claims = slices.Clone(s.claims[:n]), slices.Delete(s.claims, 0, n)
 	return claims
+}
+
+// recycle empties a buffer, or lets go of one that a burst or a large value has left far larger than its contents.
+func recycle(buf []byte) []byte {
+	if cap(buf) > 4*max(len(buf), segmentSize) {
+		return nil
+	}
+	return buf[:0]
 }

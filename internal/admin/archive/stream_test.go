@@ -46,6 +46,28 @@ func TestOnlyWhatIsCommittedIsTaken(t *testing.T) {
 	}
 }
 
+func TestALargeValueLeavesTheLogWholeAndTheBufferSmall(t *testing.T) {
+	var sent, want resp.Writer
+	var committed int // always a record behind
+	for _, size := range []int{10, 5 * segmentSize, readSize, 20, 30, 40} {
+		for _, w := range []*resp.Writer{&sent, &want} {
+			w.Strings("SET", "k", strings.Repeat("abcdefg", size/7))
+		}
+		sent.Strings(topology.MsgCommit, fmt.Sprintf(`{"offset":%d}`, committed))
+		committed = len(want.Buf)
+	}
+	sent.Strings(topology.MsgCommit, fmt.Sprintf(`{"offset":%d}`, committed))
+
+	in := stream{in: bytes.NewReader(sent.Buf)}
+	var got []byte
+	for commit, err := in.next(); err == nil; commit, err = in.next() {
+		in.take(commit.Offset, func(log []byte) { got = append(got, log...) })
+	}
+	if !bytes.Equal(got, want.Buf) || cap(in.buf) > segmentSize {
+		t.Errorf("took %d bytes of %d, and kept room for %d", len(got), len(want.Buf), cap(in.buf))
+	}
+}
+
 func TestAValueMayBeLargerThanClientsMaySendByDefault(t *testing.T) {
 	in := stream{in: strings.NewReader("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$600000000\r\nthe beginning")}
 	if _, err := in.next(); !errors.Is(err, io.EOF) {
