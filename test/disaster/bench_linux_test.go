@@ -29,7 +29,7 @@ func fill(b *testing.B, node *harness.Process, keys int) {
 
 // These benchmarks need SLOTKV_TEST_BUILD=-tags=none, or the nodes check their invariants.
 
-// BenchmarkGrowth reports the seconds and the peak memory of clusterctl's commands, for two sizes of data.
+// BenchmarkGrowth reports the seconds, the CPU time outside the kernel and the peak memory of clusterctl's commands, for two sizes of data.
 func BenchmarkGrowth(b *testing.B) {
 	for _, keys := range []int{2_000_000, 20_000_000} {
 		b.Run(fmt.Sprint(keys), func(b *testing.B) {
@@ -42,11 +42,15 @@ func BenchmarkGrowth(b *testing.B) {
 					b.Fatalf("%v: %s", err, out)
 				}
 				b.ReportMetric(time.Since(began).Seconds(), name+"-s")
+				b.ReportMetric(cmd.ProcessState.UserTime().Seconds(), name+"-user-s")
 				b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10), name+"-MiB")
 			}
 			archiver := StartArchiver(b, from, archived) // so that all keys are in the log
 			fill(b, from.Nodes[0], keys)
 			archiver.Stop()
+			for from.Nodes[0].Info("aof_rewrite_in_progress") != "0" { // A node takes one snapshot at a time.
+				time.Sleep(time.Second)
+			}
 			measure("backup", from, "backup "+saved)
 			from.Nodes[0].Kill()
 			for _, source := range [][2]string{{"restore", saved}, {"restore-archive", archived}} {
