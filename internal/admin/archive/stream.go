@@ -19,7 +19,6 @@ const readSize = 256 << 10
 type stream struct {
 	in     io.Reader
 	parser resp.Parser
-	args   [][]byte
 
 	buf    []byte // the log from start, committed or not, and then input that has not been parsed
 	logged int    // how much of it is log
@@ -32,15 +31,16 @@ func (s *stream) end() replication.Offset { return s.start + replication.Offset(
 // next reads up to the next commit.
 func (s *stream) next() (commit topology.Commit, err error) {
 	s.parser.MaxBulk = maxSegment // proto-max-bulk-len may have been raised
+	var room [][]byte             // not kept in the stream, where old arguments would hold on to the buffers that it has let go of
 	for {
-		args, size, err := s.parser.Next(s.buf[s.logged:], s.args[:0])
+		args, size, err := s.parser.Next(s.buf[s.logged:], room[:0])
 		if err == nil && size == 0 {
 			err = s.fill()
 		}
 		if err != nil {
 			return commit, err
 		}
-		s.args = args
+		room = args
 		if len(args) == 2 && size > 0 && engine.Is(args[0], topology.MsgCommit) {
 			commit, err = s.commit(args[1])
 			s.buf = slices.Delete(s.buf, s.logged, s.logged+size)

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"weak"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/internal/format/resp"
@@ -66,6 +68,29 @@ func TestALargeValueLeavesTheLogWholeAndTheBufferSmall(t *testing.T) {
 	if !bytes.Equal(got, want.Buf) || cap(in.buf) > segmentSize {
 		t.Errorf("took %d bytes of %d, and kept room for %d", len(got), len(want.Buf), cap(in.buf))
 	}
+}
+
+func TestALargeValueIsLetGoWhereverItStandsInItsCommand(t *testing.T) {
+	var sent resp.Writer
+	sent.Strings("HSET", "k", "f", strings.Repeat("x", 5*segmentSize))
+	commit := fmt.Sprintf(`{"offset":%d}`, len(sent.Buf))
+	sent.Strings(topology.MsgCommit, commit)
+	sent.Strings(topology.MsgCommit, commit)
+
+	in := &stream{in: bytes.NewReader(sent.Buf)}
+	var large weak.Pointer[byte]
+	for commit, err := in.next(); err == nil; commit, err = in.next() {
+		in.take(commit.Offset, func(log []byte) {
+			if len(log) > 0 {
+				large = weak.Make(&log[0])
+			}
+		})
+	}
+	runtime.GC()
+	if large.Value() != nil || in.start == 0 {
+		t.Errorf("the stream holds on to the value, at offset %d", in.start)
+	}
+	runtime.KeepAlive(in)
 }
 
 func TestAValueMayBeLargerThanClientsMaySendByDefault(t *testing.T) {
