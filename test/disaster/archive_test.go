@@ -299,6 +299,7 @@ func TestAClosedClusterIsArchivedAndItsMetricsNeedAPassword(t *testing.T) {
 	Refused(t, open, "restore "+dir, "settings.json is damaged")
 	expectSaid(t, open.Ctl("restore %s --no-settings --dry-run", dir), "restores 102 keys")
 	mend()
+	expectSaid(t, open.Ctl("restore %s --no-settings --dry-run", dir), "this one is open to all")
 	expectSaid(t, open.Ctl("restore %s", dir), "this one is open to all")
 	harness.Same(t, Contents(t, open), Contents(t, c))
 }

@@ -201,12 +201,8 @@ func (p *Plan) inspect(ctx context.Context, from place.Place) error {
 	}
 	p.Present = occupancy.Keys
 	p.Resumes = len(m.Imports) > 0 && m.Imports[len(m.Imports)-1].Source == p.name // A later one may have left other keys.
-	if p.OtherCluster && !p.NoSettings {
-		saved, unread := p.settings(ctx)
-		if unread != nil {
-			return fmt.Errorf("%w; --no-settings restores the keys without the options and users", unread)
-		}
-		p.Settings, err = p.cluster.PlanSettings(ctx, saved)
+	if p.OtherCluster {
+		p.Settings, err = p.planSettings(ctx)
 	}
 	if planned, _ := strconv.Atoi(p.Settings.Options["cluster-databases"]); planned > 0 && m.Sharded() {
 		occupancy.Databases = planned
@@ -219,6 +215,22 @@ func (p *Plan) inspect(ctx context.Context, from place.Place) error {
 		return err
 	}
 	return p.load().Check(ctx, p.cluster, p.Settings.Options)
+}
+
+// planSettings finds out even under NoSettings whether data that a password has guarded is about to lie open, if it can.
+func (p *Plan) planSettings(ctx context.Context) (plan admin.SettingsPlan, err error) {
+	saved, err := p.settings(ctx)
+	switch {
+	case err != nil && p.NoSettings:
+		return plan, nil
+	case err != nil:
+		return plan, fmt.Errorf("%w; --no-settings restores the keys without the options and users", err)
+	}
+	plan, err = p.cluster.PlanSettings(ctx, saved)
+	if p.NoSettings {
+		plan = admin.SettingsPlan{StaysOpen: plan.StaysOpen}
+	}
+	return plan, err
 }
 
 func (p *Plan) load() importer.Load {
