@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slotkv/slotkv/internal/cluster/topology"
 	"github.com/slotkv/slotkv/pkg/slots"
@@ -247,6 +248,9 @@ func placementAdvice(m *topology.Map) (advice []Warning) {
 	return advice
 }
 
+// RestoreMark is in the source of each import that is a restore.
+const RestoreMark = " (a restore"
+
 // unacknowledged returns the warnings that stay until an operator acknowledges them.
 func unacknowledged(m *topology.Map) (all []Warning) {
 	for _, loss := range m.Losses {
@@ -260,10 +264,14 @@ func unacknowledged(m *topology.Map) (all []Warning) {
 		})
 	}
 	for _, unfinished := range m.Imports {
+		again := "run it again with --merge"
+		if strings.Contains(unfinished.Source, RestoreMark) {
+			again = "run that restore again"
+		}
 		all = append(all, Warning{
 			Kind: ImportUnfinished, Operation: "acknowledge",
 			Text:   fmt.Sprintf("an import of %s has not finished, so keys may be missing or never expire", unfinished.Source),
-			Remedy: "unless it is still running, run it again with --merge, or empty the cluster and run `clusterctl acknowledge`",
+			Remedy: "unless it is still running, " + again + ", or empty the cluster and run `clusterctl acknowledge`",
 		})
 	}
 	return all

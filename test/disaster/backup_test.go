@@ -175,7 +175,9 @@ func TestAnInterruptedRestoreIsRunAgain(t *testing.T) {
 	harness.Await(t, "the restore has begun", func() bool { return node.Do("DBSIZE") != "0" })
 	harness.Must(t, restore.Process.Kill())
 	if restore.Wait() != nil && len(to.Status().Map.Imports) > 0 {
-		Refused(t, to, "check", "(a restore) has not finished")
+		if said := Refused(t, to, "check", "(a restore) has not finished"); strings.Contains(said, "--merge") {
+			t.Errorf("check names an option that restore lacks: %s", said)
+		}
 		expectSaid(t, to.Ctl("restore %s", dir), "completes a restore that was interrupted")
 	} else { // It was too quick.
 		to.Ctl("restore %s --yes", dir)

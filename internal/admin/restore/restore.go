@@ -23,7 +23,7 @@ import (
 // These are parts of the map's record of a restore. overKeys ends that of one that began by emptying shards.
 const (
 	asOf       = " as of "
-	wholeScope = " (a restore)"
+	wholeScope = admin.RestoreMark + ")"
 	overKeys   = ", over other keys"
 )
 
@@ -172,7 +172,7 @@ func (p *Plan) scopeName() string {
 	if p.Shard == 0 {
 		return wholeScope
 	}
-	return fmt.Sprintf(" (a restore of shard %d)", p.Shard)
+	return fmt.Sprintf("%s of shard %d)", admin.RestoreMark, p.Shard)
 }
 
 // Moment writes a time as --until takes it.
