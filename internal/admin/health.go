@@ -155,12 +155,18 @@ func warnings(status *topology.Status) (all []Warning) {
 	return all
 }
 
-// voteWarnings is about a new sentinel that the group is short of. Until it votes, the loss of another may cost the majority.
+// voteWarnings is about a group that is short of voters, in which the loss of another may cost the majority.
 func voteWarnings(status *topology.Status) []Warning {
 	voters := slices.DeleteFunc(slices.Clone(status.Sentinels), func(s topology.SentinelStatus) bool { return !s.Voter })
-	i := slices.IndexFunc(status.Sentinels, func(s topology.SentinelStatus) bool { return s.Up && !s.Voter })
-	if i < 0 || len(voters) >= status.Expected || !hasLeader(status) {
+	if len(voters) >= status.Expected || !hasLeader(status) {
 		return nil
+	}
+	i := slices.IndexFunc(status.Sentinels, func(s topology.SentinelStatus) bool { return s.Up && !s.Voter })
+	if i < 0 {
+		return []Warning{{
+			Kind: VoteMissing, Text: fmt.Sprintf("only %d of %d sentinels vote", len(voters), status.Expected),
+			Remedy: "start a new one, with an empty --dir, before you stop another",
+		}}
 	}
 	addr := status.Sentinels[i].Addr
 	return []Warning{{Kind: VoteMissing, Addr: addr, Text: fmt.Sprintf("sentinel %s has no vote yet", addr), Remedy: "wait for that before you stop another"}}

@@ -166,4 +166,8 @@ func TestOnlyADeadSentinelCanBeRemoved(t *testing.T) {
 	refused(t, c, "remove-node "+c.Sentinels[1].Addr(), "no majority")
 	c.Ctl("remove-node %s", c.Sentinels[2].Addr())
 	expectEvents(t, c, "removed sentinel", 1)
+	harness.Await(t, "check says that the group is short of one", func() bool {
+		output, passes := checks(c)
+		return !passes && strings.Contains(output, "only 2 of 3 sentinels vote")
+	})
 }
