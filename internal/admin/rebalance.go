@@ -78,7 +78,7 @@ func (c *Client) PlanRebalance(ctx context.Context, options RebalanceOptions) (*
 			return nil, err
 		}
 		plan = planGoal(status.Map, goal)
-		plan.Lump = lumpOf(goal, slots.Full().Without(status.Map.Pinned))
+		plan.Lump = lumpAfter(status.Map, plan.Moves, goal)
 	case ByLoad:
 		loads, err := c.measureParts(ctx, options.Window)
 		if err != nil {

@@ -63,6 +63,10 @@ func TestRebalancingByWeightAndByMemory(t *testing.T) {
 	if out := c.Ctl("rebalance --by memory"); !strings.Contains(out, "balanced already") {
 		t.Error(out)
 	}
+	harness.Must(t, c.Client().SetRange(t.Context(), big[0], 2<<20, "x").Err()) // less than a share, and yet in the way
+	if out := c.Ctl("rebalance --by memory --yes"); !strings.Contains(out, "stays uneven") || strings.Contains(out, "balanced") {
+		t.Error(out)
+	}
 	harness.Must(t, c.Client().SetRange(t.Context(), big[0], 9<<20, "x").Err())
 	if out := c.Ctl("rebalance --by memory --yes"); !strings.Contains(out, "stays uneven") || strings.Contains(out, "balanced") {
 		t.Error(out)
