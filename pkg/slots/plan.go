@@ -36,6 +36,7 @@ type Goal struct {
 	// Cost is what a slot counts for, such as its bytes. Nil counts 1 for each.
 	Cost func(Slot) float64
 	// Tolerance leaves everything in place if no shard is further than this fraction from its share.
+	// And a slot moves only for a gain of more than this fraction of its cost.
 	Tolerance float64
 	// MayGive limits the shards that slots are taken from. Nil allows all.
 	MayGive func(shard int) bool
@@ -129,7 +130,7 @@ func (g Goal) approximate(owned []Set, shares, excess []float64) (plan []Step) {
 			if taker < 0 || excess[taker]+cost > 0 {
 				taker = slices.MinFunc(takers, func(a, b int) int { return cmp.Compare(excess[a], excess[b]) })
 			}
-			improves := excess[giver] >= cost/2 && cost < excess[giver]-excess[taker]
+			improves := excess[giver] >= cost/2 && (1+g.Tolerance)*cost < excess[giver]-excess[taker]
 			if improves || shares[giver] == 0 {
 				given[taker].Add(slot)
 				excess[giver] -= cost

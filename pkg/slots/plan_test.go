@@ -87,6 +87,7 @@ func TestGoals(t *testing.T) {
 		}
 		return 1
 	}
+	threeLumps := func(slot Slot) float64 { return map[Slot]float64{0: 1e6, 1: 1e6, 2: 1e6 - 10}[slot] }
 	for name, c := range map[string]struct {
 		goal  Goal
 		owned []Set
@@ -101,7 +102,8 @@ func TestGoals(t *testing.T) {
 			Goal{Weights: []float64{1, 1, 0}, MayGive: func(shard int) bool { return shard == 2 }},
 			[]Set{Span(0, 15999), {}, Span(16000, 16383)}, "[{2 1 16000-16383}]",
 		},
-		"no shards": {Goal{}, nil, "[]"},
+		"no large move for a tiny gain": {Goal{Cost: threeLumps, Tolerance: 0.02}, []Set{Span(0, 1), Span(2, 2)}, "[]"},
+		"no shards":                     {Goal{}, nil, "[]"},
 	} {
 		if got := fmt.Sprint(c.goal.Plan(c.owned)); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
