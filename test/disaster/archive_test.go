@@ -48,6 +48,7 @@ func TestALostShardIsRestoredFromTheArchive(t *testing.T) {
 	harness.Await(t, "the shard is down", func() bool { return strings.Contains(c.Ctl("status"), "waits for") })
 	kept.Expect("SET b later", "OK")
 	want["b"] = harness.Contents(t, kept)["b"]
+	time.Sleep(time.Second) // A shorter outage is within what a restore promises, and no gap.
 
 	c.AddNodes(1)
 	c.Ctl("add-replica 2")

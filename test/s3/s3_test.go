@@ -10,6 +10,7 @@ import (
 
 	"github.com/johannesboyne/gofakes3"
 
+	"github.com/slotkv/slotkv/internal/admin/place"
 	"github.com/slotkv/slotkv/test/disaster"
 	"github.com/slotkv/slotkv/test/harness"
 )
@@ -80,6 +81,30 @@ func TestAnArchiveOutlastsTheBucketsTroubles(t *testing.T) {
 	to.Ctl("restore %s", b.place())
 	harness.Same(t, disaster.Contents(t, to), disaster.Contents(t, from))
 	expectNoCredentials(t, archiver.Log())
+}
+
+// An archiver replaces its catalog each second.
+func TestAFileThatIsReplacedAfterItsDownloadBrokeOffIsReadAnew(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		next       string
+		mismatched bool
+	}{{"the new catalog", true}, {"the new catalog", false}, {"new", false}} {
+		b := newBucket(t)
+		var p place.Place
+		p, err := place.At(b.place(), place.Options{Patience: time.Minute, OnRetry: func(error) {
+			b.flaky.Store(false)
+			b.mismatched.Store(c.mismatched)
+			harness.Must(t, place.Put(t.Context(), p, "file", []byte(c.next)))
+		}})
+		harness.Must(t, err)
+		harness.Must(t, place.Put(t.Context(), p, "file", []byte("the old catalog")))
+		b.requests.Clear() // The first request of a flaky bucket breaks off.
+		b.flaky.Store(true)
+		if got, err := place.Get(t.Context(), p, "file", 100); err != nil || string(got) != c.next {
+			t.Errorf("%+v: got %q and %v", c, got, err)
+		}
+	}
 }
 
 func TestABucketIsPruned(t *testing.T) {

@@ -55,6 +55,7 @@ type bucket struct {
 	name         string
 	flaky        atomic.Bool // every other request fails, in one of several ways
 	down, denied atomic.Bool
+	mismatched   atomic.Bool // If-Match fails, which gofakes3 ignores in a download
 	faults       atomic.Int64
 	requests     sync.Map // counts, by kind
 }
@@ -89,6 +90,8 @@ func (b *bucket) serve(fake http.Handler, w http.ResponseWriter, r *http.Request
 		refuse(w, r, http.StatusForbidden, "InvalidAccessKeyId")
 	case b.down.Load():
 		refuse(w, r, http.StatusServiceUnavailable, "ServiceUnavailable")
+	case b.mismatched.Load() && r.Header.Get("If-Match") != "":
+		refuse(w, r, http.StatusPreconditionFailed, "PreconditionFailed")
 	case !b.flaky.Load() || n%2 == 0:
 		fake.ServeHTTP(w, r)
 	case n%6 == 3:

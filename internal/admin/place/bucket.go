@@ -88,6 +88,8 @@ func (b *bucket) describe(err error) error {
 	switch answer := minio.ToErrorResponse(err); {
 	case answer.Code == minio.NoSuchKey:
 		return fmt.Errorf("%s: %w", b, fs.ErrNotExist)
+	case answer.StatusCode == http.StatusPreconditionFailed, answer.StatusCode == http.StatusRequestedRangeNotSatisfiable:
+		return fmt.Errorf("%s: %w", b, errReplaced)
 	case answer.StatusCode == http.StatusForbidden:
 		return fmt.Errorf("%s answered %.60q; check the AWS_* variables and the bucket's policy", b, answer.Code)
 	case answer.StatusCode != 0:
@@ -121,11 +123,16 @@ func (d *download) request() error {
 		}
 	}
 	body, info, _, err := d.client.GetObject(d.ctx, d.name, d.key, options)
-	if err == nil {
-		d.body = body
-		d.tag = info.ETag
+	if err != nil {
+		return err
 	}
-	return err
+	if d.at > 0 && info.ETag != d.tag { // Some services ignore the condition.
+		_ = body.Close()
+		return minio.ErrorResponse{StatusCode: http.StatusPreconditionFailed}
+	}
+	d.body = body
+	d.tag = info.ETag
+	return nil
 }
 
 func (d *download) Read(p []byte) (n int, err error) {

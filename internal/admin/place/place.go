@@ -60,8 +60,21 @@ func Put(ctx context.Context, p Place, name string, data []byte) error {
 	})
 }
 
-// Get reads a file, which may have up to limit bytes.
-func Get(ctx context.Context, p Place, name string, limit int64) ([]byte, error) {
+var errReplaced = errors.New("a file was replaced after its download had broken off")
+
+// Get reads a file, which may have up to limit bytes, and which a writer may replace meanwhile.
+func Get(ctx context.Context, p Place, name string, limit int64) (data []byte, err error) {
+	const attempts = 20
+	for range attempts {
+		data, err = getOnce(ctx, p, name, limit)
+		if !errors.Is(err, errReplaced) {
+			break
+		}
+	}
+	return data, err
+}
+
+func getOnce(ctx context.Context, p Place, name string, limit int64) ([]byte, error) {
 	file, err := p.Open(ctx, name)
 	if err != nil {
 		return nil, err
