@@ -99,7 +99,9 @@ func (t *transfer) send() {
 	for _, p := range t.parcels {
 		requests = append(requests, p.request(n.clients.Now, t.Replace || t.second))
 	}
-	to := peers.Destination{Addr: t.Addr, DB: t.DB, Login: t.Login, Timeout: t.Timeout, Check: n.refuseItself}
+	dialled := n.clients.Now
+	to := peers.Destination{Addr: t.Addr, DB: t.DB, Login: t.Login, Timeout: t.Timeout}
+	to.Check = func(from net.Addr) error { return n.refuseItself(from, dialled) }
 	go func() {
 		answers, err := to.Deliver(n.ctx, requests)
 		n.mailbox.Post(func() { t.delivered(answers, err) })
@@ -109,9 +111,10 @@ func (t *transfer) send() {
 const errItself engine.Error = "ERR the target of MIGRATE is this node itself; use MOVE or COPY"
 
 // refuseItself fails if a connection that the node has dialled is one of its own clients. It is for a goroutine.
-func (n *node) refuseItself(from net.Addr) error {
+// An older client may have the same address, since the system lets connections to different servers share a port.
+func (n *node) refuseItself(from net.Addr, dialled time.Time) error {
 	return n.mailbox.Call(func() error {
-		if slices.ContainsFunc(n.clients.Clients(), func(c *clients.Client) bool { return c.Addr == from.String() }) {
+		if slices.ContainsFunc(n.clients.Clients(), func(c *clients.Client) bool { return c.Addr == from.String() && !c.Since.Before(dialled) }) {
 			return errItself
 		}
 		return nil

@@ -34,7 +34,8 @@ func TestServersOutliveTheirTerminal(t *testing.T) {
 	for _, p := range []*harness.Process{node, sentinel} {
 		p.Signal(syscall.SIGHUP)
 		contains(t, p.Do("SLOTKV.PROVE"), "this server has none") // which it logs
-		p.Expect("PING", "PONG")
+		// A sentinel ends the connection that it has refused, perhaps only after the client has used it again.
+		harness.Await(t, "it still answers", func() bool { return p.Do("PING") == "PONG" })
 		p.Stop()
 	}
 	_, err := os.Stat(filepath.Join(node.Dir, "dump.rdb"))
